@@ -1,0 +1,28 @@
+"""optrec picks, with proof, the best slate for every customer and the best products to stock."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from optrec.data.files import read
+    from optrec.data.instance import Instance
+    from optrec.errors import CheckError, InputError
+    from optrec.model.model import Model
+    from optrec.pipeline import check, solve
+    from optrec.result.result import Result, Verdict
+
+__all__ = ["CheckError", "InputError", "Instance", "Model", "Result", "Verdict", "check", "read", "solve"]
+
+# Names load on first use, so that `optrec --help` does not wait for pandas.
+_HOMES = ("errors", "model.model", "data.files", "pipeline")
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"optrec.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'optrec' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

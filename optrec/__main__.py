@@ -1,0 +1,5 @@
+import sys
+
+from optrec.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,187 @@
+"""Checks picks against a model, and measures how much of each limit they use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from optrec import decimals
+from optrec.arrays import Bools, Floats, Ints, run_starts
+from optrec.data import ids
+from optrec.formulate import evaluate
+from optrec.formulate.fields import Level, Sample
+from optrec.formulate.groups import Groups, groups_of
+from optrec.formulate.scope import Scope
+from optrec.model.expression import Expression
+from optrec.model.model import Limit
+
+
+class Violation(NamedTuple):
+    limit: str
+    """A limit's name, or the rule that a pick breaks: `candidate`, `exclusions`, `where` or `copies`."""
+    user: str | None
+    problem: str
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """Distinct candidates in rising order, and how many units of each."""
+
+    candidate: Ints
+    rows: Sample
+    quantity: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    """One limit, over each group that has picks or needs some. A shared limit lists all its groups."""
+
+    limit: Limit
+    groups: Groups
+    user: Ints
+    group: Ints
+    lower: Floats
+    upper: Floats
+    sums: decimals.Sums
+    binds: Bools
+    """Whether the group is nearer to a bound than its lightest pick weighs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    value: Floats
+    """What each pick adds to the objective."""
+    objective: Floats
+    """By user."""
+    usages: list[Usage]
+    violations: list[Violation]
+
+
+def audit(scope: Scope, picks: Picks, served: Bools) -> Audit:
+    """Audits picks. The users who are not `served` are not held to their minimums."""
+    rows, anything = picks.rows, np.full(len(served), np.inf)
+    unit_value = rows.each(evaluate.value(scope.model.maximize, scope, rows))
+    objective = decimals.exact_sums(unit_value, picks.quantity, rows.user, -anything, anything).total
+    usages = [_usage(limit, scope, picks, served) for limit in scope.model.limits.values()]
+    violations = [*_forbidden(scope, picks), *(found for usage in usages for found in _broken(usage, scope))]
+    return Audit(unit_value * picks.quantity, objective, usages, violations)
+
+
+def label(scope: Scope, key: str, position: int) -> str:
+    """The id of a user or an item."""
+    return str(ids.text(pa.array([scope.instance.tables[f"{key}s"].cell(key, position)]))[0])
+
+
+def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
+    model, rows, excluded = scope.model, picks.rows, scope.instance.excluded
+    rules: list[tuple[str, Bools, str]] = []
+    if scope.has_users and excluded is not None:
+        rules.append(("exclusions", rows.narrow(excluded), "is excluded"))
+    if model.where is not None:
+        rules.append(
+            ("where", ~rows.each(evaluate.truth(model.where, scope, rows)), f"fails {model.where.text}")
+        )
+    copies = 1 if model.copies is None else rows.each(evaluate.amount(model.copies, scope, rows))
+    allowed = "once" if model.copies is None else f"as copies = {model.copies.text} allows"
+    rules.append(
+        ("copies", (picks.quantity > copies) | (picks.quantity < 0), f"is picked more often than {allowed}")
+    )
+    for name, wrong, problem in rules:
+        for pick in np.flatnonzero(wrong):
+            user = label(scope, "user", rows.user[pick]) if scope.has_users else None
+            yield Violation(name, user, f"item {label(scope, 'item', rows.item[pick])!r} {problem}")
+
+
+def _broken(usage: Usage, scope: Scope) -> Iterator[Violation]:
+    limit, sums = usage.limit, usage.sums
+    subject = "the number of picks" if limit.sum.tree == 1 else f"the sum of {limit.sum.text}"
+    for at in np.flatnonzero(sums.below | sums.above):
+        side, bound = (
+            ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
+        )
+        group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.axes else ""
+        problem = f"{subject}{group} is {decimals.shown(sums.total[at])}, {side} of {decimals.shown(bound)}"
+        yield Violation(limit.name, label(scope, "user", usage.user[at]) if limit.per_user else None, problem)
+
+
+def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:
+    groups, rows = groups_of(limit, scope), picks.rows
+    keys = _keys(limit, groups, rows)
+    weight, quantity = rows.each(evaluate.amount(limit.sum, scope, rows)), picks.quantity
+    if keys.min(initial=0) < 0:
+        weight, quantity, keys = weight[keys >= 0], quantity[keys >= 0], keys[keys >= 0]
+    if not limit.per_user:
+        listed, place = np.arange(len(groups)), keys
+    elif not groups.axes:
+        listed, place = np.flatnonzero(served), (np.cumsum(served) - 1)[keys]
+    else:
+        listed, place = _distinct(np.concatenate([keys, _demanding(limit, groups, scope, served)]))
+        place = place[: len(keys)]
+    lower, upper = (
+        np.full(len(listed), absent) if bound is None else _bound(bound, absent, limit, groups, listed, scope)
+        for bound, absent in ((limit.min, -np.inf), (limit.max, np.inf))
+    )
+    sums = decimals.exact_sums(weight, quantity, place, lower, upper)
+    lightest = np.full(len(listed), np.inf)
+    np.minimum.at(lightest, place, np.where(weight != 0, abs(weight), np.inf))
+    # A floor of zero under weights that are never negative holds nothing up.
+    floor = np.where(lower != 0, lower, -np.inf if weight.min(initial=0) >= 0 else 0)
+    room = np.minimum(upper - sums.total, sums.total - floor)
+    binds = (room <= 0) | ((room < lightest * (1 - 1e-9)) & (lightest < np.inf))
+    return Usage(limit, groups, *np.divmod(listed, max(len(groups), 1)), lower, upper, sums, binds)
+
+
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and each key's place among them."""
+    order = np.argsort(keys)
+    first = run_starts(keys[order])
+    place = np.empty_like(order)
+    place[order] = np.cumsum(first) - 1
+    return keys[order[first]], place
+
+
+def _keys(limit: Limit, groups: Groups, rows: Sample) -> Ints:
+    """Each row's user (if the limit is per user) and group as one number, or -1 if it is in no group."""
+    group = rows.each(groups.codes(rows))
+    return np.where(group < 0, -1, rows.user * len(groups) + group) if limit.per_user else group
+
+
+def _demanding(limit: Limit, groups: Groups, scope: Scope, served: Bools) -> Ints:
+    """The keys of the served users' groups that are not allowed to be empty."""
+    users, every = np.flatnonzero(served)[:, None], np.arange(len(groups))[None, :]
+    found = [np.zeros(0, dtype=np.int64)]
+    for bound, sign in ((limit.min, 1), (limit.max, -1)):
+        if bound is None:
+            continue
+        if evaluate.reads_scores(bound, scope):
+            rows = scope.candidates.some(np.arange(len(scope.candidates)))
+            keys = _keys(limit, groups, rows)
+            demands = sign * rows.each(evaluate.amount(bound, scope, rows)) > 0
+            found.append(keys[demands & (keys >= 0) & served[rows.user]])
+            continue
+        grid = Sample(users, groups.examples(Level.ITEM, every))
+        demands = np.atleast_2d(sign * grid.spread(evaluate.amount(bound, scope, grid)) > 0)
+        some = np.flatnonzero(np.broadcast_to(demands.any(axis=0), len(groups)))
+        keys = users * len(groups) + some
+        found.append(keys[np.broadcast_to(demands, (len(users), len(groups)))[:, some]])
+    return np.concatenate(found)
+
+
+def _bound(
+    bound: Expression, absent: float, limit: Limit, groups: Groups, listed: Ints, scope: Scope
+) -> Floats:
+    """A bound for each listed key."""
+    if not evaluate.reads_scores(bound, scope):
+        user, group = np.divmod(listed, max(len(groups), 1))
+        rows = Sample(
+            user if limit.per_user else groups.examples(Level.USER, group), groups.examples(Level.ITEM, group)
+        )
+        return rows.each(evaluate.amount(bound, scope, rows))
+    rows = scope.candidates.some(np.arange(len(scope.candidates)))
+    keys, first = np.unique(_keys(limit, groups, rows), return_index=True)
+    place = np.minimum(np.searchsorted(keys, listed), len(keys) - 1)
+    return np.where(
+        keys[place] == listed, rows.each(evaluate.amount(bound, scope, rows))[first[place]], absent
+    )

@@ -1,0 +1,1 @@
+"""Files and frames become an Instance: checked tables, with ids mapped to positions."""

@@ -1,0 +1,167 @@
+"""The Instance: a shop's tables, checked against each other and put in id order."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec.arrays import Bools, Ints, offsets_of, run_starts
+from optrec.data import ids
+from optrec.data.table import Table, column_name
+from optrec.errors import InputError, counted, suggest
+
+
+class Instance:
+    """A shop's items, users, scores and exclusions. Build it once and solve it under any model.
+
+    Tables are DataFrames, and are never modified. `columns` maps a name that models use to the
+    header that holds it, such as `{"item": "SKU"}`.
+
+    Users and items are numbered in id order, and the rows of `scores` (the candidates) are sorted by
+    user, item and option. So nothing downstream can depend on the order of the input.
+    """
+
+    def __init__(
+        self,
+        items: Any,
+        users: Any = None,
+        scores: Any = None,
+        exclusions: Any = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+    ) -> None:
+        if items is None:
+            raise InputError("An instance needs an items table.")
+        given = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
+        self.headers = {column_name(name): column_name(header) for name, header in (columns or {}).items()}
+        tables = _with_headers(
+            {
+                role: table if isinstance(table, Table) else Table.from_frame(role, table)
+                for role, table in given.items()
+                if table is not None
+            },
+            self.headers,
+        )
+        self.files: tuple[Path, ...] = ()
+        """The files that the tables were read from."""
+        self.model_file: Path | None = None
+        """The instance's own model, if it has one."""
+        self.notes: list[str] = []
+        """What a reader of the result should know about the input."""
+        self.tables = {"items": _in_id_order(tables["items"], "item")}
+        self.offsets: Ints = np.zeros(1, dtype=np.int64)
+        """User u's candidates are the rows from `offsets[u]` up to `offsets[u + 1]`."""
+        self.item: Ints = np.zeros(0, dtype=np.int64)
+        """Each candidate's item."""
+        self.excluded: Bools | None = None
+        """Which candidates the exclusions rule out."""
+        if "users" in tables:
+            self.tables["users"] = _in_id_order(tables["users"], "user")
+        if "scores" in tables:
+            self._add_scores(tables["scores"])
+            if "exclusions" in tables:
+                self._add_exclusions(tables["exclusions"])
+
+    @property
+    def items(self) -> pd.DataFrame:
+        return self.tables["items"].to_frame()
+
+    @property
+    def users(self) -> pd.DataFrame | None:
+        return self.tables["users"].to_frame() if "users" in self.tables else None
+
+    @property
+    def scores(self) -> pd.DataFrame | None:
+        return self.tables["scores"].to_frame() if "scores" in self.tables else None
+
+    def __repr__(self) -> str:
+        return f"Instance({', '.join(f'{len(table):,} {role}' for role, table in self.tables.items())})"
+
+    def positions(self, table: Table, key: str) -> Ints:
+        """The number of the user or item that each row of a table names, or -1 if it is unknown."""
+        return ids.find(table.columns[key], self.tables[f"{key}s"].columns[key])
+
+    def pairs(self) -> Ints:
+        """Each candidate's user and item as one rising number."""
+        first = np.arange(len(self.offsets) - 1) * len(self.tables["items"])
+        return np.repeat(first, np.diff(self.offsets)) + self.item
+
+    def _add_scores(self, scores: Table) -> None:
+        scores.require("user", "item", "score")
+        _refuse_empty(scores)
+        if "users" not in self.tables:
+            codes, names = _labelled(scores, "user")
+            lines = np.zeros(len(names), dtype=np.int64)
+            lines[codes[::-1]] = scores.lines[::-1]
+            self.tables["users"] = Table(scores.source, {"user": names}, lines)
+        user, item = self.known(scores, "user"), self.known(scores, "item")
+        key = user * len(self.tables["items"]) + item
+        if "option" in scores:
+            option, options = scores.labels("option")
+            key = key * (len(options) + 1) + option + 1
+        advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
+        order = _unique_order(scores, key, f"this pair is also in row {{}}. {advice}.")
+        self.tables["scores"] = scores.take(order)
+        self.tables["scores"].numbers("score")
+        self.item = item[order]
+        self.offsets = offsets_of(np.bincount(user, minlength=len(self.tables["users"])))
+
+    def known(self, table: Table, key: str) -> Ints:
+        """Like `positions`, but an unknown id is an error."""
+        position = self.positions(table, key)
+        if len(unknown := np.flatnonzero(position < 0)):
+            _labelled(table, key)
+            source = self.tables[f"{key}s"].source
+            raise table.fault(unknown, f"{key} <{key}> is not in {source}. Add it there, or remove this row.")
+        return position
+
+    def _add_exclusions(self, exclusions: Table) -> None:
+        exclusions.require("user", "item")
+        user, item = self.positions(exclusions, "user"), self.positions(exclusions, "item")
+        known = (user >= 0) & (item >= 0)
+        # Purchase histories outlive catalogues, so an unknown id here is no error.
+        if unknown := int((~known).sum()):
+            self.notes.append(f"{exclusions.source}: skipped {counted(unknown, 'row')} with an unknown id.")
+        self.excluded = np.isin(self.pairs(), user[known] * len(self.tables["items"]) + item[known])
+
+
+def _with_headers(tables: dict[str, Table], headers: Mapping[str, str]) -> dict[str, Table]:
+    known = [name for table in tables.values() for name in table.columns]
+    for name, header in headers.items():
+        if header not in known:
+            raise InputError(f"No table has a column {header!r} to use as {name!r}. {suggest(header, known)}")
+    return {role: table.renamed(headers) for role, table in tables.items()}
+
+
+def _refuse_empty(table: Table) -> None:
+    if not len(table):
+        raise InputError(f"{table.source}: there are no rows. Add some below the header.")
+
+
+def _labelled(table: Table, key: str) -> tuple[Ints, Any]:
+    labels = table.labels(key)
+    if len(blank := np.flatnonzero(labels.codes < 0)):
+        raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
+    return labels
+
+
+def _in_id_order(table: Table, key: str) -> Table:
+    table.require(key)
+    _refuse_empty(table)
+    codes, _ = _labelled(table, key)
+    return table.take(
+        _unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}.")
+    )
+
+
+def _unique_order(table: Table, key: Ints, complaint: str) -> Ints:
+    """The rows in order of a key, which must not repeat."""
+    order = np.argsort(key)
+    if run_starts(key[order]).all():
+        return order
+    order = np.argsort(key, kind="stable")
+    repeats = order[~run_starts(key[order])]
+    first = np.argmax(key == key[repeats.min()])
+    raise table.fault(repeats, complaint.format(table.lines[first]))

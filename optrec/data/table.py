@@ -1,0 +1,188 @@
+"""One input table: its columns as numbers or labels, and where each row came from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints
+from optrec.data import ids
+from optrec.errors import InputError, counted
+
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def column_name(header: object) -> str:
+    """The name by which models know a header: 'Shelf Space' is `shelf_space`."""
+    return re.sub(r"[\s-]+", "_", str(header).strip().lower())
+
+
+class Labels(NamedTuple):
+    """A column as codes into its sorted distinct values. A blank cell has code -1."""
+
+    codes: Ints
+    names: pa.Array
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns stay as they came, and are read as numbers or labels when a model first asks."""
+
+    source: str
+    """The file, or a description of the frame, for messages."""
+    columns: dict[str, pa.Array]
+    lines: Ints
+    """Each row's number in its source."""
+    _numbers: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
+    _labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_arrow(cls, source: str, table: pa.Table, first_line: int = 1) -> "Table":
+        """Drops the unnamed columns and the empty rows that spreadsheets leave behind."""
+        columns: dict[str, pa.Array] = {}
+        for header, column in zip(table.column_names, table.columns, strict=True):
+            name = column_name(header)
+            if name in columns:
+                raise InputError(f"{source}: two columns are called {name!r}. Rename or remove one.")
+            if name:
+                columns[name] = _plain(column)
+        whole = cls(source, columns, np.arange(first_line, first_line + table.num_rows))
+        empty = np.ones(table.num_rows, dtype=np.bool_)
+        for column in columns.values():
+            if empty.any():
+                empty &= ids.is_blank(column)
+        return whole.take(np.flatnonzero(~empty)) if empty.any() else whole
+
+    @classmethod
+    def from_frame(cls, role: str, frame: Any) -> "Table":
+        """From a pandas DataFrame or anything that Arrow reads as a table. Rows count from 0."""
+        source = f"the {role} table"
+        if isinstance(frame, pd.DataFrame):
+            levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+            series = [frame.index.get_level_values(str(name)).to_series() for name in levels]
+            series += [column for _, column in frame.items()]
+            frame = pa.table([_arrow(column) for column in series], [str(column.name) for column in series])
+        try:
+            return cls.from_arrow(source, pa.table(frame), first_line=0)
+        except (TypeError, pa.ArrowException) as error:
+            raise InputError(
+                f"{role} must be a DataFrame, not {type(frame).__name__}. For files, use optrec.read."
+            ) from error
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def take(self, rows: Ints) -> "Table":
+        """These rows, in this order."""
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return Table(self.source, columns, self.lines[rows])
+
+    def renamed(self, headers: Mapping[str, str]) -> "Table":
+        """With each `name: header` that this table has under its new name, replacing a column so called."""
+        found = {name: header for name, header in headers.items() if header in self}
+        kept = {name: column for name, column in self.columns.items() if name not in found.values()}
+        return replace(self, columns=kept | {name: self.columns[header] for name, header in found.items()})
+
+    def to_frame(self) -> pd.DataFrame:
+        frame: pd.DataFrame = pa.table(self.columns).to_pandas()
+        return frame
+
+    def require(self, *names: str) -> None:
+        """Refuses a table that lacks one of these columns."""
+        for name in names:
+            if name not in self:
+                raise InputError(
+                    f"{self.source}: there is no {name!r} column, only {', '.join(self.columns) or 'nothing'}. "
+                    f"Add it, or name the column that holds it with --column {name}=HEADER."
+                )
+
+    def cell(self, name: str, row: int) -> Any:
+        return self.columns[name][int(row)].as_py()
+
+    def place(self, row: int) -> str:
+        """Names a row for a message: "items.csv, row 7 (item 'A')"."""
+        keys = [(name, self.cell(name, row)) for name in ("user", "item") if name in self]
+        known = ", ".join(f"{name} {key!r}" for name, key in keys if key not in (None, ""))
+        return f"{self.source}, row {self.lines[row]}" + (f" ({known})" if known else "")
+
+    def fault(self, rows: Ints, problem: str) -> InputError:
+        """An error about the first of these rows in the source, which also counts the others.
+
+        `problem` may quote that row's cell in a column as `<name>`.
+        """
+        row = int(rows[np.argmin(self.lines[rows])])
+        problem = re.sub(
+            r"<([^<>]+)>", lambda m: repr(self.cell(m[1], row)) if m[1] in self else m[0], problem
+        )
+        others = f" The same goes for {counted(len(rows) - 1, 'more row')}." if len(rows) > 1 else ""
+        return InputError(f"{self.place(row)}: {problem}{others}")
+
+    def numbers(self, name: str, *, blanks: bool = False) -> Floats:
+        """A column as decimals of at most 15 digits. With `blanks`, an empty cell is NaN, not an error."""
+        if name not in self._numbers:
+            self._numbers[name] = self._parse(name)
+        numbers = self._numbers[name]
+        if not blanks and np.isnan(numbers.min(initial=0)):
+            raise self.fault(np.flatnonzero(np.isnan(numbers)), f"{name} is empty. Fill in a number.")
+        return numbers
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether a model has read this column as numbers. Ids and codes such as 007 stay as they came."""
+        return name in self._numbers and name not in ("user", "item", "option")
+
+    def labels(self, name: str) -> Labels:
+        """A column as labels, for grouping and for comparing with text."""
+        if name not in self._labels:
+            self._labels[name] = Labels(*ids.encode(self.columns[name]))
+        return self._labels[name]
+
+    def _parse(self, name: str) -> Floats:
+        column = self.columns[name]
+        if pa.types.is_float32(column.type):
+            return decimals.widened(column.to_numpy(zero_copy_only=False))
+        try:
+            # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
+            cast = pc.cast(
+                ids.text(column) if pa.types.is_decimal(column.type) else column, "double", safe=False
+            )
+        except pa.ArrowException:
+            cast = self._parse_text(name)
+        return decimals.rounded(cast.to_numpy(zero_copy_only=False), decimals.WRITTEN_DIGITS)
+
+    def _parse_text(self, name: str) -> pa.Array:
+        text = pc.utf8_lower(ids.text(self.columns[name]))
+        for word, number in (("", None), ("true", "1"), ("false", "0")):
+            text = pc.if_else(pc.equal(text, word), pa.scalar(number, text.type), text)
+        wrong = pc.invert(pc.match_substring_regex(text, _NUMBER)).fill_null(False)
+        if len(rows := np.flatnonzero(wrong.to_numpy(zero_copy_only=False))):
+            raise self.fault(rows, f"{name} is <{name}>, which is not a number. Write it like 1234.50.")
+        return pc.cast(text, "double")
+
+
+def _arrow(series: "pd.Series[Any]") -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers and text in one column
+        return pa.array(series.astype("string"), from_pandas=True)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.Array:
+    """One contiguous array, with one type for all kinds of text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if (
+        pa.types.is_string(column.type)
+        or pa.types.is_string_view(column.type)
+        or pa.types.is_null(column.type)
+    ):
+        column = column.cast(pa.large_string())
+    return column.combine_chunks()

@@ -1,0 +1,31 @@
+"""The errors that optrec raises, and the phrasing that they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A table, model or option is wrong. The message says where, and what to do."""
+
+
+class CheckError(RuntimeError):
+    """A solver's answer broke a limit and was withheld. This is a fault in optrec."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = list(dict.fromkeys(known))
+    if close := get_close_matches(name, names, n=1, cutoff=0.7):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(names[:30])}." if names else ""
+
+
+def listed(words: Iterable[str]) -> str:
+    """'a, b and c'."""
+    *head, last = words
+    return f"{', '.join(head)} and {last}" if head else last
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 item', '2,400 items'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""An Instance and a Model become a Program, the flat arrays that solvers see."""

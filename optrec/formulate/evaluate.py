@@ -1,0 +1,204 @@
+"""Evaluates a model's expressions over an instance."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from optrec import decimals
+from optrec.data import ids
+from optrec.errors import InputError
+from optrec.formulate.fields import Field, Level, Rows
+from optrec.formulate.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
+from optrec.model.expression import Call, Expression, Name, Node, names_in
+from optrec.model.model import Parameter
+
+Array = NDArray[Any]
+
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+    "negative": np.negative,
+    "abs": np.abs,
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "floor": lambda x: np.floor(decimals.rounded(x, decimals.COMPUTED_DIGITS)),
+    "ceil": lambda x: np.ceil(decimals.rounded(x, decimals.COMPUTED_DIGITS)),
+    "min": lambda *xs: reduce(np.minimum, xs),
+    "max": lambda *xs: reduce(np.maximum, xs),
+    "if": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
+}
+_LOGIC: dict[str, Callable[..., Array]] = {
+    "and": lambda *xs: reduce(np.logical_and, xs),
+    "or": lambda *xs: reduce(np.logical_or, xs),
+    "not": np.logical_not,
+}
+_COMPARISONS: dict[str, Callable[..., Array]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+_CHOOSING = ("negative", "abs", "min", "max", "if", "fill")
+"""Operations that pass a number through with its digits intact."""
+
+
+def value(expression: Expression, scope: Scope, rows: Rows) -> Field:
+    """An expression's numbers, unrounded."""
+    return _run(expression, _Evaluator(scope, rows).number)
+
+
+def amount(expression: Expression, scope: Scope, rows: Rows) -> Field:
+    """An expression's numbers as a limit sees them: rounded, if arithmetic made them."""
+    level, data = value(expression, scope, rows)
+    return Field(
+        level, decimals.rounded(data, decimals.COMPUTED_DIGITS) if _computed(expression.tree) else data
+    )
+
+
+def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
+    """Where an expression holds."""
+    return _run(expression, _Evaluator(scope, rows).truth)
+
+
+def reads_scores(expression: Expression, scope: Scope) -> bool:
+    """Whether an expression has a value only for pairs that are in the scores table."""
+
+    def reads(part: Node | Source) -> bool:
+        if isinstance(part, Name):
+            return reads(scope.resolve(part))
+        if isinstance(part, Call):
+            return part.operation != "total" and any(map(reads, part.arguments))
+        if isinstance(part, Derived):
+            return reads(part.left) or reads(part.right)
+        return isinstance(part, Column) and part.level is Level.ROW
+
+    return reads(expression.tree)
+
+
+def _run(expression: Expression, evaluate: Callable[[Node], Field]) -> Field:
+    try:
+        with np.errstate(all="ignore"):
+            return evaluate(expression.tree)
+    except UnknownName as error:
+        raise expression.fault(str(error)) from None
+
+
+def _computed(node: Node) -> bool:
+    if not isinstance(node, Call) or node.operation in _COMPARISONS or node.operation in _LOGIC:
+        return False
+    return node.operation not in _CHOOSING or any(map(_computed, node.arguments))
+
+
+class _Evaluator:
+    def __init__(self, scope: Scope, rows: Rows, *, blanks: bool = False) -> None:
+        self.scope, self.rows, self.blanks = scope, rows, blanks
+
+    def number(self, node: Node) -> Field:
+        level, data = self._any(node)
+        return Field(level, data.astype(np.float64, copy=False))
+
+    def truth(self, node: Node) -> Field:
+        level, data = self._any(node)
+        return Field(level, data if data.dtype == np.bool_ else abs(data) > 0)
+
+    def _any(self, node: Node) -> Field:
+        if isinstance(node, str):
+            raise UnknownName(f"the text {node!r} can only be compared, with == or != or in.")
+        if isinstance(node, float):
+            return Field(Level.CONSTANT, decimals.rounded(np.array([node]), decimals.WRITTEN_DIGITS))
+        if isinstance(node, Name):
+            return self.scope.numbers(self.scope.resolve(node), self.rows, blanks=self.blanks)
+        operation, arguments = node.operation, node.arguments
+        if operation in _ARITHMETIC:
+            return self._apply(_ARITHMETIC[operation], [self.number(argument) for argument in arguments])
+        if operation in _LOGIC:
+            return self._apply(_LOGIC[operation], [self.truth(argument) for argument in arguments])
+        if operation in _COMPARISONS:
+            return self._compare(operation, *arguments)
+        if operation == "fill":
+            gappy = _Evaluator(self.scope, self.rows, blanks=True).number(arguments[0])
+            return self._apply(lambda x, y: np.where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
+        return self._scaled(arguments[0]) if operation == "scaled" else self._total(arguments[0])
+
+    def _apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
+        level, data = aligned(fields, self.rows)
+        return Field(level, function(*data))
+
+    def _compare(self, operation: str, left: Node, right: Node) -> Field:
+        if operation in ("==", "!=") and (self._is_text(left) or self._is_text(right)):
+            level, same = self._same_label(left, right)
+            return Field(level, same if operation == "==" else ~same)
+        sides = [self.number(left), self.number(right)]
+        if _computed(left) or _computed(right):
+            sides = [Field(level, decimals.rounded(data, decimals.COMPUTED_DIGITS)) for level, data in sides]
+        return self._apply(_COMPARISONS[operation], sides)
+
+    def _is_text(self, node: Node) -> bool:
+        source = self.scope.resolve(node) if isinstance(node, Name) else node
+        if not isinstance(source, Column):
+            return isinstance(source.value if isinstance(source, Parameter) else source, str)
+        try:
+            source.table.numbers(source.name, blanks=True)
+        except InputError:
+            return True
+        return source.name in ("user", "item", "option")
+
+    def _same_label(self, left: Node, right: Node) -> Field:
+        """Equality of labels. A blank equals nothing."""
+        (first, first_names), (second, second_names) = self._labels(left), self._labels(right)
+        position = ids.find(second_names, first_names)
+        if (position < 0).all():
+            self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
+        translated = Field(second.level, np.append(position, -1)[second.data])
+        return self._apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
+
+    def _labels(self, node: Node) -> tuple[Field, pa.Array]:
+        source = self.scope.resolve(node) if isinstance(node, Name) else node
+        if isinstance(source, Column):
+            codes, names = source.table.labels(source.name)
+            return source.field(codes, self.rows), names
+        label = source.value if isinstance(source, Parameter) else source
+        if not isinstance(label, (str, float)):
+            raise UnknownName("text cannot be compared with the result of a calculation.")
+        return Field.constant(0), ids.text(pa.array([label]))
+
+    def _scaled(self, node: Node) -> Field:
+        """Divides by the largest magnitude in the items table, or over all candidates if it is not there."""
+        scope, key = self.scope, _written(node)
+        if key not in scope.divisors:
+            catalogue = Scope(scope.instance, scope.model, {"items": scope.tables["items"]})
+            if not all(catalogue.find(name) for name in names_in(node)):
+                catalogue = scope
+            data = _Evaluator(catalogue, scope.candidates, blanks=self.blanks).number(node).data
+            scope.divisors[key] = decimals.largest(data[np.isfinite(data)])
+        level, data = self.number(node)
+        return Field(level, data / (scope.divisors[key] or 1.0))
+
+    def _total(self, node: Node) -> Field:
+        """Sums over each item's rows in the scores table."""
+        instance = self.scope.instance
+        if "scores" not in instance.tables:
+            raise UnknownName("total() sums over the scores table, and the instance has none.")
+        everyone = Scope(instance, replace(self.scope.model, candidates="scores"))
+        numbers = everyone.candidates.each(_Evaluator(everyone, everyone.candidates).number(node))
+        return Field(Level.ITEM, total_by_item(instance, numbers))
+
+
+def _written(node: Node) -> str:
+    if not isinstance(node, Call):
+        return str(node) if isinstance(node, Name) else repr(node)
+    parts = [_written(argument) for argument in node.arguments]
+    if node.operation.isalpha():
+        return f"{node.operation}({', '.join(parts)})"
+    return f"({f' {node.operation} '.join(parts)})"

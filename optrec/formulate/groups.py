@@ -1,0 +1,116 @@
+"""The groups of a limit: every combination of the keys in its `per`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from optrec.arrays import Ints
+from optrec.data import ids
+from optrec.errors import counted
+from optrec.formulate.fields import Field, Level, Rows
+from optrec.formulate.scope import Column, Scope, UnknownName, aligned
+from optrec.model.expression import Expression, Name
+from optrec.model.model import Limit
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """The distinct combinations of the keys that one table holds."""
+
+    columns: tuple[Column, ...]
+    codes: Ints
+    """Each table row's combination, or -1 if one of its keys is blank."""
+    examples: Ints
+    """A table row for each combination."""
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The product of up to three axes: keys from users, from items and from scores.
+
+    A per-user limit has these groups for each user, so `user` itself is no axis of it.
+    """
+
+    axes: dict[Level, Axis]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.examples) for axis in self.axes.values())
+
+    def __len__(self) -> int:
+        return int(np.prod(self.shape))
+
+    def codes(self, rows: Rows) -> Field:
+        """Each row's group, or -1 if it is in none."""
+        if not self.axes:
+            return Field.constant(0)
+        level, (codes, *others) = aligned(
+            [a.columns[0].field(a.codes, rows) for a in self.axes.values()], rows
+        )
+        for other, size in zip(others, self.shape[1:], strict=True):
+            codes = np.where((codes < 0) | (other < 0), -1, codes * size + other)
+        return Field(level, codes)
+
+    def examples(self, level: Level, groups: Ints) -> Ints:
+        """A user, item or candidate that has the keys of each of these groups."""
+        if level not in self.axes:
+            return np.zeros_like(groups)
+        position = np.unravel_index(groups, self.shape)[list(self.axes).index(level)]
+        return self.axes[level].examples[position]
+
+    def keys(self, groups: Ints) -> dict[str, pa.Array]:
+        """The keys of these groups, as columns."""
+        return {
+            column.name: column.table.columns[column.name].take(self.examples(level, groups))
+            for level, axis in self.axes.items()
+            for column in axis.columns
+        }
+
+    def label(self, group: int) -> str:
+        """Names a group for a message: "category 'Tea'"."""
+        keys = self.keys(np.array([group]))
+        return ", ".join(f"{name} {ids.text(key)[0].as_py()!r}" for name, key in keys.items())
+
+
+def groups_of(limit: Limit, scope: Scope) -> Groups:
+    columns = [_key_column(key, scope) for key in limit.per]
+    axes = {}
+    for level, noun in ((Level.USER, "user"), (Level.ITEM, "item"), (Level.ROW, "candidate")):
+        keys = tuple(column for column in columns if column.level is level)
+        if keys and not (level is Level.USER and limit.per_user):
+            axes[level] = _axis(keys)
+            if blank := int((axes[level].codes < 0).sum()):
+                names = " or ".join(key.name for key in keys)
+                scope.note(f"The limit {limit.name} does not cover {counted(blank, noun)} with no {names}.")
+    return Groups(axes)
+
+
+def _key_column(key: Expression, scope: Scope) -> Column:
+    assert isinstance(key.tree, Name)
+    if key.tree.name == "user" and not scope.has_users:
+        raise key.fault('a model with candidates = "items" has no users. Leave "user" out.')
+    try:
+        source = scope.resolve(key.tree)
+    except UnknownName as error:
+        raise key.fault(str(error)) from None
+    if not isinstance(source, Column):
+        raise key.fault("per needs a column of a table to group by, and this is not one.")
+    return source
+
+
+def _axis(columns: tuple[Column, ...]) -> Axis:
+    if len(columns) == 1 and columns[0].name in ("user", "item"):
+        every = np.arange(len(columns[0].table))
+        return Axis(columns, every, every)
+    codes, names = columns[0].table.labels(columns[0].name)
+    count = len(names)
+    for column in columns[1:]:
+        other, names = column.table.labels(column.name)
+        keyed = (codes >= 0) & (other >= 0)
+        distinct, dense = np.unique((codes * len(names) + other)[keyed], return_inverse=True)
+        codes, count = np.full(len(codes), -1), len(distinct)
+        codes[keyed] = dense
+    examples = np.zeros(count + 1, dtype=np.int64)
+    examples[codes] = np.arange(len(codes))
+    return Axis(columns, codes, examples[:-1])

@@ -1,0 +1,168 @@
+"""What each name in a model means for one instance: a parameter, a column, or derived from columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec import decimals
+from optrec.data.instance import Instance
+from optrec.data.table import Table
+from optrec.errors import InputError, counted, listed, suggest
+from optrec.formulate.fields import Candidates, Field, Level, Rows
+from optrec.model.expression import Name
+from optrec.model.model import Model, Parameter
+
+_LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
+_DERIVED = {"profit": ("price", -1, "cost"), "cost": ("price", -1, "profit"), "price": ("cost", 1, "profit")}
+
+
+@dataclass(frozen=True)
+class Column:
+    table: Table
+    name: str
+    level: Level
+
+    def field(self, data: NDArray[Any], rows: Rows) -> Field:
+        """Data that has one entry for each row of the column's table, as a field over `rows`."""
+        return Field(self.level, rows.narrow(data) if self.level is Level.ROW else data)
+
+
+@dataclass(frozen=True)
+class Derived:
+    """One of price, cost and profit, from the other two."""
+
+    left: "Source"
+    sign: int
+    right: "Source"
+
+
+Source = Parameter | Column | Derived
+
+
+class UnknownName(InputError):
+    """A name means nothing here. The evaluator adds the expression that it stands in."""
+
+
+class Scope:
+    """Binds a model to an instance, and gathers what the summary says of that."""
+
+    def __init__(self, instance: Instance, model: Model, tables: dict[str, Table] | None = None) -> None:
+        self.instance = instance
+        self.model = model
+        self.has_users = model.candidates == "scores"
+        """False in product selection, which is one block of all the items."""
+        self.notes: dict[str, None] = dict.fromkeys(instance.notes)
+        self.divisors: dict[str, float] = {}
+        """What each scaled() divides by."""
+        self.tables = tables or (
+            instance.tables if self.has_users else {"items": _stock_items(instance, model)}
+        )
+        if not self.has_users:
+            self.candidates = Candidates(np.array([0, len(instance.tables["items"])]), None)
+        elif "scores" in instance.tables:
+            self.candidates = Candidates(instance.offsets, instance.item)
+        else:
+            raise InputError(
+                f"The model {model.name} picks slates from a scores table, and the instance has none. "
+                "Add scores.csv (user, item, score), or choose products with --model selection."
+            )
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def find(self, name: Name) -> Source | None:
+        """A setting, else a column, else a default, else what price, cost and profit imply."""
+        if source := self._given(name):
+            return source
+        if name.name in _DERIVED:
+            first, sign, second = _DERIVED[name.name]
+            left, right = self._given(Name(first, name.table)), self._given(Name(second, name.table))
+            if left and right:
+                return Derived(left, sign, right)
+        return None
+
+    def resolve(self, name: Name) -> Source:
+        if source := self.find(name):
+            return source
+        tables = [table for role, table in self.tables.items() if name.table in (None, role)]
+        known = [column for table in tables for column in table.columns] + list(self.model.defaults)
+        close = suggest(name.name, known)
+        if not self.has_users and any(name.name in table for table in self.instance.tables.values()):
+            advice = "This model picks from the items table alone. Sum a scores column with total()."
+        elif name.name in _DERIVED:
+            others = listed(other for other in _DERIVED if other != name.name)
+            advice = f"Add it, or both {others}, or map a header with --column {name.name}=HEADER."
+        else:
+            advice = f"Add the column, or give a value with --set {name.name}=VALUE."
+        places = " or ".join(dict.fromkeys(table.source for table in tables)) or "the instance"
+        raise UnknownName(
+            f"{str(name)!r} is not a parameter, nor a column of {places}. "
+            + (f"{close} " if close.endswith("?") else "")
+            + advice
+        )
+
+    def numbers(self, source: Source, rows: Rows, *, blanks: bool = False) -> Field:
+        """The numbers that a name stands for. With `blanks`, an empty cell is NaN."""
+        if isinstance(source, Parameter):
+            if isinstance(source.value, str):
+                raise UnknownName(
+                    f"the parameter's value {source.value!r} is text, where a number is needed."
+                )
+            return Field(Level.CONSTANT, decimals.rounded(np.array([source.value]), decimals.WRITTEN_DIGITS))
+        if isinstance(source, Derived):
+            left, right = (self.numbers(part, rows, blanks=blanks) for part in (source.left, source.right))
+            level, (first, second) = aligned([left, right], rows)
+            return Field(level, decimals.add(first, source.sign * second))
+        default = self.model.defaults.get(source.name) if source.level is Level.USER else None
+        data = source.table.numbers(source.name, blanks=blanks or default is not None)
+        if default is not None and (blank := np.isnan(data)).any():
+            data = np.where(blank, self.numbers(default, rows).data, data)
+            users = counted(int(blank.sum()), "user")
+            self.note(f"{source.name} is empty for {users}, where the default {default.value:g} applies.")
+        return source.field(data, rows)
+
+    def _given(self, name: Name) -> Parameter | Column | None:
+        if name.table is None and name.name in self.model.settings:
+            return self.model.settings[name.name]
+        roles = [
+            role for role in _LEVELS if name.table in (None, role) and name.name in self.tables.get(role, ())
+        ]
+        if name.name in ("user", "item") and f"{name.name}s" in self.tables:
+            roles = [f"{name.name}s"]
+        if not roles:
+            return None if name.table else self.model.defaults.get(name.name)
+        if roles[0] == "scores" and len(roles) > 1:
+            self.note(f"{name.name} comes from the scores table, in place of the one in {listed(roles[1:])}.")
+        elif len(roles) > 1:
+            raise UnknownName(
+                f"{name.name!r} is a column of both users and items. Write users.{name} or items.{name}."
+            )
+        return Column(self.tables[roles[0]], name.name, _LEVELS[roles[0]])
+
+
+def aligned(fields: list[Field], rows: Rows) -> tuple[Level, list[NDArray[Any]]]:
+    """The fields' data at the coarsest level that they all fit."""
+    levels = {field.level for field in fields} - {Level.CONSTANT}
+    if len(levels) > 1:
+        return Level.ROW, [rows.spread(field) for field in fields]
+    return max(levels, default=Level.CONSTANT), [field.data for field in fields]
+
+
+def _stock_items(instance: Instance, model: Model) -> Table:
+    """The items table, where a missing demand is the sum of the expected purchases in the scores."""
+    items, scores = instance.tables["items"], instance.tables.get("scores")
+    if scores is None or "demand" in items or "demand" not in model.names():
+        return items
+    import pyarrow as pa
+
+    demand = decimals.rounded(total_by_item(instance, scores.numbers("score")), decimals.COMPUTED_DIGITS)
+    return Table(items.source, items.columns | {"demand": pa.array(demand)}, items.lines)
+
+
+def total_by_item(instance: Instance, numbers: NDArray[Any]) -> NDArray[Any]:
+    """Sums one number for each candidate over each item's users, leaving out the excluded pairs."""
+    if instance.excluded is not None:
+        numbers = np.where(instance.excluded, 0, numbers)
+    return np.bincount(instance.item, numbers, len(instance.tables["items"]))

@@ -1,0 +1,1 @@
+"""The model language: TOML files and the expressions in them. A model is data and never runs code."""

@@ -1,0 +1,185 @@
+"""Parses an expression into a small tree of numbers, text, names and operations."""
+
+import ast
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from optrec.errors import InputError, suggest
+
+MAX_LENGTH = 10_000
+MAX_DEPTH = 100
+TABLES = ("items", "users", "scores")
+FUNCTIONS = {
+    "abs": (1, 1),
+    "ceil": (1, 1),
+    "exp": (1, 1),
+    "fill": (2, 2),
+    "floor": (1, 1),
+    "if": (3, 3),
+    "log": (1, 1),
+    "max": (2, 20),
+    "min": (2, 20),
+    "scaled": (1, 1),
+    "sqrt": (1, 1),
+    "total": (1, 1),
+}
+"""The least and the most arguments of each function."""
+
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.Pow: "**",
+    ast.USub: "negative",
+    ast.Not: "not",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+}
+_CONSTANTS = {"inf": math.inf, "true": 1.0, "false": 0.0}
+_TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|(?<!\w)(?<!\d\.)([^\W\d]\w*)|(\s+)|(#)""")
+
+
+@dataclass(frozen=True)
+class Name:
+    """A parameter or a column, which may name its table."""
+
+    name: str
+    table: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.name}" if self.table else self.name
+
+
+@dataclass(frozen=True)
+class Call:
+    """An operator or a function, applied."""
+
+    operation: str
+    arguments: tuple["Node", ...]
+
+
+Node = float | str | Name | Call
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    tree: Node = field(repr=False)
+    origin: str = field(repr=False, compare=False)
+    """The file and key that it stands in, for messages."""
+
+    def names(self) -> Iterator[Name]:
+        return names_in(self.tree)
+
+    def fault(self, problem: str) -> InputError:
+        return _fault(self.origin, self.text, problem)
+
+
+def names_in(node: Node) -> Iterator[Name]:
+    if isinstance(node, Name):
+        yield node
+    elif isinstance(node, Call):
+        for argument in node.arguments:
+            yield from names_in(argument)
+
+
+def parse(source: object, origin: str) -> Expression:
+    """Parses a number or the text of an expression."""
+    text = str(source).strip()
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"{origin} is over {MAX_LENGTH:,} characters. Move part of it into a column.")
+    if isinstance(source, (list, tuple, dict)) or source is None:
+        raise InputError(f"{origin} must be a number or an expression in quotes, not {text}.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            syntax = ast.parse(_TOKEN.sub(_disguise, text), mode="eval")
+        return Expression(text, _convert(syntax.body, 0), origin)
+    except InputError as error:
+        raise _fault(origin, text, str(error)) from None
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
+        hint = (
+            "To compare, write ==."
+            if re.search(r"[^=!<>]=[^=]", text)
+            else "Check its brackets and operators."
+        )
+        raise _fault(origin, text, f"this is not a valid expression. {hint}") from None
+
+
+def _fault(origin: str, text: str, problem: str) -> InputError:
+    return InputError(f'{origin} = "{text if len(text) < 120 else text[:117] + "..."}": {problem}')
+
+
+def _disguise(token: re.Match[str]) -> str:
+    """Prefixes each name, so that Python's parser accepts a column called `class` or `yield`."""
+    quoted, word, space, _ = token.groups()
+    if word:
+        return word.lower() if word.lower() in ("and", "or", "not", "in") else f"_{word.lower()}"
+    return quoted or (" " if space else "?")
+
+
+def _convert(node: ast.expr, depth: int) -> Node:
+    if depth > MAX_DEPTH:
+        raise InputError(f"it nests more than {MAX_DEPTH} deep. Move part of it into a column.")
+
+    def call(operation: str, *arguments: ast.expr) -> Call:
+        return Call(operation, tuple(_convert(argument, depth + 1) for argument in arguments))
+
+    def comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Call:
+        if type(operator) in _OPERATORS:
+            return call(_OPERATORS[type(operator)], left, right)
+        if not isinstance(right, (ast.Tuple, ast.List)) or not right.elts:
+            raise InputError("'in' needs a list, such as category in ['Tea', 'Coffee'].")
+        found = Call("or", tuple(call("==", left, element) for element in right.elts))
+        return found if isinstance(operator, ast.In) else Call("not", (found,))
+
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return float(number)
+        case ast.Constant(value=str() as text):
+            return text
+        case ast.Name(id=name):
+            return _CONSTANTS.get(name[1:], Name(name[1:]))
+        case ast.Attribute(value=ast.Name(id=table), attr=name):
+            if table[1:] not in TABLES:
+                raise InputError(f"there is no table {table[1:]!r}. {suggest(table[1:], TABLES)}")
+            return Name(name[1:], table[1:])
+        case ast.UnaryOp(op=ast.UAdd()):
+            return _convert(node.operand, depth + 1)
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            return -float(number)
+        case ast.UnaryOp() if type(node.op) in _OPERATORS:
+            return call(_OPERATORS[type(node.op)], node.operand)
+        case ast.BinOp() if type(node.op) in _OPERATORS:
+            return call(_OPERATORS[type(node.op)], node.left, node.right)
+        case ast.BoolOp():
+            return call(_OPERATORS[type(node.op)], *node.values)
+        case ast.Compare():
+            # An operand is repeated in the tree, so comparisons inside it could double at each level.
+            repeated = len(node.ops) > 1 or isinstance(node.ops[0], (ast.In, ast.NotIn))
+            if repeated and sum(isinstance(inner, ast.Compare) for inner in ast.walk(node)) > 1:
+                raise InputError("a chained comparison or 'in' cannot hold another comparison. Use 'and'.")
+            links = tuple(map(comparison, [node.left, *node.comparators], node.ops, node.comparators))
+            return links[0] if len(links) == 1 else Call("and", links)
+        case ast.Call(func=ast.Name(id=name), keywords=[]):
+            return call(_function(name[1:], len(node.args)), *node.args)
+    raise InputError("only + - * / **, comparisons, and, or, not, in and functions are allowed.")
+
+
+def _function(name: str, arguments: int) -> str:
+    if name not in FUNCTIONS:
+        raise InputError(f"there is no function {name!r}. {suggest(name, FUNCTIONS)}")
+    least, most = FUNCTIONS[name]
+    if not least <= arguments <= most:
+        wanted = least if least == most else f"{least} to {most}"
+        raise InputError(f"{name}() takes {wanted} argument{'s' if most > 1 else ''}, not {arguments}.")
+    return name

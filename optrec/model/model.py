@@ -1,0 +1,234 @@
+"""The Model: what to maximise, which candidates may be picked, and the limits on grouped sums."""
+
+import math
+import numbers
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from optrec import bundled
+from optrec.errors import InputError, suggest
+from optrec.model.expression import Expression, Name, parse
+
+MAX_FILE_BYTES = 1_000_000
+MAX_LIMITS = 1_000
+MAX_ANCESTORS = 20
+
+_KEYS = ("extends", "maximize", "where", "require", "copies", "candidates", "parameters", "limits")
+_LIMIT_KEYS = ("sum", "per", "min", "max")
+
+
+class Parameter(NamedTuple):
+    value: float | str
+    origin: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    """For each group of `per`: min <= the sum over the picks <= max."""
+
+    name: str
+    sum: Expression
+    per: tuple[Expression, ...]
+    min: Expression | None
+    max: Expression | None
+
+    @property
+    def per_user(self) -> bool:
+        return any(isinstance(key.tree, Name) and key.tree.name == "user" for key in self.per)
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from (part for part in (self.sum, *self.per, self.min, self.max) if part is not None)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Start from `Model.load` or `Model.define`. Models are immutable: each method returns a new one."""
+
+    name: str
+    maximize: Expression
+    where: Expression | None = None
+    require: tuple[Expression, ...] = ()
+    copies: Expression | None = None
+    candidates: str = "scores"
+    limits: Mapping[str, Limit] = field(default_factory=dict)
+    defaults: Mapping[str, Parameter] = field(default_factory=dict)
+    """Parameters that a column of the same name overrides."""
+    settings: Mapping[str, Parameter] = field(default_factory=dict)
+    """Parameters that override both defaults and columns."""
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str], /, **settings: float | str) -> "Model":
+        """Loads a bundled model by name, or a TOML file. Keywords set parameters."""
+        return _checked(*_load(os.fspath(source), Path(), ())).set(**settings)
+
+    @classmethod
+    def define(cls, name: str = "model", /, **keys: Any) -> "Model":
+        """Builds a model from the keys of a model file, such as `maximize="score * profit"`."""
+        return _checked(*_build(keys, name, name, Path(), ()))
+
+    def set(self, /, **settings: float | str) -> "Model":
+        """Sets parameters, overriding the model's defaults and any columns of the same names."""
+        used = self.names()
+        for name in settings:
+            if name.lower() not in used:
+                raise InputError(f"The model {self.name} does not use {name!r}. {suggest(name, used)}")
+        return replace(self, settings={**self.settings, **_parameters(settings, "setting", "")})
+
+    def limit(
+        self,
+        name: str,
+        *,
+        sum: float | str = 1,
+        per: Sequence[str] | None = None,
+        min: float | str | None = None,
+        max: float | str | None = None,
+    ) -> "Model":
+        """Adds a limit, or replaces the one of that name."""
+        keys = {"sum": sum, "per": per, "min": min, "max": max}
+        return self._with_limit(name, {key: value for key, value in keys.items() if value is not None}, "")
+
+    def without(self, name: str) -> "Model":
+        """Removes a limit."""
+        return self._with_limit(name, False, "")
+
+    def expressions(self) -> Iterator[Expression]:
+        yield from (part for part in (self.maximize, self.where, self.copies) if part is not None)
+        for limit in self.limits.values():
+            yield from limit.expressions()
+        yield from self.require
+
+    def names(self) -> list[str]:
+        """The parameters and columns that the model mentions."""
+        return list(dict.fromkeys(name.name for part in self.expressions() for name in part.names()))
+
+    def _with_limit(self, name: str, keys: Any, prefix: str) -> "Model":
+        origin = f"{prefix}limits.{name}"
+        if keys is False:
+            if name not in self.limits:
+                raise InputError(f"{origin}: there is no such limit to remove. {suggest(name, self.limits)}")
+            return replace(self, limits={key: limit for key, limit in self.limits.items() if key != name})
+        if len(self.limits) >= MAX_LIMITS:
+            raise InputError(f"{origin}: a model has at most {MAX_LIMITS:,} limits. Group them with 'per'.")
+        return replace(self, limits={**self.limits, name: _limit(name, keys, origin, self.candidates)})
+
+
+def _checked(model: Model, mentioned: set[str]) -> Model:
+    """Refuses a default that no file in the chain mentions: it is a misspelling."""
+    for name, parameter in model.defaults.items():
+        if name not in mentioned:
+            raise InputError(
+                f"{parameter.origin}: parameters.{name} is not used by the model. {suggest(name, model.names())}"
+            )
+    return model
+
+
+def _load(source: str, folder: Path, children: tuple[Path, ...]) -> tuple[Model, set[str]]:
+    """A model file, and the names that it and its ancestors mention."""
+    path = bundled.models().get(source, folder / source)
+    label = source if source in bundled.models() else str(path)
+    context = f"{children[-1]}: extends = " if children else ""
+    if not os.path.isfile(path):
+        hint = suggest(source, bundled.models())
+        raise InputError(f"{context}{source!r} is neither a model file nor a bundled model. {hint}")
+    if len(children) > MAX_ANCESTORS or any(path.samefile(child) for child in children):
+        raise InputError(f"{context}{source!r} leads in a circle, or through over {MAX_ANCESTORS} files.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{label} is over {MAX_FILE_BYTES:,} bytes. Keep data in the tables, not the model.")
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, OSError, RecursionError) as error:
+        raise InputError(
+            f"{label} cannot be read as TOML: {error}. Save it as UTF-8, with expressions and text in quotes."
+        ) from error
+    return _build(keys, Path(label).name, label, path.parent, (*children, path))
+
+
+def _build(
+    keys: Mapping[str, Any], name: str, label: str, folder: Path, files: tuple[Path, ...]
+) -> tuple[Model, set[str]]:
+    _known_keys(keys, _KEYS, label)
+    own: dict[str, Any] = {
+        key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
+    }
+    if "require" in keys:
+        own["require"] = _expressions(keys["require"], f"{label}: require")
+    if "candidates" in keys:
+        if keys["candidates"] not in ("scores", "items"):
+            raise InputError(f'{label}: candidates must be "scores" or "items", not {keys["candidates"]!r}.')
+        own["candidates"] = keys["candidates"]
+    if "extends" in keys:
+        parent, mentioned = _load(str(keys["extends"]), folder, files)
+        model = replace(parent, name=name, **own)
+    elif "maximize" in own:
+        model, mentioned = Model(name, **own), set()
+    else:
+        raise InputError(
+            f'{label}: there is nothing to maximise. Add maximize = "..." or extends = "win-win".'
+        )
+    defaults = _parameters(_section(keys, "parameters", label), label, f"{label}: parameters.")
+    model = replace(model, defaults={**model.defaults, **defaults})
+    for limit, limit_keys in _section(keys, "limits", label).items():
+        model = model._with_limit(limit, limit_keys, f"{label}: ")
+    return model, mentioned | set(model.names())
+
+
+def _known_keys(keys: Mapping[str, Any], known: Sequence[str], origin: str) -> None:
+    for key in keys:
+        if key not in known:
+            hint = f"Move {key} above the first [section]." if key in _KEYS else suggest(key, known)
+            raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+
+
+def _section(keys: Mapping[str, Any], name: str, label: str) -> Mapping[str, Any]:
+    section = keys.get(name, {})
+    if not isinstance(section, Mapping):
+        raise InputError(f"{label}: {name} must be a section, as in [parameters] or [limits.budget].")
+    return section
+
+
+def _expressions(sources: Any, origin: str) -> tuple[Expression, ...]:
+    return tuple(
+        parse(text, origin) for text in (sources if isinstance(sources, (list, tuple)) else [sources])
+    )
+
+
+def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str, Parameter]:
+    parameters = {}
+    for name, value in values.items():
+        if prefix and name in _KEYS:
+            raise InputError(f"{prefix}{name} is a key of the model. Move it above the first [section].")
+        if isinstance(value, (numbers.Real, Decimal)):
+            value = float(str(value + 0))  # through text, so that a float32 0.1 stays 0.1
+        if not isinstance(value, (float, str)) or (isinstance(value, float) and math.isnan(value)):
+            raise InputError(f"{prefix}{name} must be a number or text, not {value!r}.")
+        parameters[name.lower()] = Parameter(value, origin)
+    return parameters
+
+
+def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
+    if not isinstance(keys, Mapping):
+        raise InputError(f"{origin} must be a section with per and min or max, or false to remove the limit.")
+    _known_keys(keys, _LIMIT_KEYS, origin)
+    if "min" not in keys and "max" not in keys:
+        raise InputError(f"{origin} has neither min nor max. Add one.")
+    if "per" not in keys and candidates == "scores":
+        raise InputError(
+            f'{origin} has no per. Write per = ["user"] for each user, or per = [] for one total.'
+        )
+    per = _expressions(keys.get("per", []), f"{origin}.per")
+    for key in per:
+        if not isinstance(key.tree, Name):
+            raise key.fault('per lists column names, such as per = ["user", "category"].')
+    lower, upper = (parse(keys[key], f"{origin}.{key}") if key in keys else None for key in ("min", "max"))
+    limit = Limit(name, parse(keys.get("sum", 1), f"{origin}.sum"), per, lower, upper)
+    if lower and upper and isinstance(lower.tree, float) and isinstance(upper.tree, float):  # noqa: SIM102
+        if lower.tree > upper.tree:
+            raise InputError(
+                f"{origin}: min ({lower.text}) is above max ({upper.text}). Swap or change them."
+            )
+    return limit

@@ -1,0 +1,1 @@
+"""Solvers turn a Program into a Solution. They recognise structure, never the names of limits."""

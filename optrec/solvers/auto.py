@@ -1,0 +1,56 @@
+"""The one place that chooses a solver. It goes by size, so the choice is the same on every run."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from optrec.errors import InputError, suggest
+from optrec.formulate.program import Program
+from optrec.solvers import highs
+from optrec.solvers.protocol import Effort, Solution, Solver, Status
+
+SMALL_BLOCKS = 50
+SMALL_BLOCK = 100
+SMALL_CANDIDATES = 3_000
+"""A job within all three goes to HiGHS, which finishes it sooner than the native engine compiles."""
+DEFAULT_NODES = 20_000
+"""Without a time limit, HiGHS searches at most so many nodes of a block."""
+_TRIAL_NODES = 200
+
+
+def solve(program: Program, effort: Effort) -> Solution:
+    """Exact where that is within reach, and otherwise the best answer found, with its bound."""
+    if effort.clock.left == np.inf:
+        effort = replace(effort, nodes=DEFAULT_NODES)
+    sizes = program.sizes
+    if program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
+        solution = highs.solve(program, replace(effort, nodes=_TRIAL_NODES))
+        solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))
+    else:
+        solution = _native(program, effort)
+    left = np.flatnonzero(solution.status <= Status.FEASIBLE)
+    if solution.baseline is None or not solution.answered.all():
+        solution.improve(program, left, lambda part: greedy(part, effort))
+    return solution
+
+
+# Importing Numba takes longer than a small job does, so the engine is imported when it is needed.
+def _native(program: Program, effort: Effort) -> Solution:
+    from optrec.solvers.native import engine
+
+    return engine.solve(program, effort)
+
+
+def greedy(program: Program, effort: Effort) -> Solution:
+    from optrec.solvers.native import engine
+
+    return engine.greedy(program, effort)
+
+
+SOLVERS: dict[str, Solver] = {"auto": solve, "native": _native, "highs": highs.solve, "greedy": greedy}
+
+
+def named(name: str) -> Solver:
+    if name not in SOLVERS:
+        raise InputError(f"There is no solver {name!r}. {suggest(str(name), SOLVERS)}")
+    return SOLVERS[name]

@@ -1,0 +1,58 @@
+"""HiGHS, through highspy."""
+
+from typing import Any
+
+import highspy
+import numpy as np
+
+from optrec.arrays import Floats
+from optrec.formulate.program import Program
+from optrec.solvers import mip, whole
+from optrec.solvers.protocol import Effort, Solution, Stop
+
+# A rounded answer can be out by this tolerance times the largest weight, which must stay well below 1.
+_OPTIONS = {"output_flag": False, "threads": 1, "mip_feasibility_tolerance": 1e-8}
+
+
+def solve(program: Program, effort: Effort) -> Solution:
+    return mip.solve(program, effort, "highs", Highs)
+
+
+class Highs:
+    def __init__(self, effort: Effort, stop: Stop) -> None:
+        self._highs, self._clock = highspy.Highs(), effort.clock
+        self._set(**_OPTIONS, mip_max_nodes=effort.nodes or highspy.kHighsIInf)
+        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+
+    def add_columns(self, value: Floats, upper: Floats) -> None:
+        first, count = self._highs.getNumCol(), len(value)
+        _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
+        _checked(
+            self._highs.changeColsIntegrality(
+                count, np.arange(first, first + count), np.ones(count, np.uint8)
+            )
+        )
+
+    def add_rows(self, caps: whole.Caps) -> None:
+        count = len(caps.cap)
+        starts, lower = np.searchsorted(caps.row, np.arange(count)), np.full(count, -np.inf)
+        _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
+
+    def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
+        self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._clock.left, 0.0))
+        self._highs.run()
+        if self._highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
+            return mip.Run(None, -np.inf)
+        info = self._highs.getInfo()
+        found = info.valid and info.primal_solution_status == highspy.kSolutionStatusFeasible
+        bound = -info.mip_dual_bound if info.valid and np.isfinite(info.mip_dual_bound) else np.inf
+        return mip.Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
+
+    def _set(self, **options: object) -> None:
+        for name, setting in options.items():
+            _checked(self._highs.setOptionValue(name, setting))
+
+
+def _checked(status: Any) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise RuntimeError("HiGHS refused the model.")

@@ -1,0 +1,124 @@
+"""Gets exact answers from a MIP solver that works to tolerances, one block at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints
+from optrec.formulate.program import Program
+from optrec.solvers import whole
+from optrec.solvers.matrix import Matrix, flatten
+from optrec.solvers.protocol import TOLERANCE, Effort, Solution, Status, Stop
+
+_TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
+"""Above these, a solver can miss an answer that is better by one, so its proof is confirmed."""
+
+
+class Run(NamedTuple):
+    x: Floats | None
+    bound: float
+    """Minus infinity if the model is infeasible."""
+
+
+class Backend(Protocol):
+    """A model of whole variables that grows between runs, and is maximised."""
+
+    def add_columns(self, value: Floats, upper: Floats) -> None: ...
+
+    def add_rows(self, caps: whole.Caps) -> None: ...
+
+    def run(self, relative_gap: float, absolute_gap: float) -> Run: ...
+
+
+class Answer(NamedTuple):
+    x: Ints
+    status: Status
+    bound: float
+
+
+def solve(
+    program: Program, effort: Effort, name: str, backend: Callable[[Effort, Stop], Backend]
+) -> Solution:
+    solution = Solution.blank(program, name)
+
+    def solve_block(block: int, stop: Stop) -> None:
+        matrix = flatten(program.take(np.array([block])))
+        x, solution.status[block], solution.bound[block] = solve_matrix(
+            matrix, backend(effort, stop), effort.gap
+        )
+        solution.quantity[program.candidates.offsets[block] + matrix.candidate] = x
+        effort.progress.advance(1)
+
+    effort.progress.start(f"Solving with {name}", program.blocks)
+    effort.run(solve_block, range(program.blocks))
+    return solution
+
+
+def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
+    """The answer keeps every row exactly."""
+    nothing = np.zeros(len(matrix.value), dtype=np.int64)
+    if not len(nothing):  # solvers ignore the rows of an empty model
+        return (
+            Answer(nothing, Status.INFEASIBLE, -np.inf)
+            if matrix.broken(nothing)
+            else Answer(nothing, Status.OPTIMAL, 0)
+        )
+    value, scale, is_whole = whole.objective(matrix.value)
+    model = _ExactModel(matrix, value, backend)
+    gaps = (max(gap / (1 + gap), 0.0 if is_whole else TOLERANCE / 10), 0.5 * is_whole)
+    x, bound = model.run(*gaps)
+    if x is None:
+        return Answer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
+
+    def close(x: Ints, bound: float, relative: float, absolute: float) -> bool:
+        return bool(bound <= value @ x + max(relative * abs(value @ x), absolute))
+
+    if is_whole and (decimals.largest(value) > _TRUSTED_VALUE or abs(value) @ x > _TRUSTED_WORTH):
+        finished, bound = close(x, bound, 1e-6, 1), bound + 1e-6 * abs(value) @ x
+        while finished and not close(x, bound, gap, 0.99):
+            model.spell_out(np.arange(len(x)), -value, -(value @ x + 1))
+            better, rest = model.run(*gaps)
+            x, finished = (x, False) if better is None else (better, close(better, rest, 1e-6, 1))
+            bound = value @ x if rest == -np.inf else bound
+    if close(x, bound, 0, 0.99) if is_whole else close(x, bound, TOLERANCE, 1e-9):
+        return Answer(x, Status.OPTIMAL, float(matrix.value @ x))
+    return Answer(x, Status.FEASIBLE, float(np.floor(bound + 0.01) if is_whole else bound) / scale)
+
+
+class _ExactModel:
+    """Gives the solver coarse rows, and spells out those that its answers break."""
+
+    def __init__(self, matrix: Matrix, value: Floats, backend: Backend) -> None:
+        self.matrix, self.backend, self.columns = matrix, backend, len(value)
+        self.ceiling = float(np.maximum(value, 0) @ matrix.copies)
+        self.spelt: set[tuple[str, int, int]] = set()
+        backend.add_columns(value, matrix.copies)
+        for rows in matrix.limits.values():
+            for sign in (1, -1):
+                backend.add_rows(whole.coarse(rows, sign))
+
+    def run(self, relative_gap: float, absolute_gap: float) -> tuple[Ints | None, float]:
+        matrix, bound = self.matrix, self.ceiling
+        while True:
+            run = self.backend.run(relative_gap, absolute_gap)
+            bound = min(bound, run.bound)
+            if run.x is None:
+                return None, bound
+            x = np.clip(np.rint(run.x[: len(matrix.value)]), 0, matrix.copies).astype(np.int64)
+            if not (broken := matrix.broken(x)):
+                return x, bound
+            if broken <= self.spelt:
+                return None, bound
+            for name, row, sign in sorted(broken - self.spelt):
+                rows = matrix.limits[name]
+                entries, cap = rows.row == row, rows.upper[row] if sign > 0 else -rows.lower[row]
+                self.spell_out(rows.column[entries], sign * rows.weight[entries], cap)
+            self.spelt |= broken
+
+    def spell_out(self, column: Ints, weight: Floats, cap: float) -> None:
+        caps, carries = whole.spelt_out(column, weight, cap, self.matrix.copies, self.columns)
+        self.backend.add_columns(np.zeros(len(carries)), carries)
+        self.backend.add_rows(caps)
+        self.columns += len(carries)

@@ -1,0 +1,81 @@
+"""Operations on a block's current point and on its best answer."""
+
+import numpy as np
+
+from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.memory import Block, Moves
+from optrec.solvers.protocol import TOLERANCE
+
+
+@kernel
+def move(block: Block, column: int, amount: int) -> None:
+    """Changes a column's quantity, and with it the activity of its rows."""
+    at = np.uint32(column)
+    block.x[at] += amount
+    for limit in range(block.tally.limits):
+        block.activity[block.row[limit, at]] += block.weight[limit, at] * amount
+
+
+@kernel
+def make_moves(block: Block, moves: Moves, count: int, sign: int) -> None:
+    """Makes the chosen moves, or takes them back if the sign is -1."""
+    for k in moves.chosen[:count]:
+        move(block, moves.column[k], sign * moves.amount[k])
+
+
+@kernel
+def broken_row(block: Block) -> int:
+    """The first row that the current point breaks, or -1."""
+    broken = False
+    for row in range(block.tally.rows):
+        broken |= (block.activity[row] < block.floor[row]) | (block.activity[row] > block.cap[row])
+    if broken:
+        for row in range(block.tally.rows):
+            if not block.floor[row] <= block.activity[row] <= block.cap[row]:
+                return row
+    return -1
+
+
+@kernel
+def offer(block: Block, moves: Moves, count: int, gain: float) -> int:
+    """Keeps the point after the chosen moves as the best answer, or returns a row that it breaks."""
+    tally = block.tally
+    make_moves(block, moves, count, 1)
+    row = broken_row(block)
+    if row < 0:
+        for column in range(tally.loaded):
+            block.best_x[column] = block.x[column]
+        tally.best = tally.worth + gain
+        if tally.step:
+            tally.conceded = tally.best + np.floor(tally.gap * abs(tally.best) / tally.step) * tally.step
+        else:
+            tally.conceded = tally.best + max(max(0.5 * TOLERANCE, tally.gap) * abs(tally.best), 1e-300)
+        tally.needed = tally.conceded + tally.step
+    make_moves(block, moves, count, -1)
+    tally.work -= tally.loaded // 8 + tally.rows // 4 + 4 * count
+    return row
+
+
+@kernel
+def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, unit_loss: float) -> int:
+    """Appends moves of 1, 2, 4... units, which combine to every change of a column that could still pay.
+
+    Returns the new count, or -1 if they do not fit.
+    """
+    room = block.high[column] - block.x[column] if sign > 0 else block.x[column] - block.low[column]
+    allowance = block.tally.bound - block.tally.needed
+    if room * unit_loss > allowance:
+        room = int(allowance / unit_loss * (1 + 1e-12))
+    piece = 1
+    while room > 0:
+        if count == len(moves.column):
+            return -1
+        piece = min(piece, room)
+        moves.column[count], moves.amount[count], moves.loss[count] = column, sign * piece, piece * unit_loss
+        count, room, piece = count + 1, room - piece, 2 * piece
+    return count
+
+
+@kernel
+def exhausted(block: Block) -> bool:
+    return bool(block.tally.work < 0 or block.stop[0] != 0)

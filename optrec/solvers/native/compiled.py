@@ -1,0 +1,85 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.core.compiler import Compiler
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Deferred(Compiler):  # type: ignore[misc]
+    """Leaves optimisation and machine code to the entry point.
+
+    By default Numba does both for each function together with all that it calls, so a kernel six calls
+    deep is compiled six times. Doing it once halves the wait. Should Numba rename these two methods,
+    the kernels just compile in the default way.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.state.targetctx.codegen().create_library(function.__name__)
+        if not (hasattr(library, "_optimize_final_module") and hasattr(library, "_finalize_final_module")):
+            return super().compile_extra(function)
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        self.state.library, self.state.flags.no_compile = library, True
+        # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
+        result = super().compile_extra(function)._replace(entry_point=[None].copy)
+        self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
+        return result
+
+
+# Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "pipeline_class": _Deferred}
+
+
+def kernel(function: F) -> F:
+    """Compiled when compiled code calls it, and plain Python otherwise."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def estimating_kernel(function: F) -> F:
+    """A kernel whose sums may be reordered into vector code, as only their rough size matters."""
+    return cast(F, register_jitable(**_OPTIONS, fastmath={"reassoc"})(function))
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._pending = [notify]
+
+    def on_start(self, _: object) -> None:
+        while self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
+    """Within this context, calls `notify` once if Numba starts compiling rather than loading its cache."""
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", _Notice(notify)))
+
+
+def entry_point(function: F, sources: list[Path]) -> F:
+    """Compiles a kernel for Python to call without the GIL, and caches it on disk where it can.
+
+    Numba notices changes only to the file of the function that it caches. It does key the cache on
+    closure variables, so a digest of every source file rides along in one.
+    """
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+    def entry(*arguments: Any) -> Any:
+        digest  # noqa: B018
+        return function(*arguments)
+
+    entry.__qualname__ = function.__name__
+    try:
+        return cast(F, numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True)(entry))
+    except RuntimeError:  # no folder is writable
+        return cast(F, numba.njit(nogil=True, no_cfunc_wrapper=True)(entry))

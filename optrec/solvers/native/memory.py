@@ -1,0 +1,242 @@
+"""The arrays that kernels work in. Each thread allocates one set and reuses it for every block."""
+
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.arrays import Floats, Ints
+
+UNBOUNDED = 2**62
+"""The bound of a row that has none. No activity comes near it."""
+MAX_ACTIVE_ROWS = 600
+MAX_FLIPS = 192
+MAX_SIDES = 64
+MAX_FIELDS = 24
+MAX_DEPTH = 4096
+
+
+class Tally:
+    """A block's scalars. They live in a NumPy record, so that kernels can change them."""
+
+    loaded: int
+    """How many columns the block has."""
+    columns: int
+    """How many of them are still free. The rest follow them, fixed for good."""
+    fixed_value: float
+    totals: int
+    """The first limits have one row each, which has the limit's number."""
+    limits: int
+    rows: int
+    active: int
+    """How many rows the simplex holds."""
+    pivots: int
+    scale: float
+    """What the values were multiplied by."""
+    step: float
+    """Any two answers differ by a multiple of this, or it is 0."""
+    magnitude: float
+    """The size of the sums that bounds are made of, which limits their precision."""
+    rounded: int
+    """Whether some weight or bound had too many digits to be made whole."""
+    gap: float
+    best: float
+    """The value of the best answer so far."""
+    conceded: float
+    """No answer that the search passes over is worth more than this."""
+    needed: float
+    """The least value worth finding."""
+    bound: float
+    """The bound of the latest relaxation."""
+    worth: float
+    """The value of `x` after the latest relaxation."""
+    work: int
+    """The steps that are left to spend."""
+
+
+class Block(NamedTuple):
+    """One block in whole numbers. A column is a candidate, and is in exactly one row of each limit."""
+
+    tally: Tally
+    candidate: Ints
+    value: Floats
+    low: Ints
+    high: Ints
+    x: Ints
+    """The current point, which need not be feasible."""
+    best_x: Ints
+    weight: Ints
+    row: NDArray[np.uint32]
+    """By limit and column. A column outside every group is in the spare row after the totals."""
+    heaviest: Ints
+    """Each limit's largest weight, by magnitude."""
+    floor: Ints
+    cap: Ints
+    activity: Ints
+    """Each row's sum at `x`."""
+    limit_of: Ints
+    stop: NDArray[np.uint8]
+
+
+class Simplex(NamedTuple):
+    """Variables are the free columns, followed by a slack for each active row."""
+
+    active_row: Ints
+    slot: Ints
+    """Each row's place among the active rows, or -1."""
+    unit: Floats
+    """Scales each active row so that its largest weight is at most 1."""
+    basic: Ints
+    inverse: Floats
+    shift: Floats
+    """How far each basic variable is from its value at `x`."""
+    scratch: Floats
+    reduced: Floats
+    """Each variable's reduced value. For a slack, that is its row's price."""
+    direction: Floats
+    """1 at the lower bound, -1 at the upper, 0 if basic."""
+    alpha: Floats
+    drop: Floats
+    keys: Ints
+    by_row: Floats
+    """Zero between uses."""
+
+
+class Moves(NamedTuple):
+    """Changes to `x`, each made once or not at all."""
+
+    column: Ints
+    amount: Ints
+    loss: Floats
+    """What the move takes off the bound."""
+    chosen: Ints
+
+
+class Flips(NamedTuple):
+    """For enumeration. A side is one bound of one row, written so that its slack must stay positive."""
+
+    side_row: Ints
+    side_sign: Ints
+    side_price: Floats
+    use: Ints
+    """By move and side."""
+    reach: Ints
+    """By move: the slack that all earlier moves together could free [0] and fill [1], on each side."""
+    slack: Ints
+    """By depth and side."""
+    path: Ints
+    path_sums: Floats
+    """By depth: loss [0] and gain in value [1]."""
+    pending: Ints
+    """The stack of the incremental sort."""
+
+
+class States(NamedTuple):
+    """For dynamic programming. The lists are double: each stage reads one half and writes the other."""
+
+    code: Ints
+    gain: Floats
+    trail: Ints
+    history: Ints
+    field: Ints
+    """By tracked row: the columns that `states` names."""
+    field_price: Floats
+    shift: Ints
+    """What each move adds to a code."""
+    ahead: Floats
+    """By stage: what the moves from there on can do at best. `states` names the columns."""
+
+
+class Workspace(NamedTuple):
+    block: Block
+    simplex: Simplex
+    moves: Moves
+    flips: Flips
+    states: States
+    branches: Ints
+    local_row: Ints
+
+
+def record(layout: type) -> np.dtype[Any]:
+    """The NumPy record type with a class's annotated fields."""
+    return np.dtype((np.record, list(layout.__annotations__.items())))
+
+
+def allocate(
+    columns: int, moves: int, totals: int, groups: list[int], states: int, stop: NDArray[np.uint8]
+) -> Workspace:
+    """Room for a block of so many columns, with `totals` one-row limits and further limits of so many groups.
+
+    Pages that are never touched cost nothing, so the rarely needed arrays can be generous.
+    """
+    limits, rows = totals + len(groups), totals + 1 + sum(groups)
+    active = min(rows, MAX_ACTIVE_ROWS)
+    variables = columns + active
+
+    def ints(*shape: int) -> Ints:
+        return np.empty(shape, dtype=np.int64)
+
+    def floats(*shape: int) -> Floats:
+        return np.empty(shape)
+
+    row = np.empty((limits, columns), dtype=np.uint32)
+    row[:totals] = np.arange(totals)[:, None]
+    block = Block(
+        tally=cast(Tally, np.zeros(1, record(Tally))[0]),
+        candidate=ints(columns),
+        value=floats(columns),
+        low=ints(columns),
+        high=ints(columns),
+        x=ints(columns),
+        best_x=ints(columns),
+        weight=ints(limits, columns),
+        row=row,
+        heaviest=ints(limits),
+        floor=ints(rows),
+        cap=ints(rows),
+        activity=ints(rows),
+        limit_of=ints(rows),
+        stop=stop,
+    )
+    simplex = Simplex(
+        active_row=ints(active),
+        slot=np.full(rows, -1),
+        unit=floats(active),
+        basic=ints(active),
+        inverse=floats(active, active),
+        shift=floats(active),
+        scratch=floats(active),
+        reduced=floats(variables),
+        direction=floats(variables),
+        alpha=floats(variables),
+        drop=floats(variables),
+        keys=ints(2 * variables),
+        by_row=np.zeros(rows),
+    )
+    sides = min(2 * rows, MAX_SIDES)
+    flips = Flips(
+        side_row=ints(sides),
+        side_sign=ints(sides),
+        side_price=floats(sides),
+        use=ints(MAX_FLIPS, sides),
+        reach=ints(MAX_FLIPS + 1, 2, sides),
+        slack=ints(MAX_FLIPS + 2, sides),
+        path=ints(MAX_FLIPS + 2),
+        path_sums=floats(MAX_FLIPS + 2, 2),
+        pending=ints(variables + 2),
+    )
+    moves = max(moves, MAX_FLIPS)
+    lists = States(
+        code=ints(2, states + 1),
+        gain=floats(2, states + 1),
+        trail=ints(2, states + 1),
+        history=ints(4 * states),
+        field=ints(MAX_FIELDS, 4),
+        field_price=floats(MAX_FIELDS),
+        shift=ints(moves),
+        ahead=floats(moves + 1, 6),
+    )
+    changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
+    return Workspace(
+        block, simplex, changes, flips, lists, ints(MAX_DEPTH, 4), ints(max(groups, default=0) + 1)
+    )

@@ -1,0 +1,178 @@
+"""What every solver takes and gives."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.arrays import Bools, Floats, Ints
+from optrec.formulate.program import Program
+
+T = TypeVar("T")
+
+TOLERANCE = 1e-9
+"""The relative gap that counts as proof where values are not multiples of a common step."""
+
+
+class Status(IntEnum):
+    """What is known of a block. Among blocks that may have an answer, a lower status is weaker."""
+
+    UNKNOWN = 0
+    FEASIBLE = 1
+    OPTIMAL = 2
+    INFEASIBLE = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(eq=False)
+class Solution:
+    quantity: Ints
+    """For each candidate. It is 0 throughout a block that has no answer."""
+    status: NDArray[np.int8]
+    bound: Floats
+    """For each block, a value that no answer exceeds. It equals the objective once that is proven."""
+    solver: NDArray[np.object_]
+    baseline: float | None = None
+    """What greedy made of a lone block, if it ran and found an answer."""
+
+    @classmethod
+    def blank(cls, program: Program, solver: str) -> "Solution":
+        """Nothing known yet."""
+        names = np.empty(program.blocks, dtype=np.object_)
+        names[:] = solver
+        quantity = np.zeros(len(program.value), dtype=np.int64)
+        return cls(quantity, np.zeros(program.blocks, dtype=np.int8), np.full(program.blocks, np.inf), names)
+
+    @property
+    def answered(self) -> Bools:
+        return np.asarray((self.status == Status.FEASIBLE) | (self.status == Status.OPTIMAL))
+
+    def objective(self, program: Program) -> Floats:
+        """Each block's value, or minus infinity if it has no answer."""
+        return np.where(self.answered, program.worth(self.quantity), -np.inf)
+
+    def withdraw(self, program: Program, blocks: Ints) -> None:
+        """Drops these blocks' answers, and keeps their bounds."""
+        self.quantity[program.members(blocks)] = 0
+        self.status[blocks] = Status.UNKNOWN
+
+    def unsettled(self, program: Program, gap: float) -> Ints:
+        """The blocks that are neither proven nor within the relative gap."""
+        blocks = self.status <= Status.FEASIBLE
+        if gap > 0 and blocks.any():
+            worth = program.worth(self.quantity)
+            blocks &= ~self.answered | (self.bound - worth > gap * abs(worth))
+        return np.flatnonzero(blocks)
+
+    def improve(self, program: Program, blocks: Ints, solve: Callable[[Program], "Solution"]) -> None:
+        """Solves some blocks again, and keeps the better answer and the tighter bound of each."""
+        if not len(blocks):
+            return
+        part = program if len(blocks) == program.blocks else program.take(blocks)
+        rows = program.members(blocks)
+        old = Solution(self.quantity[rows], self.status[blocks], self.bound[blocks], self.solver[blocks])
+        new = solve(part)
+        before, after = old.objective(part), new.objective(part)
+        best = np.maximum(before, after)
+        with np.errstate(invalid="ignore"):
+            noise = np.nan_to_num(abs(best) * 1e-14, posinf=0)
+            # An answer in hand outranks a claim that there is none so good.
+            credible = new.bound >= before - noise
+            bound = np.maximum(np.where(credible, np.minimum(old.bound, new.bound), old.bound), best)
+            proven = (bound <= best + noise) & np.isfinite(best)
+        refuted = credible & (new.status == Status.INFEASIBLE)
+        taken = (after > before) | (credible & (new.status >= Status.OPTIMAL))
+        self.quantity[rows] = np.where(np.repeat(taken, part.sizes), new.quantity, old.quantity)
+        self.solver[blocks] = np.where(taken, new.solver, old.solver)
+        self.bound[blocks] = bound
+        self.status[blocks] = np.select(
+            [refuted, proven, np.isfinite(best)],
+            [Status.INFEASIBLE, Status.OPTIMAL, Status.FEASIBLE],
+            Status.UNKNOWN,
+        )
+
+
+class Progress:
+    """Hears how a solve is going. This one only logs; the command line draws a bar."""
+
+    def announce(self, message: str) -> None:
+        """Something that will keep the user waiting begins."""
+        logging.getLogger("optrec").warning(message)
+
+    def start(self, task: str, total: int) -> None:
+        """A task of `total` blocks begins."""
+
+    def advance(self, blocks: int) -> None:
+        """Some blocks are done. Any thread may call this."""
+
+
+class Clock:
+    """Counts down a time limit."""
+
+    def __init__(self, seconds: float = np.inf) -> None:
+        self._deadline = time.monotonic() + seconds
+
+    @property
+    def left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        start = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - start
+
+
+@dataclass(frozen=True, eq=False)
+class Effort:
+    """How hard to try, and the means to stop."""
+
+    gap: float = 0.0
+    """A block may stop at this relative gap."""
+    threads: int = 1
+    clock: Clock = field(default_factory=Clock)
+    nodes: int | None = None
+    """The most nodes for a MIP solver to search in one block."""
+    progress: Progress = field(default_factory=Progress)
+
+    def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
+        """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""
+        stop = Stop()
+        if self.clock.left <= 0:
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            try:
+                futures = [pool.submit(lambda job: stop.is_set() or task(job, stop), job) for job in jobs]
+                wait(futures, min(self.clock.left, threading.TIMEOUT_MAX), "FIRST_EXCEPTION")
+            finally:
+                stop.set()
+        for future in futures:
+            future.result()
+
+
+class Stop:
+    """A flag that compiled code can poll without the interpreter."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1, dtype=np.uint8)
+
+    def set(self) -> None:
+        self.flag[0] = 1
+
+    def is_set(self) -> bool:
+        return bool(self.flag[0])
+
+
+class Solver(Protocol):
+    def __call__(self, program: Program, effort: Effort, /) -> Solution:
+        """Solves a program without shared limits. Every answer keeps its limits exactly."""

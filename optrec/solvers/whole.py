@@ -1,0 +1,97 @@
+"""Rewrites rows and values in small whole numbers, on which a MIP solver's tolerances do no harm.
+
+A solver accepts 0.999999 as 1, which on a price of 86,000.01 hides a cent. So a row with long numbers
+is first given coarsely, as a relaxation. Only if the answer then breaks it is it spelt out exactly, one
+row for each digit, with whole carries between them.
+"""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints
+from optrec.solvers.matrix import Rows
+
+_LARGEST_WEIGHT = 2.0**20
+_DIGIT = 2**10
+_LARGEST_VALUE = 1e6
+
+
+class Caps(NamedTuple):
+    """Rows of the form sum <= cap, with entries in row order."""
+
+    row: Ints
+    column: Ints
+    weight: Floats
+    cap: Floats
+
+
+def coarse(rows: Rows, sign: int) -> Caps:
+    """The upper bounds, or the lower ones if the sign is -1: exactly if the numbers are short, else relaxed."""
+    weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
+    scale, top = decimals.whole_scale(weight), decimals.largest(weight)
+    with np.errstate(all="ignore"):
+        if scale is not None:
+            weight, whole = np.rint(weight * scale), np.rint(cap * scale)
+            cap = np.where(
+                abs(whole) < decimals.LARGEST, whole - (whole / scale > cap), whole + abs(whole) * 1e-15
+            )
+            divisor = max(int(np.gcd.reduce(weight.astype(np.int64))), 1)
+            divisor *= max(math.ceil(top * scale / divisor / _LARGEST_WEIGHT), 1)
+            weight, cap = weight // divisor, cap // divisor
+        else:
+            weight, cap = weight / top * _LARGEST_WEIGHT, cap / top * _LARGEST_WEIGHT
+            weight, cap = np.floor(weight - 1e-9), np.floor(cap + abs(cap) * 1e-15)
+    kept = (rows.upper if sign > 0 else -rows.lower) < np.inf
+    entries = kept[rows.row] & (weight != 0)
+    cap = np.clip(np.nan_to_num(cap[kept], nan=-1e19), -1e19, 1e19)
+    return Caps((np.cumsum(kept) - 1)[rows.row[entries]], rows.column[entries], weight[entries], cap)
+
+
+def spelt_out(
+    column: Ints, weight: Floats, cap: float, copies: Floats, first_carry: int
+) -> tuple[Caps, Floats]:
+    """One row, exactly, as a row for each digit. Also returns how large each carry can be, in either sign.
+
+    The carries are new whole variables, numbered from `first_carry`.
+    """
+    exact = [Fraction(decimals.decimal(number)) for number in weight]
+    scale = math.lcm(*(number.denominator for number in exact))
+    rest, rest_cap = (
+        [int(number * scale) for number in exact],
+        math.floor(Fraction(decimals.decimal(cap)) * scale),
+    )
+    entries: list[tuple[int, int, int]] = []
+    caps, carries = [], [0.0]
+    while True:
+        place, last = len(caps), max(map(abs, rest)) <= _DIGIT
+        digits = rest if last else [number % _DIGIT for number in rest]
+        entries += [(place, int(at), digit) for at, digit in zip(column, digits, strict=True) if digit]
+        entries += [(place, first_carry + place - 1, 1)] * (place > 0)
+        caps.append(rest_cap if last else rest_cap % _DIGIT)
+        if last:
+            row, columns, weights = np.array(entries).T
+            return Caps(row, columns, weights.astype(float), np.array(caps, dtype=float)), np.array(
+                carries[1:]
+            )
+        entries.append((place, first_carry + place, -_DIGIT))
+        carries.append(math.ceil((np.dot(digits, copies[column]) + carries[-1]) / _DIGIT))
+        rest, rest_cap = [number // _DIGIT for number in rest], rest_cap // _DIGIT
+
+
+def objective(value: Floats) -> tuple[Floats, float, bool]:
+    """Values of a size that solvers handle well, what they were multiplied by, and whether they are whole."""
+    short = decimals.rounded(value, decimals.COMPUTED_DIGITS)
+    for numbers, most in ((value, decimals.LARGEST), (short, 1e9)):
+        scale = decimals.whole_scale(numbers)
+        if scale is not None and decimals.largest(numbers) * scale < min(most, 1e9 if scale > 100 else most):
+            whole = np.rint(numbers * scale)
+            divisor = max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
+            return whole / divisor, scale / divisor, True
+    # Scaled by the best value, as a huge penalty would otherwise push the rest below the tolerances.
+    top = decimals.largest(value)
+    scale = _LARGEST_VALUE / max(float(value.max(initial=0)), top * 1e-9)
+    return value * scale, scale, False
