@@ -3,7 +3,7 @@
 import numbers
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -125,9 +125,11 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     )
 
 
-def default_model(instance: Instance) -> PathLike:
-    """The instance's own model.toml; else `win-win` if it has scores, and `selection` if not."""
-    return instance.model_file or ("win-win" if "scores" in instance.tables else "selection")
+def default_model(instance: Instance) -> Model:
+    """The instance's own model; else `win-win` if it has scores, and `selection` if not."""
+    if isinstance(instance.model, Mapping):
+        return Model.define("published", **instance.model)
+    return Model.load(instance.model or ("win-win" if "scores" in instance.tables else "selection"))
 
 
 def _bind(instance: Instance | PathLike, model: Model | PathLike | None) -> Scope:
@@ -136,7 +138,9 @@ def _bind(instance: Instance | PathLike, model: Model | PathLike | None) -> Scop
     if not isinstance(model, (Model, str, os.PathLike, type(None))):
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
-    return Scope(shop, model if isinstance(model, Model) else Model.load(model or default_model(shop)))
+    return Scope(
+        shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop)
+    )
 
 
 def _option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:

@@ -87,8 +87,10 @@ def _problem(options: Namespace) -> tuple["Instance", "Model"]:
     # A named model is loaded first, so that a typo in it need not wait for large tables.
     named = options.model and optrec.Model.load(options.model, **settings)
     files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
-    instance = optrec.read(options.instance, **files, columns=dict(options.column))
-    return instance, named or optrec.Model.load(default_model(instance), **settings)
+    instance = optrec.read(
+        options.instance, **files, columns=dict(options.column), format=options.format, index=options.index
+    )
+    return instance, named or default_model(instance).set(**settings)
 
 
 def _number_or_text(text: str) -> float | str:

@@ -98,6 +98,10 @@ def _problem_options(parser: argparse.ArgumentParser) -> None:
     tables.add_argument(
         "--column", action="append", type=_pair, default=[], metavar="NAME=HEADER", help="such as item=SKU"
     )
+    tables.add_argument(
+        "--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file"
+    )
+    tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
 
 
 def _pair(text: str) -> tuple[str, str]:

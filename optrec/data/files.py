@@ -9,6 +9,7 @@ from pyarrow import csv
 
 from optrec import bundled
 from optrec.data.instance import Instance
+from optrec.data.published import read_published
 from optrec.data.table import Table
 from optrec.errors import InputError, listed, suggest
 
@@ -26,13 +27,22 @@ def read(
     scores: PathLike | None = None,
     exclusions: PathLike | None = None,
     columns: Mapping[str, str] | None = None,
+    format: str | None = None,
+    index: int = 0,
 ) -> Instance:
     """Reads a folder of tables, a lone items table, or a bundled instance by name.
 
     The keywords name tables that are elsewhere. `columns` maps names to headers, as in `Instance`.
+    With a `format` (knapsack, mknap or gap), the path is a file of research problems, of which `index` picks one.
     """
     named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
     files = {role: Path(file) for role, file in named.items() if file is not None}
+    if format is not None or index:
+        if format is None or path is None or files or columns:
+            raise InputError(
+                "A published problem is read from one path, with a format and perhaps an index, and no tables."
+            )
+        return read_published(Path(path), format, index)
     model_file = None
     if path is not None:
         place = locate(path)
@@ -48,7 +58,7 @@ def read(
         )
     tables = {role: read_table(file) for role, file in files.items()}
     instance = Instance(**tables, columns=columns)
-    instance.files, instance.model_file = tuple(file.absolute() for file in files.values()), model_file
+    instance.files, instance.model = tuple(file.absolute() for file in files.values()), model_file
     return instance
 
 

@@ -46,8 +46,8 @@ class Instance:
         )
         self.files: tuple[Path, ...] = ()
         """The files that the tables were read from."""
-        self.model_file: Path | None = None
-        """The instance's own model, if it has one."""
+        self.model: Path | Mapping[str, Any] | None = None
+        """The instance's own model, if it has one: a file, or the keys of one."""
         self.notes: list[str] = []
         """What a reader of the result should know about the input."""
         self.tables = {"items": _in_id_order(tables["items"], "item")}

@@ -13,18 +13,18 @@ SMALL_BLOCKS = 50
 SMALL_BLOCK = 100
 SMALL_CANDIDATES = 3_000
 """A job within all three goes to HiGHS, which finishes it sooner than the native engine compiles."""
-DEFAULT_NODES = 20_000
-"""Without a time limit, HiGHS searches at most so many nodes of a block."""
-_TRIAL_NODES = 200
+DEFAULT_MIP_WORK = 20_000_000
+"""Without a time limit, HiGHS searches at most so many nodes × nonzeros of a block."""
+_TRIAL_MIP_WORK = 100_000
 
 
 def solve(program: Program, effort: Effort) -> Solution:
     """Exact where that is within reach, and otherwise the best answer found, with its bound."""
     if effort.clock.left == np.inf:
-        effort = replace(effort, nodes=DEFAULT_NODES)
+        effort = replace(effort, mip_work=DEFAULT_MIP_WORK)
     sizes = program.sizes
     if program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
-        solution = highs.solve(program, replace(effort, nodes=_TRIAL_NODES))
+        solution = highs.solve(program, replace(effort, mip_work=_TRIAL_MIP_WORK))
         solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))
     else:
         solution = _native(program, effort)

@@ -20,8 +20,8 @@ def solve(program: Program, effort: Effort) -> Solution:
 
 class Highs:
     def __init__(self, effort: Effort, stop: Stop) -> None:
-        self._highs, self._clock = highspy.Highs(), effort.clock
-        self._set(**_OPTIONS, mip_max_nodes=effort.nodes or highspy.kHighsIInf)
+        self._highs, self._effort = highspy.Highs(), effort
+        self._set(**_OPTIONS)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
 
     def add_columns(self, value: Floats, upper: Floats) -> None:
@@ -39,7 +39,11 @@ class Highs:
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
-        self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._clock.left, 0.0))
+        self._set(
+            mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0)
+        )
+        if self._effort.mip_work is not None:
+            self._set(mip_max_nodes=1 + self._effort.mip_work // (self._highs.getNumNz() + 500))
         self._highs.run()
         if self._highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
             return mip.Run(None, -np.inf)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -85,11 +85,12 @@ class Solution:
         before, after = old.objective(part), new.objective(part)
         best = np.maximum(before, after)
         with np.errstate(invalid="ignore"):
-            noise = np.nan_to_num(abs(best) * 1e-14, posinf=0)
+            noise = np.nan_to_num(abs(best) * 2e-15, posinf=0)
             # An answer in hand outranks a claim that there is none so good.
             credible = new.bound >= before - noise
             bound = np.maximum(np.where(credible, np.minimum(old.bound, new.bound), old.bound), best)
             proven = (bound <= best + noise) & np.isfinite(best)
+            proven |= credible & (new.status == Status.OPTIMAL)
         refuted = credible & (new.status == Status.INFEASIBLE)
         taken = (after > before) | (credible & (new.status >= Status.OPTIMAL))
         self.quantity[rows] = np.where(np.repeat(taken, part.sizes), new.quantity, old.quantity)
@@ -119,17 +120,22 @@ class Progress:
 class Clock:
     """Counts down a time limit."""
 
-    def __init__(self, seconds: float = np.inf) -> None:
-        self._deadline = time.monotonic() + seconds
+    def __init__(self, seconds: float = np.inf, whole: "Clock | None" = None) -> None:
+        self._deadline, self._whole = time.monotonic() + seconds, whole
 
     @property
     def left(self) -> float:
         return self._deadline - time.monotonic()
 
+    def share(self, share: float) -> "Clock":
+        """A clock for a share of the time that is left."""
+        return Clock(self.left * share, self)
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         start = time.monotonic()
-        yield
+        with nullcontext() if self._whole is None else self._whole.paused():
+            yield
         self._deadline += time.monotonic() - start
 
 
@@ -141,9 +147,14 @@ class Effort:
     """A block may stop at this relative gap."""
     threads: int = 1
     clock: Clock = field(default_factory=Clock)
-    nodes: int | None = None
-    """The most nodes for a MIP solver to search in one block."""
+    mip_work: int | None = None
+    """The most nodes × nonzeros for a MIP solver to search in one block."""
     progress: Progress = field(default_factory=Progress)
+
+    @property
+    def bounded(self) -> bool:
+        """Whether to give up after a set amount of work."""
+        return self.mip_work is not None
 
     def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
         """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""

@@ -1,6 +1,11 @@
 """The native exact engine.
 
-`engine` is the Python face. The other modules are Numba kernels, in the order that a block meets them:
-`load` makes it whole numbers, `simplex` relaxes it, `flips` and `states` search the few changes to the
-relaxed answer that could still pay, and `search` ties these together and branches when they do not finish.
+`engine` is the solver and `runner` its threads. The rest are Numba kernels, in the order that a block meets them:
+
+    entry     loops over blocks                 load      makes one whole numbers
+    greedy    the buyer's rule                  search    the rounds that call the rest
+    simplex   the linear relaxation             flips     enumerates changes to its optimum
+    states    the knapsack dynamic program      table     the same, dense, for flat margins
+    reduce    fixes and tightens                tree      branch and bound
+    tabu      good answers under many limits
 """

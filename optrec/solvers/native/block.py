@@ -43,22 +43,55 @@ def offer(block: Block, moves: Moves, count: int, gain: float) -> int:
     make_moves(block, moves, count, 1)
     row = broken_row(block)
     if row < 0:
-        for column in range(tally.loaded):
+        for column in range(tally.unsaved):
             block.best_x[column] = block.x[column]
+        tally.unsaved = tally.columns
         tally.best = tally.worth + gain
         if tally.step:
             tally.conceded = tally.best + np.floor(tally.gap * abs(tally.best) / tally.step) * tally.step
         else:
             tally.conceded = tally.best + max(max(0.5 * TOLERANCE, tally.gap) * abs(tally.best), 1e-300)
         tally.needed = tally.conceded + tally.step
+        lower_ceiling(block, tally.ceiling)
     make_moves(block, moves, count, -1)
-    tally.work -= tally.loaded // 8 + tally.rows // 4 + 4 * count
+    tally.work -= tally.columns // 8 + tally.rows // 4 + 4 * count
     return row
 
 
 @kernel
+def offer_point(block: Block, moves: Moves) -> int:
+    """Offers the current point as it is."""
+    appraise(block)
+    return offer(block, moves, int(np.int64(0)), 0.0)
+
+
+@kernel
+def appraise(block: Block) -> None:
+    """Sets `worth` to the value of the current point."""
+    worth = block.tally.fixed_value
+    for column in range(block.tally.columns):
+        worth += block.value[column] * block.x[column]
+    block.tally.worth = worth
+
+
+@kernel
+def lower_ceiling(block: Block, bound: float) -> None:
+    """Records a bound for the whole block. Once nothing under it is needed, every search ends at its next test."""
+    block.tally.ceiling = min(block.tally.ceiling, bound)
+    if block.tally.ceiling < block.tally.needed:
+        block.tally.needed = np.inf
+
+
+@kernel
+def gcd(a: int, b: int) -> int:
+    while b:
+        a, b = b, a % b
+    return abs(a)
+
+
+@kernel
 def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, unit_loss: float) -> int:
-    """Appends moves of 1, 2, 4... units, which combine to every change of a column that could still pay.
+    """Appends moves of 1, 2, 4... units, all powers of two, which combine to every change of a column that could still pay.
 
     Returns the new count, or -1 if they do not fit.
     """
@@ -70,7 +103,8 @@ def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, un
     while room > 0:
         if count == len(moves.column):
             return -1
-        piece = min(piece, room)
+        while piece > room:
+            piece //= 2
         moves.column[count], moves.amount[count], moves.loss[count] = column, sign * piece, piece * unit_loss
         count, room, piece = count + 1, room - piece, 2 * piece
     return count

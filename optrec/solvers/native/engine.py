@@ -1,107 +1,108 @@
-"""Runs the compiled search over a Program's blocks, on threads, and hands on what it does not close."""
+"""The native solver: the kernels search, and HiGHS gets what they do not close."""
 
-import threading
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from optrec.arrays import Ints
 from optrec.formulate.program import Program
-from optrec.solvers import highs
-from optrec.solvers.native import memory
-from optrec.solvers.native.batch import SIZE, Batch, as_batch
-from optrec.solvers.native.compiled import entry_point, on_compile
-from optrec.solvers.native.search import Answers, Plan, solve_blocks
-from optrec.solvers.protocol import Clock, Effort, Solution, Status, Stop
+from optrec.solvers import highs, shrink
+from optrec.solvers.native.runner import Search
+from optrec.solvers.protocol import Clock, Effort, Solution, Status
 
 SLATE_WORK = 30_000_000
-"""The steps for one of many blocks, each about a nanosecond's worth: roughly what HiGHS would take."""
-LONE_WORK = 4_000_000_000
-"""The steps for a block that is the whole problem."""
-
-_CANDIDATES_PER_JOB = 50_000
-_MAX_STATES = 1 << 22
-_INTERPRETED_SIZE = 3_000
-_COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 10 seconds."
-_compiled = entry_point(solve_blocks, sorted(Path(__file__).parent.glob("*.py")))
-TUNE = np.array([1500, 20000, 1500, 200000, 0, 0, 0, 0])
-LAST = []
+"""The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
+FIRST_WORK, SHORT_WORK, LONG_WORK = 2_000_000, 60_000_000, 2_000_000_000
+"""The steps for the successive searches of a lone block."""
+LARGE_BLOCK, LARGE_BLOCK_GAP = 10_000, 1e-5
+"""With bounded effort, a larger block under several limits stops at this gap. Proof is rarely in reach."""
+_FEW_ROWS = 64
+_FIRST_CORE = 2_000
+_ENDLESS = 2**60
 
 
 def solve(program: Program, effort: Effort) -> Solution:
-    """The exact engine."""
-    solution = search(program, effort, LONE_WORK if program.blocks == 1 else SLATE_WORK)
+    if program.blocks == 1:
+        return _LoneBlock(program, effort).solve()
+    solution, _ = Search(effort, SLATE_WORK)(program)
     solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))
     return solution
 
 
 def greedy(program: Program, effort: Effort) -> Solution:
     """Greedy's answers, with the bound of the linear relaxation. It is the last resort, so it always finishes."""
-    solution = search(program, replace(effort, clock=Clock()), 0)
+    solution, _ = Search(replace(effort, clock=Clock()), 0)(program)
     solution.solver[:] = "greedy"
     return solution
 
 
-def search(program: Program, effort: Effort, work: int, *, interpreted: bool = False) -> Solution:
-    """The engine alone, with so many steps for each block. It can run uncompiled, slowly but at once."""
-    interpreted |= work == 0 and len(program.value) <= _INTERPRETED_SIZE
-    solution, rounded = _run(program, effort, work, 1, interpreted)
-    # Rounded rows were loosened to keep the bound valid, so an answer may lie just outside one.
-    if len(rounded := rounded[solution.answered[rounded]]):
-        outside = rounded[program.take(rounded).broken(solution.quantity[program.members(rounded)])]
+class _LoneBlock:
+    """One block that is the whole problem, and may be huge. The kernels and HiGHS take turns on it."""
 
-        def from_inside(part: Program) -> Solution:
-            inner, _ = _run(part, effort, work, -1, interpreted)
-            inner.withdraw(part, np.flatnonzero(part.broken(inner.quantity) | ~inner.answered))
-            inner.status[inner.answered] = Status.FEASIBLE
-            inner.bound[:] = np.inf
-            return inner
+    def __init__(self, program: Program, effort: Effort) -> None:
+        self.program, self.effort = program, effort
+        self.rows = sum(limit.groups for limit in program.limits.values())
+        self.gap = effort.gap
+        if effort.bounded and len(program.value) > LARGE_BLOCK and self.rows > 1:
+            self.gap = max(effort.gap, LARGE_BLOCK_GAP)
+        first = Search(
+            replace(effort, gap=self.gap), FIRST_WORK + 100 * len(program.value) * len(program.limits)
+        )
+        self.solution, self.leftover = first(program)
 
-        solution.withdraw(program, outside)
-        solution.improve(program, outside, from_inside)
-    return solution
+    def solve(self) -> Solution:
+        if self._done():
+            return self.solution
+        whole, twins = self.program, shrink.Twins.of(self.program)
+        self.program, self.solution.quantity = twins.program, twins.pooled(self.solution.quantity)
+        self._search(SHORT_WORK, 0.5)
+        # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many.
+        if self.rows <= _FEW_ROWS and self.effort.clock.left < np.inf:
+            self._ask_highs(0.1)
+            self._search(_ENDLESS, 1.0)
+        elif self.rows <= _FEW_ROWS:
+            self._search(LONG_WORK, 1.0)
+        self._ask_highs(1.0)
+        self.program, self.solution.quantity = whole, twins.dealt(self.solution.quantity)
+        return self.solution
 
+    def _done(self) -> bool:
+        return not len(self.solution.unsettled(self.program, self.gap)) or self.effort.clock.left <= 0
 
-def _run(program: Program, effort: Effort, work: int, lean: int, interpreted: bool) -> tuple[Solution, Ints]:
-    """Returns the solution, and the blocks in which a row was rounded."""
-    batch, blocks = as_batch(program, lean), program.blocks
-    plan = Plan(float(effort.gap), work, greedy_first=work == 0 or blocks == 1)
-    solution = Solution.blank(program, "native")
-    rounded, reached = np.zeros(blocks, dtype=np.int8), np.full(blocks, -np.inf)
-    answers = Answers(
-        solution.quantity,
-        solution.status,
-        solution.bound,
-        rounded,
-        reached,
-        np.zeros(blocks, dtype=np.int64),
-        TUNE,
-    )
-    LAST[:] = [answers]
-    columns = int(program.sizes.max()) + 1
-    moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
-    solve_range = solve_blocks if interpreted else _compiled
-    local = threading.local()
+    def _turn(self, share: float) -> Effort:
+        return replace(self.effort, gap=self.gap, clock=self.effort.clock.share(share))
 
-    def solve_job(job: range, stop: Stop) -> None:
-        if not hasattr(local, "space"):
-            local.space = _workspace(batch, columns, moves, _MAX_STATES, stop)
-        with np.errstate(all="ignore"):
-            solve_range(batch, plan, job.start, job.stop, local.space, answers)
-        effort.progress.advance(len(job))
+    def _search(self, work: int, share: float) -> None:
+        if not self._done():
+            start = self.solution.quantity if self.solution.answered[0] else None
+            found, self.leftover = Search(self._turn(share), work, start)(self.program)
+            self.solution.improve(self.program, np.zeros(1, dtype=np.int64), lambda _: found)
 
-    if not interpreted and not _compiled.signatures:
-        with effort.clock.paused(), on_compile(lambda: effort.progress.announce(_COMPILING)):
-            _compiled(batch, plan, 0, 0, _workspace(batch, 1, 1, 1, Stop()), answers)
-    size = max(1, _CANDIDATES_PER_JOB // columns)
-    effort.progress.start("Solving" if work else "Picking greedily", blocks)
-    effort.run(solve_job, [range(at, min(at + size, blocks)) for at in range(0, blocks, size)])
-    if blocks == 1 and np.isfinite(reached[0]):
-        solution.baseline = float(reached[0])
-    return solution, np.flatnonzero(rounded)
+    def _ask_highs(self, share: float) -> None:
+        """Gives HiGHS growing cores: the candidates that lose least by leaving the relaxed optimum."""
+        effort, size = self._turn(share), _FIRST_CORE + 4 * self.rows
+        while not self._done() and effort.clock.left > 0:
+            self.solution.improve(
+                self.program, np.zeros(1, dtype=np.int64), lambda _, n=size: self._core(n, effort)
+            )
+            if effort.bounded or size >= np.isfinite(self.leftover.loss).sum():
+                return
+            size *= 4
 
-
-def _workspace(batch: Batch, columns: int, moves: int, states: int, stop: Stop) -> memory.Workspace:
-    groups = (batch.layout[batch.totals :, SIZE, 0] + 1).tolist()
-    return memory.allocate(columns, moves, batch.totals, groups, states, stop.flag)
+    def _core(self, size: int, effort: Effort) -> Solution:
+        program, (point, loss, relaxed) = self.program, self.leftover
+        order = np.argsort(loss, kind="stable")
+        size = min(size, int(np.isfinite(loss).sum()))
+        free, fixed = np.sort(order[:size]), point.copy()
+        fixed[free] = 0
+        inner = highs.solve(shrink.core(program, free, fixed), effort)
+        # An answer either stays within the core, or pays for a move outside it, or is one that the search conceded.
+        best = float(self.solution.objective(program)[0])
+        within = inner.bound[0] + program.worth(fixed)[0]
+        outside = (
+            relaxed[0] - loss[order[size]] if size < len(loss) and np.isfinite(loss[order[size]]) else -np.inf
+        )
+        bound = max(within, outside, best + self.gap * abs(best) if np.isfinite(best) else best)
+        fixed[free] = inner.quantity
+        valid = inner.answered[0] and not program.broken(fixed)[0]
+        status = Status.FEASIBLE if valid else Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN
+        return Solution(fixed * valid, np.array([status], dtype=np.int8), np.array([bound]), inner.solver)

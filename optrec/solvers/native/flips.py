@@ -9,7 +9,7 @@ set of cheaper ones: good answers turn up first and cut the rest short.
 import numpy as np
 
 from optrec.solvers.native.compiled import kernel
-from optrec.solvers.native.block import add_moves, offer
+from optrec.solvers.native.block import add_moves, offer, offer_point
 from optrec.solvers.native.keys import index_mask, pack, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price
@@ -25,6 +25,8 @@ def rank_columns(block: Block, lp: Simplex, mask: int) -> int:
             lp.keys[count] = pack(max(lp.reduced[column], 0.0), 2 * column, mask)
             count = np.uint32(count + 1)
         loss = max(-lp.reduced[column] if up else lp.reduced[column], 0.0)
+        # Ties are shuffled, because a mix of weights fills a budget sooner than a run of similar ones.
+        loss = loss if loss > 1e-11 * abs(block.value[column]) else 1e-200 * (column * 40503 & 65535)
         lp.keys[count] = pack(loss, 2 * column + up, mask)
         count = np.uint32(count + ((up | down) & (loss <= allowance)))
     return int(count)
@@ -35,13 +37,13 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
     """Returns whether it has shown, within so many steps, that nothing here beats the best answer."""
     tally = block.tally
     if tally.worth >= tally.needed:
-        offer(block, moves, 0, 0.0)
+        offer_point(block, moves)
     if tally.bound < tally.needed:
         return True
     mask = index_mask(2 * tally.columns)
     changes = rank_columns(block, lp, mask)
     flips.pending[0], flips.pending[1] = 1, changes
-    sides = _choose_sides(block, lp, flips)
+    sides = choose_sides(block, lp, flips)
     ordered = count = 0
     until = tally.work - steps
     for change in range(changes):
@@ -55,14 +57,14 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
         if not 0 <= count <= MAX_FLIPS:
             return False
         for newest in range(first, count):
-            _describe(block, moves, flips, newest, sides)
+            describe(block, moves, flips, newest, sides)
             if not _try_with_cheaper(block, moves, flips, newest, sides, until):
                 return False
     return True
 
 
 @kernel
-def _choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
+def choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
     """Follows the bounds that a few moves could break, of the totals and the active rows.
 
     The other rows are checked only when a set of moves is about to become the best answer.
@@ -85,7 +87,7 @@ def _choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
 
 
 @kernel
-def _describe(block: Block, moves: Moves, flips: Flips, newest: int, sides: int) -> None:
+def describe(block: Block, moves: Moves, flips: Flips, newest: int, sides: int) -> None:
     column = moves.column[newest]
     for side in range(sides):
         row = flips.side_row[side]

@@ -7,7 +7,7 @@ margin over cost. Floors are met first.
 import numpy as np
 
 from optrec.arrays import Floats, Ints
-from optrec.solvers.native.block import move, offer
+from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.keys import index_mask, pack, partition
 from optrec.solvers.native.memory import UNBOUNDED, Block, Moves
@@ -23,16 +23,13 @@ def pick_greedily(block: Block, moves: Moves, keys: Ints, cost: Floats, pending:
             block.x[column] = 0
         for row in range(tally.rows):
             block.activity[row] = 0
-        # Pass -1 serves the floors of groups, as they also count towards those of totals. The last pass fills up.
+        # The floors of groups come first, as what meets them also counts towards totals. Limit -1 fills up.
         for turn in range(tally.limits + 1):
             limit = tally.limits - 1 - turn
             if _wanting(block, limit):
                 count = _rank(block, limit, thrifty, cost, keys)
                 _take_in_order(block, limit, keys, count, pending)
-        tally.worth = 0.0
-        for column in range(tally.columns):
-            tally.worth += block.value[column] * block.x[column]
-        if offer(block, moves, thrifty * 0, 0.0) < 0:
+        if offer_point(block, moves) < 0:
             return
 
 

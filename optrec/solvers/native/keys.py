@@ -99,3 +99,10 @@ def sort_more(keys: Ints, done: int, pending: Ints) -> int:
         part[i] = carried
     pending[0] -= 1
     return end + 1  # type: ignore[no-any-return]
+
+
+@kernel
+def sort_all(keys: Ints, count: int, pending: Ints) -> None:
+    pending[0], pending[1], done = 1, count, 0
+    while done < count:
+        done = sort_more(keys, done, pending)

@@ -17,9 +17,9 @@ _MAX_ACTIVITY = 2.0**60
 def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, local_row: Ints) -> None:
     tally = block.tally
     count = _load_columns(batch, user, block, items)
-    tally.loaded = tally.columns = count
+    tally.loaded = tally.columns = tally.unsaved = count
     tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1
-    tally.rounded, tally.fixed_value = 0, 0.0
+    tally.rounded, tally.fixed_value, tally.count_row, tally.ceiling = 0, 0.0, -1, np.inf
     block.limit_of[batch.totals] = -1
     block.floor[batch.totals], block.cap[batch.totals] = -UNBOUNDED, UNBOUNDED
     for limit in range(tally.limits):
@@ -45,6 +45,8 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
             block.limit_of[row] = limit
         if limit < batch.totals and lightest >= 0:
             _drop_unaffordable(block, limit)
+    for row in range(tally.rows):
+        block.activity[row] = 0
     _load_values(batch.value, block)
 
 
@@ -59,7 +61,7 @@ def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
         block.candidate[count], items[count], block.high[count] = start + k, item[k], copies
         count = np.uint32(count + (copies > 0))
     for column in range(count):
-        block.low[column] = 0
+        block.low[column] = block.x[column] = 0
     return int(count)
 
 

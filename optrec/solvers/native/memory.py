@@ -23,11 +23,17 @@ class Tally:
     """How many columns the block has."""
     columns: int
     """How many of them are still free. The rest follow them, fixed for good."""
+    unsaved: int
+    """How many columns may differ between `x` and `best_x`."""
     fixed_value: float
     totals: int
     """The first limits have one row each, which has the limit's number."""
     limits: int
     rows: int
+    count_row: int
+    """A row that was added to count all the free units, or -1."""
+    knapsack: int
+    """Whether one weighted row is all that has a price."""
     active: int
     """How many rows the simplex holds."""
     pivots: int
@@ -46,6 +52,8 @@ class Tally:
     """No answer that the search passes over is worth more than this."""
     needed: float
     """The least value worth finding."""
+    ceiling: float
+    """No answer that is needed is worth more than this."""
     bound: float
     """The bound of the latest relaxation."""
     worth: float
@@ -147,12 +155,57 @@ class States(NamedTuple):
     """By stage: what the moves from there on can do at best. `states` names the columns."""
 
 
+class Shape:
+    """The limits that the dense table follows, and its size."""
+
+    budget: int
+    count: int
+    grouping: int
+    divisor: int
+    """Of the budget's weights. The next three are in these units."""
+    heaviest: int
+    room: int
+    lowest: int
+    """The least spend of a better answer."""
+    picks: int
+    width: int
+    cyclic: int
+    price: float
+    stages: int
+    complete: int
+    """Whether the stages hold every free column."""
+
+
+class Table(NamedTuple):
+    shape: Shape
+    cells: NDArray[np.float32]
+    """By stage, count and spend."""
+    stages: Ints
+
+
+class Walk(NamedTuple):
+    """For tabu search. A place holds a move as it stands now: as itself, or as its undoing once made."""
+
+    use: NDArray[np.float32]
+    """By side and place."""
+    gain: Floats
+    move: Ints
+    made: Ints
+    """By move."""
+    slack: Floats
+    broken: NDArray[np.float32]
+    seen: Ints
+    """The hashes of recent points."""
+
+
 class Workspace(NamedTuple):
     block: Block
     simplex: Simplex
     moves: Moves
     flips: Flips
     states: States
+    table: Table
+    walk: Walk
     branches: Ints
     local_row: Ints
 
@@ -169,7 +222,7 @@ def allocate(
 
     Pages that are never touched cost nothing, so the rarely needed arrays can be generous.
     """
-    limits, rows = totals + len(groups), totals + 1 + sum(groups)
+    limits, rows = totals + len(groups) + 1, totals + sum(groups) + 2
     active = min(rows, MAX_ACTIVE_ROWS)
     variables = columns + active
 
@@ -225,7 +278,7 @@ def allocate(
         path_sums=floats(MAX_FLIPS + 2, 2),
         pending=ints(variables + 2),
     )
-    moves = max(moves, MAX_FLIPS)
+    moves = max(moves, columns, MAX_FLIPS)
     lists = States(
         code=ints(2, states + 1),
         gain=floats(2, states + 1),
@@ -237,6 +290,26 @@ def allocate(
         ahead=floats(moves + 1, 6),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
+    table = Table(
+        cast(Shape, np.zeros(1, record(Shape))[0]), np.empty(32 * states, np.float32), ints(columns, 2)
+    )
+    walk = Walk(
+        use=np.empty((sides, MAX_FLIPS), np.float32),
+        gain=floats(MAX_FLIPS),
+        move=ints(MAX_FLIPS),
+        made=ints(MAX_FLIPS),
+        slack=floats(sides),
+        broken=np.empty(MAX_FLIPS + 1, np.float32),
+        seen=ints(1 << 17),
+    )
     return Workspace(
-        block, simplex, changes, flips, lists, ints(MAX_DEPTH, 4), ints(max(groups, default=0) + 1)
+        block,
+        simplex,
+        changes,
+        flips,
+        lists,
+        table,
+        walk,
+        ints(MAX_DEPTH, 4),
+        ints(max(groups, default=0) + 1),
     )

@@ -2,44 +2,63 @@
 
 import numpy as np
 
+from optrec.solvers.native.block import gcd
 from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
 
 @kernel
-def reduce(block: Block, lp: Simplex) -> bool:
-    """Afterwards the relaxation must start afresh. Returns True."""
-    _fix_by_reduced_value(block, lp)
+def reduce(block: Block, lp: Simplex) -> None:
+    """The free columns keep their reduced values, but the relaxation must start afresh."""
+    _narrow_by_reduced_value(block, lp)
+    set_aside(block, lp, np.inf)
     _raise_step(block)
     for limit in range(block.tally.totals):
         _round_to_common_divisor(block, limit)
-    return True
+    _prepare_counts(block)
 
 
 @kernel
-def _fix_by_reduced_value(block: Block, lp: Simplex) -> None:
-    """Narrows each column to the moves that could pay, and puts those with none behind the free ones."""
-    tally, free = block.tally, 0
-    allowance = tally.bound - tally.needed
-    for column in range(tally.columns):
+def _narrow_by_reduced_value(block: Block, lp: Simplex) -> None:
+    allowance = (block.tally.bound - block.tally.needed) * (1 + 1e-12)
+    for column in range(block.tally.columns):
         x, reduced = block.x[column], lp.reduced[column]
-        steps = int(min(allowance / abs(reduced) * (1 + 1e-12), 1e18)) if reduced != 0 else UNBOUNDED
-        if reduced < 0:
-            block.high[column] = min(block.high[column], x + steps)
-        else:
-            block.low[column] = max(block.low[column], x - steps)
-        if block.low[column] == block.high[column]:
-            tally.fixed_value += block.value[column] * x
-        else:
-            _swap(block, column, free)
+        steps = int(min(allowance / abs(reduced), 1e18)) if reduced != 0 else UNBOUNDED
+        block.high[column] = min(block.high[column], x + steps) if reduced < 0 else block.high[column]
+        block.low[column] = max(block.low[column], x - steps) if reduced > 0 else block.low[column]
+
+
+@kernel
+def set_aside(block: Block, lp: Simplex, most: float) -> None:
+    """Fixes the columns that cannot move or whose reduced value is above `most`, by putting them last."""
+    tally, free = block.tally, 0
+    for column in range(tally.columns):
+        if block.low[column] < block.high[column] and abs(lp.reduced[column]) <= most:
+            _swap(block, lp, column, free)
             free += 1
+        else:
+            tally.fixed_value += block.value[column] * block.x[column]
     tally.work -= tally.columns
     tally.columns = free
 
 
 @kernel
-def _swap(block: Block, a: int, b: int) -> None:
-    block.value[a], block.value[b] = block.value[b], block.value[a]
+def core_threshold(block: Block, lp: Simplex, size: int) -> float:
+    """The reduced value, by magnitude, that this many columns do not exceed."""
+    columns = block.tally.columns
+    mask = index_mask(columns)
+    for column in range(columns):
+        lp.keys[column], lp.drop[column] = pack(lp.reduced[column], column, mask), 1.0
+    return unpack(
+        lp.keys[weighted_select(lp.keys, columns, lp.drop, mask, float(columns), float(size))], mask
+    ) * (1 + 1e-8)
+
+
+@kernel
+def _swap(block: Block, lp: Simplex, a: int, b: int) -> None:
+    for reals in (block.value, lp.reduced):
+        reals[a], reals[b] = reals[b], reals[a]
     for numbers in (block.candidate, block.low, block.high, block.x, block.best_x):
         numbers[a], numbers[b] = numbers[b], numbers[a]
     for limit in range(block.tally.limits):
@@ -48,20 +67,11 @@ def _swap(block: Block, a: int, b: int) -> None:
 
 
 @kernel
-def _gcd(a: int, b: int) -> int:
-    while b:
-        a, b = b, a % b
-    return abs(a)
-
-
-@kernel
 def _raise_step(block: Block) -> None:
     """The free columns' values may share a larger step than all the values did."""
     tally, step = block.tally, 0
-    if tally.step == 0:
-        return
-    for value in block.value[: tally.columns]:
-        step = _gcd(int(value), step)
+    for value in block.value[: tally.columns if tally.step else 0]:
+        step = gcd(int(value), step)
         if step == 1:
             return
     if step:
@@ -74,7 +84,7 @@ def _round_to_common_divisor(block: Block, limit: int) -> None:
     """A total moves in multiples of its free weights' divisor, so even costs cannot fill an odd budget."""
     divisor = 0
     for weight in block.weight[limit, : block.tally.columns]:
-        divisor = _gcd(weight, divisor)
+        divisor = gcd(weight, divisor)
         if divisor == 1:
             return
     if divisor:
@@ -83,3 +93,32 @@ def _round_to_common_divisor(block: Block, limit: int) -> None:
             block.cap[limit] -= (block.cap[limit] - activity) % divisor
         if abs(block.floor[limit]) < UNBOUNDED:
             block.floor[limit] += (activity - block.floor[limit]) % divisor
+
+
+@kernel
+def _prepare_counts(block: Block) -> None:
+    """Readies the counts for branching: adds one of all the free units if there is none, and bounds them all."""
+    tally = block.tally
+    counted = tally.count_row >= 0
+    for limit in range(tally.totals):
+        every = True
+        for weight in block.weight[limit, : tally.columns]:
+            every &= weight == 1
+        counted |= every
+    if not counted:
+        limit, row = tally.limits, tally.rows
+        tally.count_row, tally.limits, tally.rows = row, limit + 1, row + 1
+        block.heaviest[limit], block.limit_of[row], block.activity[row] = 1, limit, 0
+        block.floor[row], block.cap[row] = -UNBOUNDED, UNBOUNDED
+        for column in range(tally.columns):
+            block.weight[limit, column], block.row[limit, column] = 1, row
+            block.activity[row] += block.x[column]
+    for limit in range(tally.limits):
+        row = limit if limit < tally.totals else tally.count_row
+        if block.heaviest[limit] == 1 and row >= 0 and block.limit_of[row] == limit:
+            least = most = block.activity[row]
+            for column in range(tally.columns):
+                weight, x = block.weight[limit, column], block.x[column]
+                down, up = weight * (block.low[column] - x), weight * (block.high[column] - x)
+                least, most = least + min(down, up), most + max(down, up)
+            block.floor[row], block.cap[row] = max(block.floor[row], least), min(block.cap[row], most)

@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.arrays import Floats
 from optrec.solvers.native.compiled import kernel
-from optrec.solvers.native.block import move
+from optrec.solvers.native.block import appraise, move
 from optrec.solvers.native.keys import index_mask, pack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
@@ -24,23 +24,23 @@ def restart(block: Block, lp: Simplex) -> None:
     for row in lp.active_row[: tally.active]:
         lp.slot[row] = -1
     tally.active = tally.pivots = 0
+    change = lp.keys
     for column in range(tally.columns):
         wanted = block.value[column] > 0
         lp.reduced[column] = block.value[column]
         lp.direction[column] = -1.0 if wanted else 1.0
-        block.x[column] = block.high[column] if wanted else block.low[column]
-    for row in range(tally.rows):
-        block.activity[row] = 0
+        target = block.high[column] if wanted else block.low[column]
+        change[column], block.x[column] = target - block.x[column], target
     for limit in range(tally.limits):
         weight, row_of = block.weight[limit], block.row[limit]
         if limit < tally.totals:
             total = 0
-            for column in range(tally.loaded):
-                total += weight[column] * block.x[column]
-            block.activity[limit] = total
+            for column in range(tally.columns):
+                total += weight[column] * change[column]
+            block.activity[limit] += total
         else:
-            for column in range(tally.loaded):
-                block.activity[row_of[column]] += weight[column] * block.x[column]
+            for column in range(tally.columns):
+                block.activity[row_of[column]] += weight[column] * change[column]
 
 
 @kernel
@@ -86,11 +86,8 @@ def relax(block: Block, lp: Simplex) -> None:
             amount = amount if amount == amount else 0.0
             move(block, column, int(amount))
             lp.shift[place] -= amount
-    base = tally.fixed_value
-    for column in range(tally.columns):
-        base += block.value[column] * block.x[column]
-    tally.worth = base
-    tally.bound = base + _lagrangian(block, lp, lp.reduced, 1.0)
+    appraise(block)
+    tally.bound = tally.worth + _lagrangian(block, lp, lp.reduced, 1.0)
 
 
 @kernel

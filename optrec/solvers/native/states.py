@@ -30,6 +30,7 @@ _LOSS, _SLOPE, _REACH = 0, 2, 4
 _COUNT_WEIGHT = 8
 """Rows whose weights are no larger than this count as counts."""
 _FIRST_CORE = 64
+_PARTNERS = 16
 _WINDOW = 32
 """A trail holds its state's last moves as this many bits, above which is the place of an older trail."""
 _END = 2**62
@@ -56,19 +57,24 @@ def suits_states(block: Block, lp: Simplex, states: States) -> int:
 
 
 @kernel
+def budget_row(states: States) -> int:
+    return int(states.field[0, _ROW])
+
+
+@kernel
 def solve_by_states(
     block: Block, lp: Simplex, moves: Moves, states: States, pending: Ints, fields: int
 ) -> bool:
     """Returns whether it has shown that nothing here beats the best answer."""
     tally, core = block.tally, _FIRST_CORE
-    budget = states.field[0, _ROW]
+    budget = budget_row(states)
     price = row_price(block, lp, budget)
     sign = 1 if price > 0 or (price == 0 and block.activity[budget] * 2.0 >= _middle(block, budget)) else -1
     while tally.bound >= tally.needed:
-        count, beyond = _choose_core(block, lp, moves, pending, core, budget, sign)
+        stages, count, beyond = _choose_core(block, lp, moves, pending, core, budget, sign)
         if not _lay_out(block, lp, moves, states, count, fields, sign):
             return False
-        outcome, broken = _run(block, moves, states, count, fields, sign)
+        outcome, broken = _run(block, moves, states, stages, count, fields, sign)
         if outcome == TOO_BIG:
             return tally.bound < tally.needed
         if outcome == UNPROVEN:
@@ -106,10 +112,11 @@ def _use(block: Block, row: int, column: int) -> int:
 @kernel
 def _choose_core(
     block: Block, lp: Simplex, moves: Moves, pending: Ints, core: int, budget: int, sign: int
-) -> tuple[int, float]:
+) -> tuple[int, int, float]:
     """Lists the moves of the cheapest columns, freeing and filling the budget in turn.
 
-    Returns their number, and the least loss among those left out.
+    A sample of the other columns follows them, for pairing only. Returns the number of moves without and
+    with those, and the least loss outside the core.
     """
     mask = index_mask(2 * block.tally.columns)
     changes = rank_columns(block, lp, mask)
@@ -135,7 +142,35 @@ def _choose_core(
             loss = unpack(keys[k], mask)
             more = add_moves(block, moves, count, (keys[k] & mask) >> 1, 2 * (keys[k] & 1) - 1, loss)
             count, beyond = (more, beyond) if more >= 0 else (count, min(beyond, loss))
-    return count, beyond
+    _largest_first(moves, count)
+    stages = count
+    for side in range(2):
+        rest = keys[freeing + share : changes] if side else keys[share:freeing]
+        for k in range(0, len(rest), 1 + len(rest) // (_PARTNERS * core)):
+            if count < len(moves.column):
+                moves.column[count], moves.amount[count] = (rest[k] & mask) >> 1, 2 * (rest[k] & 1) - 1
+                moves.loss[count] = unpack(rest[k], mask)
+                count += 1
+    return stages, count, beyond
+
+
+@kernel
+def _largest_first(moves: Moves, count: int) -> None:
+    """Orders moves by falling size, and otherwise as they were.
+
+    States then differ by multiples of the current size, and only those that the smaller moves can
+    bring back survive. So a demand costs no more than its number of binary digits.
+    """
+    for k in range(1, count):
+        column, amount, loss = moves.column[k], moves.amount[k], moves.loss[k]
+        while k and abs(moves.amount[k - 1]) < abs(amount):
+            moves.column[k], moves.amount[k], moves.loss[k] = (
+                moves.column[k - 1],
+                moves.amount[k - 1],
+                moves.loss[k - 1],
+            )
+            k -= 1
+        moves.column[k], moves.amount[k], moves.loss[k] = column, amount, loss
 
 
 @kernel
@@ -180,7 +215,9 @@ def _lay_out(
 
 
 @kernel
-def _run(block: Block, moves: Moves, states: States, count: int, fields: int, sign: int) -> tuple[int, int]:
+def _run(
+    block: Block, moves: Moves, states: States, stages: int, count: int, fields: int, sign: int
+) -> tuple[int, int]:
     """Takes the moves one stage each. Returns the outcome and, if it is UNPROVEN, a row to track."""
     tally, budget = block.tally, states.field[0, _ROW]
     room = sign * ((block.cap[budget] if sign > 0 else block.floor[budget]) - block.activity[budget])
@@ -190,7 +227,7 @@ def _run(block: Block, moves: Moves, states: States, count: int, fields: int, si
         states.code[0, 0] += states.field[field, _ZERO] << states.field[field, _SHIFT]
     size, half, saved, since_pairing = 1, 0, 0, 0
     doubt, broken = -np.inf, -1
-    for stage in range(count):
+    for stage in range(stages):
         if size == 0 or tally.bound < tally.needed:
             break
         if exhausted(block) or 2 * size >= states.code.shape[1] or saved + size > len(states.history):
@@ -207,7 +244,7 @@ def _run(block: Block, moves: Moves, states: States, count: int, fields: int, si
         extra = -1
         size, gain, trail = _merge(block, moves, states, stage, half, size, fields, room)
         half = 1 - half
-        if since_pairing > 16 * (count - stage) + 2 * size and size > 16:
+        if (since_pairing > 4 * (count - stage) + 2 * size and size > 16) or stage == stages - 1:
             since_pairing = -4 * size
             paired, place, move = _pair(block, moves, states, stage + 1, count, half, size, fields, room)
             if paired > gain:
@@ -220,20 +257,18 @@ def _run(block: Block, moves: Moves, states: States, count: int, fields: int, si
 
 
 @kernel
-def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float, int, float]:
-    """Of a code's counts: their cost at the row prices, the most that one is out of bounds, and the
-    price of their slack."""
-    cost, excess, waste = 0.0, 0, 0.0
+def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float, int]:
+    """Of a code's counts: their cost at the row prices, and the most that one is out of bounds."""
+    cost, excess = 0.0, 0
     for field in range(1, fields):
-        row, price = states.field[field, _ROW], states.field_price[field]
+        row = states.field[field, _ROW]
         change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[
             field, _ZERO
         ]
         activity = block.activity[row] + change
-        cost += price * change
+        cost += states.field_price[field] * change
         excess = max(excess, activity - block.cap[row], block.floor[row] - activity)
-        waste += price * ((block.cap[row] if price > 0 else block.floor[row]) - activity)
-    return cost, excess, waste
+    return cost, excess
 
 
 @kernel
@@ -256,24 +291,23 @@ def _merge(
     codes[size], gains[size] = _END, 0.0
     kept = old = moved = np.uint32(0)
     run_end, top, spare, least, fits = -1, 0.0, 0.0, 0.0, False
-    best, best_trail = -np.inf, 0
+    best, best_trail, last = tally.best - tally.worth, -1, -1
     while True:
-        old_code, moved_code = codes[old], codes[moved] + shift
-        old_gain, moved_gain = gains[old], gains[moved] + step
-        take_old = (old_code < moved_code) | ((old_code == moved_code) & (old_gain >= moved_gain))
-        code, gain = (old_code, old_gain) if take_old else (moved_code, moved_gain)
-        trail = trails[old] if take_old else trails[moved] | bit
-        old, moved = np.uint32(old + take_old), np.uint32(moved + (not take_old))
+        # Arithmetic in place of choices, since the merge order is as unpredictable as a branch can be.
+        made = np.int64(codes[moved] + shift < codes[old])
+        at = np.uint32(old + ((np.int64(moved) - old) & -made))
+        code, gain, trail = codes[at] + (shift & -made), gains[at] + step * made, trails[at] | (bit & -made)
+        old, moved = np.uint32(old + 1 - made), np.uint32(moved + made)
         if code > run_end:
             if code > _END // 2:
                 break
             run_end, top = code | mask, -np.inf
-            cost, excess, _ = _counts(block, states, code, fields)
+            cost, excess = _counts(block, states, code, fields)
             spare, fits = tally.bound - tally.needed - cost, excess == 0
             least = any_loss * max(1, (excess + _COUNT_WEIGHT - 1) // _COUNT_WEIGHT)
         undominated, top = gain > top, max(top, gain)
         slack = room - (code & mask)
-        if fits & (slack >= 0) & (gain > best):
+        if (gain > best) & fits & (slack >= 0):
             best, best_trail = gain, trail
         if slack < 0:
             toll = max(free_loss, -slack * free_slope) if -slack <= free_reach else np.inf
@@ -281,10 +315,11 @@ def _merge(
             toll = max(
                 min(fill_loss, free_loss + price * slack), slack * fill_slope, price * (slack - fill_reach)
             )
+        keep = undominated & (spare + gain - price * ((code & mask) - zero) >= max(toll, least))
+        kept = np.uint32(kept - (keep & (code == last)))
         new_codes[kept], new_gains[kept], new_trails[kept] = code, gain, trail
-        alive = spare + gain - price * ((code & mask) - zero) >= max(toll, least)
-        kept = np.uint32(kept + (undominated & alive))
-    return int(kept), best, best_trail
+        kept, last = np.uint32(kept + keep), code | (np.int64(keep) - 1)
+    return int(kept), best if best_trail >= 0 else -np.inf, best_trail
 
 
 @kernel

@@ -1,0 +1,100 @@
+"""The compiled entry point: loads each block of a range, searches it and stores what it found."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.arrays import Floats, Ints
+from optrec.solvers.native.batch import Batch
+from optrec.solvers.native.block import move, offer_point
+from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.greedy import pick_greedily
+from optrec.solvers.native.load import load
+from optrec.solvers.native.memory import Block, Simplex, Workspace
+from optrec.solvers.native.search import search
+from optrec.solvers.protocol import TOLERANCE, Status
+
+_UNKNOWN, _FEASIBLE, _OPTIMAL, _INFEASIBLE = (int(status) for status in Status)
+
+
+class Plan(NamedTuple):
+    gap: float
+    work: int
+    """The steps that each block may take. With none, it gets the first answer and the relaxation's bound."""
+    greedy_first: bool
+    resuming: bool
+    """Whether the quantities hold an answer to start from."""
+
+
+class Leftover(NamedTuple):
+    """What is known of a lone block that was not closed, for another solver to go on from."""
+
+    point: Ints
+    """The relaxed optimum, rounded."""
+    loss: Floats
+    """The least that an answer loses from the bound by changing each candidate. Infinity if no better one does."""
+    bound: Floats
+
+
+class Answers(NamedTuple):
+    quantity: Ints
+    status: NDArray[np.int8]
+    bound: Floats
+    rounded: NDArray[np.int8]
+    greedy: Floats
+    """What greedy reached in each block where it ran."""
+    leftover: Leftover
+
+
+@kernel
+def solve_blocks(batch: Batch, plan: Plan, first: int, last: int, space: Workspace, answers: Answers) -> None:
+    block, lp = space.block, space.simplex
+    tally = block.tally
+    for user in range(first, last):
+        load(batch, user, block, lp.alpha, lp.keys, space.local_row)
+        tally.gap = plan.gap
+        if plan.resuming:
+            for column in range(tally.columns):
+                move(block, column, answers.quantity[block.candidate[column]])
+            offer_point(block, space.moves)
+        elif plan.greedy_first:
+            pick_greedily(block, space.moves, lp.keys, lp.alpha, space.flips.pending)
+            answers.greedy[user] = tally.best / tally.scale
+        tally.work = plan.work
+        complete = search(space)
+        _store(block, user, complete, answers)
+        if not complete and plan.work and len(answers.leftover.loss):
+            _leave(block, lp, answers.leftover)
+        if block.stop[0]:
+            return
+
+
+@kernel
+def _store(block: Block, user: int, complete: bool, answers: Answers) -> None:
+    tally = block.tally
+    bound = tally.conceded if complete else max(tally.ceiling, tally.conceded)
+    if tally.best == -np.inf:
+        answers.status[user] = _INFEASIBLE if complete else _UNKNOWN
+    else:
+        for column in range(tally.loaded):
+            answers.quantity[np.uint64(block.candidate[column])] = block.best_x[column]
+        bound = np.floor(bound) if tally.step else bound
+        proven = bound <= tally.best + (0.0 if tally.step else max(TOLERANCE * abs(tally.best), 1e-300))
+        answers.status[user] = _OPTIMAL if proven else _FEASIBLE
+        bound = tally.best if proven else bound
+    answers.bound[user], answers.rounded[user] = bound / tally.scale, tally.rounded
+
+
+@kernel
+def _leave(block: Block, lp: Simplex, leftover: Leftover) -> None:
+    tally = block.tally
+    for candidate in range(len(leftover.loss)):
+        leftover.loss[candidate] = np.inf
+    for column in range(tally.loaded):
+        leftover.point[block.candidate[column]] = block.x[column]
+    for column in range(tally.columns):
+        up = -lp.reduced[column] if block.x[column] < block.high[column] else np.inf
+        down = lp.reduced[column] if block.x[column] > block.low[column] else np.inf
+        leftover.loss[block.candidate[column]] = max(min(up, down), 0.0) / tally.scale
+    leftover.bound[0] = tally.bound / tally.scale

@@ -1,0 +1,136 @@
+"""Branch and bound, depth first. Each node first tries to finish by a search near its relaxed optimum."""
+
+import numpy as np
+
+from optrec.arrays import Ints
+from optrec.solvers.native.block import exhausted
+from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.flips import enumerate_flips
+from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
+from optrec.solvers.native.simplex import relax, restart, resume
+from optrec.solvers.native.states import solve_by_states, suits_states
+
+_FLIP_STEPS = 4_000
+_PIVOTS_BEFORE_RESTART = 2_000
+"""Rounding error gathers in the inverse, so it is rebuilt now and then."""
+
+# Columns of `Workspace.branches`: a column, or ~row; its bounds before the branch; and the part still to visit.
+_WHAT, _LOW, _HIGH, _SIBLING = range(4)
+
+
+@kernel
+def search_tree(space: Workspace) -> bool:
+    """Returns whether it has shown, before the work ran out, that no free columns beat the best answer."""
+    block, lp = space.block, space.simplex
+    tally, depth = block.tally, 0
+    while True:
+        if depth == 0 or tally.pivots > _PIVOTS_BEFORE_RESTART:
+            restart(block, lp)
+        else:
+            resume(block, lp)
+        relax(block, lp)
+        closed = tally.bound < tally.needed or enumerate_flips(
+            block, lp, space.moves, space.flips, _FLIP_STEPS
+        )
+        if not closed and depth == 1 and space.branches[0, _WHAT] < 0 and tally.knapsack:
+            fields = suits_states(block, lp, space.states)
+            closed = fields > 0 and solve_by_states(
+                block, lp, space.moves, space.states, space.flips.pending, fields
+            )
+        if not closed and (exhausted(block) or depth == MAX_DEPTH):
+            for level in range(depth):
+                space.branches[level, _SIBLING] = 0
+            _backtrack(block, space.branches, depth)
+            return False
+        if not closed and _branch(block, lp, space.branches[depth]):
+            depth += 1
+        else:
+            depth = _backtrack(block, space.branches, depth)
+            if depth == 0:
+                return True
+
+
+@kernel
+def split_bound(space: Workspace) -> float:
+    """The greater of the bounds on either side of a fractional count."""
+    block, lp = space.block, space.simplex
+    restart(block, lp)
+    relax(block, lp)
+    bound = block.tally.bound
+    if bound >= block.tally.needed and _fractional_count(block, lp)[0] < 0:
+        bound, depth = -np.inf, int(_branch(block, lp, space.branches[0]))
+        while depth:
+            resume(block, lp)
+            relax(block, lp)
+            bound, depth = max(bound, block.tally.bound), _backtrack(block, space.branches, depth)
+    return bound
+
+
+@kernel
+def _branch(block: Block, lp: Simplex, branch: Ints) -> bool:
+    """Splits a fractional count, else a fractional column, else any free column; and enters the nearer part."""
+    what, level = _fractional_count(block, lp)
+    if what == 0:
+        what, level = _fractional_column(block, lp)
+        if what < 0:
+            return False
+    lows, highs, at = (block.low, block.high, what) if what >= 0 else (block.floor, block.cap, ~what)
+    split = min(int(np.floor(level)), highs[at] - 1)
+    branch[_WHAT], branch[_LOW], branch[_HIGH] = what, lows[at], highs[at]
+    branch[_SIBLING] = -1 if level - split >= 0.5 else 1
+    if branch[_SIBLING] < 0:
+        lows[at] = split + 1
+    else:
+        highs[at] = split
+    return True
+
+
+@kernel
+def _fractional_count(block: Block, lp: Simplex) -> tuple[int, float]:
+    """~row and its sum, for a count of the whole block that is not whole in the relaxed optimum; or 0.
+
+    Settling how many to pick moves the bound far more than settling any one pick.
+    """
+    tally = block.tally
+    for limit in range(tally.limits):
+        row = limit if limit < tally.totals else tally.count_row
+        if block.heaviest[limit] == 1 and row >= 0 and block.limit_of[row] == limit:
+            level = float(block.activity[row])
+            for place in range(tally.active):
+                if lp.basic[place] < tally.columns:
+                    level += block.weight[limit, lp.basic[place]] * lp.shift[place]
+            if abs(level - np.rint(level)) > 1e-4 and block.floor[row] < level < block.cap[row]:
+                return ~row, level
+    return 0, 0.0
+
+
+@kernel
+def _fractional_column(block: Block, lp: Simplex) -> tuple[int, float]:
+    column, level, best = -1, 0.0, 0.0
+    for place in range(block.tally.active):
+        variable, fraction = lp.basic[place], lp.shift[place]
+        if variable < block.tally.columns and block.low[variable] <= block.x[variable] < block.high[variable]:
+            score = min(fraction, 1 - fraction) * (abs(block.value[variable]) + 1e-30)
+            if score > best and 1e-6 < fraction < 1 - 1e-6:
+                column, level, best = variable, block.x[variable] + fraction, score
+    for variable in range(block.tally.columns if column < 0 else 0):
+        if block.low[variable] < block.high[variable] and (column < 0 or abs(lp.reduced[variable]) < best):
+            column, level, best = variable, float(block.x[variable]), abs(lp.reduced[variable])
+    return column, level
+
+
+@kernel
+def _backtrack(block: Block, branches: Ints, depth: int) -> int:
+    """Enters the deepest part not yet visited, and returns its depth: 0 if there is none."""
+    while depth:
+        branch = branches[depth - 1]
+        what, sibling = branch[_WHAT], branch[_SIBLING]
+        lows, highs, at = (block.low, block.high, what) if what >= 0 else (block.floor, block.cap, ~what)
+        low, high = lows[at], highs[at]
+        lows[at] = high + 1 if sibling > 0 else branch[_LOW]
+        highs[at] = low - 1 if sibling < 0 else branch[_HIGH]
+        if sibling:
+            branch[_SIBLING] = 0
+            break
+        depth -= 1
+    return depth

@@ -1,0 +1,94 @@
+"""Smaller programs that stand for one large block."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints, offsets_of, run_starts
+from optrec.formulate.fields import Candidates, Field, Level
+from optrec.formulate.program import MAX_COPIES, GroupedSum, Program
+
+
+def subset(program: Program, candidates: Ints) -> Program:
+    """A lone block with only these candidates, which are in rising order."""
+    rows = program.candidates.some(candidates)
+
+    def part(field: Field) -> Field:
+        return field if field.level is Level.CONSTANT else Field(Level.ROW, rows.of(field))
+
+    limits = {
+        name: replace(limit, weight=part(limit.weight), group=part(limit.group))
+        for name, limit in program.limits.items()
+    }
+    block = Candidates(np.array([0, len(candidates)]), None)
+    return Program(block, program.value[candidates], part(program.copies), limits)
+
+
+def core(program: Program, free: Ints, fixed: Ints) -> Program:
+    """The choice that is left among the `free` candidates, when the others have the `fixed` quantities."""
+    picked = np.flatnonzero(fixed)
+    rows, part = program.candidates.some(picked), subset(program, free)
+
+    def remainder(whole: GroupedSum, limit: GroupedSum) -> GroupedSum:
+        group, (lower, upper) = (
+            rows.of(whole.group),
+            whole.bounds(np.zeros(1, np.int64), np.arange(whole.groups)),
+        )
+        weight, quantity = rows.of(whole.weight)[group >= 0], fixed[picked][group >= 0]
+        used = decimals.exact_sums(weight, quantity, group[group >= 0], lower, upper).total
+        # Sums of long decimals are not exact, so they are given the benefit of the doubt.
+        doubt = (
+            0.0
+            if decimals.whole_scale(weight) and decimals.whole_scale(used)
+            else 1e-14 * (abs(weight) @ quantity)
+        )
+        lower, upper = (
+            decimals.add(bound, -used) + sign * doubt for bound, sign in ((lower, -1), (upper, 1))
+        )
+        return replace(limit, lower=lower[None, :], upper=upper[None, :])
+
+    limits = {name: remainder(program.limits[name], limit) for name, limit in part.limits.items()}
+    return replace(part, limits=limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Twins:
+    """A lone block in which candidates that are alike in every way have become one, with their copies pooled.
+
+    Otherwise a search would try each way of choosing among them.
+    """
+
+    program: Program
+    pool: Ints
+    """Each original candidate's place in the smaller program."""
+    copies: Floats
+
+    @classmethod
+    def of(cls, program: Program) -> "Twins":
+        each = program.candidates.each
+        fields = [field for limit in program.limits.values() for field in (limit.weight, limit.group)]
+        traits = [program.value, *(each(field) for field in fields if field.level is not Level.CONSTANT)]
+        order = np.lexsort(traits)
+        first = np.logical_or.reduce([run_starts(trait[order]) for trait in traits])
+        leader = np.empty_like(order)
+        leader[order] = order[first][np.cumsum(first) - 1]
+        leaders, copies = np.sort(order[first]), each(program.copies).astype(np.float64)
+        pool = np.searchsorted(leaders, leader)
+        pooled = np.bincount(pool, copies)
+        if pooled.max(initial=0) > MAX_COPIES:
+            return cls(program, np.arange(len(copies)), copies)
+        return cls(replace(subset(program, leaders), copies=Field(Level.ROW, pooled)), pool, copies)
+
+    def pooled(self, quantity: Ints) -> Ints:
+        return np.bincount(self.pool, quantity).astype(np.int64)
+
+    def dealt(self, quantity: Ints) -> Ints:
+        """Shares out each pool's quantity, filling its candidates in order."""
+        order = np.argsort(self.pool, kind="stable")
+        pool, copies = self.pool[order], self.copies[order].astype(np.int64)
+        before = offsets_of(copies)[:-1]
+        before -= before[run_starts(pool)][pool]
+        shares = np.empty_like(copies)
+        shares[order] = np.clip(quantity[pool] - before, 0, copies)
+        return shares

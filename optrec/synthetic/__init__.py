@@ -1,0 +1,6 @@
+"""Seeded generators of synthetic instances, for trials and benchmarks."""
+
+from optrec.synthetic.knapsacks import KNAPSACK_CLASSES, knapsack
+from optrec.synthetic.shops import catalogue, shop
+
+__all__ = ["KNAPSACK_CLASSES", "catalogue", "knapsack", "shop"]
