@@ -88,22 +88,16 @@ def knapsack_solvers(matrix: Matrix, time_limit: float) -> tuple[str, Outcome]:
     scale, weight = whole_scale(rows.weight), np.zeros(len(matrix.value))
     weight[rows.column] = rows.weight
     values, weights = (
-        np.rint(x).astype(np.int64).tolist()
-        for x in (matrix.value * whole_scale(matrix.value), weight * scale)
+        np.rint(x).astype(np.int64).tolist() for x in (matrix.value * whole_scale(matrix.value), weight * scale)
     )
     capacity = int(rows.upper[0] * scale)
     best = "none", Outcome(None, False, time_limit)
     for name, kind in _KNAPSACK_SOLVERS.items():
         # The two dynamic programs cannot be stopped, so they are skipped where they could not finish.
-        hopeless = (
-            name in ("DP", "divide and conquer")
-            and len(values) * capacity > _CELLS_A_SECOND * best[1].seconds
-        )
+        hopeless = name in ("DP", "divide and conquer") and len(values) * capacity > _CELLS_A_SECOND * best[1].seconds
         if hopeless or (name == "64 items" and len(values) > 64):
             continue
-        solver = knapsack_solver.KnapsackSolver(
-            getattr(knapsack_solver.SolverType, f"KNAPSACK_{kind}_SOLVER"), name
-        )
+        solver = knapsack_solver.KnapsackSolver(getattr(knapsack_solver.SolverType, f"KNAPSACK_{kind}_SOLVER"), name)
         solver.set_time_limit(best[1].seconds)
 
         def solve(solver: Any = solver) -> None:

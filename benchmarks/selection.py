@@ -28,9 +28,7 @@ from optrec.pipeline import default_model
 from optrec.solvers.matrix import Matrix, flatten
 
 
-def published(
-    options: argparse.Namespace, sets: list[str], format: str
-) -> Iterator[tuple[Any, Instance, Matrix]]:
+def published(options: argparse.Namespace, sets: list[str], format: str) -> Iterator[tuple[Any, Instance, Matrix]]:
     listing = pd.read_csv(options.folder / "optima.csv").query("set in @sets")
     for entry in listing.itertuples():
         if int(str(entry.instance_index)) % options.every == 0 or entry.file == "mknap1.txt":
@@ -124,12 +122,8 @@ def large_catalogue(options: argparse.Namespace) -> None:
         "peak memory so far",
     )
     for model in (one, five):
-        greedy = partial(
-            pandas_greedy, items[["item", "cost", "profit", "demand"]], share(items["cost"], 0.3)
-        )
-        runs = [
-            (timed(partial(optrec.solve, instance, model, threads=1))[1], timed(greedy)[1]) for _ in range(5)
-        ]
+        greedy = partial(pandas_greedy, items[["item", "cost", "profit", "demand"]], share(items["cost"], 0.3))
+        runs = [(timed(partial(optrec.solve, instance, model, threads=1))[1], timed(greedy)[1]) for _ in range(5)]
         ours, theirs = (statistics.median(seconds) for seconds in zip(*runs, strict=True))
         summary = optrec.solve(instance, model, threads=1).summary
         gain, peak = (
@@ -147,9 +141,7 @@ def large_catalogue(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=("knapsack", "jooken", "mknap", "catalogue"))
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--seconds", type=float, help="for each solver and instance")

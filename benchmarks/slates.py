@@ -103,9 +103,7 @@ def main() -> None:
     if options.folder:
         instance, seconds = timed(partial(optrec.read, options.folder), repeats=3)
         models = {file.stem: Model.load(file) for file in sorted(options.folder.glob("cases/*.toml"))}
-        models = {
-            name: model for name, model in models.items() if all(x.per_user for x in model.limits.values())
-        }
+        models = {name: model for name, model in models.items() if all(x.per_user for x in model.limits.values())}
     else:
         tables = synthetic_tables(options.users, options.candidates, options.budget, options.seed)
         (instance, seconds), models = timed(lambda: Instance(*tables), repeats=3), common_models()

@@ -34,7 +34,7 @@ def descending(values: Floats, within: Ints | None = None) -> Ints:
     """
     size = len(values)
     order = np.argsort(-values)
-    rank = np.cumsum(run_starts(values[order]))
+    rank: Ints = np.cumsum(run_starts(values[order]), dtype=np.int64)
     bits = size.bit_length()
     if within is not None and size:
         rank += within[order] * (int(rank[-1]) + 1)

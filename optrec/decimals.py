@@ -110,12 +110,10 @@ def exact_sums(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper
     groups = len(lower)
 
     def by_group(terms: Floats) -> Floats:
-        return np.asarray(
-            terms.sum(keepdims=True) if groups == 1 else np.bincount(group, terms, groups), float
-        )
+        return np.asarray(terms.sum(keepdims=True) if groups == 1 else np.bincount(group, terms, groups), float)
 
     if (scale := whole_scale(weight)) is not None:
-        terms = np.rint(weight * scale) * quantity
+        terms = np.multiply(np.rint(weight * scale), quantity, dtype=np.float64)
         if abs(terms).sum() < LARGEST:
             total = by_group(terms) / scale
             return Sums(total, total < lower, total > upper)

@@ -50,12 +50,9 @@ def solve(
     chosen = auto.named(solver)
     effort = Effort(
         gap=_option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
-        threads=int(
-            _option("threads", threads, _cores(), lambda x: x in range(1, 1025), "a whole number from 1")
-        ),
-        clock=Clock(
-            _option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")
-        ),
+        gap_is_default=gap is None,
+        threads=int(_option("threads", threads, _cores(), lambda x: x in range(1, 1025), "a whole number from 1")),
+        clock=Clock(_option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
         progress=progress or Progress(),
     )
     scope = _bind(instance, model)
@@ -82,9 +79,7 @@ def solve(
     )
     headroom = float(np.nansum(bound - np.nan_to_num(objective)))
     if plan.bound is not None:
-        headroom = (
-            0.0 if solution.status.min() == Status.OPTIMAL else plan.bound - float(np.nansum(objective))
-        )
+        headroom = 0.0 if solution.status.min() == Status.OPTIMAL else plan.bound - float(np.nansum(objective))
         bound[:] = np.nan
     quiet = replace(effort, gap=0.0, progress=_Quiet(effort.progress))
     why = _why_unserved(scope, plan, lambda part: chosen(part, quiet))
@@ -109,9 +104,7 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     """
     scope = _bind(instance, model)
     program = formulate(scope)  # refuses the input that `solve` would
-    table = (
-        read_table(Path(picks)) if isinstance(picks, (str, os.PathLike)) else Table.from_frame("picks", picks)
-    )
+    table = read_table(Path(picks)) if isinstance(picks, (str, os.PathLike)) else Table.from_frame("picks", picks)
     matched, strays = outside.match(table.renamed(scope.instance.headers), scope)
     served: Bools = np.ones(program.blocks, dtype=np.bool_)
     if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
@@ -120,9 +113,7 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
         served[empty] = auto.solve(feasibility, Effort(threads=_cores())).status != Status.INFEASIBLE
     checked = audit(scope, matched, served)
     violations = pd.DataFrame([*strays, *checked.violations], columns=list(Violation._fields))
-    return Verdict(
-        violations, summary.total(checked.objective), tables.limits_table(checked), int((~served).sum())
-    )
+    return Verdict(violations, summary.total(checked.objective), tables.limits_table(checked), int((~served).sum()))
 
 
 def default_model(instance: Instance) -> Model:
@@ -138,9 +129,7 @@ def _bind(instance: Instance | PathLike, model: Model | PathLike | None) -> Scop
     if not isinstance(model, (Model, str, os.PathLike, type(None))):
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
-    return Scope(
-        shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop)
-    )
+    return Scope(shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop))
 
 
 def _option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:
@@ -157,9 +146,7 @@ def _size(values: Any) -> float:
     return float(np.abs(values).max(initial=0))
 
 
-def _why_unserved(
-    scope: Scope, plan: shared.Plan, solve_part: Callable[[Program], Solution]
-) -> dict[int, str]:
+def _why_unserved(scope: Scope, plan: shared.Plan, solve_part: Callable[[Program], Solution]) -> dict[int, str]:
     unknown = np.flatnonzero(plan.solution.status == Status.UNKNOWN)
     why = dict.fromkeys(
         unknown.tolist(), "no answer was found, though there may be one: allow more time or another solver"

@@ -39,12 +39,7 @@ class Problem:
         if self.selection:
             return self.items
         items = {item["item"]: item for item in self.items}
-        rows = [
-            user | items[row["item"]] | row
-            for user in users
-            for row in self.scores
-            if row["user"] == user["user"]
-        ]
+        rows = [user | items[row["item"]] | row for user in users for row in self.scores if row["user"] == user["user"]]
         return [row for row in rows if row["score"] >= row["level"]]
 
     def constraints(self, users, shared):
@@ -58,9 +53,7 @@ class Problem:
             for key, pair in groups.items():
                 if None not in key:
                     inside = [tuple(row[name] for name in per) == key for row in rows]
-                    weights = [
-                        exact(row[weight] if weight else 1) * on for row, on in zip(rows, inside, strict=True)
-                    ]
+                    weights = [exact(row[weight] if weight else 1) * on for row, on in zip(rows, inside, strict=True)]
                     yield (
                         weights,
                         *(None if bound is None else exact(pair[bound]) for bound in (lower, upper)),
@@ -137,13 +130,7 @@ def random_problem(seed, *, items=8, users=3, selection=False, shared=False):
     limits = {}
     for number in range(rng.randint(1, 4)):
         weight = rng.choice([None, f"w{number}", f"w{number}", "worth"])
-        table = (
-            catalogue
-            if weight is None
-            else valued
-            if weight == "worth"
-            else add_column(weight, rng.random() < 0.3)
-        )
+        table = catalogue if weight is None else valued if weight == "worth" else add_column(weight, rng.random() < 0.3)
         keys = rng.choice([[], [], [], ["shelf"], ["aisle"], ["brand"], ["aisle", "brand"]])
         together = selection or (shared and number % 2 == 0)
         if together and rng.random() < 0.2:
@@ -151,22 +138,17 @@ def random_problem(seed, *, items=8, users=3, selection=False, shared=False):
         sides = rng.choice([["max"], ["max"], ["max"], ["min"], ["min", "max"]])
         by_user = not together and rng.random() < 0.6
         for owner_key in {
-            tuple(row[key] for key in (["user"] if by_user else keys)): 0
-            for row in (people if by_user else catalogue)
+            tuple(row[key] for key in (["user"] if by_user else keys)): 0 for row in (people if by_user else catalogue)
         }:
             # Bounds are sums of some weights, so that exact fits and near misses are common.
             pool = [exact(row[weight] if weight else 1) for row in table]
             most = max(2, items // (5 if keys else 2))
-            low, high = sorted(
-                sum(rng.sample(pool, min(rng.randint(least, most), len(pool)))) for least in (0, 1)
-            )
+            low, high = sorted(sum(rng.sample(pool, min(rng.randint(least, most), len(pool)))) for least in (0, 1))
             if keys and rng.random() < 0.7:
                 low = min(low, 0)
             for row in people if by_user else catalogue:
                 if tuple(row[key] for key in (["user"] if by_user else keys)) == owner_key:
-                    row[f"min{number}"], row[f"max{number}"] = (
-                        float(f"{float(x):.15g}") for x in (low, high)
-                    )
+                    row[f"min{number}"], row[f"max{number}"] = (float(f"{float(x):.15g}") for x in (low, high))
         bounds = (f"{side}{number}" if side in sides else None for side in ("min", "max"))
         limits[f"limit{number}"] = (weight, keys if together else ["user", *keys], *bounds)
     return Problem(catalogue, people, scores, limits, selection)

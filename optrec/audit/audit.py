@@ -80,14 +80,10 @@ def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
     if scope.has_users and excluded is not None:
         rules.append(("exclusions", rows.narrow(excluded), "is excluded"))
     if model.where is not None:
-        rules.append(
-            ("where", ~rows.each(evaluate.truth(model.where, scope, rows)), f"fails {model.where.text}")
-        )
+        rules.append(("where", ~rows.each(evaluate.truth(model.where, scope, rows)), f"fails {model.where.text}"))
     copies = 1 if model.copies is None else rows.each(evaluate.amount(model.copies, scope, rows))
     allowed = "once" if model.copies is None else f"as copies = {model.copies.text} allows"
-    rules.append(
-        ("copies", (picks.quantity > copies) | (picks.quantity < 0), f"is picked more often than {allowed}")
-    )
+    rules.append(("copies", (picks.quantity > copies) | (picks.quantity < 0), f"is picked more often than {allowed}"))
     for name, wrong, problem in rules:
         for pick in np.flatnonzero(wrong):
             user = label(scope, "user", rows.user[pick]) if scope.has_users else None
@@ -98,9 +94,7 @@ def _broken(usage: Usage, scope: Scope) -> Iterator[Violation]:
     limit, sums = usage.limit, usage.sums
     subject = "the number of picks" if limit.sum.tree == 1 else f"the sum of {limit.sum.text}"
     for at in np.flatnonzero(sums.below | sums.above):
-        side, bound = (
-            ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
-        )
+        side, bound = ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
         group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.axes else ""
         problem = f"{subject}{group} is {decimals.shown(sums.total[at])}, {side} of {decimals.shown(bound)}"
         yield Violation(limit.name, label(scope, "user", usage.user[at]) if limit.per_user else None, problem)
@@ -169,9 +163,7 @@ def _demanding(limit: Limit, groups: Groups, scope: Scope, served: Bools) -> Int
     return np.concatenate(found)
 
 
-def _bound(
-    bound: Expression, absent: float, limit: Limit, groups: Groups, listed: Ints, scope: Scope
-) -> Floats:
+def _bound(bound: Expression, absent: float, limit: Limit, groups: Groups, listed: Ints, scope: Scope) -> Floats:
     """A bound for each listed key."""
     if not evaluate.reads_scores(bound, scope):
         user, group = np.divmod(listed, max(len(groups), 1))
@@ -182,6 +174,4 @@ def _bound(
     rows = scope.candidates.some(np.arange(len(scope.candidates)))
     keys, first = np.unique(_keys(limit, groups, rows), return_index=True)
     place = np.minimum(np.searchsorted(keys, listed), len(keys) - 1)
-    return np.where(
-        keys[place] == listed, rows.each(evaluate.amount(bound, scope, rows))[first[place]], absent
-    )
+    return np.where(keys[place] == listed, rows.each(evaluate.amount(bound, scope, rows))[first[place]], absent)

@@ -14,9 +14,7 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
     """The picks that are candidates, with repeats added up, and a violation for each that is not."""
     table.require(*(("user", "item") if scope.has_users else ("item",)))
     quantity = table.numbers("quantity") if "quantity" in table else np.ones(len(table))
-    if len(
-        wrong := np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))
-    ):
+    if len(wrong := np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))):
         raise table.fault(wrong, "quantity is <quantity>. Write a whole number of units, 0 or more.")
     table, quantity = table.take(np.flatnonzero(quantity)), quantity[quantity != 0]
     candidate, violations = _positions(table, "item", scope), []

@@ -69,9 +69,7 @@ def init(options: Namespace) -> int:
             shutil.copyfile(file, folder / file.name)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
-    print(
-        f"Wrote {', '.join(file.name for file in files)} to {folder}. The data is synthetic: put yours in its place."
-    )
+    print(f"Wrote {', '.join(file.name for file in files)} to {folder}. The data is synthetic: put yours in its place.")
     print(f"Next: optrec solve {shlex.quote(str(folder))}")
     return 0
 

@@ -4,6 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -31,9 +32,7 @@ _NAME_COLUMNS = ("name", "product_name", "title", "description")
 def result(result: "Result", instance: "Instance", out: str | None) -> None:
     console, summary = _console(), result.summary
     slates = "user" in result.outcomes
-    console.print(
-        Text.assemble((result.status.capitalize(), _STYLES[result.status]), _plain(_headline(result)))
-    )
+    console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), _plain(_headline(result))))
     if result.objective is not None:
         _section(console, "", _facts(summary, slates))
         _limits(console, result.limits)
@@ -43,9 +42,7 @@ def result(result: "Result", instance: "Instance", out: str | None) -> None:
     if summary["notes"]:
         _section(console, "Notes", [(note,) for note in summary["notes"]])
     if out:
-        console.print(
-            _plain(f"Wrote picks, outcomes, limits and summary to {out}"), style="dim", new_line_start=False
-        )
+        console.print(_plain(f"Wrote picks, outcomes, limits and summary to {out}"), style="dim", new_line_start=False)
     elif result.objective is not None:
         console.print("Add --out DIR to save every pick.", style="dim")
 
@@ -53,20 +50,13 @@ def result(result: "Result", instance: "Instance", out: str | None) -> None:
 def verdict(verdict: "Verdict", model: "Model") -> None:
     console, found = _console(), verdict.violations
     if verdict.ok:
-        unserved = f" {counted(verdict.unserved, 'user')} without picks had no feasible slate." * (
-            verdict.unserved > 0
-        )
+        unserved = f" {counted(verdict.unserved, 'user')} without picks had no feasible slate." * (verdict.unserved > 0)
         words = f": the picks keep every limit of {model.name}, and are worth {_number(verdict.objective)}.{unserved}"
         console.print(Text.assemble(("Passed", "bold green"), _plain(words)))
         return
     counts = ", ".join(f"{name} {count:,}" for name, count in found["limit"].value_counts().items())
-    console.print(
-        Text.assemble(("Failed", "bold red"), _plain(f": {counted(len(found), 'violation')} ({counts})"))
-    )
-    rows = [
-        (name, user if isinstance(user, str) else "", problem)
-        for name, user, problem in found.head(20).to_numpy()
-    ]
+    console.print(Text.assemble(("Failed", "bold red"), _plain(f": {counted(len(found), 'violation')} ({counts})")))
+    rows = [(name, user if isinstance(user, str) else "", problem) for name, user, problem in found.head(20).to_numpy()]
     _section(console, "", rows, ("limit", "user", "problem"), more=len(found) - len(rows))
 
 
@@ -107,9 +97,7 @@ def _section(
     names = list(header) or [""] * len(cells[0])
     table = Table(box=None, show_header=any(names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
     for name, *column in zip(names, *cells, strict=True):
-        numeric = name not in ("user", "item") and all(
-            re.fullmatch(r"[-\d,.e]*|none", c.plain) for c in column
-        )
+        numeric = name not in ("user", "item") and all(re.fullmatch(r"[-\d,.e]*|none", c.plain) for c in column)
         table.add_column(_plain(name), justify="right" if numeric and name else "left", overflow="fold")
     for row in cells:
         table.add_row(*row)
@@ -138,18 +126,14 @@ def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
     if "profit" in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
         spend = f" {words} {_number(summary[base], 2)}" if base in summary else ""
-        facts.append(
-            ("Profit", f"{_number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates)
-        )
+        facts.append(("Profit", f"{_number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates))
     if "relevance" in summary:
         each = summary["picks"] / summary["served"]
         facts.append(("Relevance", f"{summary['relevance']:.3f} mean score, {each:.1f} picks a slate"))
     if "greedy" in summary and summary["solver"] != "greedy":
         facts.append(("Over greedy", _gain(summary["objective"], summary["greedy"])))
     settings = [_parameter(name, source) for name, source in summary["parameters"].items()]
-    settings += [
-        f"scaled({name}) divides by {_number(divisor)}" for name, divisor in summary["scaled"].items()
-    ]
+    settings += [f"scaled({name}) divides by {_number(divisor)}" for name, divisor in summary["scaled"].items()]
     return facts + [("Using", "; ".join(settings))] * bool(settings)
 
 
@@ -178,9 +162,7 @@ def _limits(console: Console, limits: "pd.DataFrame") -> None:
         rows.append((name, part["per"].iloc[0] or "total", *amounts, binds))
     if rows:
         title = "Limits" + " (means over their groups)" * any(limits["per"])
-        _section(
-            console, title, rows[:20], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - 20
-        )
+        _section(console, title, rows[:20], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - 20)
 
 
 def _some_picks(console: Console, result: "Result", instance: "Instance") -> None:
@@ -193,7 +175,7 @@ def _some_picks(console: Console, result: "Result", instance: "Instance") -> Non
     numbers = [key for key in numbers if picks[key].dtype.kind == "f"] + ["value"]
     labels = [key for key in ("item", "option") if key in picks]
     starts = [*picks.index[picks["rank"] == 1][: _SLATES + 1], len(picks)]
-    for start, end in list(zip(starts, starts[1:], strict=False))[:_SLATES]:
+    for start, end in list(pairwise(starts))[:_SLATES]:
         shown = picks.iloc[start : min(end, start + _PICKS)]
         columns = {key: list(shown[key]) for key in labels}
         if name:
@@ -203,9 +185,7 @@ def _some_picks(console: Console, result: "Result", instance: "Instance") -> Non
             columns["quantity"] = [f"{units:,}" for units in shown["quantity"]]
         for key in numbers:
             places = 3 if key == "score" or (key == "value" and slates) else 2
-            columns[key] = [
-                _number(x, places if shown[key].abs().max() >= 0.01 else None) for x in shown[key]
-            ]
+            columns[key] = [_number(x, places if shown[key].abs().max() >= 0.01 else None) for x in shown[key]]
         title = f"Slate for {shown['user'].iloc[0]}" if slates else "Picks, by value"
         _section(console, title, zip(*columns.values(), strict=True), columns, more=end - start - len(shown))
 

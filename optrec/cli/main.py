@@ -55,12 +55,8 @@ def _parser() -> argparse.ArgumentParser:
     _problem_options(solve)
     search = solve.add_argument_group("search")
     search.add_argument("--solver", default="auto", help="auto (the default), native, highs or greedy")
-    search.add_argument(
-        "--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far"
-    )
-    search.add_argument(
-        "--gap", type=_share, metavar="G", help="stop within this share of the best: 0.01 or 1%%"
-    )
+    search.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far")
+    search.add_argument("--gap", type=_share, metavar="G", help="stop within this share of the best: 0.01 or 1%%")
     search.add_argument("--threads", type=int, metavar="N", help="default: every core")
     output = solve.add_argument_group("output")
     output.add_argument("--out", metavar="DIR", help="write picks, outcomes, limits and summary.json here")
@@ -76,9 +72,7 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "make a working folder to edit")
     init.add_argument("folder", nargs="?", default="my-shop", metavar="DIR", help="default: my-shop")
-    init.add_argument(
-        "--from", dest="source", default="shop", metavar="NAME", help="the bundled instance to copy"
-    )
+    init.add_argument("--from", dest="source", default="shop", metavar="NAME", help="the bundled instance to copy")
     return parser
 
 
@@ -89,18 +83,14 @@ def _problem_options(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     model.add_argument("--model", metavar="NAME|FILE", help="default: the instance's model.toml")
     model.add_argument("--beta", type=float, metavar="B", help="short for --set beta=B")
-    model.add_argument(
-        "--set", action="append", type=_pair, default=[], metavar="NAME=VALUE", help="set a parameter"
-    )
+    model.add_argument("--set", action="append", type=_pair, default=[], metavar="NAME=VALUE", help="set a parameter")
     tables = parser.add_argument_group("tables")
     for role in ("items", "users", "scores", "exclusions"):
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
     tables.add_argument(
         "--column", action="append", type=_pair, default=[], metavar="NAME=HEADER", help="such as item=SKU"
     )
-    tables.add_argument(
-        "--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file"
-    )
+    tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
     tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
 
 

@@ -53,8 +53,7 @@ def read(
             model_file = place / "model.toml" if (place / "model.toml").is_file() else None
     if "items" not in files:
         raise InputError(
-            f"{path or 'The instance'} has no items table. "
-            "Add items.csv or items.parquet, or name one with --items."
+            f"{path or 'The instance'} has no items table. Add items.csv or items.parquet, or name one with --items."
         )
     tables = {role: read_table(file) for role, file in files.items()}
     instance = Instance(**tables, columns=columns)

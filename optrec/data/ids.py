@@ -45,9 +45,7 @@ def encode(column: pa.Array) -> tuple[Ints, pa.Array]:
 def find(column: pa.Array, known: pa.Array) -> Ints:
     """The position in `known` of each id in the column, or -1."""
     spelling, spellings = _distinct(column)
-    position = (
-        pc.index_in(spellings, known) if spellings.type == known.type else pa.nulls(len(spellings), "int32")
-    )
+    position = pc.index_in(spellings, known) if spellings.type == known.type else pa.nulls(len(spellings), "int32")
     if position.null_count:
         as_written = pc.index_in(text(spellings), text(known))
         position = pc.coalesce(position, as_written)

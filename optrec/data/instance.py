@@ -151,9 +151,7 @@ def _in_id_order(table: Table, key: str) -> Table:
     table.require(key)
     _refuse_empty(table)
     codes, _ = _labelled(table, key)
-    return table.take(
-        _unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}.")
-    )
+    return table.take(_unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}."))
 
 
 def _unique_order(table: Table, key: Ints, complaint: str) -> Ints:

@@ -19,14 +19,10 @@ class _Numbers:
     def __init__(self, path: Path, format: str) -> None:
         self.path, self.format, self.taken = path, format, 0
         try:
-            self.lines = [
-                line.split() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()
-            ]
+            self.lines = [line.split() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
             self.all = np.array([word for line in self.lines for word in line], dtype=np.float64)
         except OSError as error:
-            raise InputError(
-                f"{path} cannot be read: {error.strerror}. With --format, name a file."
-            ) from error
+            raise InputError(f"{path} cannot be read: {error.strerror}. With --format, name a file.") from error
         except ValueError as error:
             raise self.fault(str(error)) from error
 
@@ -36,9 +32,7 @@ class _Numbers:
     def take(self, *shape: int) -> Floats:
         start, self.taken = self.taken, self.taken + int(np.prod(shape, dtype=object))
         if self.taken > len(self.all):
-            raise self.fault(
-                f"it ends after {counted(len(self.all), 'number')}, and {self.taken:,} are needed"
-            )
+            raise self.fault(f"it ends after {counted(len(self.all), 'number')}, and {self.taken:,} are needed")
         return self.all[start : self.taken].reshape(shape)
 
     def count(self) -> int:
@@ -85,9 +79,7 @@ def _knapsack(numbers: _Numbers) -> Problem:
         capital, (profit, cost), item = numbers.take(1)[0], numbers.take(count, 2).T, np.arange(1, count + 1)
         if len(numbers.all) - numbers.taken == count and np.isin(numbers.all[numbers.taken :], (0, 1)).all():
             numbers.take(count)
-    items = numbers.table(
-        item=item.astype(np.int64), profit=profit, cost=cost, capital=np.full(count, capital)
-    )
+    items = numbers.table(item=item.astype(np.int64), profit=profit, cost=cost, capital=np.full(count, capital))
     return {"items": items}, {"extends": "selection"}
 
 
@@ -101,10 +93,7 @@ def _multidimensional(numbers: _Numbers) -> Problem:
         numbers.take(rows),
     )
     columns = {f"weight_{row}": weight for row, weight in enumerate(weights, 1)}
-    limits = {
-        f"capacity_{row}": {"sum": f"weight_{row}", "max": cap}
-        for row, cap in enumerate(capacities.tolist(), 1)
-    }
+    limits = {f"capacity_{row}": {"sum": f"weight_{row}", "max": cap} for row, cap in enumerate(capacities.tolist(), 1)}
     items = numbers.table(item=np.arange(1, count + 1), profit=profit, **columns)
     return {"items": items}, {"candidates": "items", "maximize": "profit", "limits": limits}
 

@@ -120,9 +120,7 @@ class Table:
         `problem` may quote that row's cell in a column as `<name>`.
         """
         row = int(rows[np.argmin(self.lines[rows])])
-        problem = re.sub(
-            r"<([^<>]+)>", lambda m: repr(self.cell(m[1], row)) if m[1] in self else m[0], problem
-        )
+        problem = re.sub(r"<([^<>]+)>", lambda m: repr(self.cell(m[1], row)) if m[1] in self else m[0], problem)
         others = f" The same goes for {counted(len(rows) - 1, 'more row')}." if len(rows) > 1 else ""
         return InputError(f"{self.place(row)}: {problem}{others}")
 
@@ -151,9 +149,7 @@ class Table:
             return decimals.widened(column.to_numpy(zero_copy_only=False))
         try:
             # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
-            cast = pc.cast(
-                ids.text(column) if pa.types.is_decimal(column.type) else column, "double", safe=False
-            )
+            cast = pc.cast(ids.text(column) if pa.types.is_decimal(column.type) else column, "double", safe=False)
         except pa.ArrowException:
             cast = self._parse_text(name)
         return decimals.rounded(cast.to_numpy(zero_copy_only=False), decimals.WRITTEN_DIGITS)
@@ -179,10 +175,6 @@ def _plain(column: pa.ChunkedArray) -> pa.Array:
     """One contiguous array, with one type for all kinds of text."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if (
-        pa.types.is_string(column.type)
-        or pa.types.is_string_view(column.type)
-        or pa.types.is_null(column.type)
-    ):
+    if pa.types.is_string(column.type) or pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())
     return column.combine_chunks()

@@ -101,9 +101,7 @@ def _grouped_sum(limit: Limit, copies: Field, scope: Scope) -> GroupedSum:
     return GroupedSum(weight, group, len(groups), lower, upper, shared=scope.has_users and not limit.per_user)
 
 
-def _bound(
-    bound: Expression, absent: float, limit: Limit, groups: Groups, group: Field, scope: Scope
-) -> Floats:
+def _bound(bound: Expression, absent: float, limit: Limit, groups: Groups, group: Field, scope: Scope) -> Floats:
     """A limit's min or max, by block and group."""
     candidates = scope.candidates
     field = evaluate.amount(bound, scope, candidates)
@@ -133,14 +131,13 @@ def _bound(
         raise bound.fault(f"it varies over more than {MAX_BOUNDS:,} groups. Solve fewer users at a time.")
     keys = candidates.each(group)
     if limit.per_user:
-        keys = np.where(
-            keys < 0, -1, candidates.spread(Field(Level.USER, np.arange(blocks))) * len(groups) + keys
-        )
+        keys = np.where(keys < 0, -1, candidates.spread(Field(Level.USER, np.arange(blocks))) * len(groups) + keys)
     seen = by_key(keys, blocks * len(groups)).reshape(blocks, len(groups))
     if evaluate.reads_scores(bound, scope):
         return seen  # a group with no candidates has no row to read its bound from
     users = np.arange(blocks)[:, None] if limit.per_user else groups.examples(Level.USER, every)[None, :]
     grid = Sample(users, groups.examples(Level.ITEM, every)[None, :])
-    return np.nan_to_num(
+    table: Floats = np.nan_to_num(
         grid.each(evaluate.amount(bound, scope, grid)), nan=absent, posinf=np.inf, neginf=-np.inf
     )
+    return table

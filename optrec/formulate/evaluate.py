@@ -18,6 +18,7 @@ from optrec.model.expression import Call, Expression, Name, Node, names_in
 from optrec.model.model import Parameter
 
 Array = NDArray[Any]
+_where: Callable[..., Array] = np.where
 
 _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "+": np.add,
@@ -34,7 +35,7 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "ceil": lambda x: np.ceil(decimals.rounded(x, decimals.COMPUTED_DIGITS)),
     "min": lambda *xs: reduce(np.minimum, xs),
     "max": lambda *xs: reduce(np.maximum, xs),
-    "if": lambda test, then, otherwise: np.where(test != 0, then, otherwise),
+    "if": lambda test, then, otherwise: _where(test != 0, then, otherwise),
 }
 _LOGIC: dict[str, Callable[..., Array]] = {
     "and": lambda *xs: reduce(np.logical_and, xs),
@@ -61,9 +62,7 @@ def value(expression: Expression, scope: Scope, rows: Rows) -> Field:
 def amount(expression: Expression, scope: Scope, rows: Rows) -> Field:
     """An expression's numbers as a limit sees them: rounded, if arithmetic made them."""
     level, data = value(expression, scope, rows)
-    return Field(
-        level, decimals.rounded(data, decimals.COMPUTED_DIGITS) if _computed(expression.tree) else data
-    )
+    return Field(level, decimals.rounded(data, decimals.COMPUTED_DIGITS) if _computed(expression.tree) else data)
 
 
 def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
@@ -128,7 +127,7 @@ class _Evaluator:
             return self._compare(operation, *arguments)
         if operation == "fill":
             gappy = _Evaluator(self.scope, self.rows, blanks=True).number(arguments[0])
-            return self._apply(lambda x, y: np.where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
+            return self._apply(lambda x, y: _where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
         return self._scaled(arguments[0]) if operation == "scaled" else self._total(arguments[0])
 
     def _apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:

@@ -45,9 +45,7 @@ class Groups:
         """Each row's group, or -1 if it is in none."""
         if not self.axes:
             return Field.constant(0)
-        level, (codes, *others) = aligned(
-            [a.columns[0].field(a.codes, rows) for a in self.axes.values()], rows
-        )
+        level, (codes, *others) = aligned([a.columns[0].field(a.codes, rows) for a in self.axes.values()], rows)
         for other, size in zip(others, self.shape[1:], strict=True):
             codes = np.where((codes < 0) | (other < 0), -1, codes * size + other)
         return Field(level, codes)

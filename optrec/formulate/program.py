@@ -66,6 +66,11 @@ class Program:
     def sizes(self) -> Ints:
         return np.diff(self.candidates.offsets)
 
+    @property
+    def rows(self) -> int:
+        """How many groups a block has, over all the limits."""
+        return sum(limit.groups for limit in self.limits.values())
+
     def block_of(self) -> Ints:
         """Each candidate's block."""
         return np.repeat(np.arange(self.blocks), self.sizes)
@@ -80,7 +85,7 @@ class Program:
         picked = np.flatnonzero(quantity != 0)
         terms = self.value[picked] * quantity[picked]
         if self.blocks == 1:
-            return terms.sum(keepdims=True)
+            return np.array([terms.sum()])
         return np.asarray(np.bincount(self.candidates.some(picked).user, terms, self.blocks), float)
 
     def take(self, blocks: Ints) -> "Program":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from optrec import decimals
@@ -56,10 +57,10 @@ class Scope:
         self.notes: dict[str, None] = dict.fromkeys(instance.notes)
         self.divisors: dict[str, float] = {}
         """What each scaled() divides by."""
-        self.tables = tables or (
-            instance.tables if self.has_users else {"items": _stock_items(instance, model)}
-        )
+        self.tables = tables or (instance.tables if self.has_users else {"items": _stock_items(instance, model)})
         if not self.has_users:
+            if implied := [name for name in self.tables["items"].columns if name not in instance.tables["items"]]:
+                self.note(f"The scores table gives each product's {listed(implied)}.")
             self.candidates = Candidates(np.array([0, len(instance.tables["items"])]), None)
         elif "scores" in instance.tables:
             self.candidates = Candidates(instance.offsets, instance.item)
@@ -107,9 +108,7 @@ class Scope:
         """The numbers that a name stands for. With `blanks`, an empty cell is NaN."""
         if isinstance(source, Parameter):
             if isinstance(source.value, str):
-                raise UnknownName(
-                    f"the parameter's value {source.value!r} is text, where a number is needed."
-                )
+                raise UnknownName(f"the parameter's value {source.value!r} is text, where a number is needed.")
             return Field(Level.CONSTANT, decimals.rounded(np.array([source.value]), decimals.WRITTEN_DIGITS))
         if isinstance(source, Derived):
             left, right = (self.numbers(part, rows, blanks=blanks) for part in (source.left, source.right))
@@ -126,9 +125,7 @@ class Scope:
     def _given(self, name: Name) -> Parameter | Column | None:
         if name.table is None and name.name in self.model.settings:
             return self.model.settings[name.name]
-        roles = [
-            role for role in _LEVELS if name.table in (None, role) and name.name in self.tables.get(role, ())
-        ]
+        roles = [role for role in _LEVELS if name.table in (None, role) and name.name in self.tables.get(role, ())]
         if name.name in ("user", "item") and f"{name.name}s" in self.tables:
             roles = [f"{name.name}s"]
         if not roles:
@@ -136,9 +133,7 @@ class Scope:
         if roles[0] == "scores" and len(roles) > 1:
             self.note(f"{name.name} comes from the scores table, in place of the one in {listed(roles[1:])}.")
         elif len(roles) > 1:
-            raise UnknownName(
-                f"{name.name!r} is a column of both users and items. Write users.{name} or items.{name}."
-            )
+            raise UnknownName(f"{name.name!r} is a column of both users and items. Write users.{name} or items.{name}.")
         return Column(self.tables[roles[0]], name.name, _LEVELS[roles[0]])
 
 
@@ -151,14 +146,15 @@ def aligned(fields: list[Field], rows: Rows) -> tuple[Level, list[NDArray[Any]]]
 
 
 def _stock_items(instance: Instance, model: Model) -> Table:
-    """The items table, where a missing demand is the sum of the expected purchases in the scores."""
+    """The items table. A missing `demand` is the sum of an item's scores, and `reach` their mean over all users."""
     items, scores = instance.tables["items"], instance.tables.get("scores")
-    if scores is None or "demand" in items or "demand" not in model.names():
+    missing = [name for name in ("demand", "reach") if name in model.names() and name not in items]
+    if scores is None or not missing:
         return items
-    import pyarrow as pa
-
-    demand = decimals.rounded(total_by_item(instance, scores.numbers("score")), decimals.COMPUTED_DIGITS)
-    return Table(items.source, items.columns | {"demand": pa.array(demand)}, items.lines)
+    expected = total_by_item(instance, scores.numbers("score"))
+    implied = {"demand": expected, "reach": expected / len(instance.tables["users"])}
+    columns = {name: pa.array(decimals.rounded(implied[name], decimals.COMPUTED_DIGITS)) for name in missing}
+    return Table(items.source, items.columns | columns, items.lines)
 
 
 def total_by_item(instance: Instance, numbers: NDArray[Any]) -> NDArray[Any]:

@@ -107,11 +107,7 @@ def parse(source: object, origin: str) -> Expression:
     except InputError as error:
         raise _fault(origin, text, str(error)) from None
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
-        hint = (
-            "To compare, write ==."
-            if re.search(r"[^=!<>]=[^=]", text)
-            else "Check its brackets and operators."
-        )
+        hint = "To compare, write ==." if re.search(r"[^=!<>]=[^=]", text) else "Check its brackets and operators."
         raise _fault(origin, text, f"this is not a valid expression. {hint}") from None
 
 

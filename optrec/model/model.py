@@ -167,9 +167,7 @@ def _build(
     elif "maximize" in own:
         model, mentioned = Model(name, **own), set()
     else:
-        raise InputError(
-            f'{label}: there is nothing to maximise. Add maximize = "..." or extends = "win-win".'
-        )
+        raise InputError(f'{label}: there is nothing to maximise. Add maximize = "..." or extends = "win-win".')
     defaults = _parameters(_section(keys, "parameters", label), label, f"{label}: parameters.")
     model = replace(model, defaults={**model.defaults, **defaults})
     for limit, limit_keys in _section(keys, "limits", label).items():
@@ -192,9 +190,7 @@ def _section(keys: Mapping[str, Any], name: str, label: str) -> Mapping[str, Any
 
 
 def _expressions(sources: Any, origin: str) -> tuple[Expression, ...]:
-    return tuple(
-        parse(text, origin) for text in (sources if isinstance(sources, (list, tuple)) else [sources])
-    )
+    return tuple(parse(text, origin) for text in (sources if isinstance(sources, (list, tuple)) else [sources]))
 
 
 def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str, Parameter]:
@@ -217,9 +213,7 @@ def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
     if "min" not in keys and "max" not in keys:
         raise InputError(f"{origin} has neither min nor max. Add one.")
     if "per" not in keys and candidates == "scores":
-        raise InputError(
-            f'{origin} has no per. Write per = ["user"] for each user, or per = [] for one total.'
-        )
+        raise InputError(f'{origin} has no per. Write per = ["user"] for each user, or per = [] for one total.')
     per = _expressions(keys.get("per", []), f"{origin}.per")
     for key in per:
         if not isinstance(key.tree, Name):
@@ -228,7 +222,5 @@ def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
     limit = Limit(name, parse(keys.get("sum", 1), f"{origin}.sum"), per, lower, upper)
     if lower and upper and isinstance(lower.tree, float) and isinstance(upper.tree, float):  # noqa: SIM102
         if lower.tree > upper.tree:
-            raise InputError(
-                f"{origin}: min ({lower.text}) is above max ({upper.text}). Swap or change them."
-            )
+            raise InputError(f"{origin}: min ({lower.text}) is above max ({upper.text}). Swap or change them.")
     return limit

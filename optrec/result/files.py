@@ -67,9 +67,7 @@ def _write_table(table: pa.Table, path: Path) -> None:
         parquet.write_table(table, path)
         return
     is_text = [pa.types.is_string(kind) or pa.types.is_large_string(kind) for kind in table.schema.types]
-    columns = [
-        spreadsheet.guarded(data) if text else data for data, text in zip(table.columns, is_text, strict=True)
-    ]
+    columns = [spreadsheet.guarded(data) if text else data for data, text in zip(table.columns, is_text, strict=True)]
     csv.write_csv(pa.table(columns, spreadsheet.guarded(pa.array(table.column_names)).to_pylist()), path)
 
 

@@ -25,7 +25,7 @@ def reasons(scope: Scope, program: Program, solve: Callable[[Program], Solution]
             found[block] = found[block] or reason
     if len(rest := np.flatnonzero([not reason for reason in found])):
         part = program.take(rest)
-        for block, reason in zip(rest, _conflicts(part, solve), strict=True):
+        for block, reason in zip(rest.tolist(), _conflicts(part, solve), strict=True):
             found[block] = reason
     _shown.cache_clear()
     return found
@@ -34,14 +34,10 @@ def reasons(scope: Scope, program: Program, solve: Callable[[Program], Solution]
 def _nothing_eligible(scope: Scope, program: Program) -> dict[int, str]:
     eligible = np.bincount(program.block_of(), program.candidates.each(program.copies), program.blocks)
     model = scope.model
-    rules = [part.text for part in (model.where,) if part] + [
-        f"{part.text} >= 1" for part in (model.copies,) if part
-    ]
+    rules = [part.text for part in (model.where,) if part] + [f"{part.text} >= 1" for part in (model.copies,) if part]
     rules += ["the exclusions"] * (scope.has_users and scope.instance.excluded is not None)
     return {
-        block: f"none of the {counted(size, 'candidate')} passes {listed(rules)}"
-        if size
-        else "there are no candidates"
+        block: f"none of the {counted(size, 'candidate')} passes {listed(rules)}" if size else "there are no candidates"
         for block in np.flatnonzero(eligible == 0).tolist()
         for size in [int(program.sizes[block])]
     }
@@ -56,9 +52,7 @@ def _floor_out_of_reach(scope: Scope, program: Program) -> dict[int, str]:
         group = candidates.each(limit.group)
         most = np.maximum(candidates.each(limit.weight), 0) * candidates.each(program.copies) * (group >= 0)
         keys = block * limit.groups + np.maximum(group, 0)
-        reach = (
-            np.bincount(keys, most, program.blocks * limit.groups).reshape(program.blocks, -1).astype(float)
-        )
+        reach = np.bincount(keys, most, program.blocks * limit.groups).reshape(program.blocks, -1).astype(float)
         reach, lower = (
             decimals.rounded(reach, decimals.COMPUTED_DIGITS),
             np.broadcast_to(limit.lower, reach.shape),
@@ -84,9 +78,7 @@ def _cheapest_too_dear(scope: Scope, program: Program) -> dict[int, str]:
     for name, limit in program.limits.items():
         if limit.is_total and scope.model.limits[name].sum.tree != 1:
             cheapest = np.full(program.blocks, np.inf)
-            np.minimum.at(
-                cheapest, program.block_of()[eligible], program.candidates.each(limit.weight)[eligible]
-            )
+            np.minimum.at(cheapest, program.block_of()[eligible], program.candidates.each(limit.weight)[eligible])
             upper = _total_bounds(limit, program.blocks)[1]
             for at in np.flatnonzero((upper < cheapest) & (cheapest >= 0) & (cheapest < np.inf)).tolist():
                 found.setdefault(
@@ -107,9 +99,7 @@ def _conflicts(program: Program, solve: Callable[[Program], Solution]) -> list[s
     for name in sorted(program.limits, key=lambda name: program.limits[name].is_total):
         needed[name][:] = False
         limits = {
-            other: _only_in(limit, needed[other])
-            for other, limit in program.limits.items()
-            if needed[other].any()
+            other: _only_in(limit, needed[other]) for other, limit in program.limits.items() if needed[other].any()
         }
         needed[name] = solve(replace(program, limits=limits)).status != Status.INFEASIBLE
     terms: list[list[str]] = [[] for _ in range(program.blocks)]
@@ -123,9 +113,7 @@ def _only_in(limit: GroupedSum, blocks: Bools) -> GroupedSum:
     if blocks.all():
         return limit
     keep = blocks[:, None]
-    return replace(
-        limit, lower=np.where(keep, limit.lower, -np.inf), upper=np.where(keep, limit.upper, np.inf)
-    )
+    return replace(limit, lower=np.where(keep, limit.lower, -np.inf), upper=np.where(keep, limit.upper, np.inf))
 
 
 def _described(name: str, limit: GroupedSum, needed: Bools) -> tuple[Ints, list[str]]:

@@ -26,9 +26,7 @@ def headline(solution: Solution, objective: Floats, headroom: float) -> dict[str
     status = Status(solution.status.min())
     worth = total(objective[served]) if served.any() else None
     bound = None if status is Status.INFEASIBLE else (worth or 0.0) + headroom
-    gap = (
-        None if worth is None else max(headroom, 0) / abs(worth) if worth else np.inf if headroom > 0 else 0.0
-    )
+    gap = None if worth is None else max(headroom, 0) / abs(worth) if worth else np.inf if headroom > 0 else 0.0
     return {
         "status": str(status),
         "objective": worth,

@@ -29,9 +29,7 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source]:
     wanted = {key: Name(key, "scores" if key == "option" else None) for key in keys}
     wanted = {key: name for key, name in wanted.items() if scope.find(name)}
     for expression in scope.model.expressions():
-        wanted |= {
-            str(name): name for name in expression.names() if isinstance(scope.find(name), (Column, Derived))
-        }
+        wanted |= {str(name): name for name in expression.names() if isinstance(scope.find(name), (Column, Derived))}
     for header in [keep] if isinstance(keep, str) else keep:
         table, _, column = header.partition(".")
         name = Name(column_name(column), table) if table in TABLES and column else Name(column_name(header))
@@ -123,9 +121,7 @@ def _by_group(usage: Usage) -> dict[str, Any]:
         table["group"] = pc.binary_join_element_wise(*keys, pa.scalar(", ", pa.large_string()))
     binds: Bools = usage.binds
     amounts = {"used": usage.sums.total, "min": usage.lower, "max": usage.upper}
-    return (
-        table | amounts | {"groups": np.ones(len(binds), dtype=np.int64), "binding": binds.astype(np.int64)}
-    )
+    return table | amounts | {"groups": np.ones(len(binds), dtype=np.int64), "binding": binds.astype(np.int64)}
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:

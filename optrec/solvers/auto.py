@@ -13,6 +13,8 @@ SMALL_BLOCKS = 50
 SMALL_BLOCK = 100
 SMALL_CANDIDATES = 3_000
 """A job within all three goes to HiGHS, which finishes it sooner than the native engine compiles."""
+LARGE_BLOCK, LARGE_BLOCK_GAP = 2_000, 1e-5
+"""A larger lone block with several rows stops at this gap by default, as proof is rarely within reach."""
 DEFAULT_MIP_WORK = 20_000_000
 """Without a time limit, HiGHS searches at most so many nodes × nonzeros of a block."""
 _TRIAL_MIP_WORK = 100_000
@@ -23,6 +25,8 @@ def solve(program: Program, effort: Effort) -> Solution:
     if effort.clock.left == np.inf:
         effort = replace(effort, mip_work=DEFAULT_MIP_WORK)
     sizes = program.sizes
+    if program.blocks == 1 and sizes[0] > LARGE_BLOCK and program.rows > 1:
+        effort = effort.settling_for(LARGE_BLOCK_GAP)
     if program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
         solution = highs.solve(program, replace(effort, mip_work=_TRIAL_MIP_WORK))
         solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))

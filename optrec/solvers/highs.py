@@ -27,11 +27,7 @@ class Highs:
     def add_columns(self, value: Floats, upper: Floats) -> None:
         first, count = self._highs.getNumCol(), len(value)
         _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
-        _checked(
-            self._highs.changeColsIntegrality(
-                count, np.arange(first, first + count), np.ones(count, np.uint8)
-            )
-        )
+        _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), np.ones(count, np.uint8)))
 
     def add_rows(self, caps: whole.Caps) -> None:
         count = len(caps.cap)
@@ -39,9 +35,7 @@ class Highs:
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
-        self._set(
-            mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0)
-        )
+        self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
         if self._effort.mip_work is not None:
             self._set(mip_max_nodes=1 + self._effort.mip_work // (self._highs.getNumNz() + 500))
         self._highs.run()

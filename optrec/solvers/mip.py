@@ -38,16 +38,12 @@ class Answer(NamedTuple):
     bound: float
 
 
-def solve(
-    program: Program, effort: Effort, name: str, backend: Callable[[Effort, Stop], Backend]
-) -> Solution:
+def solve(program: Program, effort: Effort, name: str, backend: Callable[[Effort, Stop], Backend]) -> Solution:
     solution = Solution.blank(program, name)
 
     def solve_block(block: int, stop: Stop) -> None:
         matrix = flatten(program.take(np.array([block])))
-        x, solution.status[block], solution.bound[block] = solve_matrix(
-            matrix, backend(effort, stop), effort.gap
-        )
+        x, solution.status[block], solution.bound[block] = solve_matrix(matrix, backend(effort, stop), effort.gap)
         solution.quantity[program.candidates.offsets[block] + matrix.candidate] = x
         effort.progress.advance(1)
 
@@ -72,16 +68,19 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
     if x is None:
         return Answer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
 
+    def worth(x: Ints) -> float:
+        return float(value @ x)
+
     def close(x: Ints, bound: float, relative: float, absolute: float) -> bool:
-        return bool(bound <= value @ x + max(relative * abs(value @ x), absolute))
+        return bound <= worth(x) + max(relative * abs(worth(x)), absolute)
 
     if is_whole and (decimals.largest(value) > _TRUSTED_VALUE or abs(value) @ x > _TRUSTED_WORTH):
-        finished, bound = close(x, bound, 1e-6, 1), bound + 1e-6 * abs(value) @ x
+        finished, bound = close(x, bound, 1e-6, 1), bound + 1e-6 * float(abs(value) @ x)
         while finished and not close(x, bound, gap, 0.99):
-            model.spell_out(np.arange(len(x)), -value, -(value @ x + 1))
+            model.spell_out(np.arange(len(x)), -value, -(worth(x) + 1))
             better, rest = model.run(*gaps)
             x, finished = (x, False) if better is None else (better, close(better, rest, 1e-6, 1))
-            bound = value @ x if rest == -np.inf else bound
+            bound = worth(x) if rest == -np.inf else bound
     if close(x, bound, 0, 0.99) if is_whole else close(x, bound, TOLERANCE, 1e-9):
         return Answer(x, Status.OPTIMAL, float(matrix.value @ x))
     return Answer(x, Status.FEASIBLE, float(np.floor(bound + 0.01) if is_whole else bound) / scale)

@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Protocol, TypeVar
 
@@ -145,6 +145,8 @@ class Effort:
 
     gap: float = 0.0
     """A block may stop at this relative gap."""
+    gap_is_default: bool = True
+    """Whether the user left the gap open, so that a large problem may get a wider one."""
     threads: int = 1
     clock: Clock = field(default_factory=Clock)
     mip_work: int | None = None
@@ -156,14 +158,23 @@ class Effort:
         """Whether to give up after a set amount of work."""
         return self.mip_work is not None
 
+    def settling_for(self, gap: float) -> "Effort":
+        """With this gap, unless the user chose one."""
+        return replace(self, gap=gap, gap_is_default=False) if self.gap_is_default else self
+
     def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
         """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""
         stop = Stop()
+
+        def unless_stopped(job: T) -> None:
+            if not stop.is_set():
+                task(job, stop)
+
         if self.clock.left <= 0:
             return
         with ThreadPoolExecutor(self.threads) as pool:
             try:
-                futures = [pool.submit(lambda job: stop.is_set() or task(job, stop), job) for job in jobs]
+                futures = [pool.submit(unless_stopped, job) for job in jobs]
                 wait(futures, min(self.clock.left, threading.TIMEOUT_MAX), "FIRST_EXCEPTION")
             finally:
                 stop.set()

@@ -19,9 +19,7 @@ class Plan:
 
 
 def own_limits(program: Program) -> Program:
-    return replace(
-        program, limits={name: limit for name, limit in program.limits.items() if not limit.shared}
-    )
+    return replace(program, limits={name: limit for name, limit in program.limits.items() if not limit.shared})
 
 
 def solve(program: Program, effort: Effort, solver: Solver) -> Plan:

@@ -36,9 +36,7 @@ def coarse(rows: Rows, sign: int) -> Caps:
     with np.errstate(all="ignore"):
         if scale is not None:
             weight, whole = np.rint(weight * scale), np.rint(cap * scale)
-            cap = np.where(
-                abs(whole) < decimals.LARGEST, whole - (whole / scale > cap), whole + abs(whole) * 1e-15
-            )
+            cap = np.where(abs(whole) < decimals.LARGEST, whole - (whole / scale > cap), whole + abs(whole) * 1e-15)
             divisor = max(int(np.gcd.reduce(weight.astype(np.int64))), 1)
             divisor *= max(math.ceil(top * scale / divisor / _LARGEST_WEIGHT), 1)
             weight, cap = weight // divisor, cap // divisor
@@ -51,9 +49,7 @@ def coarse(rows: Rows, sign: int) -> Caps:
     return Caps((np.cumsum(kept) - 1)[rows.row[entries]], rows.column[entries], weight[entries], cap)
 
 
-def spelt_out(
-    column: Ints, weight: Floats, cap: float, copies: Floats, first_carry: int
-) -> tuple[Caps, Floats]:
+def spelt_out(column: Ints, weight: Floats, cap: float, copies: Floats, first_carry: int) -> tuple[Caps, Floats]:
     """One row, exactly, as a row for each digit. Also returns how large each carry can be, in either sign.
 
     The carries are new whole variables, numbered from `first_carry`.
@@ -65,7 +61,8 @@ def spelt_out(
         math.floor(Fraction(decimals.decimal(cap)) * scale),
     )
     entries: list[tuple[int, int, int]] = []
-    caps, carries = [], [0.0]
+    caps: list[int] = []
+    carries = [0.0]
     while True:
         place, last = len(caps), max(map(abs, rest)) <= _DIGIT
         digits = rest if last else [number % _DIGIT for number in rest]
@@ -74,9 +71,7 @@ def spelt_out(
         caps.append(rest_cap if last else rest_cap % _DIGIT)
         if last:
             row, columns, weights = np.array(entries).T
-            return Caps(row, columns, weights.astype(float), np.array(caps, dtype=float)), np.array(
-                carries[1:]
-            )
+            return Caps(row, columns, weights.astype(float), np.array(caps, dtype=float)), np.array(carries[1:])
         entries.append((place, first_carry + place, -_DIGIT))
         carries.append(math.ceil((np.dot(digits, copies[column]) + carries[-1]) / _DIGIT))
         rest, rest_cap = [number // _DIGIT for number in rest], rest_cap // _DIGIT

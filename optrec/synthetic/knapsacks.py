@@ -56,9 +56,7 @@ KNAPSACK_CLASSES: dict[str, Draw] = {
     "spanner-strongly-correlated": _spanner(_strong),
     "multiple-strongly-correlated": _by_weight(lambda _, w, top: w + np.where(w % 6 == 0, 3, 2) * top // 10),
     "profit-ceiling": _by_weight(lambda _, weight, __: 3 * -(-weight // 3)),
-    "circle": _by_weight(
-        lambda _, w, top: (2 / 3 * np.sqrt(4.0 * top**2 - (w - 2.0 * top) ** 2)).astype(np.int64)
-    ),
+    "circle": _by_weight(lambda _, w, top: (2 / 3 * np.sqrt(4.0 * top**2 - (w - 2.0 * top) ** 2)).astype(np.int64)),
 }
 
 
@@ -74,7 +72,5 @@ def knapsack(
     rng = np.random.default_rng(seed)
     cost, profit = KNAPSACK_CLASSES[kind](rng, products, top)
     units = rng.integers(1, demand + 1, products)
-    items = pd.DataFrame(
-        {"item": np.arange(1, products + 1), "cost": cost, "profit": profit, "demand": units}
-    )
+    items = pd.DataFrame({"item": np.arange(1, products + 1), "cost": cost, "profit": profit, "demand": units})
     return Instance(items), int(fill * (cost @ units))

@@ -77,9 +77,7 @@ def _items(count: int, rng: np.random.Generator) -> pd.DataFrame:
     )
     kind = np.sort(np.resize(rng.permutation(len(kinds)), count))
     items = kinds.take(kind).reset_index(drop=True)
-    price = _shelf_price(
-        items["price"].to_numpy() * rng.lognormal(0, 0.25 if count <= len(kinds) else 0.5, count), rng
-    )
+    price = _shelf_price(items["price"].to_numpy() * rng.lognormal(0, 0.25 if count <= len(kinds) else 0.5, count), rng)
     margin = np.clip(items.pop("margin").to_numpy() + rng.normal(0, 0.05, count), 0.03, 0.7)
     items.insert(0, "item", _ids("P", count))
     return items.assign(price=price, profit=np.maximum(price * margin, 0.01).round(2))

@@ -76,7 +76,7 @@ def appraise(block: Block) -> None:
 
 @kernel
 def lower_ceiling(block: Block, bound: float) -> None:
-    """Records a bound for the whole block. Once nothing under it is needed, every search ends at its next test."""
+    """Records a bound for the whole block. Once nothing under it is needed, every search ends."""
     block.tally.ceiling = min(block.tally.ceiling, bound)
     if block.tally.ceiling < block.tally.needed:
         block.tally.needed = np.inf

@@ -1,8 +1,9 @@
 """How kernels are compiled and cached."""
 
+import gc
 import hashlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -10,6 +11,8 @@ import numba
 from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
+
+from optrec.solvers.native.references import by_reference
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,24 +64,31 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
-def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
-    """Within this context, calls `notify` once if Numba starts compiling rather than loading its cache."""
-    return cast(AbstractContextManager[None], event.install_listener("numba:compile", _Notice(notify)))
+@contextmanager
+def compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """For the first call of an entry point. Calls `notify` if Numba compiles rather than loading its cache."""
+    collecting = gc.isenabled()
+    gc.disable()  # the compiler makes millions of objects, and scanning them takes a fifth of its time
+    try:
+        with event.install_listener("numba:compile", _Notice(notify)):
+            yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def entry_point(function: F, sources: list[Path]) -> F:
     """Compiles a kernel for Python to call without the GIL, and caches it on disk where it can.
 
-    Numba notices changes only to the file of the function that it caches. It does key the cache on
-    closure variables, so a digest of every source file rides along in one.
+    Numba notices changes only to the file of the function that it caches. So the name that it files
+    the function under includes a digest of every source file.
     """
+
+    def entry(task: Any, first: int, last: int) -> None:
+        function(by_reference(task), first, last)
+
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-    def entry(*arguments: Any) -> Any:
-        digest  # noqa: B018
-        return function(*arguments)
-
-    entry.__qualname__ = function.__name__
+    entry.__qualname__ = f"{function.__name__}_{digest[:16]}"
     try:
         return cast(F, numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True)(entry))
     except RuntimeError:  # no folder is writable

@@ -11,10 +11,8 @@ from optrec.solvers.protocol import Clock, Effort, Solution, Status
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
-FIRST_WORK, SHORT_WORK, LONG_WORK = 2_000_000, 60_000_000, 2_000_000_000
-"""The steps for the successive searches of a lone block."""
-LARGE_BLOCK, LARGE_BLOCK_GAP = 10_000, 1e-5
-"""With bounded effort, a larger block under several limits stops at this gap. Proof is rarely in reach."""
+SHORT_WORK, LONG_WORK = 60_000_000, 2_000_000_000
+"""The steps for the later searches of a lone block."""
 _FEW_ROWS = 64
 _FIRST_CORE = 2_000
 _ENDLESS = 2**60
@@ -35,19 +33,18 @@ def greedy(program: Program, effort: Effort) -> Solution:
     return solution
 
 
+def first_work(program: Program) -> int:
+    """The steps for a lone block's first search: enough to relax it a few times over."""
+    return 2_000_000 + 100 * len(program.value) * len(program.limits)
+
+
 class _LoneBlock:
     """One block that is the whole problem, and may be huge. The kernels and HiGHS take turns on it."""
 
     def __init__(self, program: Program, effort: Effort) -> None:
         self.program, self.effort = program, effort
-        self.rows = sum(limit.groups for limit in program.limits.values())
-        self.gap = effort.gap
-        if effort.bounded and len(program.value) > LARGE_BLOCK and self.rows > 1:
-            self.gap = max(effort.gap, LARGE_BLOCK_GAP)
-        first = Search(
-            replace(effort, gap=self.gap), FIRST_WORK + 100 * len(program.value) * len(program.limits)
-        )
-        self.solution, self.leftover = first(program)
+        self.rows = program.rows
+        self.solution, self.leftover = Search(self._turn(1.0), first_work(program))(program)
 
     def solve(self) -> Solution:
         if self._done():
@@ -66,24 +63,25 @@ class _LoneBlock:
         return self.solution
 
     def _done(self) -> bool:
-        return not len(self.solution.unsettled(self.program, self.gap)) or self.effort.clock.left <= 0
+        return not len(self.solution.unsettled(self.program, self.effort.gap)) or self.effort.clock.left <= 0
 
     def _turn(self, share: float) -> Effort:
-        return replace(self.effort, gap=self.gap, clock=self.effort.clock.share(share))
+        return replace(self.effort, clock=self.effort.clock.share(share))
 
     def _search(self, work: int, share: float) -> None:
         if not self._done():
             start = self.solution.quantity if self.solution.answered[0] else None
             found, self.leftover = Search(self._turn(share), work, start)(self.program)
-            self.solution.improve(self.program, np.zeros(1, dtype=np.int64), lambda _: found)
+            self._adopt(found)
+
+    def _adopt(self, found: Solution) -> None:
+        self.solution.improve(self.program, np.zeros(1, dtype=np.int64), lambda _: found)
 
     def _ask_highs(self, share: float) -> None:
         """Gives HiGHS growing cores: the candidates that lose least by leaving the relaxed optimum."""
-        effort, size = self._turn(share), _FIRST_CORE + 4 * self.rows
+        effort, size = self._turn(share), _FIRST_CORE + 4 * min(self.rows, _FIRST_CORE // 2)
         while not self._done() and effort.clock.left > 0:
-            self.solution.improve(
-                self.program, np.zeros(1, dtype=np.int64), lambda _, n=size: self._core(n, effort)
-            )
+            self._adopt(self._core(size, effort))
             if effort.bounded or size >= np.isfinite(self.leftover.loss).sum():
                 return
             size *= 4
@@ -98,10 +96,8 @@ class _LoneBlock:
         # An answer either stays within the core, or pays for a move outside it, or is one that the search conceded.
         best = float(self.solution.objective(program)[0])
         within = inner.bound[0] + program.worth(fixed)[0]
-        outside = (
-            relaxed[0] - loss[order[size]] if size < len(loss) and np.isfinite(loss[order[size]]) else -np.inf
-        )
-        bound = max(within, outside, best + self.gap * abs(best) if np.isfinite(best) else best)
+        outside = relaxed[0] - loss[order[size]] if size < len(loss) and np.isfinite(loss[order[size]]) else -np.inf
+        bound = max(within, outside, best + self.effort.gap * abs(best) if np.isfinite(best) else best)
         fixed[free] = inner.quantity
         valid = inner.answered[0] and not program.broken(fixed)[0]
         status = Status.FEASIBLE if valid else Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN

@@ -47,8 +47,16 @@ class Answers(NamedTuple):
     leftover: Leftover
 
 
+class Task(NamedTuple):
+    batch: Batch
+    plan: Plan
+    space: Workspace
+    answers: Answers
+
+
 @kernel
-def solve_blocks(batch: Batch, plan: Plan, first: int, last: int, space: Workspace, answers: Answers) -> None:
+def solve_blocks(task: Task, first: int, last: int) -> None:
+    batch, plan, space, answers = task.batch, task.plan, task.space, task.answers
     block, lp = space.block, space.simplex
     tally = block.tally
     for user in range(first, last):
@@ -58,7 +66,7 @@ def solve_blocks(batch: Batch, plan: Plan, first: int, last: int, space: Workspa
             for column in range(tally.columns):
                 move(block, column, answers.quantity[block.candidate[column]])
             offer_point(block, space.moves)
-        elif plan.greedy_first:
+        elif plan.greedy_first and not tally.impossible:
             pick_greedily(block, space.moves, lp.keys, lp.alpha, space.flips.pending)
             answers.greedy[user] = tally.best / tally.scale
         tally.work = plan.work

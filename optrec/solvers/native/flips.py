@@ -8,8 +8,8 @@ set of cheaper ones: good answers turn up first and cut the rest short.
 
 import numpy as np
 
-from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.block import add_moves, offer, offer_point
+from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price

@@ -20,9 +20,8 @@ def pick_greedily(block: Block, moves: Moves, keys: Ints, cost: Floats, pending:
     _costs(block, cost)
     for thrifty in range(2):
         for column in range(tally.columns):
-            block.x[column] = 0
-        for row in range(tally.rows):
-            block.activity[row] = 0
+            if block.x[column] != block.low[column]:
+                move(block, column, block.low[column] - block.x[column])
         # The floors of groups come first, as what meets them also counts towards totals. Limit -1 fills up.
         for turn in range(tally.limits + 1):
             limit = tally.limits - 1 - turn
@@ -106,10 +105,10 @@ def _take_in_order(block: Block, limit: int, keys: Ints, count: int, pending: In
         if end - start == 1:
             column = keys[start] & mask
             move(block, column, _room(block, column, _wanted(block, limit, column)))
-        if end - start <= 1 or (limit < 0 and _take_all(block, keys[start:end], mask)):
+        if end - start <= 1 or (limit < 0 and _take_all(block, keys[start:end], mask, keys[count:])):
             start, height = end, height - 1
         else:
-            pending[height] = max(partition(keys, start, end, end - start < 0), start + 1)
+            pending[height] = max(partition(keys, start, end, False), start + 1)
             height += 1
 
 
@@ -125,18 +124,14 @@ def _wanted(block: Block, limit: int, column: int) -> int:
 
 
 @kernel
-def _take_all(block: Block, keys: Ints, mask: int) -> bool:
-    """Takes every unit of these columns if they all fit, and otherwise nothing. `low` lends room for the undoing."""
-    taken = 0
-    for key in keys:
-        column = key & mask
-        units = block.high[column] - block.x[column]
-        if _room(block, column, units) < units:
-            break
-        move(block, column, units)
-        block.low[column], taken = units, taken + 1
-    for key in keys[:taken]:
-        if taken < len(keys):
-            move(block, key & mask, -block.low[key & mask])
-        block.low[key & mask] = 0
-    return taken == len(keys)
+def _take_all(block: Block, keys: Ints, mask: int, amounts: Ints) -> bool:
+    """Takes every unit of these columns if they all fit, and otherwise nothing."""
+    for taken in range(len(keys)):
+        column = keys[taken] & mask
+        amounts[taken] = block.high[column] - block.x[column]
+        if _room(block, column, amounts[taken]) < amounts[taken]:
+            for undone in range(taken):
+                move(block, keys[undone] & mask, -amounts[undone])
+            return False
+        move(block, column, amounts[taken])
+    return True

@@ -18,24 +18,21 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
     tally = block.tally
     count = _load_columns(batch, user, block, items)
     tally.loaded = tally.columns = tally.unsaved = count
+    tally.impossible = 0
     tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1
     tally.rounded, tally.fixed_value, tally.count_row, tally.ceiling = 0, 0.0, -1, np.inf
     block.limit_of[batch.totals] = -1
     block.floor[batch.totals], block.cap[batch.totals] = -UNBOUNDED, UNBOUNDED
     for limit in range(tally.limits):
         layout = batch.layout[limit]
-        _gather(
-            batch.pool, layout[WEIGHT, 0], layout[WEIGHT, 1], user, block.candidate, items, numbers[:count]
-        )
+        _gather(batch.pool, layout[WEIGHT, 0], layout[WEIGHT, 1], user, block.candidate, items, numbers[:count])
         scale, margin, lightest = _load_weights(block, limit, numbers[:count])
         first = rows = limit
         if limit < batch.totals:
             rows = 1
             block.row[limit, 0] = limit
         else:
-            _gather(
-                batch.pool, layout[GROUP, 0], layout[GROUP, 1], user, block.candidate, items, numbers[:count]
-            )
+            _gather(batch.pool, layout[GROUP, 0], layout[GROUP, 1], user, block.candidate, items, numbers[:count])
             first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], local_row)
             tally.rows += rows
         margin *= batch.lean
@@ -45,6 +42,8 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
             block.limit_of[row] = limit
         if limit < batch.totals and lightest >= 0:
             _drop_unaffordable(block, limit)
+        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or len(batch.offsets) == 2):
+            _absorb_if_singletons(block, limit, first)
     for row in range(tally.rows):
         block.activity[row] = 0
     _load_values(batch.value, block)
@@ -66,9 +65,7 @@ def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
 
 
 @kernel
-def _gather(
-    pool: Floats, start: int, level: int, user: int, candidates: Ints, items: Ints, out: Floats
-) -> None:
+def _gather(pool: Floats, start: int, level: int, user: int, candidates: Ints, items: Ints, out: Floats) -> None:
     field = pool[start:]
     if level == _ROW or level == _ITEM:  # noqa: SIM109
         index = candidates if level == _ROW else items
@@ -196,6 +193,31 @@ def _drop_unaffordable(block: Block, limit: int) -> None:
         for column in range(block.tally.columns):
             if weight[column] * block.high[column] > cap:
                 block.high[column] = cap // weight[column]
+
+
+@kernel
+def _absorb_if_singletons(block: Block, limit: int, first: int) -> None:
+    """Turns a limit whose groups have one column each, such as must-stock, into bounds on the columns."""
+    tally, row_of, members = block.tally, block.row[limit], block.activity
+    for row in range(first, tally.rows):
+        members[row] = 0
+    for column in range(tally.columns):
+        row = row_of[column]
+        if row != tally.totals and (members[row] or block.weight[limit, column] <= 0):
+            return
+        members[row] = 1
+    impossible = False
+    for row in range(first, tally.rows):
+        impossible |= members[row] == 0 and not block.floor[row] <= 0 <= block.cap[row]
+    for column in range(tally.columns):
+        row, weight = row_of[column], block.weight[limit, column]
+        if row != tally.totals:
+            low = max(block.low[column], -(-block.floor[row] // weight))
+            high = min(block.high[column], block.cap[row] // weight)
+            impossible |= low > high
+            block.low[column], block.high[column] = (low, high) if low <= high else (0, 0)
+            row_of[column] = tally.totals
+    tally.rows, tally.impossible = first, tally.impossible | impossible
 
 
 @kernel

@@ -43,6 +43,8 @@ class Tally:
     """Any two answers differ by a multiple of this, or it is 0."""
     magnitude: float
     """The size of the sums that bounds are made of, which limits their precision."""
+    impossible: int
+    """Whether loading showed that there is no answer."""
     rounded: int
     """Whether some weight or bound had too many digits to be made whole."""
     gap: float
@@ -290,9 +292,7 @@ def allocate(
         ahead=floats(moves + 1, 6),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
-    table = Table(
-        cast(Shape, np.zeros(1, record(Shape))[0]), np.empty(32 * states, np.float32), ints(columns, 2)
-    )
+    table = Table(cast(Shape, np.zeros(1, record(Shape))[0]), np.empty(32 * states, np.float32), ints(columns, 2))
     walk = Walk(
         use=np.empty((sides, MAX_FLIPS), np.float32),
         gain=floats(MAX_FLIPS),

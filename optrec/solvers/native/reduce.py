@@ -50,9 +50,9 @@ def core_threshold(block: Block, lp: Simplex, size: int) -> float:
     mask = index_mask(columns)
     for column in range(columns):
         lp.keys[column], lp.drop[column] = pack(lp.reduced[column], column, mask), 1.0
-    return unpack(
-        lp.keys[weighted_select(lp.keys, columns, lp.drop, mask, float(columns), float(size))], mask
-    ) * (1 + 1e-8)
+    return unpack(lp.keys[weighted_select(lp.keys, columns, lp.drop, mask, float(columns), float(size))], mask) * (
+        1 + 1e-8
+    )
 
 
 @kernel

@@ -10,8 +10,8 @@ from optrec.arrays import Ints
 from optrec.formulate.program import Program
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch
-from optrec.solvers.native.compiled import entry_point, on_compile
-from optrec.solvers.native.entry import Answers, Leftover, Plan, solve_blocks
+from optrec.solvers.native.compiled import compiling, entry_point
+from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
 from optrec.solvers.protocol import Effort, Solution, Status, Stop
 
 _CANDIDATES_PER_JOB = 50_000
@@ -72,12 +72,12 @@ class Search:
             if not hasattr(local, "space"):
                 local.space = _workspace(batch, columns, moves, min(self.work // 64 + 1, _MAX_STATES), stop)
             with np.errstate(all="ignore"):
-                solve_range(batch, plan, job.start, job.stop, local.space, answers)
+                solve_range(Task(batch, plan, local.space, answers), job.start, job.stop)
             effort.progress.advance(len(job))
 
         if not interpreted and not _compiled.signatures:  # type: ignore[attr-defined]
-            with effort.clock.paused(), on_compile(lambda: effort.progress.announce(_COMPILING)):
-                _compiled(batch, plan, 0, 0, _workspace(batch, 1, 1, 1, Stop()), answers)
+            with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
+                _compiled(Task(batch, plan, _workspace(batch, 1, 1, 1, Stop()), answers), 0, 0)
         per_job = max(1, _CANDIDATES_PER_JOB // columns)
         effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
         effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])

@@ -91,7 +91,7 @@ def _ration(block: Block, steps: int) -> int:
 
 @kernel
 def _contradictory(block: Block) -> bool:
-    crossed = False
+    crossed = block.tally.impossible != 0
     for row in range(block.tally.rows):
         crossed |= block.floor[row] > block.cap[row]
     return crossed
@@ -123,9 +123,7 @@ def _walk(space: Workspace, steps: int, rounds: int) -> None:
     for turn in range(_WALKS):
         if block.tally.bound >= block.tally.needed and not exhausted(block):
             held = _ration(block, int(steps * min(active * active / (16 * _WALKS), 1.0)))
-            walk_nearby(
-                block, space.simplex, space.moves, space.flips, space.walk, active + 4 * turn + 3 * rounds
-            )
+            walk_nearby(block, space.simplex, space.moves, space.flips, space.walk, active + 4 * turn + 3 * rounds)
             block.tally.work += held
 
 

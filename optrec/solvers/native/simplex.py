@@ -9,8 +9,8 @@ valid for any prices at all.
 import numpy as np
 
 from optrec.arrays import Floats
-from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.block import appraise, move
+from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.keys import index_mask, pack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
@@ -80,9 +80,7 @@ def relax(block: Block, lp: Simplex) -> None:
         column = lp.basic[place]
         if column < tally.columns:
             amount = np.floor(lp.shift[place] + 1e-7)
-            amount = min(
-                max(amount, block.low[column] - block.x[column]), block.high[column] - block.x[column]
-            )
+            amount = min(max(amount, block.low[column] - block.x[column]), block.high[column] - block.x[column])
             amount = amount if amount == amount else 0.0
             move(block, column, int(amount))
             lp.shift[place] -= amount
@@ -142,9 +140,7 @@ def _activate_violated(block: Block, lp: Simplex) -> bool:
         if row == tally.totals and tally.active > before:
             break
         activity = block.activity[row]
-        excess = max(
-            lp.by_row[row] - (block.cap[row] - activity), (block.floor[row] - activity) - lp.by_row[row]
-        )
+        excess = max(lp.by_row[row] - (block.cap[row] - activity), (block.floor[row] - activity) - lp.by_row[row])
         if excess > 0 and lp.slot[row] < 0 and tally.active < len(lp.active_row):  # noqa: SIM102
             if excess > _FEASIBLE * block.heaviest[block.limit_of[row]]:
                 _activate(block, lp, row)

@@ -13,8 +13,8 @@ Rows that are not tracked are relaxed. If the best state breaks one, it is track
 import numpy as np
 
 from optrec.arrays import Ints
-from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.block import add_moves, exhausted, offer
+from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.flips import rank_columns
 from optrec.solvers.native.keys import index_mask, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FIELDS, Block, Moves, Simplex, States
@@ -62,9 +62,7 @@ def budget_row(states: States) -> int:
 
 
 @kernel
-def solve_by_states(
-    block: Block, lp: Simplex, moves: Moves, states: States, pending: Ints, fields: int
-) -> bool:
+def solve_by_states(block: Block, lp: Simplex, moves: Moves, states: States, pending: Ints, fields: int) -> bool:
     """Returns whether it has shown that nothing here beats the best answer."""
     tally, core = block.tally, _FIRST_CORE
     budget = budget_row(states)
@@ -78,11 +76,7 @@ def solve_by_states(
         if outcome == TOO_BIG:
             return tally.bound < tally.needed
         if outcome == UNPROVEN:
-            if (
-                broken == budget
-                or fields == MAX_FIELDS
-                or block.heaviest[block.limit_of[broken]] > _COUNT_WEIGHT
-            ):
+            if broken == budget or fields == MAX_FIELDS or block.heaviest[block.limit_of[broken]] > _COUNT_WEIGHT:
                 return False
             states.field[fields, _ROW] = broken
             fields += 1
@@ -174,9 +168,7 @@ def _largest_first(moves: Moves, count: int) -> None:
 
 
 @kernel
-def _lay_out(
-    block: Block, lp: Simplex, moves: Moves, states: States, count: int, fields: int, sign: int
-) -> bool:
+def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int, fields: int, sign: int) -> bool:
     """Gives each tracked row the bits that the core's moves need. Returns False if a code cannot hold them."""
     used = 0
     for k in range(count):
@@ -262,9 +254,7 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
     cost, excess = 0.0, 0
     for field in range(1, fields):
         row = states.field[field, _ROW]
-        change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[
-            field, _ZERO
-        ]
+        change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[field, _ZERO]
         activity = block.activity[row] + change
         cost += states.field_price[field] * change
         excess = max(excess, activity - block.cap[row], block.floor[row] - activity)
@@ -312,9 +302,7 @@ def _merge(
         if slack < 0:
             toll = max(free_loss, -slack * free_slope) if -slack <= free_reach else np.inf
         else:
-            toll = max(
-                min(fill_loss, free_loss + price * slack), slack * fill_slope, price * (slack - fill_reach)
-            )
+            toll = max(min(fill_loss, free_loss + price * slack), slack * fill_slope, price * (slack - fill_reach))
         keep = undominated & (spare + gain - price * ((code & mask) - zero) >= max(toll, least))
         kept = np.uint32(kept - (keep & (code == last)))
         new_codes[kept], new_gains[kept], new_trails[kept] = code, gain, trail
@@ -348,11 +336,7 @@ def _pair(
                 codes[start] + states.shift[move],
             )
             slack = min(room, mask) - (shifted & mask)
-            if (
-                slack >= 0
-                and gains[end - 1] + step > best
-                and _counts(block, states, shifted, fields)[1] == 0
-            ):
+            if slack >= 0 and gains[end - 1] + step > best and _counts(block, states, shifted, fields)[1] == 0:
                 place = start + _last_within(codes[start:end], codes[start] + slack)
                 if gains[place] + step > best:
                     best, best_place, best_move = gains[place] + step, place, move

@@ -92,9 +92,7 @@ def _measure(block: Block, table: Table, budget: int) -> bool:
     if shape.count < 0 or shape.divisor == 0 or value * shape.picks >= 2**24:
         return False
     shape.heaviest //= shape.divisor
-    shape.room = min(
-        (block.cap[budget] - block.activity[budget]) // shape.divisor, shape.picks * shape.heaviest
-    )
+    shape.room = min((block.cap[budget] - block.activity[budget]) // shape.divisor, shape.picks * shape.heaviest)
     return bool(shape.room >= 0)
 
 
@@ -124,9 +122,7 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
         while start < tally.columns:
             row = tally.totals if shape.grouping < 0 else block.row[shape.grouping, keys[start] & mask]
             end = start + 1
-            while end < tally.columns and (
-                shape.grouping < 0 or block.row[shape.grouping, keys[end] & mask] == row
-            ):
+            while end < tally.columns and (shape.grouping < 0 or block.row[shape.grouping, keys[end] & mask] == row):
                 end += 1
             most = block.cap[row] - block.activity[row]
             taken = min(end - start, per_group * (8 if row == tally.totals else 1)) if most > 0 else 0
@@ -134,9 +130,7 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
                 moves.column[count], moves.amount[count] = key & mask, 1
                 count += 1
                 first = table.stages[stages - 2, _END] if stages > 1 else 0
-                joins = stages > 0 and (
-                    key != keys[start] if not loose else table.stages[stages - 1, _MOST] == 0
-                )
+                joins = stages > 0 and (key != keys[start] if not loose else table.stages[stages - 1, _MOST] == 0)
                 stages += not joins or (loose and count - first > _STAGE)
                 table.stages[stages - 1, _END], table.stages[stages - 1, _MOST] = count, 0 if loose else most
             start = end
@@ -200,9 +194,7 @@ def _take(block: Block, table: Table, target: Cells, source: Cells, column: int)
     shift = weight % width if shape.cyclic else weight
     for picks in range(shape.picks - 1, -1, -1):
         into, out_of = target[(picks + 1) * width :], source[picks * width :]
-        start = (
-            0 if shape.cyclic else max(shape.lowest - (shape.picks - picks - 1) * shape.heaviest - shift, 0)
-        )
+        start = 0 if shape.cyclic else max(shape.lowest - (shape.picks - picks - 1) * shape.heaviest - shift, 0)
         end = min(width - shift, picks * shape.heaviest + 1)
         _raise(into[shift + start :], out_of[start:], end - start, gain)
         if shape.cyclic:
@@ -221,9 +213,7 @@ def _best(block: Block, table: Table, cells: Cells) -> tuple[float, int, int]:
                 spend = shape.room - slack
                 best = max(best, cells[picks * shape.width + spend % shape.width] + shape.price * spend)
         return best, 0, 0
-    lowest = max(
-        -((block.activity[shape.budget] - block.floor[shape.budget]) // shape.divisor), shape.lowest, 0
-    )
+    lowest = max(-((block.activity[shape.budget] - block.floor[shape.budget]) // shape.divisor), shape.lowest, 0)
     for picks in range(least, shape.picks + 1):
         for spend in range(lowest, shape.width):
             if cells[picks * shape.width + spend] > best:

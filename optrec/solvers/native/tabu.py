@@ -92,9 +92,7 @@ def _slot(walk: Walk, point: int) -> int:
 
 
 @kernel
-def _best_swap(
-    walk: Walk, sides: int, count: int, rising: int, wanted: float, point: int
-) -> tuple[int, int, float]:
+def _best_swap(walk: Walk, sides: int, count: int, rising: int, wanted: float, point: int) -> tuple[int, int, float]:
     """The places of a move that raises the value and of one that lowers it (-1 for none), and how broken
     they leave the limits. They gain at least `wanted` together or, if no pair can, as much as any."""
     best_up, best_down, least = -1, -1, np.float32(np.inf)
@@ -117,11 +115,7 @@ def _best_swap(
             if broken[down] < least:
                 lack = short - (walk.gain[rising + down] if down < falling else 0.0)
                 score = broken[down] if lack <= 0 else np.float32(1e6 * (1 + lack))
-                after = (
-                    moved ^ _signature(walk.move[rising + down])
-                    if down < falling and score < least
-                    else moved
-                )
+                after = moved ^ _signature(walk.move[rising + down]) if down < falling and score < least else moved
                 if score < least and walk.seen[_slot(walk, after)] != after:
                     best_up, best_down, least = up, rising + down if down < falling else -1, score
     return best_up, best_down, float(least)

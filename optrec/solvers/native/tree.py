@@ -29,14 +29,10 @@ def search_tree(space: Workspace) -> bool:
         else:
             resume(block, lp)
         relax(block, lp)
-        closed = tally.bound < tally.needed or enumerate_flips(
-            block, lp, space.moves, space.flips, _FLIP_STEPS
-        )
+        closed = tally.bound < tally.needed or enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS)
         if not closed and depth == 1 and space.branches[0, _WHAT] < 0 and tally.knapsack:
             fields = suits_states(block, lp, space.states)
-            closed = fields > 0 and solve_by_states(
-                block, lp, space.moves, space.states, space.flips.pending, fields
-            )
+            closed = fields > 0 and solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
         if not closed and (exhausted(block) or depth == MAX_DEPTH):
             for level in range(depth):
                 space.branches[level, _SIBLING] = 0

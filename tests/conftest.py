@@ -1,0 +1,51 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import optrec
+from optrec import bundled
+from optrec.cli.main import main
+
+EXACT_SOLVERS = ["auto", "native", "highs"]
+
+
+@pytest.fixture(params=EXACT_SOLVERS)
+def exact_solver(request):
+    return request.param
+
+
+@pytest.fixture(params=[*EXACT_SOLVERS, "greedy"])
+def any_solver(request):
+    return request.param
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line, and returns its exit code, output and errors."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def picnic(tmp_path):
+    """A copy of the smallest instance, to edit."""
+    return shutil.copytree(bundled.instances()["picnic"], tmp_path / "picnic")
+
+
+@pytest.fixture
+def one_user():
+    """Builds an instance in which one user has every item as a candidate."""
+
+    def build(budget, score=1.0, **columns):
+        items = pd.DataFrame(columns)
+        if "item" not in items:
+            items["item"] = [f"i{number}" for number in range(len(items))]
+        scores = pd.DataFrame({"user": "u", "item": items["item"], "score": score})
+        return optrec.Instance(items, pd.DataFrame({"user": ["u"], "budget": [budget]}), scores)
+
+    return build

@@ -1,0 +1,115 @@
+"""What every solver promises, on the kinds of input that trip solvers."""
+
+import re
+
+import pandas as pd
+import pytest
+
+import optrec
+from optrec import Model, bundled, synthetic
+
+TRAPS = {
+    "tenths fit exactly": (0.30, [0.10, 0.20, 0.25], [2, 2, 3], 4),
+    "a cent over a six-figure budget": (
+        199000.01,
+        [12000, 86000.01, 82000.01, 19000, 68000, 42000],
+        [28, 27, 25, 20, 3, 8],
+        83,
+    ),
+    "a default relative gap stops one short": (
+        34,
+        [16, 2, 16, 10, 11, 13],
+        [160002, 20009, 160000, 100002, 110003, 130005],
+        340011,
+    ),
+    "a cent decides between halves of a million": (1e6, [500000, 500000.01, 300000], [5, 6, 1], 7),
+    "rupiah": (7_500_000_000_000, [2_500_000_000_001, 5_000_000_000_000, 2_499_999_999_999], [3, 4, 2], 6),
+    "tiny values": (6, [2, 3, 4], [3e-13, 4e-13, 5e-13], 8e-13),
+    "tiny prices": (6e-12, [2e-12, 3e-12, 4e-12], [3, 4, 5], 8),
+    "a speck beside a large price": (1e6, [1e6, 1e-9], [5, 1], 5),
+    "an unaffordable giant": (6, [2, 3, 4, 1e14], [3e-6, 4e-6, 5e-6, 1e14], 8e-6),
+    "only losses, and one pick is required": (9, [1, 2], [-5, -3], -3),
+    "free items and a coupon": (1, [0, -2, 3, 4], [1, -1, 5, 9], 5),
+}
+
+
+@pytest.mark.parametrize(("budget", "price", "profit", "best"), TRAPS.values(), ids=TRAPS)
+def test_traps(one_user, any_solver, budget, price, profit, best):
+    result = optrec.solve(one_user(budget, price=price, profit=profit), "basic", solver=any_solver)
+    if any_solver == "greedy":
+        assert result.objective <= best * (1 + 1e-12) or result.objective == best
+        assert result.bound >= best - abs(best) * 1e-12
+    else:
+        assert (result.status, result.gap) == ("optimal", 0)
+        assert result.objective == pytest.approx(best, rel=1e-12, abs=0)
+
+
+WORKED = {name: path for name, path in bundled.instances().items() if "# Answer" in (path / "model.toml").read_text()}
+
+
+@pytest.mark.parametrize("name", WORKED)
+def test_bundled_instances_give_their_stated_answers(name, exact_solver):
+    answer = float(re.search(r"# Answer: (.*)", (WORKED[name] / "model.toml").read_text())[1])
+    result = optrec.solve(name, solver=exact_solver)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(answer))
+
+
+def test_an_infeasible_user_has_no_picks(one_user, any_solver):
+    shop = one_user(5, score=0.4, price=[4, 4], profit=[3, 3])
+    result = optrec.solve(shop, Model.load("basic", satisfaction=0.7), solver=any_solver)
+    assert result.status == "infeasible" or (any_solver, result.status) == ("greedy", "unknown")
+    assert result.picks.empty
+    assert result.objective is None
+
+
+def test_a_model_with_nothing_to_pick_still_keeps_its_limits(one_user, any_solver):
+    shop, model = one_user(5, score=0.1, price=[1], profit=[1]), Model.load("max-profit", satisfaction=0.5)
+    assert optrec.solve(shop, model, solver=any_solver).status == "infeasible"
+    relaxed = optrec.solve(shop, model.without("size"), solver=any_solver)
+    assert (relaxed.status, relaxed.objective, len(relaxed.picks)) == ("optimal", 0, 0)
+
+
+def test_a_time_out_is_not_called_optimal(exact_solver):
+    items = synthetic.catalogue(400, seed=1)
+    model = Model.define(candidates="items", maximize="profit")
+    for row in range(30):
+        items[f"w{row}"] = synthetic.catalogue(400, seed=row + 2)["space"].clip(upper=3) + items["profit"] / 9
+        model = model.limit(f"r{row}", sum=f"w{row}", max=round(items[f"w{row}"].sum() / 2))
+    result = optrec.solve(optrec.Instance(items), model, solver=exact_solver, time_limit=0.3)
+    assert result.status in ("feasible", "unknown")
+    assert result.status == "feasible" or exact_solver != "auto"
+    assert result.status == "unknown" or result.bound > result.objective
+
+
+def test_auto_serves_everyone_greedily_when_time_runs_out():
+    shop = synthetic.shop(300, 40, 200)
+    result = optrec.solve(shop, time_limit=1e-9)
+    assert set(result.outcomes["solver"]) == {"greedy"}
+    assert result.objective <= optrec.solve(shop).objective <= result.bound
+
+
+def test_a_gap_is_kept_and_reported(exact_solver):
+    shop = synthetic.shop(10, 40, 200)
+    best, near = optrec.solve(shop).objective, optrec.solve(shop, solver=exact_solver, gap=0.05)
+    assert near.gap <= 0.05 + 1e-12
+    assert near.objective - 1e-9 <= best <= near.bound + 1e-9
+
+
+def test_an_answer_that_breaks_a_limit_is_withheld(monkeypatch):
+    def overspender(program, effort):
+        solution = optrec.solvers.highs.solve(program, effort)
+        solution.quantity[:] = 1
+        return solution
+
+    monkeypatch.setitem(optrec.solvers.auto.SOLVERS, "highs", overspender)
+    with pytest.raises(optrec.CheckError):
+        optrec.solve("picnic", solver="highs")
+
+
+def test_inputs_are_not_modified(any_solver):
+    shop = synthetic.shop(3, 10, 30)
+    tables = [table.sample(frac=1, random_state=0) for table in (shop.items, shop.users, shop.scores)]
+    before = [table.copy() for table in tables]
+    optrec.solve(optrec.Instance(*tables), solver=any_solver)
+    for table, original in zip(tables, before, strict=True):
+        pd.testing.assert_frame_equal(table, original)
