@@ -64,6 +64,11 @@ def common_models() -> dict[str, Model]:
     }
 
 
+def cases(folder: Path, *, shared: bool = False) -> dict[str, Model]:
+    models = {file.stem: Model.load(file) for file in sorted(folder.glob("cases/*.toml"))}
+    return {name: model for name, model in models.items() if model.shares_limits == shared}
+
+
 def compare(name: str, instance: Instance, model: Model, sample: int) -> float:
     """Prints a row, and returns how many times faster optrec is than the faster peer."""
     solve = partial(optrec.solve, instance, model, threads=1)
@@ -102,8 +107,7 @@ def main() -> None:
     environment()
     if options.folder:
         instance, seconds = timed(partial(optrec.read, options.folder), repeats=3)
-        models = {file.stem: Model.load(file) for file in sorted(options.folder.glob("cases/*.toml"))}
-        models = {name: model for name, model in models.items() if all(x.per_user for x in model.limits.values())}
+        models = cases(options.folder)
     else:
         tables = synthetic_tables(options.users, options.candidates, options.budget, options.seed)
         (instance, seconds), models = timed(lambda: Instance(*tables), repeats=3), common_models()

@@ -9,12 +9,26 @@ if TYPE_CHECKING:
     from optrec.errors import CheckError, InputError
     from optrec.model.model import Model
     from optrec.pipeline import check, solve
-    from optrec.result.result import Result, Verdict
+    from optrec.realtime.recommender import Recommender, Slate
+    from optrec.result.result import Interrupted, Result, Verdict
 
-__all__ = ["CheckError", "InputError", "Instance", "Model", "Result", "Verdict", "check", "read", "solve"]
+__all__ = [
+    "CheckError",
+    "InputError",
+    "Instance",
+    "Interrupted",
+    "Model",
+    "Recommender",
+    "Result",
+    "Slate",
+    "Verdict",
+    "check",
+    "read",
+    "solve",
+]
 
 # Names load on first use, so that `optrec --help` does not wait for pandas.
-_HOMES = ("errors", "model.model", "data.files", "pipeline")
+_HOMES = ("errors", "model.model", "data.files", "pipeline", "realtime.recommender")
 
 
 def __getattr__(name: str) -> Any:

@@ -26,22 +26,24 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
-def descending(values: Floats, within: Ints | None = None) -> Ints:
-    """The order by `within`, then by falling value, then by position.
+def rising(keys: Ints) -> Ints:
+    """The stable order of non-negative keys.
 
-    NumPy sorts plain integers several times faster than it sorts stably or by two keys, so each
-    key becomes a dense rank and is packed into one integer with the position.
+    NumPy sorts plain integers several times faster than it sorts indices, so each key is packed into one
+    integer with its position.
     """
-    size = len(values)
-    order = np.argsort(-values)
-    rank: Ints = np.cumsum(run_starts(values[order]), dtype=np.int64)
-    bits = size.bit_length()
-    if within is not None and size:
-        rank += within[order] * (int(rank[-1]) + 1)
-    if int(rank.max(initial=0)).bit_length() + bits > 62:
-        return order[np.lexsort((order, rank))]
-    rank <<= bits
-    rank |= order
-    rank.sort()
-    rank &= (1 << bits) - 1
-    return rank
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 62:
+        return np.argsort(keys, kind="stable")
+    packed = keys << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def descending(values: Floats, within: Ints | None = None) -> Ints:
+    """The order by `within`, then by falling value, then by position."""
+    order, rank = np.argsort(-values), np.empty(len(values), dtype=np.int64)
+    rank[order] = np.cumsum(run_starts(values[order]))
+    return rising(rank if within is None else within * (len(values) + 1) + rank)

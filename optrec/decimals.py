@@ -5,8 +5,10 @@ tables and models are kept to 15 significant digits, which is all that a float h
 arithmetic are rounded to 12 before they are compared or summed in a limit. Those sums are then exact.
 """
 
+import math
 from decimal import Context, Decimal, localcontext
-from typing import NamedTuple
+from operator import mul
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +20,34 @@ COMPUTED_DIGITS = 12
 LARGEST = 1e15
 """Values and weights stay below this, so that whole numbers are exact."""
 
-_POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(23)])
 _EXACT = Context(prec=800)
 _EPSILON = 2.0**-52
+_FEW = 2_000
 
 
 def rounded(numbers: Floats, digits: int) -> Floats:
     """Rounds to significant digits. Numbers that are already short are not copied."""
-    scale = whole_scale(numbers)
-    if scale is not None and largest(numbers) * scale < 10.0**digits:
+    if numbers.size <= _FEW:
+        if not np.count_nonzero(np.rint(np.fmin(abs(numbers), 10.0 ** (digits - 6)) * 1e6) / 1e6 != abs(numbers)):
+            return numbers
+    elif (scale := whole_scale(numbers)) and largest(numbers) * scale < 10.0**digits:
         return numbers
     return _round_like(numbers, numbers, digits)
+
+
+def as_written(numbers: NDArray[Any]) -> Floats:
+    """The decimals that numbers of any type stand for. A 32-bit 0.1 is 0.1, and not 0.10000000149."""
+    if numbers.dtype != np.float32:
+        return rounded(numbers.astype(np.float64, copy=False), WRITTEN_DIGITS)
+    wide = numbers.astype(np.float64)
+    places = _places(wide, 6)
+    # Nine digits always read back as the same 32-bit float. Fewer are tried after, and win if they do too.
+    found = _round_at(wide, places + 3)
+    for extra in (2, 1, 0):
+        short = _round_at(wide, places + extra)
+        np.copyto(found, short, where=short.astype(np.float32) == numbers)
+    return found
 
 
 def add(left: Floats, right: Floats) -> Floats:
@@ -37,28 +56,25 @@ def add(left: Floats, right: Floats) -> Floats:
     return _round_like(total, np.maximum(np.maximum(abs(left), abs(right)), abs(total)), WRITTEN_DIGITS)
 
 
-def widened(numbers: NDArray[np.float32]) -> Floats:
-    """The decimals that 32-bit floats stand for: 0.1 and not 0.10000000149."""
-    wide = numbers.astype(np.float64)
-    pending = np.arange(len(wide))
-    for digits in range(6, 10):
-        short = _round_like(wide[pending], wide[pending], digits)
-        fits = short.astype(np.float32) == numbers[pending]
-        wide[pending[fits]] = short[fits]
-        pending = pending[~fits]
-    return wide
-
-
 def _round_like(numbers: Floats, reference: Floats, digits: int) -> Floats:
+    return _round_at(numbers, _places(reference, digits))
+
+
+def _places(numbers: Floats, digits: int) -> Ints:
+    """How many decimal places give each number so many significant digits."""
     with np.errstate(all="ignore"):
-        places = digits - 1 - np.floor(np.log10(abs(reference)))
-        places = np.where(abs(places) < len(_POWERS), places, 0).astype(np.int64)
-        # Only positive powers of ten are exact, so large numbers divide where small ones multiply.
-        up = _POWERS[np.maximum(places, 0)]
-        if places.min(initial=0) >= 0:
-            return np.asarray(np.rint(numbers * up) / up)
-        down = _POWERS[np.maximum(-places, 0)]
-        return np.asarray(np.rint(numbers * up / down) * down / up)
+        places = digits - 1 - np.floor(np.log10(abs(numbers)))
+    return np.where(np.isfinite(places), places, 0).astype(np.int64)
+
+
+def _round_at(numbers: Floats, places: Ints) -> Floats:
+    power = _POWERS.take(places, mode="clip")
+    with np.errstate(all="ignore"):
+        short = np.rint(numbers * power) / power
+    # Only these powers of ten are exact in a float. Python rounds correctly at any other place, but slowly.
+    if np.count_nonzero(odd := places.view(np.uint64) >= len(_POWERS)):
+        short[odd] = list(map(round, numbers[odd].tolist(), places[odd].tolist()))
+    return np.asarray(short)
 
 
 def largest(numbers: Floats) -> float:
@@ -126,12 +142,40 @@ def exact_sums(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper
     error = by_group(abs(terms)) * additions * _EPSILON
     close = (abs(total - lower) < error) | (abs(total - upper) < error)
     rows = np.flatnonzero(close[group])
-    exact = dict.fromkeys(np.flatnonzero(close).tolist(), Decimal(0))
-    with localcontext(_EXACT):
-        for key, number, count in zip(*(a[rows].tolist() for a in (group, weight, quantity)), strict=True):
-            exact[key] += decimal(number) * count
-    for key, amount in exact.items():
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    for key, part in zip(np.flatnonzero(close), np.split(rows, np.flatnonzero(np.diff(group[rows])) + 1), strict=False):
+        amount = _exact_sum(weight[part].tolist(), quantity[part].tolist())
         sums.total[key] = float(amount)
-        sums.below[key] = amount < decimal(lower[key])
-        sums.above[key] = amount > decimal(upper[key])
+        sums.below[key], sums.above[key] = amount < decimal(lower[key]), amount > decimal(upper[key])
     return sums
+
+
+def sum_within(weights: list[float], quantities: list[int], lower: float, upper: float) -> bool:
+    """Whether one short sum of weight × quantity lies within its bounds, exactly."""
+    terms = list(map(mul, weights, quantities))
+    amount, error = math.fsum(terms), 2 * _EPSILON * math.fsum(map(abs, terms))
+    if lower + error < amount < upper - error or (all(map(float.is_integer, weights)) and error < 0.5):
+        return lower <= amount <= upper
+    return decimal(lower) <= _exact_sum(weights, quantities) <= decimal(upper)
+
+
+def _exact_sum(weights: list[float], quantities: list[int]) -> Decimal:
+    with localcontext(_EXACT):
+        return sum(map(mul, map(decimal, weights), quantities), Decimal(0))
+
+
+def total(numbers: Floats, quantity: Ints | int = 1) -> float:
+    """A sum without the noise of floating point."""
+    count, anything = np.broadcast_to(quantity, len(numbers)), np.array([np.inf])
+    if not np.isfinite(numbers).all():
+        return float(numbers.sum())
+    return float(exact_sums(numbers, count, np.zeros_like(count), -anything, anything).total[0])
+
+
+def column_sums(rows: list[Floats]) -> Floats:
+    """The sum of equally long arrays, without the noise of floating point."""
+    if len(rows) == 1:
+        return rows[0]
+    width = len(rows[0])
+    group, anything = np.tile(np.arange(width), len(rows)), np.full(width, np.inf)
+    return exact_sums(np.concatenate(rows), np.ones_like(group), group, -anything, anything).total

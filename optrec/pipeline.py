@@ -2,31 +2,43 @@
 
 import numbers
 import os
-import time
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from optrec.arrays import Bools
+from optrec import decimals
 from optrec.audit import outside
-from optrec.audit.audit import Picks, Violation, audit
-from optrec.data.files import PathLike, read, read_table
+from optrec.audit.audit import Violation, audit
+from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
-from optrec.data.table import Table
-from optrec.errors import CheckError, InputError
+from optrec.data.reading import read_table
+from optrec.data.table import Table, column_name
+from optrec.errors import InputError
 from optrec.formulate.build import formulate
-from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
+from optrec.job import Job
 from optrec.model.model import Model
-from optrec.result import summary, tables
-from optrec.result.reasons import reasons
-from optrec.result.result import Result, Verdict
-from optrec.solvers import auto, shared
-from optrec.solvers.protocol import Clock, Effort, Progress, Solution, Status
+from optrec.partitions import cut
+from optrec.partitions.splittable import splittable
+from optrec.partitions.workers import HERE, Workers, hire
+from optrec.result import files
+from optrec.result.assemble import all_tallies, assemble, shared_reason, shortfalls
+from optrec.result.limits import limits_table, tally
+from optrec.result.result import Interrupted, Result, Verdict
+from optrec.result.section import Answer, Section
+from optrec.solvers import auto
+from optrec.solvers.clock import Clock
+from optrec.solvers.protocol import Effort, Progress, Status
+from optrec.solvers.shared.bargain import PRICING_SOLVERS, bargain
+from optrec.solvers.shared.rows import Deal
+from optrec.solvers.shared.stall import Holding
 
 
 def solve(
@@ -38,16 +50,22 @@ def solve(
     gap: float | None = None,
     threads: int | None = None,
     keep: Sequence[str] = (),
+    out: PathLike | None = None,
+    out_format: str = "csv",
+    client: Any = None,
     progress: Progress | None = None,
 ) -> Result:
     """Finds the best picks, and checks them.
 
     `model` defaults to the instance's own. `time_limit` is in seconds. `gap` lets the search stop once
     each answer is proven within that share of the best. `threads` defaults to every core. `keep` names
-    further columns to carry into the picks.
+    further columns to carry into the picks. With `out`, the result is written to that folder, and the
+    picks of a large instance go there as they are made. `client` is a Dask client, a scheduler's address,
+    or "local" to start a cluster.
+
+    Ctrl-C raises `Interrupted`, a KeyboardInterrupt whose `result` is the best answer so far.
     """
-    started = time.perf_counter()
-    chosen = auto.named(solver)
+    auto.named(solver)
     effort = Effort(
         gap=_option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
         gap_is_default=gap is None,
@@ -55,46 +73,97 @@ def solve(
         clock=Clock(_option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
         progress=progress or Progress(),
     )
-    scope = _bind(instance, model)
-    program = formulate(scope)
-    columns = tables.kept_columns(scope, keep)
-    plan = shared.solve(program, effort, chosen)
-    solution = plan.solution
+    shop, model = bind(instance, model)
+    keep = [keep] if isinstance(keep, str) else list(keep)
+    with ExitStack() as stack:
+        draft = None if out is None else stack.enter_context(files.drafting(Path(out), out_format, shop.files))
+        job, workers = Job(model, auto.named(solver), effort, keep), HERE
+        parted = (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
+        if parted or client is not None:
+            with effort.clock.paused():
+                workers = stack.enter_context(hire(effort.threads, client))
+            auto.warm_up(solver if parted else "", effort)
+        stack.enter_context(effort.clock.stopping_on_ctrl_c())
+        partitions: Sequence[cut.Partition]
+        if parted:
+            scratch = (
+                draft.scratch if draft else Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="optrec-")))
+            )
+            columns = ["user", "item", "score", "option", "price", "cost", "profit", *model.names()]
+            columns += [column_name(name).removeprefix("scores.") for name in keep]
+            partitions = cut.cut(shop, columns, workers, scratch, effort)
+            spill = scratch if workers.remote or shop.stored else None
+            quiet = replace(effort, threads=1, progress=Progress())
+            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, spill)
+        else:
+            partitions = [cut.InMemory(shop.in_memory(), is_whole=True)]
+            job = replace(job, effort=replace(effort, progress=Progress())) if workers.remote else job
+        run = _solve_together if model.shares_limits else _solve_apart
+        result = run(job, partitions, workers, solver, effort)
+        result.summary["seconds"], result.inputs = effort.clock.elapsed, shop.files
+        if draft is not None and out is not None:
+            result.save(draft, Path(out), parted=parted, interrupted=effort.clock.interrupted)
+    if effort.clock.interrupted:
+        raise Interrupted(result)
+    return result
 
-    picked = np.flatnonzero(solution.quantity != 0)
-    picks = Picks(picked, scope.candidates.some(picked), solution.quantity[picked])
-    checked = audit(scope, picks, solution.answered)
-    if solution.answered.any() and checked.violations:
-        raise CheckError(f"The answer of solver {solver!r} failed the check: {checked.violations[0]}")
-    if not np.allclose(
-        checked.objective, program.worth(solution.quantity), rtol=1e-9, atol=1e-9 * _size(checked.value)
-    ):
-        raise CheckError(f"The answer of solver {solver!r} is not worth what the solver took it to be.")
 
-    objective = np.where(solution.answered, checked.objective, np.nan)
-    bound = np.select(
-        [solution.status == Status.OPTIMAL, solution.status == Status.INFEASIBLE],
-        [objective, np.nan],
-        solution.bound,
+def _mapped(task: str, workers: Workers, effort: Effort, function: Callable[..., Any], *columns: Any) -> list[Any]:
+    """Maps over the partitions, which are the last column. A lone one reports its own progress."""
+    lone, done = len(columns[-1]) == 1, []
+    if not lone:
+        effort.progress.start(task, len(columns[-1]))
+    for part in workers.map(function, *columns):
+        done.append(part)
+        effort.progress.advance(0 if lone else 1)
+    return done
+
+
+def _solve_apart(
+    job: Job, partitions: Sequence[cut.Partition], workers: Workers, solver: str, effort: Effort
+) -> Result:
+    sections, answers = zip(*_mapped("Solving", workers, effort, job.solve, count(), partitions), strict=True)
+    outcome, extras = answers[0].outcome, dict[str, Any](model=job.model.name, solver=solver)
+    if job.model.candidates == "items" and outcome.answered[0]:
+        extras["greedy"] = outcome.baseline
+    return assemble(sections, outcome.prices, extras)
+
+
+def _solve_together(
+    job: Job, partitions: Sequence[cut.Partition], workers: Workers, solver: str, effort: Effort
+) -> Result:
+    openings = _mapped("Solving each user alone", workers, effort, job.open, partitions)
+    outcomes, rows = [opening.answer.outcome for opening in openings], openings[0].rows
+    bound = sum(float(outcome.bound[outcome.status != Status.INFEASIBLE].sum()) for outcome in outcomes)
+    deal = Deal("", bound, np.zeros(len(rows.lower)))
+    if min(outcome.status.min() for outcome in outcomes) in (Status.FEASIBLE, Status.OPTIMAL):
+        stalls, holdings = [opening.stall for opening in openings], [opening.holding for opening in openings]
+        bargain(stalls, holdings, rows, deal, solver, workers, effort)
+    status = deal.status(min(opening.step for opening in openings))
+    answers = [
+        _dealt(opening.answer, deal.holdings and deal.holdings[number], status, deal.solver)
+        for number, opening in enumerate(openings)
+    ]
+    sections: list[Section] = _mapped("Checking", workers, effort, job.close, count(), partitions, answers)
+    extras: dict[str, Any] = {"model": job.model.name, "solver": solver}
+    if deal.holdings is None and deal.solver:
+        missed = shortfalls(deal, rows, all_tallies(sections))
+        extras |= {"reason": shared_reason(deal, missed), "conflict": deal.conflict, "shortfalls": missed}
+        for section, outcome in zip(sections, outcomes, strict=True):
+            section.outcomes.loc[outcome.status != Status.INFEASIBLE, "reason"] = extras["reason"]
+    return assemble(sections, rows.by_limit(deal.prices), extras, deal.bound)
+
+
+def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
+    """A partition's answer under the shared limits. Only those who are infeasible alone keep their own status."""
+    taking_part, before = alone.outcome.status != Status.INFEASIBLE, alone.outcome
+    outcome = replace(
+        before,
+        status=np.where(taking_part, np.int8(status), before.status),
+        solver=np.where(taking_part & bool(solver), solver, before.solver),
     )
-    headroom = float(np.nansum(bound - np.nan_to_num(objective)))
-    if plan.bound is not None:
-        headroom = 0.0 if solution.status.min() == Status.OPTIMAL else plan.bound - float(np.nansum(objective))
-        bound[:] = np.nan
-    quiet = replace(effort, gap=0.0, progress=_Quiet(effort.progress))
-    why = _why_unserved(scope, plan, lambda part: chosen(part, quiet))
-    report = summary.headline(solution, objective, headroom) | summary.takings(scope, picks)
-    if not scope.has_users and report["objective"] is not None:
-        report["greedy"] = _greedy_baseline(program, solution, quiet)
-    report |= {"model": scope.model.name, "solver": solver, "parameters": summary.parameters(scope)}
-    report |= {"scaled": scope.divisors, "notes": list(scope.notes)}
-    return Result(
-        tables.picks_table(scope, picks, checked.value, columns),
-        tables.outcomes_table(scope, solution, objective, bound, why),
-        tables.limits_table(checked),
-        report | {"seconds": time.perf_counter() - started},
-        scope.instance.files,
-    )
+    held = holding or Holding(alone.candidate[:0], alone.quantity[:0], 0.0, np.zeros(0))
+    return Answer(held.candidate, held.quantity, held.worth, outcome, alone.reasons)
 
 
 def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | None = None) -> Verdict:
@@ -102,34 +171,37 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
 
     A user may have no picks only if they have no feasible slate, or if their limits allow an empty one.
     """
-    scope = _bind(instance, model)
+    shop, model = bind(instance, model)
+    scope = Scope(shop.in_memory(), model)
     program = formulate(scope)  # refuses the input that `solve` would
     table = read_table(Path(picks)) if isinstance(picks, (str, os.PathLike)) else Table.from_frame("picks", picks)
-    matched, strays = outside.match(table.renamed(scope.instance.headers), scope)
-    served: Bools = np.ones(program.blocks, dtype=np.bool_)
+    matched, strays = outside.match(table.renamed(shop.headers), scope)
+    served = np.ones(program.blocks, dtype=np.bool_)
     if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
-        alone = shared.own_limits(program).take(empty)
+        alone = program.alone().take(empty)
         feasibility = replace(alone, value=np.zeros(len(alone.value)))
         served[empty] = auto.solve(feasibility, Effort(threads=_cores())).status != Status.INFEASIBLE
     checked = audit(scope, matched, served)
     violations = pd.DataFrame([*strays, *checked.violations], columns=list(Violation._fields))
-    return Verdict(violations, summary.total(checked.objective), tables.limits_table(checked), int((~served).sum()))
+    limits = limits_table({usage.limit.name: tally(usage) for usage in checked.usages}, {})
+    return Verdict(violations, decimals.total(checked.objective), limits, int((~served).sum()))
 
 
 def default_model(instance: Instance) -> Model:
     """The instance's own model; else `win-win` if it has scores, and `selection` if not."""
     if isinstance(instance.model, Mapping):
         return Model.define("published", **instance.model)
-    return Model.load(instance.model or ("win-win" if "scores" in instance.tables else "selection"))
+    return Model.load(instance.model or ("win-win" if "scores" in instance.tables or instance.stored else "selection"))
 
 
-def _bind(instance: Instance | PathLike, model: Model | PathLike | None) -> Scope:
+def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple[Instance, Model]:
+    """An Instance and a Model, from whatever names them."""
     if not isinstance(instance, (Instance, str, os.PathLike)):
         raise InputError(f"Give an Instance or a path, not a {type(instance).__name__}. See optrec.Instance.")
     if not isinstance(model, (Model, str, os.PathLike, type(None))):
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
-    return Scope(shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop))
+    return shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop)
 
 
 def _option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:
@@ -140,32 +212,3 @@ def _option(name: str, value: Any, default: float, valid: Callable[[Any], bool],
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _size(values: Any) -> float:
-    return float(np.abs(values).max(initial=0))
-
-
-def _why_unserved(scope: Scope, plan: shared.Plan, solve_part: Callable[[Program], Solution]) -> dict[int, str]:
-    unknown = np.flatnonzero(plan.solution.status == Status.UNKNOWN)
-    why = dict.fromkeys(
-        unknown.tolist(), "no answer was found, though there may be one: allow more time or another solver"
-    )
-    for users, part in plan.infeasible:
-        found = reasons(scope, part, solve_part)
-        why |= zip(users.tolist(), found if len(found) == len(users) else found * len(users), strict=True)
-    return why
-
-
-def _greedy_baseline(program: Program, solution: Solution, effort: Effort) -> float | None:
-    return solution.baseline if solution.baseline is not None else auto.greedy(program, effort).baseline
-
-
-class _Quiet(Progress):
-    """Passes on announcements, but not the progress of side tasks."""
-
-    def __init__(self, listener: Progress) -> None:
-        self._listener = listener
-
-    def announce(self, message: str) -> None:
-        self._listener.announce(message)

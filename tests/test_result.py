@@ -87,6 +87,6 @@ def test_written_picks_pass_the_check_and_formulas_stay_text(one_user, tmp_path,
 def test_writing_never_replaces_an_input(picnic):
     (picnic / "scores.csv").rename(picnic / "picks.csv")
     result = optrec.solve(optrec.read(picnic, scores=picnic / "picks.csv"))
-    with pytest.raises(InputError, match="it is an input"):
+    with pytest.raises(InputError, match="is an input"):
         result.write(picnic)
     assert (picnic / "picks.csv").read_text().startswith("user,item,score")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from optrec import decimals
-from optrec.arrays import Bools, Floats, Ints, run_starts
+from optrec.arrays import Bools, Floats, Ints, rising, run_starts
 from optrec.data import ids
 from optrec.formulate import evaluate
 from optrec.formulate.fields import Level, Sample
@@ -45,8 +45,8 @@ class Usage:
     lower: Floats
     upper: Floats
     sums: decimals.Sums
-    binds: Bools
-    """Whether the group is nearer to a bound than its lightest pick weighs."""
+    lightest: Floats
+    """The least that one of the group's picks weighs, other than nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,16 +120,18 @@ def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:
     sums = decimals.exact_sums(weight, quantity, place, lower, upper)
     lightest = np.full(len(listed), np.inf)
     np.minimum.at(lightest, place, np.where(weight != 0, abs(weight), np.inf))
-    # A floor of zero under weights that are never negative holds nothing up.
-    floor = np.where(lower != 0, lower, -np.inf if weight.min(initial=0) >= 0 else 0)
-    room = np.minimum(upper - sums.total, sums.total - floor)
-    binds = (room <= 0) | ((room < lightest * (1 - 1e-9)) & (lightest < np.inf))
-    return Usage(limit, groups, *np.divmod(listed, max(len(groups), 1)), lower, upper, sums, binds)
+    return Usage(limit, groups, *np.divmod(listed, max(len(groups), 1)), lower, upper, sums, lightest)
+
+
+def binds(used: Floats, lower: Floats, upper: Floats, lightest: Floats) -> Bools:
+    """Whether each group is nearer to a bound than its lightest pick weighs. A floor of zero holds nothing up."""
+    room = np.minimum(upper - used, np.where(lower == 0, np.inf, used - lower))
+    return np.asarray((room <= 0) | ((room < lightest * (1 - 1e-9)) & (lightest < np.inf)))
 
 
 def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys in order, and each key's place among them."""
-    order = np.argsort(keys)
+    order = rising(keys)
     first = run_starts(keys[order])
     place = np.empty_like(order)
     place[order] = np.cumsum(first) - 1

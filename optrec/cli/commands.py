@@ -18,25 +18,18 @@ if TYPE_CHECKING:
 
 def solve(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
-    from optrec.result.files import check_destination
 
     instance, model = _problem(options)
-    if options.out:
-        check_destination(Path(options.out), options.out_format, instance.files)
-    with progress_bar() as progress:
-        result = optrec.solve(
-            instance,
-            model,
-            solver=options.solver,
-            time_limit=options.time_limit,
-            gap=options.gap,
-            threads=options.threads,
-            keep=options.keep,
-            progress=progress,
-        )
-    if options.out:
-        result.write(options.out, options.out_format)
-    display.result(result, instance, options.out)
+    names = ("solver", "time_limit", "gap", "threads", "keep", "out", "out_format", "client")
+    try:
+        with progress_bar() as progress:
+            result = optrec.solve(
+                instance, model, progress=progress, **{name: getattr(options, name) for name in names}
+            )
+    except optrec.Interrupted as stop:
+        display.result(stop.result, instance)
+        raise
+    display.result(result, instance)
     return 0 if result.objective is not None else 1
 
 

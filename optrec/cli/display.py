@@ -29,20 +29,23 @@ _STYLES = {
 _NAME_COLUMNS = ("name", "product_name", "title", "description")
 
 
-def result(result: "Result", instance: "Instance", out: str | None) -> None:
+def result(result: "Result", instance: "Instance") -> None:
     console, summary = _console(), result.summary
     slates = "user" in result.outcomes
     console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), _plain(_headline(result))))
     if result.objective is not None:
         _section(console, "", _facts(summary, slates))
         _limits(console, result.limits)
+        _shadow_prices(console, result.limits)
         _some_picks(console, result, instance)
-    if slates and summary["unserved"]:
+    if "reason" in summary:
+        _section(console, "", [(f"{summary['reason'][0].upper()}{summary['reason'][1:]}.",)])
+    elif slates and summary["unserved"]:
         _unserved(console, result.outcomes)
     if summary["notes"]:
         _section(console, "Notes", [(note,) for note in summary["notes"]])
-    if out:
-        console.print(_plain(f"Wrote picks, outcomes, limits and summary to {out}"), style="dim", new_line_start=False)
+    if result.folder:
+        console.print(_plain(f"Wrote picks, outcomes, limits and summary to {result.folder}"), style="dim")
     elif result.objective is not None:
         console.print("Add --out DIR to save every pick.", style="dim")
 
@@ -97,7 +100,9 @@ def _section(
     names = list(header) or [""] * len(cells[0])
     table = Table(box=None, show_header=any(names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
     for name, *column in zip(names, *cells, strict=True):
-        numeric = name not in ("user", "item") and all(re.fullmatch(r"[-\d,.e]*|none", c.plain) for c in column)
+        numeric = name not in ("user", "item", "group") and all(
+            re.fullmatch(r"[-\d,.e]*|none", c.plain) for c in column
+        )
         table.add_column(_plain(name), justify="right" if numeric and name else "left", overflow="fold")
     for row in cells:
         table.add_row(*row)
@@ -115,7 +120,7 @@ def _headline(result: "Result") -> str:
         subject = str(result.outcomes["reason"].iloc[0])
     else:
         subject = f"{counted(summary['units'], 'unit')} of {counted(summary['picks'], 'product')}"
-    solvers = " + ".join(result.outcomes["solver"].unique())
+    solvers = " + ".join(filter(None, result.outcomes["solver"].unique())) or "not started"
     return f": {subject} ({summary['model']}, {solvers}, {summary['seconds']:.2f} s)"
 
 
@@ -165,10 +170,19 @@ def _limits(console: Console, limits: "pd.DataFrame") -> None:
         _section(console, title, rows[:20], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - 20)
 
 
+def _shadow_prices(console: Console, limits: "pd.DataFrame") -> None:
+    priced = limits[limits["shadow_price"].abs() > 0]
+    dearest = priced.loc[priced["shadow_price"].abs().sort_values(ascending=False).index].groupby("limit").head(3)
+    rows = [(row.limit, row.group, _number(float(str(row.shadow_price)))) for row in dearest.head(_ROWS).itertuples()]
+    if rows:
+        title = "Shadow prices: what raising a bound by 1 is worth"
+        _section(console, title, rows, ("limit", "group", "price"), more=len(priced) - len(rows))
+
+
 def _some_picks(console: Console, result: "Result", instance: "Instance") -> None:
     from optrec.data.table import Table
 
-    picks, items = result.picks, instance.tables["items"]
+    picks, items = result.preview, instance.tables["items"]
     name = next((column for column in _NAME_COLUMNS if column in items), None)
     slates = "user" in picks
     numbers = [key for key in ("price" if slates else "cost", "profit", "score") if key in picks]

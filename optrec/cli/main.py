@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far")
     search.add_argument("--gap", type=_share, metavar="G", help="stop within this share of the best: 0.01 or 1%%")
     search.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    search.add_argument("--cluster", dest="client", metavar="local|ADDRESS", help="start or join a Dask cluster")
     output = solve.add_argument_group("output")
     output.add_argument("--out", metavar="DIR", help="write picks, outcomes, limits and summary.json here")
     output.add_argument("--out-format", choices=("csv", "parquet"), default="csv", help="of the three tables")

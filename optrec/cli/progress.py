@@ -13,6 +13,8 @@ _DELAY_SECONDS = 0.7
 
 
 class _Bar(Progress):
+    listens = True
+
     def __init__(self) -> None:
         console = Console(stderr=True, highlight=False)
         self.bar = progress.Progress(

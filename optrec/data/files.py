@@ -4,19 +4,18 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-import pyarrow as pa
-from pyarrow import csv
-
 from optrec import bundled
 from optrec.data.instance import Instance
 from optrec.data.published import read_published
+from optrec.data.reading import SUFFIXES, read_table
+from optrec.data.stored import StoredScores
 from optrec.data.table import Table
 from optrec.errors import InputError, listed, suggest
 
 PathLike = str | os.PathLike[str]
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_SUFFIXES = (*_SEPARATORS, ".parquet")
+STREAMED_ROWS = 5_000_000
+"""Parquet scores with more rows than this stay on disk, and are solved a partition at a time."""
 
 
 def read(
@@ -55,7 +54,7 @@ def read(
         raise InputError(
             f"{path or 'The instance'} has no items table. Add items.csv or items.parquet, or name one with --items."
         )
-    tables = {role: read_table(file) for role, file in files.items()}
+    tables = {role: _scores(file) if role == "scores" else read_table(file) for role, file in files.items()}
     instance = Instance(**tables, columns=columns)
     instance.files, instance.model = tuple(file.absolute() for file in files.values()), model_file
     return instance
@@ -73,31 +72,12 @@ def locate(path: PathLike) -> Path:
     )
 
 
-def read_table(path: Path) -> Table:
-    """Reads a CSV, TSV or Parquet file, or a folder of Parquet parts. CSV cells stay text."""
-    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
-    if not path.exists():
-        raise InputError(f"{path}: there is no such file.")
-    if suffix not in _SUFFIXES:
-        raise InputError(f"{path}: tables are read from {listed(_SUFFIXES)} files. Save it as one of those.")
-    try:
-        if suffix == ".parquet":
-            from pyarrow import parquet
-
-            return Table.from_arrow(str(path), parquet.read_table(path))
-        return Table.from_arrow(str(path), _read_text(path, _SEPARATORS[suffix]), first_line=2)
-    except (pa.ArrowException, UnicodeDecodeError, OSError) as error:
-        form = "Parquet" if suffix == ".parquet" else f"UTF-8, with {_SEPARATORS[suffix]!r} between columns"
-        raise InputError(f"{path} cannot be read ({error}). Save it as {form} and one header row.") from error
-
-
-def _read_text(path: Path, separator: str) -> pa.Table:
-    # Empty lines are kept for now, so that row numbers are those that an editor shows.
-    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True)
-    serial = csv.ReadOptions(use_threads=False)
-    with csv.open_csv(path, serial, parse) as header:
-        as_text = csv.ConvertOptions(column_types=dict.fromkeys(header.schema.names, pa.large_string()))
-    return csv.read_csv(path, serial, parse, as_text)
+def _scores(path: Path) -> Table | StoredScores:
+    if path.is_dir() or (path.suffix.lower() == ".parquet" and path.exists()):
+        stored = StoredScores.open(path)
+        if len(stored) > STREAMED_ROWS:
+            return stored
+    return read_table(path)
 
 
 def _find(folder: Path, role: str) -> Path | None:
@@ -107,7 +87,7 @@ def _find(folder: Path, role: str) -> Path | None:
         if file.stem.lower() == role or file.name.lower().startswith(f"{role}.csv.gz")
     ]
     # A table in a form that we cannot read must be refused, not passed over as if it were absent.
-    found = [file for file in found if file.suffix.lower() in _SUFFIXES or file.is_dir()] or found
+    found = [file for file in found if file.suffix.lower() in SUFFIXES or file.is_dir()] or found
     if len(found) > 1:
         names = listed(file.name for file in found)
         raise InputError(f"{folder} has {names}. Remove one, or choose with --{role}.")

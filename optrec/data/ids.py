@@ -33,7 +33,7 @@ def is_blank(column: pa.Array) -> Bools:
 def encode(column: pa.Array) -> tuple[Ints, pa.Array]:
     """Codes into the sorted distinct ids (-1 for a blank), and those ids as they came."""
     spelling, spellings = _distinct(column)
-    key, keys = _distinct(_keys(spellings))
+    key, keys = _distinct(sort_keys(spellings))
     order = pc.sort_indices(keys).to_numpy()
     rank = np.empty(len(keys), dtype=np.int64)
     rank[order] = np.arange(len(keys))
@@ -50,8 +50,20 @@ def find(column: pa.Array, known: pa.Array) -> Ints:
         as_written = pc.index_in(text(spellings), text(known))
         position = pc.coalesce(position, as_written)
     if position.null_count:
-        position = pc.coalesce(position, pc.index_in(text(_keys(spellings)), text(_keys(known))))
+        position = pc.coalesce(position, pc.index_in(text(sort_keys(spellings)), text(sort_keys(known))))
     return np.append(position.fill_null(-1).to_numpy().astype(np.int64), -1)[spelling]
+
+
+def bucket(column: pa.Array, edges: pa.Array) -> Ints:
+    """How many of the edges, which are rising sort keys, each id has reached. A blank has reached none."""
+    spelling, spellings = _distinct(column)
+    keys = sort_keys(spellings)
+    if not pa.types.is_integer(edges.type):
+        keys = text(keys)
+    elif not pa.types.is_integer(keys.type):  # some id is unknown, and will be refused wherever it lands
+        keys = pc.cast(pc.if_else(pc.match_substring_regex(keys, _INTEGER), keys, pa.scalar("0", keys.type)), "int64")
+    places = np.searchsorted(*(part.to_numpy(zero_copy_only=False) for part in (edges, keys)), side="right")
+    return np.append(places, 0)[spelling]
 
 
 def _distinct(column: pa.Array) -> tuple[Ints, pa.Array]:
@@ -63,7 +75,7 @@ def _distinct(column: pa.Array) -> tuple[Ints, pa.Array]:
     return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], encoded.dictionary.filter(~blank)
 
 
-def _keys(spellings: pa.Array) -> pa.Array:
+def sort_keys(spellings: pa.Array) -> pa.Array:
     """What ids are compared by: integers if all are, so that the order is the same in every file format."""
     if pa.types.is_signed_integer(spellings.type):
         return spellings

@@ -1,14 +1,16 @@
 """The Instance: a shop's tables, checked against each other and put in id order."""
 
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from optrec.arrays import Bools, Ints, offsets_of, run_starts
+from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
 from optrec.data import ids
+from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError, counted, suggest
 
@@ -36,14 +38,16 @@ class Instance:
             raise InputError("An instance needs an items table.")
         given = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
         self.headers = {column_name(name): column_name(header) for name, header in (columns or {}).items()}
-        tables = _with_headers(
-            {
-                role: table if isinstance(table, Table) else Table.from_frame(role, table)
-                for role, table in given.items()
-                if table is not None
-            },
-            self.headers,
-        )
+        self.stored = scores if isinstance(scores, StoredScores) else None
+        """The scores, if they stay on disk. They are then not among the tables."""
+        if self.stored is not None:
+            given["scores"] = self.stored.stand_in()
+        tables = {
+            role: table if isinstance(table, Table) else Table.from_frame(role, table)
+            for role, table in given.items()
+            if table is not None
+        }
+        tables = _with_headers(tables, self.headers)
         self.files: tuple[Path, ...] = ()
         """The files that the tables were read from."""
         self.model: Path | Mapping[str, Any] | None = None
@@ -57,12 +61,22 @@ class Instance:
         """Each candidate's item."""
         self.excluded: Bools | None = None
         """Which candidates the exclusions rule out."""
+        self._exclusions: Ints | None = None
         if "users" in tables:
             self.tables["users"] = _in_id_order(tables["users"], "user")
-        if "scores" in tables:
-            self._add_scores(tables["scores"])
-            if "exclusions" in tables:
-                self._add_exclusions(tables["exclusions"])
+        if "scores" not in tables:
+            return
+        scores = tables["scores"]
+        scores.require("user", "item", "score")
+        _refuse_empty(scores)
+        if self.stored is not None:
+            self.stored = self.stored.like(scores)
+        if "users" not in tables:
+            self.tables["users"] = _users_of(scores if self.stored is None else self.stored.users())
+        if "exclusions" in tables:
+            self._exclusions = self._excluded_pairs(tables["exclusions"])
+        if self.stored is None:
+            self._add_scores(scores)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -74,10 +88,42 @@ class Instance:
 
     @property
     def scores(self) -> pd.DataFrame | None:
-        return self.tables["scores"].to_frame() if "scores" in self.tables else None
+        tables = self.in_memory().tables
+        return tables["scores"].to_frame() if "scores" in tables else None
 
     def __repr__(self) -> str:
-        return f"Instance({', '.join(f'{len(table):,} {role}' for role, table in self.tables.items())})"
+        sizes = [f"{len(table):,} {role}" for role, table in self.tables.items()]
+        return (
+            f"Instance({', '.join(sizes + [f'{len(stored):,} scores on disk' for stored in [self.stored] if stored])})"
+        )
+
+    def in_memory(self) -> "Instance":
+        return self if self.stored is None else self.with_scores(Table.joined(list(self.stored.batches())))
+
+    def with_scores(self, scores: Table) -> "Instance":
+        """The same items and users, with these scores."""
+        other = copy(self)
+        other.tables, other.stored = dict(self.tables), None
+        other._add_scores(scores)
+        return other
+
+    def part(self, first: int, last: int, *, copy_rows: bool) -> "Instance":
+        """A range of users, with their scores if those are in memory. To travel, it must not be a view."""
+
+        def rows(table: Table, start: int, end: int) -> Table:
+            return table.take(np.arange(start, end)) if copy_rows else table.slice(start, end)
+
+        part, items = copy(self), len(self.tables["items"])
+        part.tables, part.stored = self.tables | {"users": rows(self.tables["users"], first, last)}, None
+        if self._exclusions is not None:
+            start, end = np.searchsorted(self._exclusions, [first * items, last * items])
+            part._exclusions = self._exclusions[start:end] - first * items
+        if self.stored is None:
+            start, end = self.offsets[[first, last]]
+            part.tables["scores"] = rows(self.tables["scores"], start, end)
+            part.offsets, part.item = self.offsets[first : last + 1] - start, self.item[start:end]
+            part.excluded = None if self.excluded is None else self.excluded[start:end]
+        return part
 
     def positions(self, table: Table, key: str) -> Ints:
         """The number of the user or item that each row of a table names, or -1 if it is unknown."""
@@ -89,13 +135,6 @@ class Instance:
         return np.repeat(first, np.diff(self.offsets)) + self.item
 
     def _add_scores(self, scores: Table) -> None:
-        scores.require("user", "item", "score")
-        _refuse_empty(scores)
-        if "users" not in self.tables:
-            codes, names = _labelled(scores, "user")
-            lines = np.zeros(len(names), dtype=np.int64)
-            lines[codes[::-1]] = scores.lines[::-1]
-            self.tables["users"] = Table(scores.source, {"user": names}, lines)
         user, item = self.known(scores, "user"), self.known(scores, "item")
         key = user * len(self.tables["items"]) + item
         if "option" in scores:
@@ -107,6 +146,8 @@ class Instance:
         self.tables["scores"].numbers("score")
         self.item = item[order]
         self.offsets = offsets_of(np.bincount(user, minlength=len(self.tables["users"])))
+        if self._exclusions is not None:
+            self.excluded = np.isin(self.pairs(), self._exclusions)
 
     def known(self, table: Table, key: str) -> Ints:
         """Like `positions`, but an unknown id is an error."""
@@ -117,14 +158,14 @@ class Instance:
             raise table.fault(unknown, f"{key} <{key}> is not in {source}. Add it there, or remove this row.")
         return position
 
-    def _add_exclusions(self, exclusions: Table) -> None:
+    def _excluded_pairs(self, exclusions: Table) -> Ints:
         exclusions.require("user", "item")
         user, item = self.positions(exclusions, "user"), self.positions(exclusions, "item")
         known = (user >= 0) & (item >= 0)
         # Purchase histories outlive catalogues, so an unknown id here is no error.
         if unknown := int((~known).sum()):
             self.notes.append(f"{exclusions.source}: skipped {counted(unknown, 'row')} with an unknown id.")
-        self.excluded = np.isin(self.pairs(), user[known] * len(self.tables["items"]) + item[known])
+        return np.sort(user[known] * len(self.tables["items"]) + item[known])
 
 
 def _with_headers(tables: dict[str, Table], headers: Mapping[str, str]) -> dict[str, Table]:
@@ -147,6 +188,13 @@ def _labelled(table: Table, key: str) -> tuple[Ints, Any]:
     return labels
 
 
+def _users_of(scores: Table) -> Table:
+    codes, names = _labelled(scores, "user")
+    lines = np.zeros(len(names), dtype=np.int64)
+    lines[codes[::-1]] = scores.lines[::-1]
+    return Table(scores.source, {"user": names}, lines)
+
+
 def _in_id_order(table: Table, key: str) -> Table:
     table.require(key)
     _refuse_empty(table)
@@ -156,10 +204,9 @@ def _in_id_order(table: Table, key: str) -> Table:
 
 def _unique_order(table: Table, key: Ints, complaint: str) -> Ints:
     """The rows in order of a key, which must not repeat."""
-    order = np.argsort(key)
+    order = rising(key)
     if run_starts(key[order]).all():
         return order
-    order = np.argsort(key, kind="stable")
     repeats = order[~run_starts(key[order])]
     first = np.argmax(key == key[repeats.min()])
     raise table.fault(repeats, complaint.format(table.lines[first]))

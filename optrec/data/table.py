@@ -1,7 +1,7 @@
 """One input table: its columns as numbers or labels, and where each row came from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -86,6 +86,17 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return Table(self.source, columns, self.lines[rows])
 
+    def slice(self, start: int, end: int) -> "Table":
+        """A view of some rows, which keeps the numbers already read."""
+        part = Table(self.source, {name: data[start:end] for name, data in self.columns.items()}, self.lines[start:end])
+        part._numbers.update({name: numbers[start:end] for name, numbers in self._numbers.items()})
+        return part
+
+    @classmethod
+    def joined(cls, parts: Sequence["Table"]) -> "Table":
+        columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
+        return cls(parts[0].source, columns, np.concatenate([part.lines for part in parts]))
+
     def renamed(self, headers: Mapping[str, str]) -> "Table":
         """With each `name: header` that this table has under its new name, replacing a column so called."""
         found = {name: header for name, header in headers.items() if header in self}
@@ -146,13 +157,13 @@ class Table:
     def _parse(self, name: str) -> Floats:
         column = self.columns[name]
         if pa.types.is_float32(column.type):
-            return decimals.widened(column.to_numpy(zero_copy_only=False))
+            return decimals.as_written(column.to_numpy(zero_copy_only=False))
         try:
             # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
             cast = pc.cast(ids.text(column) if pa.types.is_decimal(column.type) else column, "double", safe=False)
         except pa.ArrowException:
             cast = self._parse_text(name)
-        return decimals.rounded(cast.to_numpy(zero_copy_only=False), decimals.WRITTEN_DIGITS)
+        return decimals.as_written(cast.to_numpy(zero_copy_only=False))
 
     def _parse_text(self, name: str) -> pa.Array:
         text = pc.utf8_lower(ids.text(self.columns[name]))

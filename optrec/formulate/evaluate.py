@@ -1,8 +1,8 @@
 """Evaluates a model's expressions over an instance."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from optrec.model.model import Parameter
 
 Array = NDArray[Any]
 _where: Callable[..., Array] = np.where
+_short = partial(decimals.rounded, digits=decimals.COMPUTED_DIGITS)
 
 _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "+": np.add,
@@ -31,8 +32,8 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "exp": np.exp,
     "log": np.log,
     "sqrt": np.sqrt,
-    "floor": lambda x: np.floor(decimals.rounded(x, decimals.COMPUTED_DIGITS)),
-    "ceil": lambda x: np.ceil(decimals.rounded(x, decimals.COMPUTED_DIGITS)),
+    "floor": lambda x: np.floor(_short(x)),
+    "ceil": lambda x: np.ceil(_short(x)),
     "min": lambda *xs: reduce(np.minimum, xs),
     "max": lambda *xs: reduce(np.maximum, xs),
     "if": lambda test, then, otherwise: _where(test != 0, then, otherwise),
@@ -56,18 +57,17 @@ _CHOOSING = ("negative", "abs", "min", "max", "if", "fill")
 
 def value(expression: Expression, scope: Scope, rows: Rows) -> Field:
     """An expression's numbers, unrounded."""
-    return _run(expression, _Evaluator(scope, rows).number)
+    return _run(expression, Evaluator(scope, rows).number)
 
 
 def amount(expression: Expression, scope: Scope, rows: Rows) -> Field:
     """An expression's numbers as a limit sees them: rounded, if arithmetic made them."""
-    level, data = value(expression, scope, rows)
-    return Field(level, decimals.rounded(data, decimals.COMPUTED_DIGITS) if _computed(expression.tree) else data)
+    return _run(expression, Evaluator(scope, rows).amount)
 
 
 def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
     """Where an expression holds."""
-    return _run(expression, _Evaluator(scope, rows).truth)
+    return _run(expression, Evaluator(scope, rows).truth)
 
 
 def reads_scores(expression: Expression, scope: Scope) -> bool:
@@ -94,54 +94,74 @@ def _run(expression: Expression, evaluate: Callable[[Node], Field]) -> Field:
 
 
 def _computed(node: Node) -> bool:
-    if not isinstance(node, Call) or node.operation in _COMPARISONS or node.operation in _LOGIC:
+    if not isinstance(node, Call) or _is_truth(node):
         return False
     return node.operation not in _CHOOSING or any(map(_computed, node.arguments))
 
 
-class _Evaluator:
-    def __init__(self, scope: Scope, rows: Rows, *, blanks: bool = False) -> None:
-        self.scope, self.rows, self.blanks = scope, rows, blanks
+def _is_truth(node: Node) -> bool:
+    return isinstance(node, Call) and (node.operation in _COMPARISONS or node.operation in _LOGIC)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """All data passes through `read`, `labels` and `apply`, so a subclass can put the work off."""
+
+    scope: Scope
+    rows: Rows
+    blanks: bool = False
+    """Whether an empty cell is NaN, and not an error."""
+
+    def read(self, source: Source) -> Field:
+        if not isinstance(source, Derived):
+            return self.scope.numbers(source, self.rows, blanks=self.blanks)
+        sign = source.sign
+        return self.apply(lambda a, b: decimals.add(a, sign * b), [self.read(source.left), self.read(source.right)])
+
+    def labels(self, column: Column) -> tuple[Field, pa.Array]:
+        codes, names = column.table.labels(column.name)
+        return column.field(codes, self.rows), names
+
+    def apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
+        level, data = aligned(fields, self.rows)
+        return Field(level, function(*data))
 
     def number(self, node: Node) -> Field:
-        level, data = self._any(node)
-        return Field(level, data.astype(np.float64, copy=False))
+        return self.apply(lambda x: x.astype(np.float64), [self._any(node)]) if _is_truth(node) else self._any(node)
+
+    def amount(self, node: Node) -> Field:
+        return self.apply(_short, [self.number(node)]) if _computed(node) else self.number(node)
 
     def truth(self, node: Node) -> Field:
-        level, data = self._any(node)
-        return Field(level, data if data.dtype == np.bool_ else abs(data) > 0)
+        return self._any(node) if _is_truth(node) else self.apply(lambda x: abs(x) > 0, [self._any(node)])
 
     def _any(self, node: Node) -> Field:
         if isinstance(node, str):
             raise UnknownName(f"the text {node!r} can only be compared, with == or != or in.")
         if isinstance(node, float):
-            return Field(Level.CONSTANT, decimals.rounded(np.array([node]), decimals.WRITTEN_DIGITS))
+            return self.read(Parameter(node, ""))
         if isinstance(node, Name):
-            return self.scope.numbers(self.scope.resolve(node), self.rows, blanks=self.blanks)
+            return self.read(self.scope.resolve(node))
         operation, arguments = node.operation, node.arguments
         if operation in _ARITHMETIC:
-            return self._apply(_ARITHMETIC[operation], [self.number(argument) for argument in arguments])
+            return self.apply(_ARITHMETIC[operation], [self.number(argument) for argument in arguments])
         if operation in _LOGIC:
-            return self._apply(_LOGIC[operation], [self.truth(argument) for argument in arguments])
+            return self.apply(_LOGIC[operation], [self.truth(argument) for argument in arguments])
         if operation in _COMPARISONS:
             return self._compare(operation, *arguments)
         if operation == "fill":
-            gappy = _Evaluator(self.scope, self.rows, blanks=True).number(arguments[0])
-            return self._apply(lambda x, y: _where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
+            gappy = replace(self, blanks=True).number(arguments[0])
+            return self.apply(lambda x, y: _where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
         return self._scaled(arguments[0]) if operation == "scaled" else self._total(arguments[0])
-
-    def _apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
-        level, data = aligned(fields, self.rows)
-        return Field(level, function(*data))
 
     def _compare(self, operation: str, left: Node, right: Node) -> Field:
         if operation in ("==", "!=") and (self._is_text(left) or self._is_text(right)):
-            level, same = self._same_label(left, right)
-            return Field(level, same if operation == "==" else ~same)
+            same = self._same_label(left, right)
+            return same if operation == "==" else self.apply(np.logical_not, [same])
         sides = [self.number(left), self.number(right)]
         if _computed(left) or _computed(right):
-            sides = [Field(level, decimals.rounded(data, decimals.COMPUTED_DIGITS)) for level, data in sides]
-        return self._apply(_COMPARISONS[operation], sides)
+            sides = [self.apply(_short, [side]) for side in sides]
+        return self.apply(_COMPARISONS[operation], sides)
 
     def _is_text(self, node: Node) -> bool:
         source = self.scope.resolve(node) if isinstance(node, Name) else node
@@ -160,13 +180,12 @@ class _Evaluator:
         if (position < 0).all():
             self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
         translated = Field(second.level, np.append(position, -1)[second.data])
-        return self._apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
+        return self.apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
 
     def _labels(self, node: Node) -> tuple[Field, pa.Array]:
         source = self.scope.resolve(node) if isinstance(node, Name) else node
         if isinstance(source, Column):
-            codes, names = source.table.labels(source.name)
-            return source.field(codes, self.rows), names
+            return self.labels(source)
         label = source.value if isinstance(source, Parameter) else source
         if not isinstance(label, (str, float)):
             raise UnknownName("text cannot be compared with the result of a calculation.")
@@ -178,19 +197,19 @@ class _Evaluator:
         if key not in scope.divisors:
             catalogue = Scope(scope.instance, scope.model, {"items": scope.tables["items"]})
             if not all(catalogue.find(name) for name in names_in(node)):
-                catalogue = scope
-            data = _Evaluator(catalogue, scope.candidates, blanks=self.blanks).number(node).data
+                catalogue, scope.looks_across_users = scope, True
+            data = Evaluator(catalogue, scope.candidates, blanks=self.blanks).number(node).data
             scope.divisors[key] = decimals.largest(data[np.isfinite(data)])
-        level, data = self.number(node)
-        return Field(level, data / (scope.divisors[key] or 1.0))
+        return self.apply(np.divide, [self.number(node), Field.constant(scope.divisors[key] or 1.0)])
 
     def _total(self, node: Node) -> Field:
         """Sums over each item's rows in the scores table."""
         instance = self.scope.instance
         if "scores" not in instance.tables:
             raise UnknownName("total() sums over the scores table, and the instance has none.")
+        self.scope.looks_across_users = True
         everyone = Scope(instance, replace(self.scope.model, candidates="scores"))
-        numbers = everyone.candidates.each(_Evaluator(everyone, everyone.candidates).number(node))
+        numbers = everyone.candidates.each(Evaluator(everyone, everyone.candidates).number(node))
         return Field(Level.ITEM, total_by_item(instance, numbers))
 
 

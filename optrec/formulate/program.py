@@ -71,6 +71,14 @@ class Program:
         """How many groups a block has, over all the limits."""
         return sum(limit.groups for limit in self.limits.values())
 
+    @property
+    def shared_limits(self) -> dict[str, GroupedSum]:
+        return {name: limit for name, limit in self.limits.items() if limit.shared}
+
+    def alone(self) -> "Program":
+        """Without the shared limits."""
+        return replace(self, limits={name: limit for name, limit in self.limits.items() if not limit.shared})
+
     def block_of(self) -> Ints:
         """Each candidate's block."""
         return np.repeat(np.arange(self.blocks), self.sizes)

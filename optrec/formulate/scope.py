@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from optrec import decimals
 from optrec.data.instance import Instance
 from optrec.data.table import Table
-from optrec.errors import InputError, counted, listed, suggest
+from optrec.errors import InputError, listed, suggest
 from optrec.formulate.fields import Candidates, Field, Level, Rows
 from optrec.model.expression import Name
 from optrec.model.model import Model, Parameter
@@ -54,7 +54,10 @@ class Scope:
         self.model = model
         self.has_users = model.candidates == "scores"
         """False in product selection, which is one block of all the items."""
-        self.notes: dict[str, None] = dict.fromkeys(instance.notes)
+        self.notes: dict[str, int] = dict.fromkeys(instance.notes, 0)
+        """Each with the number of users that it speaks of, as `{users}`, which adds up over partitions."""
+        self.looks_across_users = False
+        """Whether something evaluated so far depends on which users there are."""
         self.divisors: dict[str, float] = {}
         """What each scaled() divides by."""
         self.tables = tables or (instance.tables if self.has_users else {"items": _stock_items(instance, model)})
@@ -70,8 +73,8 @@ class Scope:
                 "Add scores.csv (user, item, score), or choose products with --model selection."
             )
 
-    def note(self, text: str) -> None:
-        self.notes[text] = None
+    def note(self, text: str, users: int = 0) -> None:
+        self.notes[text] = users
 
     def find(self, name: Name) -> Source | None:
         """A setting, else a column, else a default, else what price, cost and profit imply."""
@@ -104,22 +107,19 @@ class Scope:
             + advice
         )
 
-    def numbers(self, source: Source, rows: Rows, *, blanks: bool = False) -> Field:
+    def numbers(self, source: Parameter | Column, rows: Rows, *, blanks: bool = False) -> Field:
         """The numbers that a name stands for. With `blanks`, an empty cell is NaN."""
         if isinstance(source, Parameter):
             if isinstance(source.value, str):
                 raise UnknownName(f"the parameter's value {source.value!r} is text, where a number is needed.")
             return Field(Level.CONSTANT, decimals.rounded(np.array([source.value]), decimals.WRITTEN_DIGITS))
-        if isinstance(source, Derived):
-            left, right = (self.numbers(part, rows, blanks=blanks) for part in (source.left, source.right))
-            level, (first, second) = aligned([left, right], rows)
-            return Field(level, decimals.add(first, source.sign * second))
         default = self.model.defaults.get(source.name) if source.level is Level.USER else None
         data = source.table.numbers(source.name, blanks=blanks or default is not None)
         if default is not None and (blank := np.isnan(data)).any():
             data = np.where(blank, self.numbers(default, rows).data, data)
-            users = counted(int(blank.sum()), "user")
-            self.note(f"{source.name} is empty for {users}, where the default {default.value:g} applies.")
+            self.note(
+                f"{source.name} is empty for {{users}}, where the default {default.value:g} applies.", int(blank.sum())
+            )
         return source.field(data, rows)
 
     def _given(self, name: Name) -> Parameter | Column | None:

@@ -96,6 +96,11 @@ class Model:
         """Removes a limit."""
         return self._with_limit(name, False, "")
 
+    @property
+    def shares_limits(self) -> bool:
+        """Whether some limit sums over several users."""
+        return self.candidates == "scores" and not all(limit.per_user for limit in self.limits.values())
+
     def expressions(self) -> Iterator[Expression]:
         yield from (part for part in (self.maximize, self.where, self.copies) if part is not None)
         for limit in self.limits.values():

@@ -1,10 +1,15 @@
-"""Writes a Result to a folder."""
+"""Writes a Result to a folder, whole or not at all."""
 
+import ctypes
 import json
 import math
 import os
-import tempfile
-from collections.abc import Mapping, Sequence
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,59 +21,127 @@ from optrec.data import spreadsheet
 from optrec.errors import InputError, suggest
 
 FORMATS = ("csv", "parquet")
-_TABLES = ("picks", "outcomes", "limits")
+_SUMMARY = "summary.json"
+_OURS = {_SUMMARY, *(f"{table}.{format}" for table in ("picks", "outcomes", "limits") for format in FORMATS)}
 
 
-def check_destination(folder: Path, format: str, inputs: Sequence[Path]) -> None:
-    """Refuses what `write` would, so that a long solve need not come first."""
+@dataclass(frozen=True)
+class Draft:
+    """A hidden folder in which a result is put together. Workers write their own parts of the picks into it."""
+
+    path: Path
+    format: str
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / "scratch"
+
+    def write_part(self, number: int, picks: pd.DataFrame) -> None:
+        """A worker that was thought lost may still be writing, so each attempt has a name of its own until it ends."""
+        attempt = self.scratch / f"{uuid.uuid4().hex}.{self.format}"
+        _write_table(picks, attempt, header=number == 0)
+        attempt.replace(self.path / "parts" / f"part-{number:06}.{self.format}")
+
+    def finish(self, tables: Mapping[str, pd.DataFrame], summary: Mapping[str, Any]) -> None:
+        """Writes these tables. If the picks are not among them, their parts become the picks."""
+        result = self.path / "result"
+        for name, table in tables.items():
+            _write_table(table, result / f"{name}.{self.format}", header=True)
+        if "picks" not in tables and self.format == "parquet":
+            (self.path / "parts").rename(result / "picks.parquet")
+        elif "picks" not in tables:
+            with (result / "picks.csv").open("wb") as whole:
+                for part in sorted((self.path / "parts").iterdir()):
+                    whole.write(part.read_bytes())
+                    part.unlink()
+        text = json.dumps(_portable(summary), indent=2, ensure_ascii=False)
+        (result / _SUMMARY).write_text(text + "\n", encoding="utf-8")
+
+    def publish(self, folder: Path) -> None:
+        """Puts the finished result in place of any earlier one."""
+        result, folder = self.path / "result", folder.resolve()
+        present = {file.name for file in folder.iterdir()} if folder.exists() else set()
+        if not folder.exists():
+            result.rename(folder)
+        elif not (present <= _OURS and holds_result(folder) and _exchanged(result, folder)):
+            # The folder has other things in it, so it must stay. It holds a result only while it has a summary.
+            stale = _OURS if holds_result(folder) else {file.name for file in result.iterdir()}
+            for name in sorted(present & stale, key=lambda name: name != _SUMMARY):
+                (folder / name).rename(self.scratch / name)
+            for file in sorted(result.iterdir(), key=lambda file: file.name == _SUMMARY):
+                file.rename(folder / file.name)
+
+
+def holds_result(folder: Path) -> bool:
+    return (folder / _SUMMARY).is_file() and any(folder.glob("outcomes.*"))
+
+
+@contextmanager
+def drafting(folder: Path, format: str, inputs: Sequence[Path]) -> Iterator[Draft]:
+    """Refuses a destination that cannot be used before any work is done, and clears up afterwards."""
     if format not in FORMATS:
         raise InputError(f"There is no output format {format!r}. {suggest(format, FORMATS)}")
-    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.exists(place))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder. Choose another.")
-    for file in (folder / name for name in _file_names(format)):
-        if file.is_dir() or (file.exists() and any(path.exists() and file.samefile(path) for path in inputs)):
-            raise InputError(f"Cannot write {file}: it is an input or a folder. Choose another folder.")
-
-
-def write(
-    folder: Path,
-    tables: Mapping[str, pd.DataFrame],
-    summary: Mapping[str, Any],
-    format: str,
-    inputs: Sequence[Path],
-) -> None:
-    """Writes every file under a temporary name first, so that a failure leaves an earlier result whole."""
-    check_destination(folder, format, inputs)
+    target = folder.resolve()
+    if target.exists() and not target.is_dir():
+        raise InputError(f"Cannot write to {folder}: it is a file. Name a folder.")
+    for file in (target / name for name in _OURS):
+        if any(file == path or file in path.parents for path in map(Path.resolve, inputs)):
+            raise InputError(f"Cannot write to {folder}: {file.name} there is an input. Choose another folder.")
+        if file.is_dir() and not holds_result(target) and file.suffix in (f".{format}", ".json"):
+            raise InputError(f"Cannot write to {folder}: {file.name} there is a folder. Choose another folder.")
+    # Beside the folder if the two can be swapped, which needs one file system; otherwise inside it.
+    swappable = not target.exists() or (
+        target != Path.cwd() and not os.path.ismount(target) and os.access(target.parent, os.W_OK)
+    )
+    draft = Draft((target.parent if swappable else target) / f".optrec-{uuid.uuid4().hex[:12]}", format)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".optrec-", dir=folder) as staging:
-            for name in _TABLES:
-                _write_table(
-                    pa.Table.from_pandas(tables[name], preserve_index=False),
-                    Path(staging, f"{name}.{format}"),
-                )
-            text = json.dumps(_portable(summary), indent=2, ensure_ascii=False)
-            Path(staging, "summary.json").write_text(text + "\n", encoding="utf-8")
-            for name in _file_names(format):
-                Path(staging, name).replace(folder / name)
+        for part in ("result", "parts", "scratch"):
+            (draft.path / part).mkdir(parents=True)
+        if target.exists():
+            for place in (draft.path, draft.path / "result"):
+                shutil.copymode(target, place)
+        yield draft
     except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Nothing there was changed.") from error
+    finally:
+        shutil.rmtree(draft.path, ignore_errors=True)
 
 
-def _file_names(format: str) -> list[str]:
-    return [*(f"{name}.{format}" for name in _TABLES), "summary.json"]
+def read_picks(path: Path, like: pd.DataFrame) -> pd.DataFrame:
+    """Reads back what was written, with the types of `like`."""
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path)
+    schema = pa.Schema.from_pandas(like, preserve_index=False)
+    names, types = csv.ReadOptions(column_names=schema.names, skip_rows=1), csv.ConvertOptions(column_types=schema)
+    table = csv.read_csv(path, names, csv.ParseOptions(newlines_in_values=True), types)
+    frame: pd.DataFrame = pa.table(_on_text(table, spreadsheet.unguarded), schema.names).to_pandas()
+    return frame
 
 
-def _write_table(table: pa.Table, path: Path) -> None:
+def _exchanged(first: Path, second: Path) -> bool:
+    """Swaps two folders in one step, which Linux can do. Returns whether it did."""
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return (
+        swap is not None and second not in first.parents and not swap(here, bytes(first), here, bytes(second), exchange)
+    )
+
+
+def _write_table(frame: pd.DataFrame, path: Path, *, header: bool) -> None:
+    table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
     if path.suffix == ".parquet":
         from pyarrow import parquet
 
         parquet.write_table(table, path)
-        return
-    is_text = [pa.types.is_string(kind) or pa.types.is_large_string(kind) for kind in table.schema.types]
-    columns = [spreadsheet.guarded(data) if text else data for data, text in zip(table.columns, is_text, strict=True)]
-    csv.write_csv(pa.table(columns, spreadsheet.guarded(pa.array(table.column_names)).to_pylist()), path)
+    else:
+        names = spreadsheet.guarded(pa.array(table.column_names)).to_pylist()
+        csv.write_csv(
+            pa.table(_on_text(table, spreadsheet.guarded), names), path, csv.WriteOptions(include_header=header)
+        )
+
+
+def _on_text(table: pa.Table, change: Any) -> list[pa.ChunkedArray]:
+    return [change(data) if data.type in (pa.string(), pa.large_string()) else data for data in table.columns]
 
 
 def _portable(value: Any) -> Any:

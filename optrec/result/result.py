@@ -1,7 +1,8 @@
 """What `solve` and `check` return."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,29 @@ from optrec.errors import counted
 from optrec.result import files
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """An answer that has passed the independent check."""
 
-    picks: pd.DataFrame
-    """A row for each pick: `user`, `item`, `quantity`, `rank`, `value` and the columns that the model used."""
-    outcomes: pd.DataFrame
-    """A row for every user: `status`, `objective`, `bound`, `solver`, and the `reason` if they are unserved."""
-    limits: pd.DataFrame
-    """How much of each limit is used, and how often it binds."""
-    summary: dict[str, Any]
-    inputs: tuple[Path, ...] = field(default=())
-    """The files that the instance was read from, which `write` will not replace."""
+    def __init__(
+        self, picks: pd.DataFrame, outcomes: pd.DataFrame, limits: pd.DataFrame, summary: dict[str, Any]
+    ) -> None:
+        self.preview = picks
+        """The picks or, if they were streamed to a folder, the first of them."""
+        self.outcomes = outcomes
+        """A row for every user: `status`, `objective`, `bound`, `solver`, and the `reason` if they are unserved."""
+        self.limits = limits
+        """How much of each limit is used, how often it binds, and the shadow prices of those that are shared."""
+        self.summary = summary
+        self.inputs: tuple[Path, ...] = ()
+        """The files that the instance was read from, which `write` will not replace."""
+        self.folder: Path | None = None
+        """Where `solve` wrote it."""
+        self._streamed: Path | None = None
+
+    @cached_property
+    def picks(self) -> pd.DataFrame:
+        """A row for each pick: `user`, `item`, `quantity`, `rank`, `value` and the columns that the model used."""
+        return self.preview if self._streamed is None else files.read_picks(self._streamed, self.preview)
 
     @property
     def status(self) -> str:
@@ -47,16 +58,34 @@ class Result:
 
     def write(self, folder: str | os.PathLike[str], format: str = "csv") -> None:
         """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""
-        tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
-        files.write(Path(folder), tables, self.summary, format, self.inputs)
+        with files.drafting(Path(folder), format, self.inputs) as draft:
+            draft.finish({"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}, self.summary)
+            draft.publish(Path(folder))
+
+    def save(self, draft: files.Draft, folder: Path, *, parted: bool, interrupted: bool) -> None:
+        """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""
+        if interrupted and files.holds_result(folder):
+            folder = folder / "interrupted"
+        picks = {} if parted else {"picks": self.picks}
+        draft.finish(picks | {"outcomes": self.outcomes, "limits": self.limits}, self.summary)
+        draft.publish(folder)
+        self.folder, self._streamed = folder, folder.resolve() / f"picks.{draft.format}" if parted else None
 
     def __repr__(self) -> str:
         worth = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"
         unserved = f", {self.summary['unserved']:,} unserved" * ("user" in self.outcomes)
-        return f"Result({self.status}{worth}, {counted(len(self.picks), 'pick')}{unserved})"
+        return f"Result({self.status}{worth}, {counted(self.summary['picks'], 'pick')}{unserved})"
 
     def _number(self, key: str) -> float | None:
         return None if self.summary[key] is None else float(self.summary[key])
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a solve. The best answer so far has passed the check like any other."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(repr(result))
+        self.result = result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,39 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from optrec import decimals
-from optrec.arrays import Floats
 from optrec.audit.audit import Picks
 from optrec.errors import InputError
+from optrec.formulate.evaluate import Evaluator
 from optrec.formulate.scope import Column, Scope
 from optrec.model.expression import Name
 from optrec.model.model import Parameter
-from optrec.solvers.protocol import Solution, Status
-
-
-def total(numbers: Floats, quantity: Any = 1) -> float:
-    """A sum without the noise of floating point."""
-    count, anything = np.broadcast_to(quantity, len(numbers)), np.array([np.inf])
-    return float(decimals.exact_sums(numbers, count, np.zeros_like(count), -anything, anything).total[0])
-
-
-def headline(solution: Solution, objective: Floats, headroom: float) -> dict[str, Any]:
-    """The status, and the totals over all users. `headroom` is how far the bound lies above the objective."""
-    served = solution.answered
-    status = Status(solution.status.min())
-    worth = total(objective[served]) if served.any() else None
-    bound = None if status is Status.INFEASIBLE else (worth or 0.0) + headroom
-    gap = None if worth is None else max(headroom, 0) / abs(worth) if worth else np.inf if headroom > 0 else 0.0
-    return {
-        "status": str(status),
-        "objective": worth,
-        "bound": bound,
-        "gap": gap,
-        "served": int(served.sum()),
-        "unserved": int((~served).sum()),
-    }
 
 
 def takings(scope: Scope, picks: Picks) -> dict[str, float]:
@@ -44,11 +18,9 @@ def takings(scope: Scope, picks: Picks) -> dict[str, float]:
     for key, name in (("profit", "profit"), ("revenue", "price"), ("cost", "cost"), ("relevance", "score")):
         try:
             source = scope.resolve(Name(name))
-            found[key] = total(picks.rows.each(scope.numbers(source, picks.rows)), picks.quantity)
+            found[key] = decimals.total(picks.rows.each(Evaluator(scope, picks.rows).read(source)), picks.quantity)
         except InputError:  # the model did not need this column, so it may be absent or have gaps
             continue
-    if "relevance" in found:
-        found["relevance"] = found["relevance"] / units if units else 0.0
     return found
 
 

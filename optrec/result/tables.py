@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec import decimals
-from optrec.arrays import Bools, Floats, descending, offsets_of
-from optrec.audit.audit import Audit, Picks, Usage
-from optrec.data import ids
+from optrec.arrays import Floats, descending, offsets_of
+from optrec.audit.audit import Picks
 from optrec.data.table import column_name
 from optrec.errors import InputError
+from optrec.formulate.evaluate import Evaluator
 from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.scope import Column, Derived, Scope, Source
 from optrec.model.expression import TABLES, Name
@@ -30,7 +30,7 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source]:
     wanted = {key: name for key, name in wanted.items() if scope.find(name)}
     for expression in scope.model.expressions():
         wanted |= {str(name): name for name in expression.names() if isinstance(scope.find(name), (Column, Derived))}
-    for header in [keep] if isinstance(keep, str) else keep:
+    for header in keep:
         table, _, column = header.partition(".")
         name = Name(column_name(column), table) if table in TABLES and column else Name(column_name(header))
         try:
@@ -66,7 +66,7 @@ def _column(scope: Scope, source: Source, rows: Sample) -> Any:
         return pc.take(source.table.columns[source.name], positions, boundscheck=False)
     if not isinstance(source, (Column, Derived)) and isinstance(source.value, str):
         return pa.repeat(source.value, len(rows.user))
-    numbers: Field = scope.numbers(source, rows, blanks=True)
+    numbers: Field = Evaluator(scope, rows, blanks=True).read(source)
     return rows.each(numbers).copy() if numbers.level is Level.CONSTANT else rows.spread(numbers)
 
 
@@ -86,42 +86,6 @@ def outcomes_table(
             "reason": pa.array(["", *reasons.values()], pa.large_string()).take(reason),
         }
     )
-
-
-def limits_table(audit: Audit) -> pd.DataFrame:
-    """A row for each per-user limit, with means over its groups, and a row for each group of the others."""
-    parts = [_overall(usage) if usage.limit.per_user else _by_group(usage) for usage in audit.usages]
-    text, number, count = pa.large_string(), pa.float64(), pa.int64()
-    types = {"limit": text, "per": text, "group": text, "used": number, "min": number, "max": number}
-    types |= {"groups": count, "binding": count}
-    return _frame(
-        {
-            header: pa.chunked_array([pa.array(part[header], kind) for part in parts], kind)
-            for header, kind in types.items()
-        }
-    )
-
-
-def _names(usage: Usage, rows: int) -> dict[str, Any]:
-    per = ", ".join(key.text for key in usage.limit.per)
-    return {"limit": [usage.limit.name] * rows, "per": [per] * rows, "group": [""] * rows}
-
-
-def _overall(usage: Usage) -> dict[str, Any]:
-    def mean(numbers: Floats) -> list[float]:
-        return [float(f"{numbers.mean():.12g}") if len(numbers) else np.nan]
-
-    means = {"used": mean(usage.sums.total), "min": mean(usage.lower), "max": mean(usage.upper)}
-    return _names(usage, 1) | means | {"groups": [len(usage.group)], "binding": [int(usage.binds.sum())]}
-
-
-def _by_group(usage: Usage) -> dict[str, Any]:
-    table = _names(usage, len(usage.group))
-    if keys := [ids.text(key) for key in usage.groups.keys(usage.group).values()]:
-        table["group"] = pc.binary_join_element_wise(*keys, pa.scalar(", ", pa.large_string()))
-    binds: Bools = usage.binds
-    amounts = {"used": usage.sums.total, "min": usage.lower, "max": usage.upper}
-    return table | amounts | {"groups": np.ones(len(binds), dtype=np.int64), "binding": binds.astype(np.int64)}
 
 
 def _frame(columns: dict[str, Any]) -> pd.DataFrame:

@@ -1,13 +1,14 @@
 """The one place that chooses a solver. It goes by size, so the choice is the same on every run."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from optrec.errors import InputError, suggest
 from optrec.formulate.program import Program
 from optrec.solvers import highs
-from optrec.solvers.protocol import Effort, Solution, Solver, Status
+from optrec.solvers.protocol import Effort, Solution, Solver
 
 SMALL_BLOCKS = 50
 SMALL_BLOCK = 100
@@ -20,19 +21,25 @@ DEFAULT_MIP_WORK = 20_000_000
 _TRIAL_MIP_WORK = 100_000
 
 
-def solve(program: Program, effort: Effort) -> Solution:
-    """Exact where that is within reach, and otherwise the best answer found, with its bound."""
-    if effort.clock.left == np.inf:
-        effort = replace(effort, mip_work=DEFAULT_MIP_WORK)
-    sizes = program.sizes
-    if program.blocks == 1 and sizes[0] > LARGE_BLOCK and program.rows > 1:
+def with_default_effort(effort: Effort) -> Effort:
+    """Bounds the work, unless time is bounded."""
+    return replace(effort, mip_work=DEFAULT_MIP_WORK) if effort.clock.left == np.inf else effort
+
+
+def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
+    """Exact where that is within reach, and otherwise the best answer found, with its bound.
+
+    `large` says that the program is a part of a large job, whatever its own size.
+    """
+    effort, sizes = with_default_effort(effort), program.sizes
+    if program.blocks == 1 and sizes[0] > LARGE_BLOCK and program.rows > 1 and program.candidates.item is None:
         effort = effort.settling_for(LARGE_BLOCK_GAP)
-    if program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
+    if not large and program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
         solution = highs.solve(program, replace(effort, mip_work=_TRIAL_MIP_WORK))
         solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))
     else:
         solution = _native(program, effort)
-    left = np.flatnonzero(solution.status <= Status.FEASIBLE)
+    left = solution.unsettled(program, effort.gap)
     if solution.baseline is None or not solution.answered.all():
         solution.improve(program, left, lambda part: greedy(part, effort))
     return solution
@@ -54,7 +61,15 @@ def greedy(program: Program, effort: Effort) -> Solution:
 SOLVERS: dict[str, Solver] = {"auto": solve, "native": _native, "highs": highs.solve, "greedy": greedy}
 
 
-def named(name: str) -> Solver:
+def warm_up(name: str, effort: Effort) -> None:
+    """Compiles what a large job will need, so that its workers do not each wait for it."""
+    if name in ("auto", "native", "greedy"):
+        from optrec.solvers.native import runner
+
+        runner.compiled(effort)
+
+
+def named(name: str, *, large: bool = False) -> Solver:
     if name not in SOLVERS:
         raise InputError(f"There is no solver {name!r}. {suggest(str(name), SOLVERS)}")
-    return SOLVERS[name]
+    return partial(solve, large=True) if large and name == "auto" else SOLVERS[name]

@@ -5,9 +5,11 @@ from typing import Any
 import highspy
 import numpy as np
 
+from optrec import decimals
 from optrec.arrays import Floats
 from optrec.formulate.program import Program
 from optrec.solvers import mip, whole
+from optrec.solvers.matrix import flatten
 from optrec.solvers.protocol import Effort, Solution, Stop
 
 # A rounded answer can be out by this tolerance times the largest weight, which must stay well below 1.
@@ -16,6 +18,28 @@ _OPTIONS = {"output_flag": False, "threads": 1, "mip_feasibility_tolerance": 1e-
 
 def solve(program: Program, effort: Effort) -> Solution:
     return mip.solve(program, effort, "highs", Highs)
+
+
+def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
+    """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
+    matrix, lp = flatten(program, tighten=False), highspy.Highs()
+    for name, setting in (_OPTIONS | {"time_limit": max(effort.clock.with_grace().left, 0.0)}).items():
+        lp.setOptionValue(name, setting)
+    value, scale, _ = whole.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
+    lp.addCols(len(value), -value, np.zeros(len(value)), matrix.copies, 0, [], [], [])
+    units = {name: decimals.largest(rows.weight) or 1.0 for name, rows in matrix.limits.items()}
+    for name, rows in matrix.limits.items():
+        lower, upper, weight = (numbers / units[name] for numbers in (rows.lower, rows.upper, rows.weight))
+        lp.addRows(
+            len(lower), lower, upper, len(weight), np.searchsorted(rows.row, range(len(lower))), rows.column, weight
+        )
+    lp.run()
+    solved = lp.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    duals = -np.array(lp.getSolution().row_dual) / scale if solved else np.full(lp.getNumRow(), np.nan)
+    prices = {name: np.zeros(limit.groups) for name, limit in program.limits.items()}
+    for name, rows in matrix.limits.items():
+        prices[name][rows.group], duals = duals[: len(rows.group)] / units[name], duals[len(rows.group) :]
+    return prices
 
 
 class Highs:

@@ -17,6 +17,8 @@ class Rows:
     """Each entry's row, in rising order."""
     column: Ints
     weight: Floats
+    group: Ints
+    """Each row's group."""
     lower: Floats
     upper: Floats
 
@@ -40,9 +42,12 @@ class Matrix:
         return broken
 
 
-def flatten(program: Program) -> Matrix:
-    """Flattens a program of one block. It leaves out what cannot be picked, and the empty rows that hold."""
-    copies = program.affordable()
+def flatten(program: Program, *, tighten: bool = True) -> Matrix:
+    """Flattens a program of one block. It leaves out what cannot be picked, and the empty rows that hold.
+
+    Tightening lowers copies to what the limits allow, which would hide those limits' shadow prices.
+    """
+    copies = program.affordable() if tighten else program.candidates.each(program.copies).astype(np.float64)
     candidate = np.flatnonzero(copies)
     columns = program.candidates.some(candidate)
     limits = {}
@@ -52,5 +57,5 @@ def flatten(program: Program) -> Matrix:
         column = column[np.argsort(group[column], kind="stable")]
         groups = np.arange(limit.groups) if limit.needs_picks else np.unique(group[column])
         row = np.searchsorted(groups, group[column])
-        limits[name] = Rows(row, column, weight[column], *limit.bounds(np.zeros_like(groups), groups))
+        limits[name] = Rows(row, column, weight[column], groups, *limit.bounds(np.zeros_like(groups), groups))
     return Matrix(candidate, program.value[candidate], copies[candidate], limits)

@@ -1,11 +1,8 @@
 """What every solver takes and gives."""
 
 import logging
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Protocol, TypeVar
@@ -15,6 +12,7 @@ from numpy.typing import NDArray
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.formulate.program import Program
+from optrec.solvers.clock import Clock
 
 T = TypeVar("T")
 
@@ -44,6 +42,8 @@ class Solution:
     solver: NDArray[np.object_]
     baseline: float | None = None
     """What greedy made of a lone block, if it ran and found an answer."""
+    prices: dict[str, Floats] = field(default_factory=dict)
+    """The shadow prices in a lone block's linear relaxation, by limit and group, if the solver knows them."""
 
     @classmethod
     def blank(cls, program: Program, solver: str) -> "Solution":
@@ -96,6 +96,8 @@ class Solution:
         self.quantity[rows] = np.where(np.repeat(taken, part.sizes), new.quantity, old.quantity)
         self.solver[blocks] = np.where(taken, new.solver, old.solver)
         self.bound[blocks] = bound
+        if program.blocks == 1 and not self.prices:
+            self.baseline, self.prices = new.baseline, new.prices
         self.status[blocks] = np.select(
             [refuted, proven, np.isfinite(best)],
             [Status.INFEASIBLE, Status.OPTIMAL, Status.FEASIBLE],
@@ -105,6 +107,9 @@ class Solution:
 
 class Progress:
     """Hears how a solve is going. This one only logs; the command line draws a bar."""
+
+    listens = False
+    """Whether it is worth cutting work into small steps for its sake."""
 
     def announce(self, message: str) -> None:
         """Something that will keep the user waiting begins."""
@@ -116,27 +121,11 @@ class Progress:
     def advance(self, blocks: int) -> None:
         """Some blocks are done. Any thread may call this."""
 
-
-class Clock:
-    """Counts down a time limit."""
-
-    def __init__(self, seconds: float = np.inf, whole: "Clock | None" = None) -> None:
-        self._deadline, self._whole = time.monotonic() + seconds, whole
-
-    @property
-    def left(self) -> float:
-        return self._deadline - time.monotonic()
-
-    def share(self, share: float) -> "Clock":
-        """A clock for a share of the time that is left."""
-        return Clock(self.left * share, self)
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        start = time.monotonic()
-        with nullcontext() if self._whole is None else self._whole.paused():
-            yield
-        self._deadline += time.monotonic() - start
+    def aside(self) -> "Progress":
+        """For side tasks, of which only announcements are passed on."""
+        quiet = Progress()
+        quiet.announce = self.announce  # type: ignore[method-assign]
+        return quiet
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +164,11 @@ class Effort:
         with ThreadPoolExecutor(self.threads) as pool:
             try:
                 futures = [pool.submit(unless_stopped, job) for job in jobs]
-                wait(futures, min(self.clock.left, threading.TIMEOUT_MAX), "FIRST_EXCEPTION")
+                for future in futures:
+                    while self.clock.left > 0 and not wait([future], min(self.clock.left, 0.05)).done:
+                        pass
+                    if future.done():
+                        future.result()
             finally:
                 stop.set()
         for future in futures:

@@ -77,6 +77,11 @@ def spelt_out(column: Ints, weight: Floats, cap: float, copies: Floats, first_ca
         rest, rest_cap = [number // _DIGIT for number in rest], rest_cap // _DIGIT
 
 
+def step(value: Floats) -> float:
+    """A power of ten that divides every value, or 0."""
+    return 1 / (decimals.whole_scale(value) or np.inf)
+
+
 def objective(value: Floats) -> tuple[Floats, float, bool]:
     """Values of a size that solvers handle well, what they were multiplied by, and whether they are whole."""
     short = decimals.rounded(value, decimals.COMPUTED_DIGITS)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Floats, Ints, offsets_of
 from optrec.formulate.program import Program
 
-WEIGHT, GROUP, LOWER, UPPER, SIZE = range(5)
+WEIGHT, GROUP, LOWER, UPPER, SIZE, FIRST_ROW = range(6)
 """What `Batch.layout` describes for each limit."""
 
 
@@ -21,6 +21,8 @@ class Batch(NamedTuple):
     layout: Ints
     """By limit: (start in the pool, level) of its WEIGHT and GROUP; (start, stride of a block, stride
     of a group) of its LOWER and UPPER; and its SIZE: (groups, whether an empty one can break it)."""
+    shared: Ints
+    """The same for the shared limits, each with the FIRST_ROW that it has in a tariff."""
     totals: int
     """How many limits are one sum over the whole block. They come first."""
     lean: int
@@ -28,9 +30,10 @@ class Batch(NamedTuple):
 
 
 def as_batch(program: Program, lean: int) -> Batch:
-    limits = sorted(program.limits.values(), key=lambda limit: not limit.is_total)
+    own = [program.limits[name] for name in in_order(program)]
+    limits = [*own, *program.shared_limits.values()]
     parts = [program.copies.data]
-    layout = np.zeros((len(limits), 5, 3), dtype=np.int64)
+    layout = np.zeros((len(limits), 6, 3), dtype=np.int64)
     end = len(parts[0])
 
     def stored(numbers: Floats) -> int:
@@ -46,6 +49,7 @@ def as_batch(program: Program, lean: int) -> Batch:
             blocks, groups = bound.shape
             place[part] = stored(bound), groups * (blocks > 1), groups > 1
         place[SIZE, :2] = limit.groups, limit.needs_picks
+    layout[len(own) :, FIRST_ROW, 0] = offsets_of(layout[len(own) :, SIZE, 0])[:-1]
     item = program.candidates.item
     arrays = [
         program.candidates.offsets,
@@ -54,6 +58,19 @@ def as_batch(program: Program, lean: int) -> Batch:
     ]
     # Numba would compile a second copy for read-only arrays, so these always are.
     offsets, item, value = (np.broadcast_to(np.ascontiguousarray(array), array.shape) for array in arrays)
-    totals = sum(limit.is_total for limit in limits)
+    totals = sum(limit.is_total for limit in own)
     pool = np.concatenate(parts, dtype=np.float64)
-    return Batch(offsets, item, value, pool, int(program.copies.level), layout, totals, lean)
+    return Batch(
+        offsets, item, value, pool, int(program.copies.level), layout[: len(own)], layout[len(own) :], totals, lean
+    )
+
+
+def by_limit(program: Program, rows: Floats) -> dict[str, Floats]:
+    """Cuts a number for each row of a batch into one array for each limit."""
+    names = in_order(program)
+    ends = offsets_of(np.array([program.limits[name].groups for name in names], dtype=np.int64))
+    return {name: rows[ends[at] : ends[at + 1]] for at, name in enumerate(names)}
+
+
+def in_order(program: Program) -> list[str]:
+    return sorted(program.alone().limits, key=lambda name: not program.limits[name].is_total)

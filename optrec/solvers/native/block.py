@@ -91,7 +91,7 @@ def gcd(a: int, b: int) -> int:
 
 @kernel
 def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, unit_loss: float) -> int:
-    """Appends moves of 1, 2, 4... units, all powers of two, which combine to every change of a column that could still pay.
+    """Appends moves, each of a power of two units, which combine to every change of a column that could pay.
 
     Returns the new count, or -1 if they do not fit.
     """

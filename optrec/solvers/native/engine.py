@@ -6,8 +6,9 @@ import numpy as np
 
 from optrec.formulate.program import Program
 from optrec.solvers import highs, shrink
+from optrec.solvers.clock import Clock
 from optrec.solvers.native.runner import Search
-from optrec.solvers.protocol import Clock, Effort, Solution, Status
+from optrec.solvers.protocol import Effort, Solution, Status
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""

@@ -6,14 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optrec.arrays import Floats, Ints
-from optrec.solvers.native.batch import Batch
+from optrec.solvers.native.batch import SIZE, Batch
 from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.compiled import kernel
 from optrec.solvers.native.greedy import pick_greedily
-from optrec.solvers.native.load import load
+from optrec.solvers.native.load import load, scale_values
+from optrec.solvers.native.market import can_mend, charge, settle
 from optrec.solvers.native.memory import Block, Simplex, Workspace
-from optrec.solvers.native.search import search
+from optrec.solvers.native.search import search, start_search
+from optrec.solvers.native.simplex import row_price
 from optrec.solvers.protocol import TOLERANCE, Status
+from optrec.solvers.tariff import Tariff
 
 _UNKNOWN, _FEASIBLE, _OPTIMAL, _INFEASIBLE = (int(status) for status in Status)
 
@@ -44,12 +47,15 @@ class Answers(NamedTuple):
     rounded: NDArray[np.int8]
     greedy: Floats
     """What greedy reached in each block where it ran."""
+    prices: Floats
+    """Of a lone block's rows in its relaxation, by limit and group."""
     leftover: Leftover
 
 
 class Task(NamedTuple):
     batch: Batch
     plan: Plan
+    tariff: Tariff
     space: Workspace
     answers: Answers
 
@@ -59,23 +65,49 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
     batch, plan, space, answers = task.batch, task.plan, task.space, task.answers
     block, lp = space.block, space.simplex
     tally = block.tally
+    tariff = task.tariff
     for user in range(first, last):
+        if len(batch.shared) and (
+            tariff.absent[user] or (tariff.narrow and not can_mend(batch, tariff, user, answers.quantity))
+        ):
+            continue
         load(batch, user, block, lp.alpha, lp.keys, space.local_row)
+        if len(batch.shared):
+            charge(batch, tariff, user, block, answers.quantity, lp.keys, lp.alpha, lp.drop)
+        scale_values(block)
         tally.gap = plan.gap
         if plan.resuming:
             for column in range(tally.columns):
-                move(block, column, answers.quantity[block.candidate[column]])
+                units = answers.quantity[np.uint64(block.candidate[column])]
+                if units:
+                    move(block, column, units)
             offer_point(block, space.moves)
         elif plan.greedy_first and not tally.impossible:
             pick_greedily(block, space.moves, lp.keys, lp.alpha, space.flips.pending)
             answers.greedy[user] = tally.best / tally.scale
         tally.work = plan.work
-        complete = search(space)
-        _store(block, user, complete, answers)
+        start_search(block, lp)
+        if len(answers.prices):
+            _store_prices(batch, block, lp, answers.prices)
+        complete = search(space, plan.work > 0)
+        if not tariff.settling:
+            _store(block, user, complete, answers)
+        elif tally.best > -np.inf:
+            settle(batch, tariff, user, block, answers.quantity)
         if not complete and plan.work and len(answers.leftover.loss):
             _leave(block, lp, answers.leftover)
         if block.stop[0]:
             return
+
+
+@kernel
+def _store_prices(batch: Batch, block: Block, lp: Simplex, prices: Floats) -> None:
+    at = 0
+    for limit in range(len(batch.layout)):
+        first, scale = block.first_row[limit], block.weight_scale[limit] / block.tally.scale
+        for group in range(batch.layout[limit, SIZE, 0]):
+            prices[at] = row_price(block, lp, first + group) * scale if first >= 0 else np.nan
+            at += 1
 
 
 @kernel

@@ -16,7 +16,7 @@ _MAX_ACTIVITY = 2.0**60
 @kernel
 def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, local_row: Ints) -> None:
     tally = block.tally
-    count = _load_columns(batch, user, block, items)
+    count, lone = _load_columns(batch, user, block, items), len(batch.offsets) == 2 and not len(batch.shared)
     tally.loaded = tally.columns = tally.unsaved = count
     tally.impossible = 0
     tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1
@@ -25,28 +25,30 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
     block.floor[batch.totals], block.cap[batch.totals] = -UNBOUNDED, UNBOUNDED
     for limit in range(tally.limits):
         layout = batch.layout[limit]
-        _gather(batch.pool, layout[WEIGHT, 0], layout[WEIGHT, 1], user, block.candidate, items, numbers[:count])
+        gather(batch.pool, layout[WEIGHT], user, block.candidate, items, numbers[:count])
         scale, margin, lightest = _load_weights(block, limit, numbers[:count])
         first = rows = limit
         if limit < batch.totals:
             rows = 1
             block.row[limit, 0] = limit
         else:
-            _gather(batch.pool, layout[GROUP, 0], layout[GROUP, 1], user, block.candidate, items, numbers[:count])
-            first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], local_row)
+            gather(batch.pool, layout[GROUP], user, block.candidate, items, numbers[:count])
+            first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], lone, local_row)
             tally.rows += rows
         margin *= batch.lean
+        block.first_row[limit], block.weight_scale[limit] = first, scale
         _load_bounds(batch.pool, layout[LOWER], user, block, first, rows, -scale, margin, block.floor)
         _load_bounds(batch.pool, layout[UPPER], user, block, first, rows, scale, margin, block.cap)
         for row in range(first, first + rows):
             block.limit_of[row] = limit
         if limit < batch.totals and lightest >= 0:
             _drop_unaffordable(block, limit)
-        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or len(batch.offsets) == 2):
+        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or lone):
             _absorb_if_singletons(block, limit, first)
     for row in range(tally.rows):
         block.activity[row] = 0
-    _load_values(batch.value, block)
+    for column in range(count):
+        block.value[column] = batch.value[np.uint64(block.candidate[column])] if block.high[column] else 0.0
 
 
 @kernel
@@ -65,8 +67,19 @@ def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
 
 
 @kernel
-def _gather(pool: Floats, start: int, level: int, user: int, candidates: Ints, items: Ints, out: Floats) -> None:
-    field = pool[start:]
+def number_of(batch: Batch, layout: Ints, user: int, candidate: int) -> float:
+    """A field's number for one candidate."""
+    level = layout[1]
+    index = (
+        np.int64(candidate) if level == _ROW else batch.item[candidate] if level == _ITEM else user * (level == _USER)
+    )
+    return float(batch.pool[layout[0] + np.int64(index)])
+
+
+@kernel
+def gather(pool: Floats, layout: Ints, user: int, candidates: Ints, items: Ints, out: Floats) -> None:
+    """A field's number for each column."""
+    field, level = pool[layout[0] :], layout[1]
     if level == _ROW or level == _ITEM:  # noqa: SIM109
         index = candidates if level == _ROW else items
         for column in range(len(out)):
@@ -129,11 +142,11 @@ def _load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int
 
 
 @kernel
-def _load_groups(block: Block, limit: int, codes: Floats, size: Ints, local_row: Ints) -> int:
+def _load_groups(block: Block, limit: int, codes: Floats, size: Ints, lone: bool, local_row: Ints) -> int:
     """Gives the limit its rows, notes each one's group in `limit_of`, and returns how many there are."""
     first, spare, row = block.tally.rows, block.tally.totals, block.row[limit]
     group_of = block.limit_of[first:]
-    if size[1] or size[0] <= 2 * len(codes):
+    if size[1] or size[0] <= 2 * len(codes) or lone:
         for column in range(len(codes)):
             row[column] = first + int(codes[column]) if codes[column] >= 0 else spare
         for group in range(size[0]):
@@ -217,16 +230,15 @@ def _absorb_if_singletons(block: Block, limit: int, first: int) -> None:
             impossible |= low > high
             block.low[column], block.high[column] = (low, high) if low <= high else (0, 0)
             row_of[column] = tally.totals
+    block.first_row[limit] = -1
     tally.rows, tally.impossible = first, tally.impossible | impossible
 
 
 @kernel
-def _load_values(values: Floats, block: Block) -> None:
+def scale_values(block: Block) -> None:
     """Makes the values whole if they are multiples of one step, such as a cent."""
     tally = block.tally
     value = block.value[: tally.columns]
-    for column in range(len(value)):
-        value[column] = values[np.uint64(block.candidate[column])] if block.high[column] else 0.0
     scale = _whole_scale(value, 1e-12)
     up, down = _reach(value, block.high)
     if scale == 0 or (up + down) * scale > 2.0**53:

@@ -80,6 +80,10 @@ class Block(NamedTuple):
     """By limit and column. A column outside every group is in the spare row after the totals."""
     heaviest: Ints
     """Each limit's largest weight, by magnitude."""
+    weight_scale: Floats
+    """What each limit's weights were multiplied by."""
+    first_row: Ints
+    """By limit, or -1 if it became bounds on the columns."""
     floor: Ints
     cap: Ints
     activity: Ints
@@ -247,6 +251,8 @@ def allocate(
         weight=ints(limits, columns),
         row=row,
         heaviest=ints(limits),
+        weight_scale=floats(limits),
+        first_row=ints(limits),
         floor=ints(rows),
         cap=ints(rows),
         activity=ints(rows),

@@ -1,25 +1,38 @@
 """Runs the kernels over a Program's blocks, on threads."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from optrec.arrays import Ints
+from optrec.formulate.fields import Candidates, Field
 from optrec.formulate.program import Program
+from optrec.solvers import tariff
 from optrec.solvers.native import memory
-from optrec.solvers.native.batch import SIZE, Batch, as_batch
+from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
 from optrec.solvers.native.compiled import compiling, entry_point
 from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
 from optrec.solvers.protocol import Effort, Solution, Status, Stop
+from optrec.solvers.tariff import NO_TARIFF, Tariff
 
 _CANDIDATES_PER_JOB = 50_000
 _MAX_STATES = 1 << 22
 _INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
 _COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 10 seconds."
-_compiled = entry_point(solve_blocks, sorted(Path(__file__).parent.glob("*.py")))
+_entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
+_first_call = threading.Lock()
+
+
+class Run(NamedTuple):
+    solution: Solution
+    leftover: Leftover
+    rounded: Ints
+    """The blocks in which a row was rounded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +43,14 @@ class Search:
     work: int
     """The steps for each block, each of which takes 2 or 3 nanoseconds. With none, the answer is greedy's."""
     start: Ints | None = None
-    """An answer to improve on. Only for a lone block."""
+    """Answers to improve on."""
+    tariff: Tariff = NO_TARIFF
     interpreted: bool = False
     """Whether to run the kernels as plain Python, which checks every index."""
 
     def __call__(self, program: Program) -> tuple[Solution, Leftover]:
-        solution, leftover, rounded = self._run(program, lean=1)
+        """Every answer keeps its limits exactly."""
+        solution, leftover, rounded = self.run(program, lean=1)
         # Rounded rows were loosened to keep the bound valid, so an answer may lie just outside one.
         if len(rounded := rounded[solution.answered[rounded]]):
             part = program if program.blocks == 1 else program.take(rounded)
@@ -46,46 +61,60 @@ class Search:
 
     def _from_inside(self, program: Program) -> Solution:
         """An answer to a slightly tighter program, which says nothing about the bound."""
-        inner = self._run(program, lean=-1)[0]
+        inner = self.run(program, lean=-1).solution
         inner.withdraw(program, np.flatnonzero(program.broken(inner.quantity) | ~inner.answered))
         inner.status[inner.answered] = Status.FEASIBLE
         inner.bound[:] = np.inf
         return inner
 
-    def _run(self, program: Program, lean: int) -> tuple[Solution, Leftover, Ints]:
-        """Also returns the blocks in which a row was rounded."""
-        batch, blocks, size, effort = as_batch(program, lean), program.blocks, len(program.value), self.effort
-        solution, resuming = Solution.blank(program, "native"), self.start is not None
+    def run(self, program: Program, lean: int) -> Run:
+        batch, blocks, effort = as_batch(program, lean), program.blocks, self.effort
+        solution, lone = Solution.blank(program, "native"), blocks == 1 and not program.shared_limits
         if self.start is not None:
             solution.quantity[:] = self.start
-        plan = Plan(float(effort.gap), self.work, self.work == 0 or blocks == 1, resuming)
-        rounded, greedy = np.zeros(blocks, dtype=np.int8), np.full(blocks, -np.inf)
-        lone = size * (blocks == 1)
-        leftover = Leftover(np.zeros(lone, dtype=np.int64), np.zeros(lone), np.full(1, np.inf))
-        answers = Answers(solution.quantity, solution.status, solution.bound, rounded, greedy, leftover)
+        plan = Plan(float(effort.gap), self.work, self.work == 0 or lone, self.start is not None)
+        answers = blank_answers(solution, len(program.value) * lone, program.rows * lone)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
-        interpreted = self.interpreted or (self.work == 0 and size <= _INTERPRETED_SIZE)
-        solve_range, local = solve_blocks if interpreted else _compiled, threading.local()
+        interpreted = self.interpreted or (self.work == 0 and len(program.value) <= _INTERPRETED_SIZE)
+        solve_range, local = solve_blocks if interpreted else compiled(effort), threading.local()
 
         def solve_job(job: range, stop: Stop) -> None:
-            if not hasattr(local, "space"):
-                local.space = _workspace(batch, columns, moves, min(self.work // 64 + 1, _MAX_STATES), stop)
+            if not hasattr(local, "task"):
+                local.task = Task(batch, plan, self.tariff, workspace(batch, columns, moves, self.work, stop), answers)
             with np.errstate(all="ignore"):
-                solve_range(Task(batch, plan, local.space, answers), job.start, job.stop)
+                solve_range(local.task, job.start, job.stop)
             effort.progress.advance(len(job))
 
-        if not interpreted and not _compiled.signatures:  # type: ignore[attr-defined]
-            with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
-                _compiled(Task(batch, plan, _workspace(batch, 1, 1, 1, Stop()), answers), 0, 0)
-        per_job = max(1, _CANDIDATES_PER_JOB // columns)
+        per_job = max(1, _CANDIDATES_PER_JOB // columns) if effort.threads > 1 or effort.progress.listens else blocks
         effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
         effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
-        if blocks == 1 and np.isfinite(greedy[0]):
-            solution.baseline = float(greedy[0])
-        return solution, leftover, np.flatnonzero(rounded)
+        if lone:
+            solution.baseline = float(answers.greedy[0]) if np.isfinite(answers.greedy[0]) else None
+            solution.prices = by_limit(program, answers.prices)
+        return Run(solution, answers.leftover, np.flatnonzero(answers.rounded))
 
 
-def _workspace(batch: Batch, columns: int, moves: int, states: int, stop: Stop) -> memory.Workspace:
+def compiled(effort: Effort) -> Callable[[Task, int, int], None]:
+    """The compiled entry point, without Numba's dispatcher, which takes longer than a small block does."""
+    with _first_call:
+        if not _entry.signatures:
+            nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
+            batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
+            task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
+            with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
+                _entry(task, 0, 0)
+    return cast(Callable[[Task, int, int], None], _entry.get_overload(_entry.signatures[0]))
+
+
+def blank_answers(solution: Solution, candidates: int, rows: int) -> Answers:
+    """Answers that fill in a solution. Only a lone block needs room for its candidates and rows."""
+    blocks = len(solution.status)
+    leftover = Leftover(np.zeros(candidates, dtype=np.int64), np.zeros(candidates), np.full(1, np.inf))
+    rounded, greedy = np.zeros(blocks, dtype=np.int8), np.full(blocks, -np.inf)
+    return Answers(solution.quantity, solution.status, solution.bound, rounded, greedy, np.full(rows, np.nan), leftover)
+
+
+def workspace(batch: Batch, columns: int, moves: int, work: int, stop: Stop) -> memory.Workspace:
     groups = (batch.layout[batch.totals :, SIZE, 0] + 1).tolist()
-    return memory.allocate(columns, moves, batch.totals, groups, states, stop.flag)
+    return memory.allocate(columns, moves, batch.totals, groups, min(work // 64 + 1, _MAX_STATES), stop.flag)

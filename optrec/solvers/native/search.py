@@ -26,15 +26,22 @@ _WALK_ROWS = 5
 
 
 @kernel
-def search(space: Workspace) -> bool:
-    """Returns whether it is complete. If not, the relaxation is that of the whole block that is left."""
+def start_search(block: Block, lp: Simplex) -> None:
+    """Relaxes the whole block."""
+    restart(block, lp)
+    if _contradictory(block):
+        block.tally.bound = -np.inf
+    else:
+        relax(block, lp)
+    lower_ceiling(block, block.tally.bound)
+
+
+@kernel
+def search(space: Workspace, searching: bool) -> bool:
+    """Goes on from the relaxation. Returns whether it is complete; if not, the block that is left is relaxed."""
     block, lp = space.block, space.simplex
     tally, steps, rounds, splitting = block.tally, _FIRST_STEPS, 0, False
-    searching = tally.work > 0
-    while not _contradictory(block):
-        restart(block, lp)
-        relax(block, lp)
-        lower_ceiling(block, tally.bound)
+    while True:
         if tally.bound < tally.needed or not searching:
             return bool(tally.bound < tally.needed)
         if enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS):
@@ -78,7 +85,7 @@ def search(space: Workspace) -> bool:
         if closed:
             return True
         steps, rounds = min(steps * (8 if tally.knapsack else 4 if tied else 2), 2**50), rounds + 1
-    return True
+        start_search(block, lp)
 
 
 @kernel

@@ -59,7 +59,8 @@ def relax(block: Block, lp: Simplex) -> None:
     """Sets the bound, which is minus infinity if there is no answer, and rounds the optimum into `x`."""
     tally = block.tally
     pivots = 0
-    while pivots < 100 + 30 * tally.active and not block.stop[0]:
+    overdraft = 2_000_000 + 1_000 * tally.loaded
+    while pivots < 100 + 30 * tally.active and tally.work > -overdraft and not block.stop[0]:
         leaving, excess = _most_violated(block, lp)
         if leaving < 0:
             if _activate_violated(block, lp):

@@ -1,0 +1,99 @@
+"""What is done to each partition, wherever it runs: formulate, solve, check, and report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec.formulate.build import formulate
+from optrec.formulate.program import Program
+from optrec.formulate.scope import Scope
+from optrec.model.model import Model
+from optrec.partitions.cut import Partition
+from optrec.partitions.spill import Spilled
+from optrec.result import tables
+from optrec.result.files import Draft
+from optrec.result.reasons import reasons
+from optrec.result.section import Answer, Section, checked_section
+from optrec.solvers import auto, highs, whole
+from optrec.solvers.protocol import Effort, Solution, Solver, Status
+from optrec.solvers.shared.pricing import StallHandle
+from optrec.solvers.shared.rows import SharedRows
+from optrec.solvers.shared.stall import Holding, Stall
+
+_PREVIEW_PICKS = 1_000
+
+
+class Opening(NamedTuple):
+    """A partition whose users have each been solved as if nothing were shared."""
+
+    answer: Answer
+    stall: StallHandle
+    holding: Holding
+    rows: SharedRows
+    step: float
+    """Divides all its values, or is 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    model: Model
+    solver: Solver
+    effort: Effort
+    keep: Sequence[str]
+    draft: Draft | None = None
+    """Where to write each partition's picks. Without one, they are returned."""
+    spill: Path | None = None
+    """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
+
+    def solve(self, number: int, partition: Partition) -> tuple[Section, Answer]:
+        """For a model with no shared limits. The answer comes without its picks."""
+        scope, _, answer = self._alone(partition)
+        return self._section(number, scope, answer), replace(
+            answer, candidate=answer.candidate[:0], quantity=answer.quantity[:0]
+        )
+
+    def open(self, partition: Partition) -> Opening:
+        _, program, answer = self._alone(partition)
+        stall, quantity = (
+            Stall(program, answer.outcome.status == Status.INFEASIBLE),
+            np.zeros(len(program.value), np.int64),
+        )
+        quantity[answer.candidate] = answer.quantity
+        handle = stall if self.spill is None else Spilled.of(stall, self.spill)
+        return Opening(answer, handle, Holding.of(program, quantity), SharedRows.of(program), whole.step(program.value))
+
+    def close(self, number: int, partition: Partition, answer: Answer) -> Section:
+        instance = partition.opened() if len(answer.candidate) else partition.without_scores()
+        return self._section(number, Scope(instance, self.model), answer)
+
+    def _alone(self, partition: Partition) -> tuple[Scope, Program, Answer]:
+        late = self.effort.clock.spent and not partition.is_whole
+        scope = Scope(partition.without_scores() if late else partition.opened(), self.model)
+        program = formulate(scope)
+        tables.kept_columns(scope, self.keep)
+        if late:
+            return scope, program, Answer.of(program, Solution.blank(program, ""), {})
+        alone = program.alone()
+        solution = self.solver(alone, self.effort)
+        aside = replace(self.effort, gap=0.0, progress=self.effort.progress.aside())
+        if not scope.has_users and solution.answered[0] and not solution.prices:
+            self._compare_with_greedy(program, solution, aside)
+        unserved = np.flatnonzero(solution.status == Status.INFEASIBLE)
+        why = reasons(scope, alone.take(unserved), lambda part: self.solver(part, aside)) if len(unserved) else []
+        return scope, program, Answer.of(program, solution, dict(zip(unserved.tolist(), why, strict=True)))
+
+    @staticmethod
+    def _compare_with_greedy(program: Program, solution: Solution, effort: Effort) -> None:
+        """The native engine does this as it goes. For other solvers it is a step of its own."""
+        solution.baseline = auto.greedy(program, effort).baseline
+        solution.prices = highs.shadow_prices(program, effort)
+
+    def _section(self, number: int, scope: Scope, answer: Answer) -> Section:
+        section = checked_section(scope, answer, self.keep)
+        if self.draft is None:
+            return section
+        self.draft.write_part(number, section.picks)
+        return replace(section, picks=section.picks.head(_PREVIEW_PICKS * (number == 0)).copy())

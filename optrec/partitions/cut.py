@@ -1,0 +1,175 @@
+"""Cuts an instance into partitions, each of which holds every candidate of a range of users."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from optrec.arrays import Ints, offsets_of
+from optrec.data import ids
+from optrec.data.instance import Instance
+from optrec.data.stored import RowGroup, StoredScores
+from optrec.data.table import Table
+from optrec.partitions.workers import Workers
+from optrec.solvers.protocol import Effort
+
+PARTITION_ROWS = 1_000_000
+"""The candidates in a partition of an instance in memory. From Parquet, it has twice as many."""
+_BUCKETS_PER_PARTITION = 16
+_MOST_REREADING = 3
+_LINE = " line"
+
+
+class Partition(Protocol):
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is the instance itself."""
+
+    def opened(self) -> Instance: ...
+
+    def without_scores(self) -> Instance:
+        """Its users alone, which takes no reading."""
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    instance: Instance
+    is_whole: bool = False
+
+    def opened(self) -> Instance:
+        return self.instance
+
+    def without_scores(self) -> Instance:
+        if self.is_whole:
+            return self.instance
+        return self.instance.with_scores(self.instance.tables["scores"].take(np.zeros(0, dtype=np.int64)))
+
+
+@dataclass(frozen=True, eq=False)
+class OnDisk:
+    """Its rows are picked out of some row groups or, after a shuffle, are one batch in each of some files."""
+
+    users: Instance
+    stored: StoredScores
+    edges: pa.Array
+    """The least id in this partition, unless it is the first, and the least in the next, unless it is the last."""
+    number: int
+    shuffled: Sequence[Path] = ()
+    is_whole = False
+
+    def opened(self) -> Instance:
+        parts = [self.stored.empty()]
+        for path in self.shuffled:
+            with pa.OSFile(str(path)) as file:
+                batch = pa.ipc.open_file(file).get_batch(self.number)
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            parts.append(Table(self.stored.source, columns, columns.pop(_LINE).to_numpy()))
+        for table in self.stored.batches():
+            mine = ids.bucket(table.columns["user"], self.edges) == min(self.number, 1)
+            parts.append(table if mine.all() else table.take(np.flatnonzero(mine)))
+        return self.users.with_scores(Table.joined(parts))
+
+    def without_scores(self) -> Instance:
+        return self.users.with_scores(self.stored.empty())
+
+
+def cut(instance: Instance, columns: Sequence[str], workers: Workers, scratch: Path, effort: Effort) -> list[Partition]:
+    """The partitions, in id order. From Parquet, only these columns are read."""
+    if instance.stored is not None:
+        return _cut_stored(instance, instance.stored.only(columns), workers, scratch, effort)
+    starts = _even_cuts(instance.offsets, PARTITION_ROWS)
+    return [InMemory(instance.part(first, last, copy_rows=workers.remote)) for first, last in pairwise(starts)]
+
+
+def _even_cuts(offsets: Ints, size: int) -> list[int]:
+    """Where to cut runs with these offsets into parts of about this size."""
+    targets = np.linspace(0, offsets[-1], max(1, round(offsets[-1] / size)) + 1)[1:-1]
+    return sorted({0, *np.searchsorted(offsets, targets).tolist(), len(offsets) - 1})
+
+
+def _cut_stored(
+    instance: Instance, stored: StoredScores, workers: Workers, scratch: Path, effort: Effort
+) -> list[Partition]:
+    """Counts the rows in many small ranges of ids, and joins those into partitions of even size."""
+    keys, size = ids.sort_keys(instance.tables["users"].columns["user"]), 2 * PARTITION_ROWS
+    buckets = min(len(keys), _BUCKETS_PER_PARTITION * (len(stored) // size + 1))
+    firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
+    lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), size))]
+    rows, spans = np.zeros(buckets, dtype=np.int64), []
+    effort.progress.start("Scanning the scores", len(lots))
+    for counts, reach in workers.map(
+        partial(_count, keys.take(firsts[1:-1])), (stored.only(["user"], x) for x in lots)
+    ):
+        rows, spans = rows + counts, [*spans, *reach]
+        effort.progress.advance(1)
+        if effort.clock.spent:
+            return [
+                OnDisk(instance.part(0, len(keys), copy_rows=False), stored.only(list(stored.headers), ()), keys[:0], 0)
+            ]
+    cuts = _even_cuts(offsets_of(rows), size)
+    edges, (lowest, highest) = keys.take(firsts[cuts[1:-1]]), np.array(spans).T
+    needs = [[stored.groups[at] for at in np.flatnonzero((lowest < b) & (highest >= a))] for a, b in pairwise(cuts)]
+    shuffled: list[Path] = []
+    if sum(group.rows for need in needs for group in need) > _MOST_REREADING * len(stored):
+        effort.progress.start("Sorting the scores by user", len(lots))
+        pieces = (stored.only(list(stored.headers), lot) for lot in lots if not effort.clock.spent)
+        for paths in workers.map(partial(_shuffle, edges, scratch), pieces):
+            shuffled += paths
+            effort.progress.advance(1)
+        needs = [[] for _ in needs]
+    return [
+        OnDisk(
+            instance.part(firsts[first], firsts[last], copy_rows=workers.remote),
+            stored.only(list(stored.headers), need),
+            edges.take(np.arange(max(number - 1, 0), min(number + 1, len(edges)))),
+            number,
+            shuffled,
+        )
+        for number, ((first, last), need) in enumerate(zip(pairwise(cuts), needs, strict=True))
+    ]
+
+
+def _row_offsets(groups: Sequence[RowGroup]) -> Ints:
+    return offsets_of(np.array([group.rows for group in groups]))
+
+
+def _count(edges: pa.Array, stored: StoredScores) -> tuple[Ints, list[tuple[int, int]]]:
+    """The rows in each bucket, and the first and last bucket of each row group."""
+    total, spans = np.zeros(len(edges) + 1, dtype=np.int64), []
+    for group in stored.groups:
+        counts = np.zeros_like(total)
+        for batch in stored.only(["user"], [group]).batches():
+            counts += np.bincount(ids.bucket(batch.columns["user"], edges), minlength=len(counts))
+        counts[0] += group.rows - counts.sum()  # a row with no user is refused by the first partition
+        total, filled = total + counts, np.flatnonzero(counts)
+        spans.append((int(filled[0]), int(filled[-1])))
+    return total, spans
+
+
+def _shuffle(edges: pa.Array, folder: Path, stored: StoredScores) -> list[Path]:
+    """Writes the rows to files that have one batch for each partition."""
+    paths, waiting = [], [stored.empty()]
+
+    def flush() -> None:
+        table = Table.joined(waiting)
+        partition = ids.bucket(table.columns["user"], edges).astype(np.min_scalar_type(len(edges)))
+        order = np.argsort(partition, kind="stable")
+        batch = pa.record_batch(table.columns | {_LINE: table.lines}).take(order)
+        paths.append(folder / f"{uuid.uuid4().hex}.arrow")
+        with pa.ipc.new_file(paths[-1], batch.schema) as writer:
+            for start, end in pairwise(offsets_of(np.bincount(partition, minlength=len(edges) + 1)).tolist()):
+                writer.write_batch(batch[start:end])
+        del waiting[1:]
+
+    for table in stored.batches():
+        if sum(map(len, waiting)) >= 2 * PARTITION_ROWS:
+            flush()
+        waiting.append(table)
+    flush()
+    return paths

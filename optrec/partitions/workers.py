@@ -1,0 +1,79 @@
+"""Where the work on partitions runs."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from optrec.errors import InputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Tasks are pure functions of their arguments, so one that is lost with its worker can run again."""
+
+    executor: Executor | None
+    """None runs each task in the calling thread."""
+    width: int
+    """How many tasks run at once."""
+    remote: bool = False
+
+    def map(self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
+        """Results in order. Only a few tasks are queued ahead, so each starts with what is true by then."""
+        if self.executor is None:
+            yield from map(function, *columns)
+            return
+        pending: deque[Future[T]] = deque()
+        try:
+            for arguments in zip(*columns, strict=False):
+                pending.append(self.executor.submit(function, *arguments))
+                if len(pending) > 2 * self.width:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+HERE = Workers(None, 1)
+
+
+@contextmanager
+def hire(threads: int, cluster: Any) -> Iterator[Workers]:
+    """Threads; or a Dask cluster, given as a client, as an address, or as "local" to start one."""
+    if cluster is None:
+        with ThreadPoolExecutor(threads) as pool:
+            yield Workers(pool, threads)
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError('Running on a cluster needs Dask. In the optrec folder, run: pip install ".[dask]"') from error
+    if isinstance(cluster, distributed.Client):
+        yield _on(cluster)
+    elif not isinstance(cluster, str):
+        raise InputError(f'Give a Dask client, an address or "local", not a {type(cluster).__name__}.')
+    elif cluster == "local":
+        # One process for each core, reachable from this machine only.
+        options: dict[str, Any] = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with (
+            distributed.LocalCluster(n_workers=threads, silence_logs=50, **options) as local,
+            distributed.Client(local, set_as_default=False) as client,
+        ):
+            yield _on(client)
+    else:
+        try:
+            client = distributed.Client(cluster, set_as_default=False, timeout=10)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot join the Dask cluster at {cluster}: {error}. Check the address.") from error
+        with client:
+            yield _on(client)
+
+
+def _on(client: Any) -> Workers:
+    return Workers(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1), remote=True)

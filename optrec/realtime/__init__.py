@@ -1,0 +1,1 @@
+"""One user at a time, in microseconds: the batch pipeline, with all that does not change done beforehand."""

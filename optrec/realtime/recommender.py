@@ -1,0 +1,168 @@
+"""The Recommender."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optrec import decimals, pipeline
+from optrec.data import ids
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.data.table import Table
+from optrec.errors import InputError, suggest
+from optrec.formulate.build import formulate
+from optrec.formulate.fields import Level
+from optrec.formulate.groups import groups_of
+from optrec.formulate.scope import Scope
+from optrec.model.expression import parse
+from optrec.model.model import Model
+from optrec.realtime.route import Route
+from optrec.realtime.staged import ITEMS, Request, Unstaged
+from optrec.result.limits import group_labels
+from optrec.result.result import Result
+
+
+@dataclass(frozen=True)
+class Slate:
+    """One user's checked picks, best first."""
+
+    items: list[Any]
+    quantities: list[int]
+    values: list[float]
+    """What each pick adds to the objective, after any shadow prices."""
+    status: str
+    reason: str = ""
+    """Why there are no picks, if the user cannot be served."""
+
+    @property
+    def objective(self) -> float | None:
+        return math.fsum(self.values) if self.status in ("optimal", "feasible") else None
+
+
+class Recommender:
+    """Turns one user's candidates and scores into their best slate. One can serve many threads at once.
+
+    `items` is a DataFrame, or an Instance whose items to use. One user cannot keep a limit that users
+    share, so for each of those the model pays `prices` instead: a batch run's Result, or its `limits`.
+    """
+
+    def __init__(
+        self, items: Any, model: Model | PathLike = "win-win", *, prices: Result | pd.DataFrame | None = None
+    ) -> None:
+        shop = Instance(items.tables["items"] if isinstance(items, Instance) else items)
+        self._shop, self._model = _priced(*pipeline.bind(shop, model), prices)
+        if self._model.candidates != "scores":
+            raise InputError(f"The model {self._model.name} selects products. A Recommender needs a model for slates.")
+        column = self._shop.tables["items"].columns["item"]
+        self._ids, self._names = column.to_pylist(), self._model.names()
+        self._places = {spelling: place for place, spelling in enumerate(self._ids)}
+        for form in (ids.text(column), ids.sort_keys(column)):
+            self._places = {spelling: place for place, spelling in enumerate(form.to_pylist())} | self._places
+        self._routes: dict[tuple[str, ...], Route | None] = {}
+
+    def __call__(self, candidates: Sequence[Any], scores: Sequence[float], /, **columns: Any) -> Slate:
+        """Keywords are this user's columns: a number such as `budget=40`, or one for each candidate such as `price`."""
+        try:
+            with np.errstate(all="ignore"):
+                if (slate := self._fast(candidates, columns | {"score": scores})) is not None:
+                    return slate
+        except (KeyError, TypeError, ValueError):
+            pass  # the batch pipeline says what is wrong
+        result = pipeline.solve(
+            self._instance(candidates, columns | {"score": scores}), self._model, solver="native", threads=1
+        )
+        picks, outcome = result.picks, result.outcomes.iloc[0]
+        return Slate(
+            *(picks[name].tolist() for name in ("item", "quantity", "value")), result.status, outcome["reason"]
+        )
+
+    def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
+        spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates
+        items = np.fromiter(map(self._places.__getitem__, spellings), np.int64, len(spellings))
+        order = items.argsort()
+        items = items[order]
+        if not len(items) or np.count_nonzero(items[1:] == items[:-1]):
+            return None
+        request: Request = {ITEMS: items}
+        shape = []
+        for name, given in columns.items():
+            if isinstance(given, (int, float)) and given == given:
+                request[name] = np.array([float(f"{given:.15g}")])
+                shape.append(name)
+                continue
+            numbers = np.asarray(given)
+            if numbers.shape != items.shape or numbers.dtype.kind not in "fiub":
+                return None
+            request[name] = decimals.as_written(numbers[order])
+            if math.isnan(request[name] @ request[name]):
+                return None
+            shape.append(f"{name}[]")
+        if (key := tuple(shape)) not in self._routes:
+            self._routes[key] = self._route(candidates, columns)
+        if (route := self._routes[key]) is None or (picked := route(request)) is None:
+            return None
+        values = [float(f"{value * units:.14g}") for value, units in zip(picked.value, picked.quantity, strict=True)]
+        ranked = sorted(range(len(values)), key=values.__getitem__, reverse=True)
+        places = items[picked.candidate].tolist()
+        return Slate(
+            [self._ids[places[at]] for at in ranked],
+            [picked.quantity[at] for at in ranked],
+            [values[at] for at in ranked],
+            "optimal",
+        )
+
+    def _route(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Route | None:
+        scope = Scope(self._instance(candidates, columns), self._model)
+        try:
+            return Route(scope, formulate(scope))
+        except Unstaged:
+            return None
+
+    def _instance(self, candidates: Sequence[Any], columns: Mapping[str, Any]) -> Instance:
+        if isinstance(candidates, (str, bytes)) or not np.iterable(candidates):
+            raise InputError("Give the candidates as a list of item ids.")
+        user: dict[str, Any] = {"user": ["this user"]}
+        scores: dict[str, Any] = {"item": list(candidates)}
+        for name, given in columns.items():
+            if name != "score" and name not in self._names:
+                raise InputError(f"The model {self._model.name} does not use {name!r}. {suggest(name, self._names)}")
+            if name in self._model.settings:
+                raise InputError(f"{name} was set when the model was loaded. Leave it unset to give it for each user.")
+            if np.ndim(given) == 0 and name != "score":
+                user[name] = [given]
+            elif np.shape(given) == (len(scores["item"]),):
+                scores[name] = np.asarray(given)
+            else:
+                raise InputError(f"{name} has the shape {np.shape(given)}. Give one for each candidate.")
+        shop = Instance(self._shop.tables["items"], pd.DataFrame(user))
+        return shop.with_scores(Table.from_frame("scores", pd.DataFrame(scores).assign(user="this user")))
+
+
+def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) -> tuple[Instance, Model]:
+    """Each shared limit becomes a column of prices, and a charge in the objective."""
+    table = prices.limits if isinstance(prices, Result) else prices
+    items = shop.tables["items"]
+    catalogue, objective = Scope(shop, replace(model, candidates="items")), f"({model.maximize.text})"
+    for number, limit in enumerate(limit for limit in model.limits.values() if not limit.per_user):
+        mine = None if table is None else table[(table["limit"] == limit.name) & table["shadow_price"].notna()]
+        if mine is None or mine.empty:
+            raise InputError(
+                f"The limit {limit.name} is shared between users, so one user cannot keep it. "
+                f"Give prices= from a batch run of this model, or use model.without({limit.name!r})."
+            )
+        groups = groups_of(limit, catalogue)
+        labels = pa.array(mine["group"].fillna("").astype(str), pa.large_string())
+        place = ids.find(group_labels(groups), labels) if groups.axes else np.zeros(1, dtype=np.int64)
+        by_group = np.append(np.append(mine["shadow_price"].to_numpy(float), 0.0)[place], 0.0)
+        codes = groups.codes(catalogue.candidates)
+        price = by_group[codes.data] if codes.level is Level.ITEM else np.full(len(items), by_group[0])
+        items = Table(items.source, items.columns | {f"shadow_price_{number}": pa.array(price)}, items.lines)
+        model, objective = model.without(limit.name), f"{objective} - shadow_price_{number} * ({limit.sum.text})"
+    if items is shop.tables["items"]:
+        return shop, model
+    return Instance(items), replace(model, maximize=parse(objective, model.maximize.origin))

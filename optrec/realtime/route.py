@@ -1,0 +1,160 @@
+"""The fast route from a request to a checked slate. It declines whatever is unusual, such as bad input."""
+
+import threading
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints
+from optrec.formulate.fields import Candidates, Field, Level
+from optrec.formulate.program import GroupedSum, Program
+from optrec.formulate.scope import Scope
+from optrec.realtime.staged import ITEMS, Reader, Request, Staged, Unstaged, reader
+from optrec.solvers.native import runner
+from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
+from optrec.solvers.native.engine import SLATE_WORK
+from optrec.solvers.native.entry import Plan, Task
+from optrec.solvers.protocol import Effort, Solution, Status, Stop
+from optrec.solvers.tariff import NO_TARIFF
+
+_OPTIMAL = int(Status.OPTIMAL)
+
+
+class Picked(NamedTuple):
+    candidate: list[int]
+    quantity: list[int]
+    value: list[float]
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """A limit as functions of a request. A bound that is None does not depend on the request."""
+
+    name: str
+    template: GroupedSum
+    weight: Reader
+    varies: bool
+    lower: Reader | None
+    upper: Reader | None
+
+
+class Route:
+    """Serves requests that have the same columns as the one-user instance that it was built from."""
+
+    def __init__(self, scope: Scope, program: Program) -> None:
+        if scope.looks_across_users:
+            raise Unstaged
+        model, staged = scope.model, Staged(scope, scope.candidates)
+        self._program, self._solve, self._desks = program, runner.compiled(Effort()), threading.local()
+        self._value = reader(staged.number(model.maximize.tree))
+        truths = [staged.truth(rule.tree) for rule in model.require]
+        self._required = [reader(truth) for truth in truths if callable(truth.data)]
+        self._where = None if model.where is None else reader(staged.truth(model.where.tree))
+        self._copies = None if model.copies is None else reader(staged.amount(model.copies.tree))
+        self._rules = []
+        for name in in_order(program):
+            limit, template = model.limits[name], program.limits[name]
+            weight = staged.amount(limit.sum.tree)
+            bounds = [None if bound is None else staged.amount(bound.tree) for bound in (limit.min, limit.max)]
+            later = [bound if bound is not None and callable(bound.data) else None for bound in bounds]
+            if template.group.level is Level.ROW or any(bound and bound.level is Level.ROW for bound in later):
+                raise Unstaged
+            if not callable(weight.data) and not decimals.largest(weight.data) < decimals.LARGEST:
+                raise Unstaged
+            lower, upper = (bound and reader(bound) for bound in later)
+            self._rules.append(_Rule(name, template, reader(weight), callable(weight.data), lower, upper))
+
+    def __call__(self, request: Request) -> Picked | None:
+        """The proven best picks among candidates that are in item order, or None if it declines."""
+        count = len(request[ITEMS])
+        desk = getattr(self._desks, "desk", None)
+        if desk is None or desk.room < count:
+            desk = self._desks.desk = _Desk(self._program, self._rules, max(2 * count, 256))
+        for rule in self._required:
+            holds = rule(request)
+            if np.count_nonzero(holds) < len(holds):
+                return None
+        value, copies = desk.value[:count], desk.copies[:count]
+        value[:] = self._value(request)
+        copies[:] = 1 if self._where is None else self._where(request)
+        if self._copies is not None:
+            copies *= np.floor(self._copies(request))
+            if not 0 <= copies.min() <= copies.max() <= 1e6:
+                return None
+        desk.item[:count], desk.offsets[1], desk.quantity[:count] = request[ITEMS], count, 0
+        size = value @ value
+        weights, bounds = [], []
+        for rule, (weight_slot, lower_slot, upper_slot) in zip(self._rules, desk.slots, strict=True):
+            weights.append(rule.weight(request))
+            if rule.varies:
+                weight_slot[:count] = weights[-1]
+                size += weights[-1] @ weights[-1]
+            if rule.lower is not None:
+                lower_slot[:] = rule.lower(request)
+            if rule.upper is not None:
+                upper_slot[:] = rule.upper(request)
+            bounds.append((lower_slot, upper_slot))
+        if not size < decimals.LARGEST**2:
+            return None
+        self._solve(desk.task, 0, 1)
+        if desk.status[0] != _OPTIMAL:
+            return None
+        picked = desk.quantity[:count].nonzero()[0]
+        units, items = desk.quantity[picked].tolist(), request[ITEMS][picked]
+        keeps = all(map(float.__ge__, copies[picked].tolist(), units)) and all(
+            _keeps(rule.template, weight, picked, items, units, *bound)
+            for rule, weight, bound in zip(self._rules, weights, bounds, strict=True)
+        )
+        return Picked(picked.tolist(), units, value[picked].tolist()) if keeps else None
+
+
+class _Desk:
+    """One thread's task for the engine, with room for so many candidates, and views to write each request into."""
+
+    def __init__(self, template: Program, rules: list[_Rule], room: int) -> None:
+        def blank() -> Field:
+            return Field(Level.ROW, np.zeros(room))
+
+        limits = {rule.name: replace(rule.template, weight=blank()) if rule.varies else rule.template for rule in rules}
+        self.room, self.offsets, self.item = room, np.array([0, 0, 0]), np.zeros(room, dtype=np.int64)
+        # A second, empty block makes the engine treat the first as it does any user of a batch.
+        program = Program(Candidates(self.offsets, self.item), np.zeros(room), blank(), limits)
+        batch, solution = as_batch(program, lean=1), Solution.blank(program, "native")
+        self.value, self.copies = program.value, batch.pool[:room]
+        self.quantity, self.status = solution.quantity, solution.status
+        self.slots = [
+            tuple(batch.pool[place[part, 0] :][:size] for part, size in zip((WEIGHT, LOWER, UPPER), sizes, strict=True))
+            for rule, place in zip(rules, batch.layout, strict=True)
+            for sizes in [(room, rule.template.lower.size, rule.template.upper.size)]
+        ]
+        space = runner.workspace(batch, room + 1, 40 * room, SLATE_WORK, Stop())
+        self.task = Task(
+            batch, Plan(0.0, SLATE_WORK, False, False), NO_TARIFF, space, runner.blank_answers(solution, 0, 0)
+        )
+
+
+def _keeps(
+    limit: GroupedSum, weight: Floats, picked: Ints, items: Ints, units: list[int], lower: Floats, upper: Floats
+) -> bool:
+    """The check of one limit, in plain Python, which for a few picks is quicker than arrays are."""
+    terms = weight.tolist() * len(units) if len(weight) == 1 else weight[picked].tolist()
+    lows, highs = lower.tolist(), upper.tolist()
+    if limit.is_total:
+        return decimals.sum_within(terms, units, lows[0], highs[0])
+    members: dict[int, list[int]] = (
+        {group: [] for group in range(limit.groups) if max(lows) > 0} if max(lows) > 0 else {}
+    )
+    for pick, group in enumerate(limit.group.data[items].tolist()):
+        members.setdefault(group, []).append(pick)
+    members.pop(-1, None)
+    return min(highs) >= 0 and all(
+        decimals.sum_within(
+            [terms[pick] for pick in picks],
+            [units[pick] for pick in picks],
+            lows[group % len(lows)],
+            highs[group % len(highs)],
+        )
+        for group, picks in members.items()
+    )

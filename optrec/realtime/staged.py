@@ -1,0 +1,57 @@
+"""Evaluates what an expression takes from the items once, and leaves the rest as a function of a request."""
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+from optrec.formulate.evaluate import Array, Evaluator
+from optrec.formulate.fields import Field, Level
+from optrec.formulate.scope import Column, Source
+
+Request = dict[str, Array]
+"""The user's and the candidates' columns by name, and under ITEMS each candidate's item."""
+ITEMS = " items"
+Reader = Callable[[Request], Array]
+
+
+class Unstaged(Exception):
+    """The model needs something that only the batch pipeline does."""
+
+
+def reader(field: Field) -> Reader:
+    """Gives a field's number for each of a request's candidates, or one for all of them."""
+    data: Any = field.data
+    if callable(data):
+        return data  # type: ignore[no-any-return]
+    if field.level is Level.ITEM:
+        return lambda request: data[request[ITEMS]]
+    return lambda _: data
+
+
+class Staged(Evaluator):
+    """Where the data of a field depends on the request, it is a Reader."""
+
+    def read(self, source: Source) -> Field:
+        if isinstance(source, Column) and source.level is not Level.ITEM:
+            return Field(source.level, itemgetter(source.name))  # type: ignore[arg-type]
+        return super().read(source)
+
+    def apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
+        if not any(callable(field.data) for field in fields):
+            return super().apply(function, fields)
+        first, *rest = map(reader, fields)
+        levels = {field.level for field in fields} - {Level.CONSTANT}
+        # The usual arities are spelt out, as unpacking would take as long as the arithmetic.
+        later: Any = (
+            (lambda request: function(first(request)))
+            if not rest
+            else (lambda request, second=rest[0]: function(first(request), second(request)))
+            if len(rest) == 1
+            else (lambda request: function(first(request), *(other(request) for other in rest)))
+        )
+        return Field(Level.USER if levels == {Level.USER} else Level.ROW, later)
+
+    def labels(self, column: Column) -> tuple[Field, Any]:
+        if column.level is not Level.ITEM:
+            raise Unstaged
+        return super().labels(column)

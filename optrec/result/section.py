@@ -1,0 +1,84 @@
+"""One partition's share of a Result, made and checked where the partition is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.arrays import Floats, Ints
+from optrec.audit.audit import Picks, audit
+from optrec.errors import CheckError
+from optrec.formulate.program import Program
+from optrec.formulate.scope import Scope
+from optrec.result import summary, tables
+from optrec.result.limits import Tally, tally
+from optrec.solvers.protocol import Solution, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What a solver says of a partition, without the arrays that are as long as its candidates."""
+
+    candidate: Ints
+    quantity: Ints
+    worth: float
+    outcome: Solution
+    """Its quantities are left out."""
+    reasons: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, program: Program, solution: Solution, reasons: dict[int, str]) -> "Answer":
+        picked = np.flatnonzero(solution.quantity != 0)
+        units = solution.quantity[picked]
+        return cls(picked, units, float(program.value[picked] @ units), replace(solution, quantity=units[:0]), reasons)
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    picks: pd.DataFrame
+    """Only the first few, once they have been written."""
+    outcomes: pd.DataFrame
+    tallies: dict[str, Tally]
+    status: Status
+    sums: dict[str, float]
+    """What the summary adds up."""
+    context: dict[str, Any]
+    """The rest of the summary."""
+
+
+def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Section:
+    """Audits an answer. Shared limits are only tallied, as they are checked over all the partitions together."""
+    outcome, limits = answer.outcome, scope.model.limits
+    picks = Picks(answer.candidate, scope.candidates.some(answer.candidate), answer.quantity)
+    checked, served = audit(scope, picks, outcome.answered), outcome.answered
+    for violation in checked.violations:
+        if violation.limit not in limits or limits[violation.limit].per_user:
+            raise CheckError(f"A solver's answer failed the check: {violation}")
+    if abs(checked.value.sum() - answer.worth) > 1e-9 * abs(checked.value).sum():
+        raise CheckError("A solver's answer is not worth what the solver took it to be.")
+
+    objective = np.where(served, checked.objective, np.nan)
+    proven = outcome.status >= Status.OPTIMAL
+    bound: Floats = np.where(proven, objective, np.fmax(outcome.bound, objective))
+    sums = summary.takings(scope, picks) | {
+        "objective": decimals.total(checked.objective),
+        "headroom": float((bound - checked.objective)[~proven].sum()),
+        "served": int(served.sum()),
+    }
+    reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), _UNKNOWN) | answer.reasons
+    if scope.model.shares_limits:
+        bound[:] = np.nan
+    return Section(
+        tables.picks_table(scope, picks, checked.value, tables.kept_columns(scope, keep)),
+        tables.outcomes_table(scope, outcome, objective, bound, reasons),
+        {usage.limit.name: tally(usage) for usage in checked.usages},
+        Status(outcome.status.min()),
+        sums,
+        {"parameters": summary.parameters(scope), "scaled": scope.divisors, "notes": scope.notes},
+    )
+
+
+_UNKNOWN = "no answer was found, though there may be one: allow more time, or try another solver"

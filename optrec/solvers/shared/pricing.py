@@ -1,0 +1,181 @@
+"""Prices the shared limits until the users' own choices keep them: the method of multipliers.
+
+In each round every user re-solves in turn, at prices that rise with what the others hold (see
+`native.market`), and then each price moves by its row's excess. Once the prices have steadied, rows that
+are still broken get a growing surcharge, until none is. The users' bounds at those prices, plus the
+price of all that the limits allow, bound the whole problem. If the gap is still too wide, it starts
+again from there with gentler prices.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from optrec.arrays import Floats
+from optrec.partitions.workers import Workers
+from optrec.solvers.protocol import Effort, Progress
+from optrec.solvers.shared.rows import Deal, SharedRows
+from optrec.solvers.shared.stall import Holding, Stall
+from optrec.solvers.tariff import LOWER, NO_TARIFF, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
+
+_FIRST_STIFFNESS = 0.5
+"""At first, a price rises by this share of a pick's value when its row is used twice over."""
+_MOST_ROUNDS = 60
+_MOST_CYCLES = 8
+_HURRY_ROUNDS = 6
+"""With time for only so many more rounds, it makes for an answer at once."""
+
+
+class StallHandle(Protocol):
+    def opened(self) -> Stall: ...
+
+
+def _at(method: Callable[..., Any], handle: StallHandle, *arguments: Any, **options: Any) -> Any:
+    return method(handle.opened(), *arguments, **options)
+
+
+class Pricing:
+    def __init__(
+        self, stalls: Sequence[StallHandle], holdings: list[Holding], rows: SharedRows, workers: Workers, effort: Effort
+    ) -> None:
+        self.stalls, self.holdings, self.rows, self.workers, self.effort = stalls, holdings, rows, workers, effort
+        self.used, self.rounds, self.round_seconds = rows.used(holdings), 0, 0.0
+        self.terms = np.zeros((len(rows.lower), 6))
+        self.terms[:, LOWER], self.terms[:, UPPER] = rows.lower, rows.upper
+        count, weight, spread = np.sum(list(workers.map(partial(_at, Stall.weights), stalls)), axis=0)
+        self.unit: Floats = np.where(count > 0, weight / np.maximum(count, 1), 1.0)
+        """A typical weight in each row."""
+        units = sum(int(holding.quantity.sum()) for holding in holdings)
+        worth = abs(sum(holding.worth for holding in holdings)) / max(units, 1)
+        self.pick_value = worth or float(spread.sum() / max(count.sum(), 1)) or 1.0
+        size = np.minimum(np.where(np.isfinite(rows.upper), abs(rows.upper), abs(rows.lower)), weight)
+        self.stiffness: Floats = self.pick_value / (self.unit * np.maximum(size, self.unit))
+
+    def improve(self, deal: Deal) -> None:
+        """Until the gap is met, time is up, or two cycles in a row gain little."""
+        idle = 0
+        for cycle in range(_MOST_CYCLES):
+            before = deal.gap
+            self.terms[:, STIFFNESS], self.terms[:, SURCHARGE] = _FIRST_STIFFNESS * self.stiffness / 2.5**cycle, 0
+            self._steady(deal, cycle)
+            steady = self.terms[:, PRICE].copy()
+            if not deal.conflict:
+                self._repair(deal)
+            if deal.conflict:
+                return
+            for prices in (self.terms[:, PRICE].copy(), steady):
+                if deal.gap > self.effort.gap and self.effort.clock.left > 0:
+                    self._tighten(deal, prices)
+            idle = 0 if deal.gap < 0.9 * before else idle + 1
+            if deal.gap <= self.effort.gap or idle == 2 or self._hurried():
+                return
+            self.terms[:, PRICE] = steady
+
+    def _hurried(self) -> bool:
+        return self.effort.clock.left < _HURRY_ROUNDS * self.round_seconds
+
+    def _steady(self, deal: Deal, cycle: int) -> None:
+        """Rounds until what the prices misallocate is small, or has stopped falling."""
+        history: list[float] = []
+        residual = self.rows.excess(self.used)
+        while len(history) < _MOST_ROUNDS and not (self._hurried() or deal.conflict):
+            # Partitions that settle at once overshoot a little, so the last word is had in turn.
+            self._round(deal, together=not cycle and (len(history) < 3 or history[-1] < 0.8 * history[-2]))
+            prices, earlier = self.terms[:, PRICE], residual
+            residual = np.where(prices != 0, self.used - self.rows.bound_at(prices), 0.0)
+            stuck = (residual * earlier > 0.7 * earlier**2) & (abs(residual) > 2 * self.unit) & (earlier != 0)
+            self.terms[stuck, STIFFNESS] *= 1.5
+            history.append(float(abs(prices) @ abs(residual)))
+            worth = abs(sum(holding.worth for holding in self.holdings))
+            small = history[-1] <= 3 * self.effort.gap * worth / 2**cycle
+            flat = len(history) > 6 and min(history[-4:]) > 0.9 * min(history[:-4]) and not stuck.any()
+            if (small and len(history) > 2 + 2 * cycle) or flat:
+                return
+            if deal.holdings is None and len(history) % 10 == 0:
+                self._refute(deal)
+
+    def _repair(self, deal: Deal) -> None:
+        """Rounds until no row is broken."""
+        for turn in range(_MOST_ROUNDS):
+            broken = self.rows.excess(self.used) != 0
+            if not broken.any() or deal.conflict or self.effort.clock.spent:
+                return
+            least = self.terms[:, STIFFNESS] * self.unit
+            if self._hurried():
+                least = np.maximum(least, self.pick_value / self.unit * (30 if self.effort.clock.left <= 0 else 1))
+            surcharge = np.minimum(np.maximum(3 * self.terms[:, SURCHARGE], least), 1e9 * self.pick_value / self.unit)
+            self.terms[broken, SURCHARGE] = surcharge[broken]
+            self._round(deal, together=False, narrow=turn > 3 or self._hurried())
+            if deal.holdings is None and turn % 20 == 19:
+                self._refute(deal)
+
+    def _round(self, deal: Deal, *, together: bool, narrow: bool = False) -> None:
+        """If `narrow`, only the users who can mend a broken row re-solve."""
+        self.rounds += 1
+        started, rows, terms = self.effort.clock.elapsed, self.rows, self.terms
+        broken = int(np.count_nonzero(rows.excess(self.used)))
+        state = f"gap {deal.gap:.3%}" if deal.gap < np.inf else f"{broken:,} limits broken"
+        self.effort.progress.start(f"Pricing, round {self.rounds}: {state}", len(self.stalls))
+        effort = replace(self._quiet(0.2), clock=self.effort.clock.with_grace())
+        width = len(self.stalls) if together and self.workers.width > 1 else 1
+        for first in range(0, len(self.stalls), width):
+            terms[:, USED], turn = self.used, slice(first, first + width)
+            tariff = NO_TARIFF._replace(rows=terms.copy(), settling=True, narrow=narrow, crowd=float(width))
+            settle = partial(_at, Stall.settle, tariff=tariff, effort=effort)
+            for at, holding in enumerate(self.workers.map(settle, self.stalls[turn], self.holdings[turn]), first):
+                self.used = self.used + holding.used - self.holdings[at].used
+                self.holdings[at] = holding
+                self.effort.progress.advance(1)
+        self.used = rows.used(self.holdings)
+        if not narrow:
+            price, stiffness = terms[:, PRICE], terms[:, STIFFNESS]
+            push, pull = (price + stiffness * (self.used - bound) for bound in (rows.upper, rows.lower))
+            terms[:, PRICE] = np.maximum(push, 0) + np.minimum(pull, 0)
+            self.round_seconds = self.effort.clock.elapsed - started
+        self._record(deal)
+
+    def _record(self, deal: Deal) -> None:
+        def distance(used: Floats) -> float:
+            return float((abs(self.rows.excess(used)) / self.unit).sum())
+
+        if distance(self.used) == 0 and sum(holding.worth for holding in self.holdings) > deal.worth:
+            deal.holdings = list(self.holdings)
+            deal.prices = deal.prices if deal.prices.any() else self.terms[:, PRICE].copy()
+        elif deal.closest is None or distance(self.used) < distance(deal.closest):
+            deal.closest = self.used
+
+    def _quiet(self, share: float) -> Effort:
+        """For the users' own searches, which may give up a share of the gap."""
+        return replace(self.effort, gap=share * min(self.effort.gap, 1e-3), threads=1, progress=Progress())
+
+    def _lagrangian(self, prices: Floats, worth: float) -> float:
+        terms = self.terms.copy()
+        terms[:, PRICE] = prices
+        tariff: Tariff = NO_TARIFF._replace(rows=terms, worth=worth)
+        bound = partial(_at, Stall.bound, tariff=tariff, effort=self._quiet(0.05 * worth))
+        allowed = prices * self.rows.bound_at(prices)
+        total = sum(self.workers.map(bound, self.stalls, self.holdings)) + allowed.sum()
+        return float(total + 1e-12 * abs(allowed).sum())
+
+    def _tighten(self, deal: Deal, prices: Floats) -> None:
+        self.effort.progress.start("Bounding", 0)
+        if (bound := self._lagrangian(prices, 1.0)) < deal.bound:
+            deal.bound, deal.prices = bound, prices
+
+    def _refute(self, deal: Deal) -> None:
+        """Looks for prices at which the cheapest possible picks cost more than the limits allow (Farkas's lemma)."""
+        prices, excess = self.terms[:, PRICE], self.rows.excess(self.used)
+        charged = prices + np.sign(excess) * self.terms[:, SURCHARGE]
+        for ray in (np.sign(excess) / self.unit, np.sign(excess), prices, np.where(charged * prices > 0, charged, 0)):
+            if self._lagrangian(ray, 0.0) < 0:
+                ray = ray.copy()
+                for part in self.rows.by_limit(ray).values():
+                    kept, part[:] = part.copy(), 0
+                    if not kept.any() or self._lagrangian(ray, 0.0) >= 0:
+                        part[:] = kept
+                deal.conflict = [name for name, part in self.rows.by_limit(ray).items() if part.any()]
+                deal.bound = -np.inf
+                return

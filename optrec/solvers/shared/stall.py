@@ -1,0 +1,81 @@
+"""What one partition of the users does in a round of pricing. These run on workers, and keep no state."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec import decimals
+from optrec.arrays import Bools, Floats, Ints
+from optrec.formulate.program import Program
+from optrec.solvers.protocol import Effort
+from optrec.solvers.tariff import Tariff
+
+_SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000
+
+
+class Holding(NamedTuple):
+    """A partition's picks, what they are worth, and how much of each shared row they use."""
+
+    candidate: Ints
+    quantity: Ints
+    worth: float
+    used: Floats
+
+    @classmethod
+    def of(cls, program: Program, quantity: Ints) -> "Holding":
+        picked = np.flatnonzero(quantity != 0)
+        rows, units, used = program.candidates.some(picked), quantity[picked], []
+        for limit in program.shared_limits.values():
+            group = rows.of(limit.group)
+            inside, bounds = group >= 0, limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
+            used.append(decimals.exact_sums(rows.of(limit.weight)[inside], units[inside], group[inside], *bounds).total)
+        return cls(picked, units, float(program.value[picked] @ units), np.concatenate(used))
+
+    def spread(self, program: Program) -> Ints:
+        quantity = np.zeros(len(program.value), dtype=np.int64)
+        quantity[self.candidate] = self.quantity
+        return quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Stall:
+    """A partition's program, and which of its users have no feasible slate of their own."""
+
+    program: Program
+    absent: Bools
+
+    def opened(self) -> "Stall":
+        return self
+
+    def settle(self, holding: Holding, tariff: Tariff, effort: Effort) -> Holding:
+        """Lets each user in turn change their picks."""
+        from optrec.solvers.native.runner import Search
+
+        if effort.clock.left <= 0:
+            return holding
+        terms = tariff._replace(rows=tariff.rows.copy(), absent=self.absent)
+        search = Search(replace(effort, threads=1), _SETTLING_WORK, holding.spread(self.program), terms)
+        return Holding.of(self.program, search.run(self.program, lean=-1).solution.quantity)
+
+    def bound(self, holding: Holding, tariff: Tariff, effort: Effort) -> float:
+        """The most that the users can make after paying the prices."""
+        from optrec.solvers.native.runner import Search
+
+        search = Search(effort, _BOUNDING_WORK, holding.spread(self.program), tariff._replace(absent=self.absent))
+        solution = search.run(self.program, lean=1).solution
+        return float(solution.bound[~self.absent].sum())
+
+    def weights(self) -> Floats:
+        """By shared row: how many eligible candidates weigh on it, and the magnitudes of their weights and values."""
+        candidates, sums = self.program.candidates, []
+        eligible = candidates.each(self.program.copies) > 0
+        for limit in self.program.shared_limits.values():
+            weight, bins = abs(candidates.each(limit.weight)) * eligible, candidates.each(limit.group) + 1
+            sums.append(
+                [
+                    np.bincount(bins, terms, limit.groups + 1)[1:]
+                    for terms in (weight > 0, weight, (weight > 0) * abs(self.program.value))
+                ]
+            )
+        return np.concatenate(sums, axis=1)
