@@ -24,6 +24,8 @@ def text(column: pa.Array) -> pa.Array:
 
 
 def is_blank(column: pa.Array) -> Bools:
+    if pa.types.is_integer(column.type) and not column.null_count:
+        return np.zeros(len(column), dtype=np.bool_)
     blank = pc.is_null(column, nan_is_null=True)
     if pa.types.is_large_string(column.type):
         blank = pc.or_kleene(blank, pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)))
@@ -67,6 +69,15 @@ def bucket(column: pa.Array, edges: pa.Array) -> Ints:
 
 
 def _distinct(column: pa.Array) -> tuple[Ints, pa.Array]:
+    """Codes into the distinct spellings (-1 for a blank), and those spellings."""
+    if pa.types.is_signed_integer(column.type) and not column.null_count and len(column):
+        numbers = column.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < len(column) // 4:  # a table over the range is several times quicker than hashing
+            present, offset = np.zeros(high - low + 1, dtype=np.bool_), np.subtract(numbers, low, dtype=np.int64)
+            present[offset] = True
+            spellings = pa.array(np.flatnonzero(present) + low, column.type)
+            return offset if present.all() else (np.cumsum(present) - 1).take(offset), spellings
     encoded = pc.dictionary_encode(column)
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
     blank = is_blank(encoded.dictionary)

@@ -20,9 +20,10 @@ from optrec.partitions.workers import Workers
 from optrec.solvers.protocol import Effort
 
 PARTITION_ROWS = 1_000_000
-"""The candidates in a partition of an instance in memory. From Parquet, it has twice as many."""
+"""About how many candidates a partition has. Larger ones spend more on fresh memory than they save."""
 _BUCKETS_PER_PARTITION = 16
 _MOST_REREADING = 3
+"""Reading the file so many times over is cheaper than sorting it."""
 _LINE = " line"
 
 
@@ -71,8 +72,9 @@ class OnDisk:
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             parts.append(Table(self.stored.source, columns, columns.pop(_LINE).to_numpy()))
         for table in self.stored.batches():
-            mine = ids.bucket(table.columns["user"], self.edges) == min(self.number, 1)
-            parts.append(table if mine.all() else table.take(np.flatnonzero(mine)))
+            mine = np.flatnonzero(ids.bucket(table.columns["user"], self.edges) == min(self.number, 1))
+            together = len(mine) and mine[-1] - mine[0] + 1 == len(mine)
+            parts.append(table.slice(mine[0], mine[-1] + 1) if together else table.take(mine))
         return self.users.with_scores(Table.joined(parts))
 
     def without_scores(self) -> Instance:
@@ -97,10 +99,10 @@ def _cut_stored(
     instance: Instance, stored: StoredScores, workers: Workers, scratch: Path, effort: Effort
 ) -> list[Partition]:
     """Counts the rows in many small ranges of ids, and joins those into partitions of even size."""
-    keys, size = ids.sort_keys(instance.tables["users"].columns["user"]), 2 * PARTITION_ROWS
+    keys, size = ids.sort_keys(instance.tables["users"].columns["user"]), PARTITION_ROWS
     buckets = min(len(keys), _BUCKETS_PER_PARTITION * (len(stored) // size + 1))
     firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
-    lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), size))]
+    lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
     rows, spans = np.zeros(buckets, dtype=np.int64), []
     effort.progress.start("Scanning the scores", len(lots))
     for counts, reach in workers.map(

@@ -91,7 +91,7 @@ class Recommender:
         request: Request = {ITEMS: items}
         shape = []
         for name, given in columns.items():
-            if isinstance(given, (int, float)) and given == given:
+            if isinstance(given, (float, int, np.integer)) and not math.isnan(given):
                 request[name] = np.array([float(f"{given:.15g}")])
                 shape.append(name)
                 continue

@@ -1,6 +1,7 @@
 """The fast route from a request to a checked slate. It declines whatever is unusual, such as bad input."""
 
 import threading
+from operator import ge
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -38,6 +39,16 @@ class _Rule:
     varies: bool
     lower: Reader | None
     upper: Reader | None
+    counts: bool
+    """Whether every weight is 1."""
+    groups: Ints | None
+    """Each item's group, unless the limit is one total."""
+
+
+class _Slots(NamedTuple):
+    weight: Floats
+    lower: Floats
+    upper: Floats
 
 
 class Route:
@@ -63,8 +74,11 @@ class Route:
                 raise Unstaged
             if not callable(weight.data) and not decimals.largest(weight.data) < decimals.LARGEST:
                 raise Unstaged
-            lower, upper = (bound and reader(bound) for bound in later)
-            self._rules.append(_Rule(name, template, reader(weight), callable(weight.data), lower, upper))
+            lower, upper = (None if bound is None else reader(bound) for bound in later)
+            counts, groups = limit.sum.tree == 1, None if template.is_total else template.group.data
+            self._rules.append(
+                _Rule(name, template, reader(weight), callable(weight.data), lower, upper, counts, groups)
+            )
 
     def __call__(self, request: Request) -> Picked | None:
         """The proven best picks among candidates that are in item order, or None if it declines."""
@@ -85,17 +99,14 @@ class Route:
                 return None
         desk.item[:count], desk.offsets[1], desk.quantity[:count] = request[ITEMS], count, 0
         size = value @ value
-        weights, bounds = [], []
-        for rule, (weight_slot, lower_slot, upper_slot) in zip(self._rules, desk.slots, strict=True):
-            weights.append(rule.weight(request))
+        for rule, slots in zip(self._rules, desk.slots, strict=True):
             if rule.varies:
-                weight_slot[:count] = weights[-1]
-                size += weights[-1] @ weights[-1]
+                slots.weight[:count] = weight = rule.weight(request)
+                size += weight @ weight
             if rule.lower is not None:
-                lower_slot[:] = rule.lower(request)
+                slots.lower[:] = rule.lower(request)
             if rule.upper is not None:
-                upper_slot[:] = rule.upper(request)
-            bounds.append((lower_slot, upper_slot))
+                slots.upper[:] = rule.upper(request)
         if not size < decimals.LARGEST**2:
             return None
         self._solve(desk.task, 0, 1)
@@ -103,11 +114,14 @@ class Route:
             return None
         picked = desk.quantity[:count].nonzero()[0]
         units, items = desk.quantity[picked].tolist(), request[ITEMS][picked]
-        keeps = all(map(float.__ge__, copies[picked].tolist(), units)) and all(
-            _keeps(rule.template, weight, picked, items, units, *bound)
-            for rule, weight, bound in zip(self._rules, weights, bounds, strict=True)
+        for rule, slots in zip(self._rules, desk.slots, strict=True):
+            if not _keeps(rule, request, picked, items, units, slots):
+                return None
+        return (
+            Picked(picked.tolist(), units, value[picked].tolist())
+            if all(map(ge, copies[picked].tolist(), units))
+            else None
         )
-        return Picked(picked.tolist(), units, value[picked].tolist()) if keeps else None
 
 
 class _Desk:
@@ -125,9 +139,12 @@ class _Desk:
         self.value, self.copies = program.value, batch.pool[:room]
         self.quantity, self.status = solution.quantity, solution.status
         self.slots = [
-            tuple(batch.pool[place[part, 0] :][:size] for part, size in zip((WEIGHT, LOWER, UPPER), sizes, strict=True))
+            _Slots(
+                batch.pool[place[WEIGHT, 0] :][:room],
+                batch.pool[place[LOWER, 0] :][: rule.template.lower.size],
+                batch.pool[place[UPPER, 0] :][: rule.template.upper.size],
+            )
             for rule, place in zip(rules, batch.layout, strict=True)
-            for sizes in [(room, rule.template.lower.size, rule.template.upper.size)]
         ]
         space = runner.workspace(batch, room + 1, 40 * room, SLATE_WORK, Stop())
         self.task = Task(
@@ -135,26 +152,26 @@ class _Desk:
         )
 
 
-def _keeps(
-    limit: GroupedSum, weight: Floats, picked: Ints, items: Ints, units: list[int], lower: Floats, upper: Floats
-) -> bool:
+def _keeps(rule: _Rule, request: Request, picked: Ints, items: Ints, units: list[int], slots: _Slots) -> bool:
     """The check of one limit, in plain Python, which for a few picks is quicker than arrays are."""
-    terms = weight.tolist() * len(units) if len(weight) == 1 else weight[picked].tolist()
-    lows, highs = lower.tolist(), upper.tolist()
-    if limit.is_total:
-        return decimals.sum_within(terms, units, lows[0], highs[0])
-    members: dict[int, list[int]] = (
-        {group: [] for group in range(limit.groups) if max(lows) > 0} if max(lows) > 0 else {}
-    )
-    for pick, group in enumerate(limit.group.data[items].tolist()):
-        members.setdefault(group, []).append(pick)
-    members.pop(-1, None)
-    return min(highs) >= 0 and all(
-        decimals.sum_within(
-            [terms[pick] for pick in picks],
-            [units[pick] for pick in picks],
-            lows[group % len(lows)],
-            highs[group % len(highs)],
-        )
-        for group, picks in members.items()
-    )
+    lows, highs = slots.lower.tolist(), slots.upper.tolist()
+    if rule.groups is None and rule.counts:
+        return bool(lows[0] <= sum(units) <= highs[0])
+    if rule.groups is None:
+        return decimals.sum_within(_of(rule.weight(request), picked), units, lows[0], highs[0])
+    groups = rule.groups[items].tolist()
+    if rule.counts and len(highs) == 1 and max(lows) <= 0 and sum(units) == len(units):
+        return bool(max((groups.count(group) for group in groups if group >= 0), default=0) <= highs[0])
+    members: dict[int, list[tuple[float, int]]] = {group: [] for group in range(rule.template.groups)}
+    for group, term in zip(groups, zip(_of(rule.weight(request), picked), units, strict=True), strict=True):
+        members.get(group, []).append(term)
+    for group, terms in members.items():
+        low, high = lows[group % len(lows)], highs[group % len(highs)]
+        if not (decimals.sum_within(*map(list, zip(*terms, strict=True)), low, high) if terms else low <= 0 <= high):
+            return False
+    return True
+
+
+def _of(weight: Floats, picked: Ints) -> list[float]:
+    terms: list[float] = weight.tolist() * len(picked) if len(weight) == 1 else weight[picked].tolist()
+    return terms
