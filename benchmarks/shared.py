@@ -8,6 +8,7 @@ With --gap-folder, it solves the generalised assignment problems listed in that 
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def as_flow(program: Program) -> peers.Outcome | None:
     owner, group = np.divmod(pairs, variety.groups)
     first_item, items = len(users) + len(pairs), np.arange(stock.groups)
     sink, slots, scale = first_item + len(items), size.bounds(users, 0 * users)[1], peers.whole_scale(program.value)
-    arcs = [
+    arcs: list[tuple[Any, ...]] = [
         (owner, len(users) + np.arange(len(pairs)), variety.bounds(owner, group)[1], 0),
         (len(users) + pair, first_item + each(stock.group), each(program.copies), -np.rint(program.value * scale)),
         (first_item + items, sink, stock.bounds(0 * items, items)[1], 0),

@@ -77,7 +77,10 @@ class Job:
         if late:
             return scope, program, Answer.of(program, Solution.blank(program, ""), {})
         alone = program.alone()
-        solution = self.solver(alone, self.effort)
+        # Under shared limits, most of the gap is needed for pricing.
+        solution = self.solver(
+            alone, replace(self.effort, gap=self.effort.gap / (20 if self.model.shares_limits else 1))
+        )
         aside = replace(self.effort, gap=0.0, progress=self.effort.progress.aside())
         if not scope.has_users and solution.answered[0] and not solution.prices:
             self._compare_with_greedy(program, solution, aside)

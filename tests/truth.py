@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import pandas as pd
+import pytest
 
 import optrec
+
+
+def about(best):
+    return None if best is None else pytest.approx(best, rel=1e-9, abs=0)
 
 
 def exact(number):

@@ -103,7 +103,7 @@ def _cut_stored(
     buckets = min(len(keys), _BUCKETS_PER_PARTITION * (len(stored) // size + 1))
     firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
     lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
-    rows, spans = np.zeros(buckets, dtype=np.int64), []
+    rows, spans = np.zeros(buckets, dtype=np.int64), list[tuple[int, int]]()
     effort.progress.start("Scanning the scores", len(lots))
     for counts, reach in workers.map(
         partial(_count, keys.take(firsts[1:-1])), (stored.only(["user"], x) for x in lots)
@@ -116,7 +116,9 @@ def _cut_stored(
             ]
     cuts = _even_cuts(offsets_of(rows), size)
     edges, (lowest, highest) = keys.take(firsts[cuts[1:-1]]), np.array(spans).T
-    needs = [[stored.groups[at] for at in np.flatnonzero((lowest < b) & (highest >= a))] for a, b in pairwise(cuts)]
+    needs = [
+        [stored.groups[int(at)] for at in np.flatnonzero((lowest < b) & (highest >= a))] for a, b in pairwise(cuts)
+    ]
     shuffled: list[Path] = []
     if sum(group.rows for need in needs for group in need) > _MOST_REREADING * len(stored):
         effort.progress.start("Sorting the scores by user", len(lots))

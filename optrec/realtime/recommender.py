@@ -65,7 +65,7 @@ class Recommender:
             self._places = {spelling: place for place, spelling in enumerate(form.to_pylist())} | self._places
         self._routes: dict[tuple[str, ...], Route | None] = {}
 
-    def __call__(self, candidates: Sequence[Any], scores: Sequence[float], /, **columns: Any) -> Slate:
+    def __call__(self, candidates: Any, scores: Any, /, **columns: Any) -> Slate:
         """Keywords are this user's columns: a number such as `budget=40`, or one for each candidate such as `price`."""
         try:
             with np.errstate(all="ignore"):
@@ -77,9 +77,8 @@ class Recommender:
             self._instance(candidates, columns | {"score": scores}), self._model, solver="native", threads=1
         )
         picks, outcome = result.picks, result.outcomes.iloc[0]
-        return Slate(
-            *(picks[name].tolist() for name in ("item", "quantity", "value")), result.status, outcome["reason"]
-        )
+        items, units, values = (picks[name].tolist() for name in ("item", "quantity", "value"))
+        return Slate(items, units, values, result.status, outcome["reason"])
 
     def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
         spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates

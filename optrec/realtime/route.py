@@ -1,8 +1,8 @@
 """The fast route from a request to a checked slate. It declines whatever is unusual, such as bad input."""
 
 import threading
-from operator import ge
 from dataclasses import dataclass, replace
+from operator import ge
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +86,8 @@ class Route:
         desk = getattr(self._desks, "desk", None)
         if desk is None or desk.room < count:
             desk = self._desks.desk = _Desk(self._program, self._rules, max(2 * count, 256))
-        for rule in self._required:
-            holds = rule(request)
+        for required in self._required:
+            holds = required(request)
             if np.count_nonzero(holds) < len(holds):
                 return None
         value, copies = desk.value[:count], desk.copies[:count]
@@ -167,7 +167,9 @@ def _keeps(rule: _Rule, request: Request, picked: Ints, items: Ints, units: list
         members.get(group, []).append(term)
     for group, terms in members.items():
         low, high = lows[group % len(lows)], highs[group % len(highs)]
-        if not (decimals.sum_within(*map(list, zip(*terms, strict=True)), low, high) if terms else low <= 0 <= high):
+        if not (
+            decimals.sum_within([w for w, _ in terms], [n for _, n in terms], low, high) if terms else low <= 0 <= high
+        ):
             return False
     return True
 

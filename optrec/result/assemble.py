@@ -32,7 +32,7 @@ def assemble(
     if bound is not None:
         headroom = 0.0 if status is Status.OPTIMAL else max(bound - worth, 0.0)
     outcomes = _joined([section.outcomes for section in sections])
-    summary = {
+    summary: dict[str, Any] = {
         "status": str(status),
         "objective": worth if served else None,
         "bound": None if status is Status.INFEASIBLE else worth + headroom,

@@ -87,6 +87,7 @@ def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> 
 
 
 def _rows(name: str, found: Tally, prices: Floats | None) -> dict[str, Any]:
+    rows: dict[str, Any]
     if isinstance(found, Overall):
         *sums, groups, binding = found.sums
         used, lower, upper = ([float(f"{total / groups:.12g}") if groups else np.nan] for total in sums)

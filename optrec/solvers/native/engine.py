@@ -55,7 +55,7 @@ class _LoneBlock:
         self._search(SHORT_WORK, 0.5)
         # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many.
         if self.rows <= _FEW_ROWS and self.effort.clock.left < np.inf:
-            self._ask_highs(0.1)
+            self._ask_highs(0.05)
             self._search(_ENDLESS, 1.0)
         elif self.rows <= _FEW_ROWS:
             self._search(LONG_WORK, 1.0)

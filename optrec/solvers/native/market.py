@@ -5,6 +5,8 @@ users then all switch together. So when settling, blocks take turns, and each pa
 with what the others have taken: the augmented Lagrangian, maximised one block at a time.
 """
 
+from typing import Any
+
 import numpy as np
 
 from optrec.arrays import Floats, Ints
@@ -16,7 +18,7 @@ from optrec.solvers.tariff import LOWER, PRICE, STIFFNESS, SURCHARGE, UPPER, USE
 
 
 @kernel
-def _cost(rows: Floats, row: int, used: float) -> float:
+def _cost(rows: Floats, row: Any, used: float) -> float:
     """What a row costs in all, up to a constant, when so much of it is used."""
     price, stiffness = rows[row, PRICE], rows[row, STIFFNESS]
     over, under = used - rows[row, UPPER], rows[row, LOWER] - used
@@ -81,7 +83,7 @@ def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) ->
 
 
 @kernel
-def _take(batch: Batch, tariff: Tariff, user: int, candidate: int, units: int) -> float:
+def _take(batch: Batch, tariff: Tariff, user: int, candidate: Any, units: int) -> float:
     """Adds units of a candidate to what is used, and returns their cost."""
     cost, rows = 0.0, tariff.rows
     for layout in batch.shared:

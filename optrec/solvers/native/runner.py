@@ -72,7 +72,8 @@ class Search:
         solution, lone = Solution.blank(program, "native"), blocks == 1 and not program.shared_limits
         if self.start is not None:
             solution.quantity[:] = self.start
-        plan = Plan(float(effort.gap), self.work, self.work == 0 or lone, self.start is not None)
+        # A little inside the gap, so that rounding cannot put a finished block outside it.
+        plan = Plan(0.999 * effort.gap, self.work, self.work == 0 or lone, self.start is not None)
         answers = blank_answers(solution, len(program.value) * lone, program.rows * lone)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)

@@ -20,7 +20,7 @@ from optrec.solvers.native.tree import search_tree, split_bound
 _FLIP_STEPS = 20_000
 _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
-_WALKS = 12
+_WALK_STEPS = 10_000_000
 _WALK_ROWS = 5
 """With fewer active rows than this, exact search finds good answers as soon as tabu search does."""
 
@@ -125,13 +125,25 @@ def _slotted(block: Block) -> bool:
 
 @kernel
 def _walk(space: Workspace, steps: int, rounds: int) -> None:
-    """Tabu searches of rising width. The more rows there are, the less exact search can do, and the more these get."""
+    """Short tabu searches of many widths. The more rows there are, the less exact search can do, and the more these get."""
     block, active = space.block, space.block.tally.active
-    for turn in range(_WALKS):
-        if block.tally.bound >= block.tally.needed and not exhausted(block):
-            held = _ration(block, int(steps * min(active * active / (16 * _WALKS), 1.0)))
-            walk_nearby(block, space.simplex, space.moves, space.flips, space.walk, active + 4 * turn + 3 * rounds)
-            block.tally.work += held
+    total = int(steps * min(active * active / 16, 24.0))
+    each = max(total // 12 if total < 12 * _WALK_STEPS else _WALK_STEPS, 1)
+    for turn in range(total // each):
+        if block.tally.bound < block.tally.needed or exhausted(block):
+            return
+        held = _ration(block, each)
+        size = active + 20 + (turn * 23 + rounds * 7) % 64
+        walk_nearby(
+            block,
+            space.simplex,
+            space.moves,
+            space.flips,
+            space.walk,
+            size,
+            turn % 2 == 1 and block.tally.best > -np.inf,
+        )
+        block.tally.work += held
 
 
 @kernel

@@ -15,7 +15,7 @@ from optrec.solvers.native.memory import MAX_FLIPS, Block, Flips, Moves, Simplex
 
 
 @kernel
-def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Walk, size: int) -> None:
+def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Walk, size: int, from_best: bool) -> None:
     """Walks over about `size` of the cheapest moves from the relaxed optimum, until the work runs out."""
     tally = block.tally
     sides = choose_sides(block, lp, flips)
@@ -27,19 +27,18 @@ def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Wal
         walk.slack[side] = flips.slack[0, side] * unit
         for move in range(count):
             walk.use[side, move] = flips.use[move, side] * unit
-    rising = 0
+    gain, point, rising = 0.0, 1, 0
     for move in range(count):
-        walk.gain[move], walk.move[move], walk.made[move] = (
-            block.value[moves.column[move]] * moves.amount[move],
-            move,
-            0,
-        )
+        column, amount = moves.column[move], moves.amount[move]
+        walk.gain[move], walk.move[move], walk.made[move] = block.value[column] * amount, move, 0
+        if from_best and amount == block.best_x[column] - block.x[column]:
+            gain, point = gain + walk.gain[move], point ^ _signature(move)
+            _reverse(walk, sides, move)
         if walk.gain[move] > 0:
             _exchange(walk, sides, move, rising)
             rising += 1
     for place in range(len(walk.seen)):
         walk.seen[place] = 0
-    gain, point = 0.0, 1
     while not exhausted(block) and tally.bound >= tally.needed:
         tally.work -= 50 + rising * (count - rising + 32) * sides // 48
         up, down, broken = _best_swap(walk, sides, count, rising, tally.needed - tally.worth - gain, point)

@@ -18,7 +18,7 @@ DEFAULT_GAP = 5e-4
 SMALL = 3_000
 """With so few candidates, HiGHS gets the whole problem first, and usually proves it."""
 MEDIUM = 30_000
-"""With so few, HiGHS gets the whole problem if pricing falls short."""
+"""With so few, HiGHS gets the whole problem if pricing falls short. If it finds nothing, thirty times as many."""
 PRICING_SOLVERS = ("auto", "native")
 """Other solvers always get the whole problem, in one partition."""
 
@@ -51,5 +51,6 @@ def bargain(
         before = deal.worth
         Pricing(stalls, holdings, rows, workers, priced).improve(deal)
         deal.solver = "native" if deal.worth > before or deal.holdings is None else deal.solver
-    if not settled() and SMALL < size <= MEDIUM and effort.clock.left > 0:
+    worth_trying = SMALL < size <= (MEDIUM if deal.holdings else MEDIUM * 30)
+    if not settled() and worth_trying and effort.clock.left > 0:
         solve_whole(stalls[0].opened(), rows, highs.solve, bounded.settling_for(DEFAULT_GAP), deal)

@@ -53,9 +53,12 @@ class Pricing:
         self.pick_value = worth or float(spread.sum() / max(count.sum(), 1)) or 1.0
         size = np.minimum(np.where(np.isfinite(rows.upper), abs(rows.upper), abs(rows.lower)), weight)
         self.stiffness: Floats = self.pick_value / (self.unit * np.maximum(size, self.unit))
+        broken = rows.excess(self.used) != 0
+        self.width = int(np.clip(np.median((size / self.unit)[broken]) / 8, 1, min(workers.width, len(stalls))))
+        """How many partitions may settle at once. A row of few units cannot be shared out among many."""
 
     def improve(self, deal: Deal) -> None:
-        """Until the gap is met, time is up, or two cycles in a row gain little."""
+        """Until the gap is met, time is up, or three cycles in a row gain little."""
         idle = 0
         for cycle in range(_MOST_CYCLES):
             before = deal.gap
@@ -70,7 +73,7 @@ class Pricing:
                 if deal.gap > self.effort.gap and self.effort.clock.left > 0:
                     self._tighten(deal, prices)
             idle = 0 if deal.gap < 0.9 * before else idle + 1
-            if deal.gap <= self.effort.gap or idle == 2 or self._hurried():
+            if deal.gap <= self.effort.gap or idle == 3 or self._hurried():
                 return
             self.terms[:, PRICE] = steady
 
@@ -80,21 +83,22 @@ class Pricing:
     def _steady(self, deal: Deal, cycle: int) -> None:
         """Rounds until what the prices misallocate is small, or has stopped falling."""
         history: list[float] = []
-        residual = self.rows.excess(self.used)
+        residual, together = self.rows.excess(self.used), cycle == 0
         while len(history) < _MOST_ROUNDS and not (self._hurried() or deal.conflict):
             # Partitions that settle at once overshoot a little, so the last word is had in turn.
-            self._round(deal, together=not cycle and (len(history) < 3 or history[-1] < 0.8 * history[-2]))
+            self._round(deal, together=together)
             prices, earlier = self.terms[:, PRICE], residual
             residual = np.where(prices != 0, self.used - self.rows.bound_at(prices), 0.0)
             stuck = (residual * earlier > 0.7 * earlier**2) & (abs(residual) > 2 * self.unit) & (earlier != 0)
             self.terms[stuck, STIFFNESS] *= 1.5
             history.append(float(abs(prices) @ abs(residual)))
             worth = abs(sum(holding.worth for holding in self.holdings))
+            together &= history[-1] > 6 * self.effort.gap * worth and len(history) < 15
             small = history[-1] <= 3 * self.effort.gap * worth / 2**cycle
             flat = len(history) > 6 and min(history[-4:]) > 0.9 * min(history[:-4]) and not stuck.any()
             if (small and len(history) > 2 + 2 * cycle) or flat:
                 return
-            if deal.holdings is None and len(history) % 10 == 0:
+            if deal.holdings is None and len(history) % 10 == 0 and history[-1] > min(history[:-4]):
                 self._refute(deal)
 
     def _repair(self, deal: Deal) -> None:
@@ -120,7 +124,7 @@ class Pricing:
         state = f"gap {deal.gap:.3%}" if deal.gap < np.inf else f"{broken:,} limits broken"
         self.effort.progress.start(f"Pricing, round {self.rounds}: {state}", len(self.stalls))
         effort = replace(self._quiet(0.2), clock=self.effort.clock.with_grace())
-        width = len(self.stalls) if together and self.workers.width > 1 else 1
+        width = self.width if together else 1
         for first in range(0, len(self.stalls), width):
             terms[:, USED], turn = self.used, slice(first, first + width)
             tariff = NO_TARIFF._replace(rows=terms.copy(), settling=True, narrow=narrow, crowd=float(width))
@@ -168,8 +172,15 @@ class Pricing:
     def _refute(self, deal: Deal) -> None:
         """Looks for prices at which the cheapest possible picks cost more than the limits allow (Farkas's lemma)."""
         prices, excess = self.terms[:, PRICE], self.rows.excess(self.used)
-        charged = prices + np.sign(excess) * self.terms[:, SURCHARGE]
-        for ray in (np.sign(excess) / self.unit, np.sign(excess), prices, np.where(charged * prices > 0, charged, 0)):
+        # Prices run off along such a ray, but only roughly. The true one is often of small whole numbers.
+        shape = prices * self.unit / (abs(prices * self.unit).max() or 1)
+        rounded = [np.sign(np.rint(shape)), *(np.rint(levels * shape) / self.unit for levels in (1, 3, 12))]
+        # All the caps of one limit together make the ray that says there is not enough to go round.
+        limit = np.searchsorted(self.rows.offsets, abs(excess / self.unit).argmax(), side="right") - 1
+        caps = np.repeat(np.arange(len(self.rows.names)) == limit, np.diff(self.rows.offsets)) & (
+            self.rows.upper < np.inf
+        )
+        for ray in (np.sign(excess) / self.unit, prices, np.sign(prices) / self.unit, caps * 1.0, *rounded):
             if self._lagrangian(ray, 0.0) < 0:
                 ray = ray.copy()
                 for part in self.rows.by_limit(ray).values():

@@ -22,7 +22,7 @@ def solve_whole(stall: Stall, rows: SharedRows, solver: Solver, effort: Effort, 
     deal.bound = max(min(deal.bound, float(joint.bound[0])), deal.worth)
     if joint.status[0] == Status.INFEASIBLE and deal.holdings is None:
         deal.solver, deal.conflict = joint.solver[0], _conflict(together, rows, solver, effort)
-        deal.closest = _closest(flatten(together), together, rows, effort)
+        deal.closest = _closest(flatten(together), together, rows, effort) if deal.closest is None else deal.closest
     elif joint.answered[0] and joint.objective(together)[0] >= deal.worth:
         quantity = np.zeros(len(program.value), dtype=np.int64)
         quantity[program.members(users)] = joint.quantity
