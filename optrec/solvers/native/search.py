@@ -125,7 +125,7 @@ def _slotted(block: Block) -> bool:
 
 @kernel
 def _walk(space: Workspace, steps: int, rounds: int) -> None:
-    """Short tabu searches of many widths. The more rows there are, the less exact search can do, and the more these get."""
+    """Short tabu searches of many widths. They get more work the more rows there are, as exact search can do less."""
     block, active = space.block, space.block.tally.active
     total = int(steps * min(active * active / 16, 24.0))
     each = max(total // 12 if total < 12 * _WALK_STEPS else _WALK_STEPS, 1)
