@@ -53,7 +53,19 @@ def find(column: pa.Array, known: pa.Array) -> Ints:
         position = pc.coalesce(position, as_written)
     if position.null_count:
         position = pc.coalesce(position, pc.index_in(text(sort_keys(spellings)), text(sort_keys(known))))
+    if position.null_count:  # macOS writes é as two characters
+        position = pc.coalesce(position, pc.index_in(*(pc.utf8_normalize(text(x), "NFD") for x in (spellings, known))))
     return np.append(position.fill_null(-1).to_numpy().astype(np.int64), -1)[spelling]
+
+
+def lookalike(one: pa.Array, known: pa.Array) -> str | None:
+    """A known id that differs from this one only in case, width, punctuation or leading zeros, for a message."""
+    bare = (
+        pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text(column), "NFKD")), r"^0+|[^\pL\pN]", "")
+        for column in (one, known)
+    )
+    position = pc.index_in(*bare)[0].as_py()
+    return None if position is None else str(text(known)[position])
 
 
 def bucket(column: pa.Array, edges: pa.Array) -> Ints:
@@ -64,7 +76,7 @@ def bucket(column: pa.Array, edges: pa.Array) -> Ints:
         keys = text(keys)
     elif not pa.types.is_integer(keys.type):  # some id is unknown, and will be refused wherever it lands
         keys = pc.cast(pc.if_else(pc.match_substring_regex(keys, _INTEGER), keys, pa.scalar("0", keys.type)), "int64")
-    places = np.searchsorted(*(part.to_numpy(zero_copy_only=False) for part in (edges, keys)), side="right")
+    places = np.searchsorted(edges.to_numpy(zero_copy_only=False), keys.to_numpy(zero_copy_only=False), side="right")
     return np.append(places, 0)[spelling]
 
 

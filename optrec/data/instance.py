@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
-from optrec.data import ids
+from optrec.data import ids, matrices
+from optrec.data.options import ReadOptions
 from optrec.data.stored import StoredScores
-from optrec.data.table import Table, column_name
+from optrec.data.table import Table, column_names
 from optrec.errors import InputError, counted, suggest
 
 
@@ -19,7 +20,11 @@ class Instance:
     """A shop's items, users, scores and exclusions. Build it once and solve it under any model.
 
     Tables are DataFrames, and are never modified. `columns` maps a name that models use to the
-    header that holds it, such as `{"item": "SKU"}`.
+    header that holds it, such as `{"item": "SKU"}`. `decimal` is the decimal mark of text such as `1,234`.
+
+    `scores` may also be a users × items DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores)
+    that `implicit` returns. Positions in arrays are the rows of `users` and `items` as they are given
+    here, unless `user_ids` and `item_ids` list the id at each position.
 
     Users and items are numbered in id order, and the rows of `scores` (the candidates) are sorted by
     user, item and option. So nothing downstream can depend on the order of the input.
@@ -33,26 +38,26 @@ class Instance:
         exclusions: Any = None,
         *,
         columns: Mapping[str, str] | None = None,
+        decimal: str | None = None,
+        user_ids: Any = None,
+        item_ids: Any = None,
     ) -> None:
         if items is None:
             raise InputError("An instance needs an items table.")
         given = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
-        self.headers = {column_name(name): column_name(header) for name, header in (columns or {}).items()}
+        self.headers = column_names(columns)
         self.stored = scores if isinstance(scores, StoredScores) else None
         """The scores, if they stay on disk. They are then not among the tables."""
         if self.stored is not None:
             given["scores"] = self.stored.stand_in()
-        tables = {
-            role: table if isinstance(table, Table) else Table.from_frame(role, table)
-            for role, table in given.items()
-            if table is not None
-        }
-        tables = _with_headers(tables, self.headers)
+        self.options = ReadOptions(decimal, headers=self.headers)
+        """How to read a further file, such as picks to check."""
+        tables = _tables(given, self.headers, decimal, {"user": user_ids, "item": item_ids})
         self.files: tuple[Path, ...] = ()
         """The files that the tables were read from."""
         self.model: Path | Mapping[str, Any] | None = None
         """The instance's own model, if it has one: a file, or the keys of one."""
-        self.notes: list[str] = []
+        self.notes = [note for table in tables.values() for note in table.notes]
         """What a reader of the result should know about the input."""
         self.tables = {"items": _in_id_order(tables["items"], "item")}
         self.offsets: Ints = np.zeros(1, dtype=np.int64)
@@ -154,8 +159,10 @@ class Instance:
         position = self.positions(table, key)
         if len(unknown := np.flatnonzero(position < 0)):
             _labelled(table, key)
-            source = self.tables[f"{key}s"].source
-            raise table.fault(unknown, f"{key} <{key}> is not in {source}. Add it there, or remove this row.")
+            home, first = self.tables[f"{key}s"], unknown[np.argmin(table.lines[unknown])]
+            alike = ids.lookalike(table.columns[key][first : first + 1], home.columns[key])
+            advice = f"Did you mean {alike!r}? Ids match exactly." if alike else "Add it there, or remove this row."
+            raise table.fault(unknown, f"{key} <{key}> is not in {home.source}. {advice}")
         return position
 
     def _excluded_pairs(self, exclusions: Table) -> Ints:
@@ -166,6 +173,28 @@ class Instance:
         if unknown := int((~known).sum()):
             self.notes.append(f"{exclusions.source}: skipped {counted(unknown, 'row')} with an unknown id.")
         return np.sort(user[known] * len(self.tables["items"]) + item[known])
+
+
+def _tables(
+    given: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None, axes: Mapping[str, Any]
+) -> dict[str, Table]:
+    """Whatever was given for each role, as a table with the names that models use."""
+    tables: dict[str, Table] = {}
+    positional = matrices.is_positional(given["scores"])
+    if not positional and any(names is not None for names in axes.values()):
+        raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")
+    for role, table in given.items():
+        if role == "scores" and positional:
+            named = {name: other.renamed(headers) for name, other in tables.items()}
+            users, items = (matrices.Axis(key, named.get(f"{key}s"), names) for key, names in axes.items())
+            table = matrices.from_positions(table, users, items)
+        elif role == "scores" and (long := matrices.from_wide(table, tables["items"], headers)) is not None:
+            table = long
+        if isinstance(table, Table):
+            tables[role] = table
+        elif table is not None:
+            tables[role] = Table.from_frame(role, table).written_in(decimal, headers)
+    return _with_headers(tables, headers)
 
 
 def _with_headers(tables: dict[str, Table], headers: Mapping[str, str]) -> dict[str, Table]:

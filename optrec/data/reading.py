@@ -3,37 +3,39 @@
 from pathlib import Path
 
 import pyarrow as pa
-from pyarrow import csv
 
+from optrec.data.delimited import read_delimited
+from optrec.data.layout import without_totals
+from optrec.data.options import ReadOptions
 from optrec.data.table import Table
+from optrec.data.workbook import read_sheet
 from optrec.errors import InputError, listed
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
-SUFFIXES = (*_SEPARATORS, ".parquet")
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+WORKBOOKS = (".xlsx", ".xlsm")
+SUFFIXES = (*_SEPARATORS, *WORKBOOKS, ".parquet")
 
 
-def read_table(path: Path) -> Table:
-    """Reads a CSV, TSV or Parquet file, or a folder of Parquet parts. CSV cells stay text."""
-    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
+def unzipped_name(path: Path) -> Path:
+    """The file's name in lower case, without `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz"))
+
+
+def read_table(path: Path, options: ReadOptions | None = None, role: str = "picks") -> Table:
+    """Reads delimited text, a Parquet file or folder, or a workbook's sheet for the role."""
+    options = options or ReadOptions()
+    suffix = ".parquet" if path.is_dir() else unzipped_name(path).suffix
     if not path.exists():
         raise InputError(f"{path}: there is no such file.")
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: tables are read from {listed(SUFFIXES)} files. Save it as one of those.")
     try:
-        if suffix == ".parquet":
-            from pyarrow import parquet
+        if suffix in WORKBOOKS:
+            return without_totals(read_sheet(path, role, options))
+        if suffix in _SEPARATORS:
+            return without_totals(read_delimited(path, _SEPARATORS[suffix], options))
+        from pyarrow import parquet
 
-            return Table.from_arrow(str(path), parquet.read_table(path))
-        return Table.from_arrow(str(path), _read_text(path, _SEPARATORS[suffix]), first_line=2)
-    except (pa.ArrowException, UnicodeDecodeError, OSError) as error:
-        form = "Parquet" if suffix == ".parquet" else f"UTF-8, with {_SEPARATORS[suffix]!r} between columns"
-        raise InputError(f"{path} cannot be read ({error}). Save it as {form} and one header row.") from error
-
-
-def _read_text(path: Path, separator: str) -> pa.Table:
-    # Empty lines are kept for now, so that row numbers are those that an editor shows.
-    parse = csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True)
-    serial = csv.ReadOptions(use_threads=False)
-    with csv.open_csv(path, serial, parse) as header:
-        as_text = csv.ConvertOptions(column_types=dict.fromkeys(header.schema.names, pa.large_string()))
-    return csv.read_csv(path, serial, parse, as_text)
+        return Table.from_arrow(str(path), parquet.read_table(path)).written_in(options.decimal, options.headers)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Check it, or save it again as {suffix}.") from error

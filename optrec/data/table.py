@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,14 +14,19 @@ import pyarrow.compute as pc
 from optrec import decimals
 from optrec.arrays import Floats, Ints
 from optrec.data import ids
+from optrec.data.notation import Misread, Notation
 from optrec.errors import InputError, counted
 
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_KEYS = ("user", "item", "option")
 
 
 def column_name(header: object) -> str:
     """The name by which models know a header: 'Shelf Space' is `shelf_space`."""
     return re.sub(r"[\s-]+", "_", str(header).strip().lower())
+
+
+def column_names(headers: Mapping[str, str] | None) -> dict[str, str]:
+    return {column_name(name): column_name(header) for name, header in (headers or {}).items()}
 
 
 class Labels(NamedTuple):
@@ -39,11 +45,14 @@ class Table:
     columns: dict[str, pa.Array]
     lines: Ints
     """Each row's number in its source."""
+    notation: Notation = field(default_factory=Notation)
+    notes: tuple[str, ...] = ()
+    """What a reader of the result should know about how the file was read."""
     _numbers: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
     _labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_arrow(cls, source: str, table: pa.Table, first_line: int = 1) -> "Table":
+    def from_arrow(cls, source: str, table: pa.Table, first_line: int = 1, *, lines: Ints | None = None) -> "Table":
         """Drops the unnamed columns and the empty rows that spreadsheets leave behind."""
         columns: dict[str, pa.Array] = {}
         for header, column in zip(table.column_names, table.columns, strict=True):
@@ -52,7 +61,7 @@ class Table:
                 raise InputError(f"{source}: two columns are called {name!r}. Rename or remove one.")
             if name:
                 columns[name] = _plain(column)
-        whole = cls(source, columns, np.arange(first_line, first_line + table.num_rows))
+        whole = cls(source, columns, np.arange(first_line, first_line + table.num_rows) if lines is None else lines)
         empty = np.ones(table.num_rows, dtype=np.bool_)
         for column in columns.values():
             if empty.any():
@@ -63,17 +72,33 @@ class Table:
     def from_frame(cls, role: str, frame: Any) -> "Table":
         """From a pandas DataFrame or anything that Arrow reads as a table. Rows count from 0."""
         source = f"the {role} table"
+        if isinstance(frame, pd.Series):
+            frame = frame.to_frame("score" if role == "scores" else frame.name)
         if isinstance(frame, pd.DataFrame):
-            levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-            series = [frame.index.get_level_values(str(name)).to_series() for name in levels]
-            series += [column for _, column in frame.items()]
-            frame = pa.table([_arrow(column) for column in series], [str(column.name) for column in series])
+            series = [*_index_columns(role, frame), *(column for _, column in frame.items())]
+            frame = pa.table([arrow_column(column) for column in series], [str(column.name) for column in series])
+        elif hasattr(frame, "collect_schema"):  # polars, whose lazy frames have no data yet
+            frame = frame.lazy().collect()
         try:
             return cls.from_arrow(source, pa.table(frame), first_line=0)
-        except (TypeError, pa.ArrowException) as error:
+        except InputError:
+            raise
+        except (TypeError, ValueError, pa.ArrowException) as error:
             raise InputError(
                 f"{role} must be a DataFrame, not {type(frame).__name__}. For files, use optrec.read."
             ) from error
+
+    def written_in(self, decimal: str | None, headers: Mapping[str, str], *, semicolons: bool = False) -> "Table":
+        """With the user's decimal mark, or else with the clues to it. An id such as 17850.0 is no clue."""
+        keys = {headers.get(key, key) for key in _KEYS}
+        clues = [column for name, column in self.columns.items() if not decimal and name not in keys]
+        return replace(self, notation=Notation(decimal, semicolons=semicolons).seeing(clues))
+
+    def noting(self, note: str) -> "Table":
+        return replace(self, notes=(*self.notes, note))
+
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> "Table":
+        return replace(self, columns={**self.columns, **columns})
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -84,18 +109,19 @@ class Table:
     def take(self, rows: Ints) -> "Table":
         """These rows, in this order."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Table(self.source, columns, self.lines[rows])
+        return Table(self.source, columns, self.lines[rows], self.notation, self.notes)
 
     def slice(self, start: int, end: int) -> "Table":
         """A view of some rows, which keeps the numbers already read."""
-        part = Table(self.source, {name: data[start:end] for name, data in self.columns.items()}, self.lines[start:end])
+        columns = {name: data[start:end] for name, data in self.columns.items()}
+        part = Table(self.source, columns, self.lines[start:end], self.notation, self.notes)
         part._numbers.update({name: numbers[start:end] for name, numbers in self._numbers.items()})
         return part
 
     @classmethod
     def joined(cls, parts: Sequence["Table"]) -> "Table":
         columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
-        return cls(parts[0].source, columns, np.concatenate([part.lines for part in parts]))
+        return cls(parts[0].source, columns, np.concatenate([part.lines for part in parts]), parts[0].notation)
 
     def renamed(self, headers: Mapping[str, str]) -> "Table":
         """With each `name: header` that this table has under its new name, replacing a column so called."""
@@ -111,10 +137,17 @@ class Table:
         """Refuses a table that lacks one of these columns."""
         for name in names:
             if name not in self:
+                unsplit = len(self.columns) == 1 and name in next(iter(self.columns))
                 raise InputError(
                     f"{self.source}: there is no {name!r} column, only {', '.join(self.columns) or 'nothing'}. "
                     f"Add it, or name the column that holds it with --column {name}=HEADER."
+                    + (" If that is several columns, name what parts them with --separator." if unsplit else "")
                 )
+            self._refuse_lists(name)
+
+    def _refuse_lists(self, name: str) -> None:
+        if pa.types.is_nested(self.columns[name].type):
+            raise InputError(f"{self.source}: {name} holds lists or records. Give one value in each cell.")
 
     def cell(self, name: str, row: int) -> Any:
         return self.columns[name][int(row)].as_py()
@@ -146,11 +179,12 @@ class Table:
 
     def holds_numbers(self, name: str) -> bool:
         """Whether a model has read this column as numbers. Ids and codes such as 007 stay as they came."""
-        return name in self._numbers and name not in ("user", "item", "option")
+        return name in self._numbers and name not in _KEYS
 
     def labels(self, name: str) -> Labels:
         """A column as labels, for grouping and for comparing with text."""
         if name not in self._labels:
+            self._refuse_lists(name)
             self._labels[name] = Labels(*ids.encode(self.columns[name]))
         return self._labels[name]
 
@@ -158,34 +192,49 @@ class Table:
         column = self.columns[name]
         if pa.types.is_float32(column.type):
             return decimals.as_written(column.to_numpy(zero_copy_only=False))
+        self._refuse_lists(name)
+        # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
+        if pa.types.is_decimal(column.type):
+            column = pc.cast(ids.text(column), "double")
+        if not (pa.types.is_large_string(column.type) and self.notation.doubts_points):
+            with suppress(pa.ArrowException):
+                return decimals.as_written(pc.cast(column, "double", safe=False).to_numpy(zero_copy_only=False))
         try:
-            # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
-            cast = pc.cast(ids.text(column) if pa.types.is_decimal(column.type) else column, "double", safe=False)
-        except pa.ArrowException:
-            cast = self._parse_text(name)
-        return decimals.as_written(cast.to_numpy(zero_copy_only=False))
-
-    def _parse_text(self, name: str) -> pa.Array:
-        text = pc.utf8_lower(ids.text(self.columns[name]))
-        for word, number in (("", None), ("true", "1"), ("false", "0")):
-            text = pc.if_else(pc.equal(text, word), pa.scalar(number, text.type), text)
-        wrong = pc.invert(pc.match_substring_regex(text, _NUMBER)).fill_null(False)
-        if len(rows := np.flatnonzero(wrong.to_numpy(zero_copy_only=False))):
-            raise self.fault(rows, f"{name} is <{name}>, which is not a number. Write it like 1234.50.")
-        return pc.cast(text, "double")
+            return decimals.as_written(self.notation.numbers(ids.text(column)).to_numpy(zero_copy_only=False))
+        except Misread as error:
+            raise self.fault(np.flatnonzero(error.cells), f"{name} is <{name}>, {error.problem}") from None
 
 
-def _arrow(series: "pd.Series[Any]") -> pa.Array:
+def _index_columns(role: str, frame: pd.DataFrame) -> list["pd.Series[Any]"]:
+    """The named levels of the index. Unnamed ones are the ids if they hold text: numbers may only count rows."""
+    index, taken = frame.index, {column_name(header) for header in frame.columns}
+    keys = {"items": ["item"], "users": ["user"]}.get(role, ["user", "item"])
+    levels = [pd.Series(index.get_level_values(level), copy=False) for level in range(index.nlevels)]
+    if len(levels) == len(keys):
+        levels = [
+            level.rename(key) if level.name is None and not pd.api.types.is_numeric_dtype(level) else level
+            for key, level in zip(keys, levels, strict=True)
+        ]
+    return [level for level in levels if level.name is not None and column_name(level.name) not in taken]
+
+
+def arrow_column(series: "pd.Series[Any]") -> pa.Array:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = pd.Series(series.to_numpy())
     try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # numbers and text in one column
-        return pa.array(series.astype("string"), from_pandas=True)
+        column = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
+        column = pa.array(series.astype("string"), from_pandas=True)
+    return _plain(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
 
 
 def _plain(column: pa.ChunkedArray) -> pa.Array:
     """One contiguous array, with one type for all kinds of text."""
     if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    if pa.types.is_string(column.type) or pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
+        values = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
+        column = pa.chunked_array([part.dictionary.cast(values).take(part.indices) for part in column.chunks], values)
+    if pa.types.is_float16(column.type):
+        column = pa.chunked_array([column.to_numpy().astype(str).astype(np.float64)])  # so that 0.1 stays 0.1
+    elif pa.types.is_string(column.type) or pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,149 @@
+"""Reads CSV and its relatives. Every cell stays text."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from optrec.arrays import Ints
+from optrec.data.encoding import as_utf8
+from optrec.data.layout import HEADER_ROWS, header_row, known_names
+from optrec.data.options import ReadOptions
+from optrec.data.table import Table
+from optrec.errors import InputError, counted
+
+_SEPARATORS = [",", ";", "\t", "|"]
+_SNIFFED_CHARACTERS = 20_000
+_GZIP = b"\x1f\x8b"
+
+
+class _Row(NamedTuple):
+    first_line: int
+    last_line: int
+    cells: list[str]
+
+
+def read_delimited(path: Path, usual_separator: str, options: ReadOptions) -> Table:
+    source = str(path)
+    advice = "Save it as CSV in UTF-8, or name its encoding with --encoding."
+    data, encoding = as_utf8(_unzipped(path), source, advice, options.encoding)
+    head = list(islice(_lines(data), 2 * HEADER_ROWS))
+    if not "".join(head).strip():
+        raise InputError(f"{source} is empty. Add a header, and rows below it.")
+    try:
+        separator = options.separator or _separator(head, usual_separator, options.headers)
+        header = _header(head, separator, options.headers)
+    except csv.Error as error:
+        raise InputError(f"{source} cannot be read ({error}). Check the quotes in its first rows.") from error
+    columns, lines = _regular(data, separator, header) or _irregular(data, separator, header, source)
+    if b" " in data:
+        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    if separator == ",":
+        _refuse_spills(columns, lines, header, source)
+    table = Table.from_arrow(source, pa.table(columns, header.cells), lines=lines)
+    table = table.written_in(options.decimal, options.headers, semicolons=separator == ";")
+    if encoding == "cp1252" and options.encoding is None:
+        return table.noting(f"{source} was read as Windows-1252. If its letters look wrong, give --encoding.")
+    return table
+
+
+def _unzipped(path: Path) -> bytes:
+    data = path.read_bytes()
+    try:
+        return gzip.decompress(data) if data.startswith(_GZIP) else data
+    except (EOFError, OSError, zlib.error) as error:
+        raise InputError(f"{path} cannot be unpacked ({error}). Copy or compress it again.") from error
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+
+
+def _separator(head: list[str], usual: str, headers: Mapping[str, str]) -> str:
+    if declared := re.fullmatch(r'"?sep=([,;\t|])"?\s*', head[0], re.IGNORECASE):  # Excel's own hint
+        return declared[1]
+    if known_names(_header(head, usual, headers).cells, headers) > 1:
+        return usual
+    from clevercsv import Sniffer
+
+    dialect = Sniffer().sniff("".join(head)[:_SNIFFED_CHARACTERS].replace("\0", ""), delimiters=_SEPARATORS)
+    # A long title or a column of lists can mislead the sniffer, so its choice must not spoil the header.
+    choices = [dialect.delimiter, usual] if dialect and dialect.delimiter else [usual]
+    return str(max(choices, key=lambda choice: known_names(_header(head, choice, headers).cells, headers)))
+
+
+def _header(head: list[str], separator: str, headers: Mapping[str, str]) -> _Row:
+    reader, rows = csv.reader(head, delimiter=separator, skipinitialspace=True), [_Row(0, 0, [])]
+    rows.extend(_Row(rows[-1].last_line + 1, reader.line_num, cells) for cells in reader)
+    return rows[1 + header_row([row.cells for row in rows[1:]], headers)]
+
+
+def _regular(data: bytes, separator: str, header: _Row) -> tuple[list[pa.Array], Ints] | None:
+    """Arrow's quick reading, if every row is one line and as wide as the header."""
+    quoted = b'"' in data
+    if quoted and f'{separator} "'.encode() in data:  # Arrow would keep these quotes
+        return None
+    names = [str(number) for number in range(len(header.cells))]
+    with suppress(pa.ArrowInvalid):
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(use_threads=False, skip_rows=header.last_line, column_names=names),
+            # Empty lines are kept for now, so that row numbers are those that an editor shows.
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=quoted),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+        last = header.last_line + table.num_rows
+        if not quoted or data.count(b"\n") + (not data.endswith(b"\n")) == last:
+            return table.columns, np.arange(header.last_line + 1, last + 1)
+    return None
+
+
+def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[list[pa.Array], Ints]:
+    """Row by row, which can tell each row's line and finds a quote that never closes."""
+    reader = csv.reader(
+        islice(_lines(data), header.last_line, None), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    columns: list[list[str]] = [[] for _ in header.cells]
+    lines, width = [header.last_line + 1], len(columns)
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells[width:])):
+                raise _too_wide(source, lines[-1], cells, header)
+            for column, cell in zip(columns, cells + [""] * (width - len(cells)), strict=False):
+                column.append(cell)
+            lines.append(header.last_line + reader.line_num + 1)
+    except csv.Error as error:
+        raise InputError(
+            f"{source}, row {lines[-1]}: a quoted cell does not end properly ({error}). "
+            'Close its quote, and write a quote inside it as "".'
+        ) from error
+    return [pa.array(column, pa.large_string()) for column in columns], np.array(lines[:-1], dtype=np.int64)
+
+
+def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _Row, source: str) -> None:
+    """An unquoted 3,49 pushes a number into the empty column that a trailing comma leaves."""
+    for name, column in zip(reversed(header.cells), reversed(columns), strict=True):
+        if name.strip():
+            return
+        if (row := pc.index(pc.match_substring_regex(column, r"^-?[\d.]+$"), True).as_py()) >= 0:
+            raise _too_wide(source, lines[row], [cells[row].as_py() for cells in columns], header)
+
+
+def _too_wide(source: str, line: int, cells: list[str], header: _Row) -> InputError:
+    extra = next(cell for cell in reversed(cells) if cell.strip())
+    named = counted(sum(bool(name.strip()) for name in header.cells), "column")
+    return InputError(
+        f"{source}, row {line}: {extra!r} lies beyond the {named} named in row {header.first_line}. "
+        'Put quotes around a cell that holds the separator, as in "3,49", or name the separator with --separator.'
+    )
