@@ -3,14 +3,22 @@
 import ast
 import math
 import re
+import reprlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date, time
+from itertools import islice
 
 from optrec.errors import InputError, suggest
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
+MAX_TERMS = 20_000
+"""Names, numbers and operations, with `x in [a, b]` written out as `x == a or x == b`."""
+MAX_AGGREGATES = 4
+"""How deep scaled() and total() may nest. Each pair of them doubles the work."""
+MAX_NUMBER = 1e100
 TABLES = ("items", "users", "scores")
 FUNCTIONS = {
     "abs": (1, 1),
@@ -81,34 +89,67 @@ class Expression:
     def names(self) -> Iterator[Name]:
         return names_in(self.tree)
 
+    def terms(self) -> int:
+        return sum(1 for _ in islice(_walk(self.tree), MAX_TERMS + 1))
+
     def fault(self, problem: str) -> InputError:
         return _fault(self.origin, self.text, problem)
 
 
 def names_in(node: Node) -> Iterator[Name]:
-    if isinstance(node, Name):
-        yield node
-    elif isinstance(node, Call):
-        for argument in node.arguments:
-            yield from names_in(argument)
+    return (part for part in _walk(node) if isinstance(part, Name))
+
+
+def _walk(node: Node) -> Iterator[Node]:
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        if isinstance(node, Call):
+            waiting.extend(reversed(node.arguments))
+
+
+def _aggregates(node: Node) -> int:
+    if not isinstance(node, Call):
+        return 0
+    return (node.operation in ("scaled", "total")) + max(map(_aggregates, node.arguments))
 
 
 def parse(source: object, origin: str) -> Expression:
     """Parses a number or the text of an expression."""
-    text = str(source).strip()
+    if isinstance(source, (list, tuple, dict, date, time)) or source is None:
+        raise InputError(f"{origin} must be a number or an expression in quotes, not {described(source)}.")
+    text = str(finite(source, origin) if isinstance(source, int) and abs(source) > MAX_NUMBER else source).strip()
     if len(text) > MAX_LENGTH:
         raise InputError(f"{origin} is over {MAX_LENGTH:,} characters. Move part of it into a column.")
-    if isinstance(source, (list, tuple, dict)) or source is None:
-        raise InputError(f"{origin} must be a number or an expression in quotes, not {text}.")
     try:
         with warnings.catch_warnings(action="ignore"):
             syntax = ast.parse(_TOKEN.sub(_disguise, text), mode="eval")
-        return Expression(text, _convert(syntax.body, 0), origin)
+        expression = Expression(text, _convert(syntax.body, 0), origin)
+        if expression.terms() > MAX_TERMS:
+            raise InputError(f"it has over {MAX_TERMS:,} terms once 'in' is written out. Move part into a column.")
+        if _aggregates(expression.tree) > MAX_AGGREGATES:
+            raise InputError(f"scaled() and total() nest more than {MAX_AGGREGATES} deep. Move part into a column.")
+        return expression
     except InputError as error:
         raise _fault(origin, text, str(error)) from None
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         hint = "To compare, write ==." if re.search(r"[^=!<>]=[^=]", text) else "Check its brackets and operators."
         raise _fault(origin, text, f"this is not a valid expression. {hint}") from None
+
+
+def finite(number: float, origin: str) -> float:
+    """Refuses a number that is too large to be meant, before it overflows to no limit at all."""
+    if abs(number) > MAX_NUMBER:
+        raise InputError(f"{origin} is beyond {MAX_NUMBER:g}. Use larger units, or write inf for no limit.")
+    return float(number)
+
+
+def described(value: object) -> str:
+    """A value of any size or depth, short enough for a message."""
+    try:
+        return str(value) if isinstance(value, (date, time)) else reprlib.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return "a huge number"
 
 
 def _fault(origin: str, text: str, problem: str) -> InputError:
@@ -135,14 +176,15 @@ def _convert(node: ast.expr, depth: int) -> Node:
             return call(_OPERATORS[type(operator)], left, right)
         if not isinstance(right, (ast.Tuple, ast.List)) or not right.elts:
             raise InputError("'in' needs a list, such as category in ['Tea', 'Coffee'].")
-        found = Call("or", tuple(call("==", left, element) for element in right.elts))
+        sought = _convert(left, depth + 1)
+        found = Call("or", tuple(Call("==", (sought, _convert(element, depth + 1))) for element in right.elts))
         return found if isinstance(operator, ast.In) else Call("not", (found,))
 
     match node:
         case ast.Constant(value=int() | float() as number):
-            return float(number)
+            return finite(number, "a number in it")
         case ast.Constant(value=str() as text):
-            return text
+            return text.encode().decode()  # refuses half a surrogate pair, which Arrow cannot hold
         case ast.Name(id=name):
             return _CONSTANTS.get(name[1:], Name(name[1:]))
         case ast.Attribute(value=ast.Name(id=table), attr=name):
@@ -152,7 +194,7 @@ def _convert(node: ast.expr, depth: int) -> Node:
         case ast.UnaryOp(op=ast.UAdd()):
             return _convert(node.operand, depth + 1)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
-            return -float(number)
+            return -finite(number, "a number in it")
         case ast.UnaryOp() if type(node.op) in _OPERATORS:
             return call(_OPERATORS[type(node.op)], node.operand)
         case ast.BinOp() if type(node.op) in _OPERATORS:

@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,12 +12,26 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from optrec import bundled
+from optrec.data.encoding import as_utf8
 from optrec.errors import InputError, suggest
-from optrec.model.expression import Expression, Name, parse
+from optrec.model.expression import Expression, Name, described, finite, parse
 
-MAX_FILE_BYTES = 1_000_000
+MAX_FILE_BYTES = 250_000
 MAX_LIMITS = 1_000
 MAX_ANCESTORS = 20
+MAX_PARAMETERS = 1_000
+MAX_REQUIREMENTS = 1_000
+MAX_PER = 10
+MAX_MODEL_TERMS = 100_000
+MAX_KEY_PARTS = 20
+
+# The TOML parser's time and memory grow with the square of the number of parts in a.dotted.key.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
+_PASTED = {
+    "\u00a0": "Replace its no-break space with a plain one.",
+    "\u201c": "Replace its curly quotes with straight ones.",
+    "```": "Remove the code fence.",
+}
 
 _KEYS = ("extends", "maximize", "where", "require", "copies", "candidates", "parameters", "limits")
 _LIMIT_KEYS = ("sum", "per", "min", "max")
@@ -144,13 +159,28 @@ def _load(source: str, folder: Path, children: tuple[Path, ...]) -> tuple[Model,
         raise InputError(f"{context}{source!r} leads in a circle, or through over {MAX_ANCESTORS} files.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{label} is over {MAX_FILE_BYTES:,} bytes. Keep data in the tables, not the model.")
+    return _build(_keys(path, label), Path(label).name, label, path.parent, (*children, path))
+
+
+def _keys(path: Path, label: str) -> dict[str, Any]:
     try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, OSError, RecursionError) as error:
-        raise InputError(
-            f"{label} cannot be read as TOML: {error}. Save it as UTF-8, with expressions and text in quotes."
-        ) from error
-    return _build(keys, Path(label).name, label, path.parent, (*children, path))
+        data, _ = as_utf8(path.read_bytes(), label, "Save it as UTF-8.")
+    except OSError as error:
+        raise InputError(f"{label} cannot be read: {error.strerror}.") from error
+    lines = [line.decode() for line in data.splitlines()]
+    if any(map(_DEEP_KEY.search, lines)):
+        raise InputError(f"{label} has a key of over {MAX_KEY_PARTS} dotted parts. Write it like limits.budget.max.")
+    try:
+        return tomllib.loads("\n".join([*lines, ""]))
+    except RecursionError:
+        raise InputError(f"{label} nests its brackets too deeply. A model needs only plain lists.") from None
+    except ValueError as error:
+        number = re.search(r"at line (\d+), column \d+\)$", str(error))
+        line = lines[int(number[1]) - 1] if number else ""
+        hints = (hint for mark, hint in _PASTED.items() if mark in line)
+        hint = next(hints, "Put expressions and text in quotes, and write numbers like 1234.5.")
+        shown = f" in {line.strip()[:80]!r}" if line.strip() else ""
+        raise InputError(f"{label} cannot be read as TOML: {error}{shown}. {hint}") from error
 
 
 def _build(
@@ -161,12 +191,14 @@ def _build(
         key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
     }
     if "require" in keys:
-        own["require"] = _expressions(keys["require"], f"{label}: require")
+        own["require"] = _expressions(keys["require"], f"{label}: require", MAX_REQUIREMENTS)
     if "candidates" in keys:
         if keys["candidates"] not in ("scores", "items"):
-            raise InputError(f'{label}: candidates must be "scores" or "items", not {keys["candidates"]!r}.')
+            raise InputError(f'{label}: candidates must be "scores" or "items", not {described(keys["candidates"])}.')
         own["candidates"] = keys["candidates"]
     if "extends" in keys:
+        if not isinstance(keys["extends"], (str, os.PathLike)):
+            raise InputError(f"{label}: extends must be a name or a path in quotes, not {described(keys['extends'])}.")
         parent, mentioned = _load(str(keys["extends"]), folder, files)
         model = replace(parent, name=name, **own)
     elif "maximize" in own:
@@ -177,6 +209,8 @@ def _build(
     model = replace(model, defaults={**model.defaults, **defaults})
     for limit, limit_keys in _section(keys, "limits", label).items():
         model = model._with_limit(limit, limit_keys, f"{label}: ")
+    if sum(part.terms() for part in model.expressions()) > MAX_MODEL_TERMS:
+        raise InputError(f"{label} has over {MAX_MODEL_TERMS:,} terms in all. Keep data in the tables, not the model.")
     return model, mentioned | set(model.names())
 
 
@@ -194,19 +228,26 @@ def _section(keys: Mapping[str, Any], name: str, label: str) -> Mapping[str, Any
     return section
 
 
-def _expressions(sources: Any, origin: str) -> tuple[Expression, ...]:
-    return tuple(parse(text, origin) for text in (sources if isinstance(sources, (list, tuple)) else [sources]))
+def _expressions(sources: Any, origin: str, most: int) -> tuple[Expression, ...]:
+    sources = sources if isinstance(sources, (list, tuple)) else [sources]
+    if len(sources) > most:
+        raise InputError(f"{origin} has over {most:,} entries. Combine some in a column.")
+    return tuple(parse(text, origin) for text in sources)
 
 
 def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str, Parameter]:
+    if len(values) > MAX_PARAMETERS:
+        raise InputError(f"{origin} has over {MAX_PARAMETERS:,} parameters. Keep data in the tables, not the model.")
     parameters = {}
     for name, value in values.items():
         if prefix and name in _KEYS:
             raise InputError(f"{prefix}{name} is a key of the model. Move it above the first [section].")
         if isinstance(value, (numbers.Real, Decimal)):
-            value = float(str(value + 0))  # through text, so that a float32 0.1 stays 0.1
+            exact = isinstance(value, numbers.Rational)
+            number: Any = value if exact else float(str(value))  # through text, so that a float32 0.1 stays 0.1
+            value = number if abs(number) == math.inf else finite(number, f"{prefix}{name}")
         if not isinstance(value, (float, str)) or (isinstance(value, float) and math.isnan(value)):
-            raise InputError(f"{prefix}{name} must be a number or text, not {value!r}.")
+            raise InputError(f"{prefix}{name} must be a number or text, not {described(value)}.")
         parameters[name.lower()] = Parameter(value, origin)
     return parameters
 
@@ -219,7 +260,7 @@ def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
         raise InputError(f"{origin} has neither min nor max. Add one.")
     if "per" not in keys and candidates == "scores":
         raise InputError(f'{origin} has no per. Write per = ["user"] for each user, or per = [] for one total.')
-    per = _expressions(keys.get("per", []), f"{origin}.per")
+    per = _expressions(keys.get("per", []), f"{origin}.per", MAX_PER)
     for key in per:
         if not isinstance(key.tree, Name):
             raise key.fault('per lists column names, such as per = ["user", "category"].')
