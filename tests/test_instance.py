@@ -21,6 +21,7 @@ from optrec import InputError, Instance
         ("users.csv", "U1,6,0.5\n", "", "users.csv: there are no rows"),
         ("users.csv", "U1,6", "U1,", "users.csv, row 2 (user 'U1'): budget is empty"),
         ("scores.csv", "wine", "beer", "row 4 (user 'U1', item 'beer'): item 'beer' is not in"),
+        ("scores.csv", "wine", "Wine.", "Did you mean 'wine'?"),
         ("scores.csv", "U1,wine", "U9,wine", "user 'U9' is not in"),
         ("scores.csv", "wine", "bread", "this pair is also in row 2"),
         ("scores.csv", "0.6", "nan", "scores.csv, row 4"),
