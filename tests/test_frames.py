@@ -1,6 +1,7 @@
 """DataFrames and score arrays as people hold them."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,9 @@ def test_an_instance_does_not_see_later_changes(as_matrix):
     item[:], user[:], number[:] = 9, 9, 9
     assert candidates(shop) == [(0, 0, 1), (0, 1, 2)]
     assert (shop.items["price"].tolist(), shop.users["user"].tolist()) == ([1, 2], [0])
+
+
+def test_the_example_in_the_manual_runs():
+    page, names = (Path(__file__).parents[1] / "docs/instances.md").read_text(encoding="utf-8"), {}
+    exec(page.partition("```python")[2].partition("```")[0], names)
+    assert names["result"].objective == 9

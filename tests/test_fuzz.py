@@ -18,7 +18,7 @@ ITEMS = pd.DataFrame(
 )
 SCORES = pd.DataFrame({"user": ["u", "u", "v"], "item": ["a", "b", "a"], "score": [0.5, 0.25, 0]})
 ATOMS = ["price", "profit", "cost", "score", "budget", "kind", "gap", "user", "item", "items.price", "users.budget"]
-ATOMS += ["0", "1", "-1", "0.1", "1e14", "1e99", "1e-320", "inf", "true", "'x'", "''"]
+ATOMS += ["0", "1", "-1", "0.1", "1e14", "1e99", "1e-99", "inf", "true", "'x'", "''"]
 OPERATORS = ["+", "-", "*", "/", "**", "<", "<=", "==", "!=", "and", "or"]
 JUNK = [*"()[]{},.:;=%@~^&|\\'\"#\n\0é²", "lambda", "if", "in", "not", "is", "1j", "0x1f", "1_0", "...", "'\\ud800'"]
 
@@ -113,6 +113,7 @@ PAST_A_LIMIT = {
     "20,000 terms": maximizing(f"max({','.join(['+'.join('1' * 90)] * 20)}) in [{'1,' * 3000}]"),
     "nest more than 4": maximizing("scaled(total(" * 40 + "score" + "))" * 40),
     "a number in it is beyond": maximizing("1e999"),
+    "nearer to 0": maximizing("1e-320"),
     "not a number below 1e15": maximizing("9 ** 9 ** 9 ** 9"),
     "maximize is beyond": f"maximize = 0x{'f' * 9000}",
     "parameters.x is beyond": maximizing("x") + f"parameters.x = 0x{'f' * 9000}",

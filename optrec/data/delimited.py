@@ -77,8 +77,11 @@ def _separator(head: list[str], usual: str, headers: Mapping[str, str]) -> str:
         return usual
     from clevercsv import Sniffer
 
-    dialect = Sniffer().sniff("".join(head)[:_SNIFFED_CHARACTERS].replace("\0", ""), delimiters=_SEPARATORS)
-    # A long title or a column of lists can mislead the sniffer, so its choice must not spoil the header.
+    # A title would mislead the sniffer, so it starts at the header.
+    top = header_row([re.split(r'[",;\t|]', line) for line in head], headers)
+    sample = "".join(head[top:])[:_SNIFFED_CHARACTERS].replace("\0", "")
+    dialect = Sniffer().sniff(sample, delimiters=_SEPARATORS)
+    # So can a column of lists, and then its choice spoils the header.
     choices = [dialect.delimiter, usual] if dialect and dialect.delimiter else [usual]
     return str(max(choices, key=lambda choice: known_names(_header(head, choice, headers).cells, headers)))
 

@@ -6,7 +6,10 @@ from contextlib import suppress
 from optrec.errors import InputError
 
 # Given every code page to choose from, the detector takes short Western files for Baltic or Japanese ones.
-_DETECTED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NARROW = ["cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_MESS = 0.8
+"""How untidy the text may look to the detector. Its default, 0.2, suits prose and refuses price lists."""
 
 
 def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) -> tuple[bytes, str]:
@@ -22,7 +25,8 @@ def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) 
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        if (match := from_bytes(data, cp_isolation=_DETECTED, threshold=0.5).best()) is None:
+        match = from_bytes(data, cp_isolation=_WIDE if b"\0" in data else _NARROW, threshold=_MESS).best()
+        if match is None:
             raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. {advice}")
         encoding = match.encoding
     try:

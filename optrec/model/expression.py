@@ -138,9 +138,11 @@ def parse(source: object, origin: str) -> Expression:
 
 
 def finite(number: float, origin: str) -> float:
-    """Refuses a number that is too large to be meant, before it overflows to no limit at all."""
+    """Refuses a number that is too large or small to be meant, before arithmetic on it overflows."""
     if abs(number) > MAX_NUMBER:
         raise InputError(f"{origin} is beyond {MAX_NUMBER:g}. Use larger units, or write inf for no limit.")
+    if 0 < abs(number) < 1 / MAX_NUMBER:
+        raise InputError(f"{origin} is nearer to 0 than {1 / MAX_NUMBER:g}. Use smaller units, or write 0.")
     return float(number)
 
 
