@@ -81,6 +81,7 @@ def test_a_frame_in_any_form_gives_the_same_picks(held):
         SCORES.pivot(index="user", columns="item"),
         SCORES.set_index(["user", "item"])["score"].rename(None),
         TOP,
+        tuple(np.pad(part, [(0, 0), (0, 2)]) for part in TOP),
         (np.array([["wine", "tea", "bread"], ["bread", "", ""]]), np.array([[0.9, 0.3, 0.1], [0.7, np.nan, np.nan]])),
     ],
 )

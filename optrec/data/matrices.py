@@ -116,7 +116,7 @@ def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Table:
     row, column, score = _present(scores)
     item = chosen[row, column]
     real = (score.astype(np.float64) > _FILTERED) & (item != -1)
-    row, item, score = row[real], item[real], score[real]
+    row, column, item, score = row[real], column[real], item[real], score[real]
     if chosen.dtype.kind in "UO":
         return _long(users.names(len(chosen)), row, arrow_column(pd.Series(item)), score)
     names = items.names(None, pd.unique(item))
@@ -125,7 +125,9 @@ def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Table:
             f"The scores, row {row[outside[0]]}: there is no position {item[outside[0]]} among "
             f"{counted(len(names), 'item')}. Positions count from 0, and -1 is padding. {items.advice}"
         )
-    return _long(users.names(len(chosen)), row, names.take(item), score)
+    # Asked for more items than there are, `implicit` leaves the places beyond them as zeros.
+    real = (column < len(names)) | (item != 0) | (score != 0)
+    return _long(users.names(len(chosen)), row[real], names.take(item[real]), score[real])
 
 
 def _present(matrix: NDArray[Any]) -> tuple[Ints, Ints, NDArray[Any]]:
