@@ -174,7 +174,11 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     shop, model = bind(instance, model)
     scope = Scope(shop.in_memory(), model)
     program = formulate(scope)  # refuses the input that `solve` would
-    table = read_table(Path(picks)) if isinstance(picks, (str, os.PathLike)) else Table.from_frame("picks", picks)
+    table = (
+        read_table(Path(picks), shop.options)
+        if isinstance(picks, (str, os.PathLike))
+        else Table.from_frame("picks", picks)
+    )
     matched, strays = outside.match(table.renamed(shop.headers), scope)
     served = np.ones(program.blocks, dtype=np.bool_)
     if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):

@@ -89,7 +89,7 @@ def locate(path: PathLike) -> Path:
 
 def _table(path: Path, role: str, options: ReadOptions) -> Table | StoredScores:
     if role == "scores" and (path.is_dir() or (path.suffix.lower() == ".parquet" and path.exists())):
-        stored = StoredScores.open(path)
+        stored = StoredScores.open(path, options.decimal)
         if len(stored) > STREAMED_ROWS:
             return stored
     return read_table(path, options, role)

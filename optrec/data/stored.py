@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from optrec.data.notation import Notation
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 
@@ -29,9 +30,11 @@ class StoredScores:
     headers: Mapping[str, str]
     """The header of each column that is to be read, by its name."""
     groups: Sequence[RowGroup]
+    decimal: str | None = None
+    """The decimal mark of any numbers that are stored as text."""
 
     @classmethod
-    def open(cls, path: Path) -> "StoredScores":
+    def open(cls, path: Path, decimal: str | None) -> "StoredScores":
         """Reads only the footers of a file, or of a folder of parts."""
         from pyarrow import dataset
 
@@ -44,7 +47,7 @@ class StoredScores:
             raise _unreadable(path, error) from error
         names = Table.from_arrow(str(path), files.schema.empty_table()).columns
         headers = {column_name(header): header for header in files.schema.names if column_name(header) in names}
-        return cls(str(path), files.schema, headers, [group for group in groups if group.rows])
+        return cls(str(path), files.schema, headers, [group for group in groups if group.rows], decimal)
 
     def __len__(self) -> int:
         return sum(group.rows for group in self.groups)
@@ -89,7 +92,7 @@ class StoredScores:
 
     def _table(self, rows: pa.Table, first_line: int) -> Table:
         named = pa.table({name: rows[header] for name, header in self.headers.items()})
-        return Table.from_arrow(self.source, named, first_line)
+        return replace(Table.from_arrow(self.source, named, first_line), notation=Notation(self.decimal))
 
 
 def _unreadable(path: object, error: Exception) -> InputError:

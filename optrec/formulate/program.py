@@ -147,7 +147,8 @@ class Program:
             if limit.groups and limit.weight.data.min(initial=0) >= 0:
                 rows = np.flatnonzero((group >= 0) & (weight > 0))
                 room = np.maximum(limit.bounds(block[rows], group[rows])[1], 0)
-                copies[rows] = np.minimum(copies[rows], np.floor(room / weight[rows] * (1 + 1e-15)))
+                with np.errstate(over="ignore"):
+                    copies[rows] = np.minimum(copies[rows], np.floor(room / weight[rows] * (1 + 1e-15)))
         return copies
 
     def broken(self, quantity: Ints) -> Bools:

@@ -154,7 +154,7 @@ def _stock_items(instance: Instance, model: Model) -> Table:
     expected = total_by_item(instance, scores.numbers("score"))
     implied = {"demand": expected, "reach": expected / len(instance.tables["users"])}
     columns = {name: pa.array(decimals.rounded(implied[name], decimals.COMPUTED_DIGITS)) for name in missing}
-    return Table(items.source, items.columns | columns, items.lines)
+    return items.with_columns(columns)
 
 
 def total_by_item(instance: Instance, numbers: NDArray[Any]) -> NDArray[Any]:

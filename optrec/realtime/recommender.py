@@ -160,7 +160,7 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
         by_group = np.append(np.append(mine["shadow_price"].to_numpy(float), 0.0)[place], 0.0)
         codes = groups.codes(catalogue.candidates)
         price = by_group[codes.data] if codes.level is Level.ITEM else np.full(len(items), by_group[0])
-        items = Table(items.source, items.columns | {f"shadow_price_{number}": pa.array(price)}, items.lines)
+        items = items.with_columns({f"shadow_price_{number}": pa.array(price)})
         model, objective = model.without(limit.name), f"{objective} - shadow_price_{number} * ({limit.sum.text})"
     if items is shop.tables["items"]:
         return shop, model
