@@ -125,9 +125,9 @@ def _headline(result: "Result") -> str:
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
-    gap = "none: proven best" if summary["gap"] == 0 else f"{100 * summary['gap']:.3g}% at most"
-    facts = [("Objective", _number(summary["objective"]))]
-    facts.append(("Gap", gap + f" (bound {_number(summary['bound'])})" * (summary["gap"] != 0)))
+    gap = f"{100 * summary['gap']:.3g}% at most (bound {_number(summary['bound'])})"
+    gap = {0: "none: proven best", math.inf: "unknown"}.get(summary["gap"], gap)
+    facts = [("Objective", _number(summary["objective"])), ("Gap", gap)]
     if "profit" in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
         spend = f" {words} {_number(summary[base], 2)}" if base in summary else ""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.memory import Block, Moves
 from optrec.solvers.protocol import TOLERANCE
 
@@ -89,7 +89,7 @@ def gcd(a: int, b: int) -> int:
     return abs(a)
 
 
-@kernel
+@rare_kernel
 def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, unit_loss: float) -> int:
     """Appends moves, each of a power of two units, which combine to every change of a column that could pay.
 

@@ -15,6 +15,7 @@ from numba.extending import register_jitable
 from optrec.solvers.native.references import by_reference
 
 F = TypeVar("F", bound=Callable[..., Any])
+_RARE: set[Any] = set()
 
 
 class _Deferred(Compiler):  # type: ignore[misc]
@@ -34,6 +35,9 @@ class _Deferred(Compiler):  # type: ignore[misc]
         self.state.library, self.state.flags.no_compile = library, True
         # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
         result = super().compile_extra(function)._replace(entry_point=[None].copy)
+        if function in _RARE:
+            for attribute in ("noinline", "optsize"):
+                library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
         self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
         return result
 
@@ -45,6 +49,12 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "pipeline_class": _Deferred}
 def kernel(function: F) -> F:
     """Compiled when compiled code calls it, and plain Python otherwise."""
     return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def rare_kernel(function: F) -> F:
+    """A kernel that takes little of the time, and so is compiled for size, which is quicker."""
+    _RARE.add(function)
+    return kernel(function)
 
 
 def estimating_kernel(function: F) -> F:

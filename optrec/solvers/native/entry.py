@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.batch import SIZE, Batch
 from optrec.solvers.native.block import move, offer_point
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.load import load, scale_values
 from optrec.solvers.native.market import can_mend, charge, settle
@@ -100,7 +100,7 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
             return
 
 
-@kernel
+@rare_kernel
 def _store_prices(batch: Batch, block: Block, lp: Simplex, prices: Floats) -> None:
     at = 0
     for limit in range(len(batch.layout)):
@@ -126,7 +126,7 @@ def _store(block: Block, user: int, complete: bool, answers: Answers) -> None:
     answers.bound[user], answers.rounded[user] = bound / tally.scale, tally.rounded
 
 
-@kernel
+@rare_kernel
 def _leave(block: Block, lp: Simplex, leftover: Leftover) -> None:
     tally = block.tally
     for candidate in range(len(leftover.loss)):

@@ -9,7 +9,7 @@ set of cheaper ones: good answers turn up first and cut the rest short.
 import numpy as np
 
 from optrec.solvers.native.block import add_moves, offer, offer_point
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price
@@ -63,7 +63,7 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
     return True
 
 
-@kernel
+@rare_kernel
 def choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
     """Follows the bounds that a few moves could break, of the totals and the active rows.
 
@@ -86,7 +86,7 @@ def choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
     return sides
 
 
-@kernel
+@rare_kernel
 def describe(block: Block, moves: Moves, flips: Flips, newest: int, sides: int) -> None:
     column = moves.column[newest]
     for side in range(sides):
@@ -131,7 +131,7 @@ def _try_with_cheaper(block: Block, moves: Moves, flips: Flips, newest: int, sid
         moves.chosen[depth], flips.path[depth] = move, end
         if (least >= 0) & (tally.worth + gain >= tally.needed):
             tally.work = work
-            offer(block, moves, int(deeper), gain)
+            offer(block, moves, depth + 1, gain)
             allowance, work = tally.bound - tally.needed, tally.work
         flips.path_sums[deeper, 0], flips.path_sums[deeper, 1] = loss, gain
         depth, move, end = deeper, np.uint32(0), int(move)

@@ -8,12 +8,12 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import move, offer_point
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, partition
 from optrec.solvers.native.memory import UNBOUNDED, Block, Moves
 
 
-@kernel
+@rare_kernel
 def pick_greedily(block: Block, moves: Moves, keys: Ints, cost: Floats, pending: Ints) -> None:
     """Offers greedy's answer. If the floors cannot be met by value, it meets them as cheaply as it can."""
     tally = block.tally
@@ -45,7 +45,7 @@ def _costs(block: Block, cost: Floats) -> None:
             cost[column] += share * max(weight[column], 0)
 
 
-@kernel
+@rare_kernel
 def _wanting(block: Block, limit: int) -> bool:
     """Whether a limit has a row that is still out of bounds. Limit -1 stands for value, which is always wanted."""
     wanting = limit < 0
@@ -85,7 +85,7 @@ def _room(block: Block, column: int, units: int) -> int:
     return units
 
 
-@kernel
+@rare_kernel
 def _take_in_order(block: Block, limit: int, keys: Ints, count: int, pending: Ints) -> None:
     """Takes what fits, in key order, of what a limit's floors want, or of everything if the limit is -1.
 

@@ -6,7 +6,7 @@ from optrec.arrays import Floats, Ints
 from optrec.decimals import LARGEST
 from optrec.formulate.fields import Level
 from optrec.solvers.native.batch import GROUP, LOWER, SIZE, UPPER, WEIGHT, Batch
-from optrec.solvers.native.compiled import estimating_kernel, kernel
+from optrec.solvers.native.compiled import estimating_kernel, kernel, rare_kernel
 from optrec.solvers.native.memory import UNBOUNDED, Block
 
 _ITEM, _ROW, _USER = int(Level.ITEM), int(Level.ROW), int(Level.USER)
@@ -208,7 +208,7 @@ def _drop_unaffordable(block: Block, limit: int) -> None:
                 block.high[column] = cap // weight[column]
 
 
-@kernel
+@rare_kernel
 def _absorb_if_singletons(block: Block, limit: int, first: int) -> None:
     """Turns a limit whose groups have one column each, such as must-stock, into bounds on the columns."""
     tally, row_of, members = block.tally, block.row[limit], block.activity
@@ -254,7 +254,7 @@ def scale_values(block: Block) -> None:
     tally.needed = -down * tally.scale * (1 + 1e-9) - 1e-9 * tally.magnitude - 1e-300
 
 
-@kernel
+@rare_kernel
 def _common_scale(value: Floats) -> float:
     """One over a step that divides all the values, as when cents were divided by a constant; or 0."""
     step = largest = 0.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.load import gather, number_of
 from optrec.solvers.native.memory import Block
 from optrec.solvers.tariff import LOWER, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
@@ -63,7 +63,7 @@ def charge(
                     block.value[column] -= rows[row, PRICE] * weight
 
 
-@kernel
+@rare_kernel
 def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) -> None:
     """Makes the block's best answer the one that it holds, unless that costs more than it gains.
 
@@ -82,7 +82,7 @@ def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) ->
             return
 
 
-@kernel
+@rare_kernel
 def _take(batch: Batch, tariff: Tariff, user: int, candidate: Any, units: int) -> float:
     """Adds units of a candidate to what is used, and returns their cost."""
     cost, rows = 0.0, tariff.rows

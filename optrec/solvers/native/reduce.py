@@ -3,12 +3,12 @@
 import numpy as np
 
 from optrec.solvers.native.block import gcd
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
 
-@kernel
+@rare_kernel
 def reduce(block: Block, lp: Simplex) -> None:
     """The free columns keep their reduced values, but the relaxation must start afresh."""
     _narrow_by_reduced_value(block, lp)
@@ -19,7 +19,7 @@ def reduce(block: Block, lp: Simplex) -> None:
     _prepare_counts(block)
 
 
-@kernel
+@rare_kernel
 def _narrow_by_reduced_value(block: Block, lp: Simplex) -> None:
     allowance = (block.tally.bound - block.tally.needed) * (1 + 1e-12)
     for column in range(block.tally.columns):
@@ -29,7 +29,7 @@ def _narrow_by_reduced_value(block: Block, lp: Simplex) -> None:
         block.low[column] = max(block.low[column], x - steps) if reduced > 0 else block.low[column]
 
 
-@kernel
+@rare_kernel
 def set_aside(block: Block, lp: Simplex, most: float) -> None:
     """Fixes the columns that cannot move or whose reduced value is above `most`, by putting them last."""
     tally, free = block.tally, 0
@@ -43,7 +43,7 @@ def set_aside(block: Block, lp: Simplex, most: float) -> None:
     tally.columns = free
 
 
-@kernel
+@rare_kernel
 def core_threshold(block: Block, lp: Simplex, size: int) -> float:
     """The reduced value, by magnitude, that this many columns do not exceed."""
     columns = block.tally.columns
@@ -55,7 +55,7 @@ def core_threshold(block: Block, lp: Simplex, size: int) -> float:
     )
 
 
-@kernel
+@rare_kernel
 def _swap(block: Block, lp: Simplex, a: int, b: int) -> None:
     for reals in (block.value, lp.reduced):
         reals[a], reals[b] = reals[b], reals[a]
@@ -66,7 +66,7 @@ def _swap(block: Block, lp: Simplex, a: int, b: int) -> None:
         block.row[limit, a], block.row[limit, b] = block.row[limit, b], block.row[limit, a]
 
 
-@kernel
+@rare_kernel
 def _raise_step(block: Block) -> None:
     """The free columns' values may share a larger step than all the values did."""
     tally, step = block.tally, 0
@@ -79,7 +79,7 @@ def _raise_step(block: Block) -> None:
         tally.needed = tally.worth + np.ceil((tally.needed - tally.worth) / step) * step
 
 
-@kernel
+@rare_kernel
 def _round_to_common_divisor(block: Block, limit: int) -> None:
     """A total moves in multiples of its free weights' divisor, so even costs cannot fill an odd budget."""
     divisor = 0
@@ -95,7 +95,7 @@ def _round_to_common_divisor(block: Block, limit: int) -> None:
             block.floor[limit] += (activity - block.floor[limit]) % divisor
 
 
-@kernel
+@rare_kernel
 def _prepare_counts(block: Block) -> None:
     """Readies the counts for branching: adds one of all the free units if there is none, and bounds them all."""
     tally = block.tally

@@ -7,7 +7,7 @@ slates. After that it tries the method that suits the block's shape, and then br
 import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_ceiling
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import enumerate_flips
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
@@ -104,7 +104,7 @@ def _contradictory(block: Block) -> bool:
     return crossed
 
 
-@kernel
+@rare_kernel
 def _tied(block: Block, lp: Simplex) -> bool:
     """Whether so many columns are as good as the relaxed optimum that branching cannot tell them apart."""
     tally, ties = block.tally, 0
@@ -114,7 +114,7 @@ def _tied(block: Block, lp: Simplex) -> bool:
     return ties > 8 + tally.active
 
 
-@kernel
+@rare_kernel
 def _slotted(block: Block) -> bool:
     """Whether a count keeps the picks few."""
     slotted = False
@@ -123,7 +123,7 @@ def _slotted(block: Block) -> bool:
     return slotted
 
 
-@kernel
+@rare_kernel
 def _walk(space: Workspace, steps: int, rounds: int) -> None:
     """Short tabu searches of many widths. They get more work the more rows there are, as exact search can do less."""
     block, active = space.block, space.block.tally.active
@@ -146,7 +146,7 @@ def _walk(space: Workspace, steps: int, rounds: int) -> None:
         block.tally.work += held
 
 
-@kernel
+@rare_kernel
 def _search_core(space: Workspace, size: int, steps: int) -> None:
     """Looks for a better answer among the columns of least reduced value, with the others fixed meanwhile."""
     block, tally = space.block, space.block.tally

@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.arrays import Floats
 from optrec.solvers.native.block import appraise, move
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
@@ -96,7 +96,7 @@ def row_price(block: Block, lp: Simplex, row: int) -> float:
     return 0.0 if slot < 0 else lp.reduced[block.tally.columns + slot] * lp.unit[slot]
 
 
-@kernel
+@rare_kernel
 def _most_violated(block: Block, lp: Simplex) -> tuple[int, float]:
     """Updates the shifts, and returns the steepest basic variable out of bounds with its signed excess."""
     columns, active = block.tally.columns, block.tally.active
@@ -151,7 +151,7 @@ def _activate_violated(block: Block, lp: Simplex) -> bool:
     return tally.active > before
 
 
-@kernel
+@rare_kernel
 def _activate(block: Block, lp: Simplex, row: int) -> None:
     """Borders the inverse with a row whose slack is basic."""
     tally, limit = block.tally, block.limit_of[row]
@@ -266,7 +266,7 @@ def _flip_to_entering(block: Block, lp: Simplex, excess: float, tiny: float) -> 
         total += lp.drop[variable]
     if total < excess - _FEASIBLE / 2 or count == 0:
         return -1
-    place = weighted_select(lp.keys, int(count), lp.drop, mask, total, excess)
+    place = weighted_select(lp.keys, int(np.int64(count)), lp.drop, mask, total, excess)
     for key in lp.keys[:place]:
         variable = key & mask
         direction = lp.direction[variable]
@@ -276,7 +276,7 @@ def _flip_to_entering(block: Block, lp: Simplex, excess: float, tiny: float) -> 
     return int(lp.keys[place] & mask)
 
 
-@kernel
+@rare_kernel
 def _exchange(block: Block, lp: Simplex, leaving: int, entering: int) -> None:
     """Updates the inverse for a new basic variable."""
     columns, active = block.tally.columns, block.tally.active
@@ -296,7 +296,7 @@ def _exchange(block: Block, lp: Simplex, leaving: int, entering: int) -> None:
     lp.basic[leaving] = entering
 
 
-@kernel
+@rare_kernel
 def _perturb(block: Block, lp: Simplex) -> None:
     """Breaks the ties among reduced values that can make the method cycle."""
     size = 1e-12 * (block.tally.magnitude + block.tally.step) / (block.tally.columns + 1)

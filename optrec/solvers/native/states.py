@@ -14,7 +14,7 @@ import numpy as np
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import add_moves, exhausted, offer
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import rank_columns
 from optrec.solvers.native.keys import index_mask, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FIELDS, Block, Moves, Simplex, States
@@ -36,7 +36,7 @@ _WINDOW = 32
 _END = 2**62
 
 
-@kernel
+@rare_kernel
 def suits_states(block: Block, lp: Simplex, states: States) -> int:
     """Chooses the rows to track, which include all that have a price. Returns how many, or 0 if they do not suit."""
     budget, fields = -1, 1
@@ -61,7 +61,7 @@ def budget_row(states: States) -> int:
     return int(states.field[0, _ROW])
 
 
-@kernel
+@rare_kernel
 def solve_by_states(block: Block, lp: Simplex, moves: Moves, states: States, pending: Ints, fields: int) -> bool:
     """Returns whether it has shown that nothing here beats the best answer."""
     tally, core = block.tally, _FIRST_CORE
@@ -103,7 +103,7 @@ def _use(block: Block, row: int, column: int) -> int:
     return int(block.weight[limit, column]) if block.row[limit, column] == row else 0
 
 
-@kernel
+@rare_kernel
 def _choose_core(
     block: Block, lp: Simplex, moves: Moves, pending: Ints, core: int, budget: int, sign: int
 ) -> tuple[int, int, float]:
@@ -148,7 +148,7 @@ def _choose_core(
     return stages, count, beyond
 
 
-@kernel
+@rare_kernel
 def _largest_first(moves: Moves, count: int) -> None:
     """Orders moves by falling size, and otherwise as they were.
 
@@ -167,7 +167,7 @@ def _largest_first(moves: Moves, count: int) -> None:
         moves.column[k], moves.amount[k], moves.loss[k] = column, amount, loss
 
 
-@kernel
+@rare_kernel
 def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int, fields: int, sign: int) -> bool:
     """Gives each tracked row the bits that the core's moves need. Returns False if a code cannot hold them."""
     used = 0
@@ -206,7 +206,7 @@ def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int
     return True
 
 
-@kernel
+@rare_kernel
 def _run(
     block: Block, moves: Moves, states: States, stages: int, count: int, fields: int, sign: int
 ) -> tuple[int, int]:
@@ -310,7 +310,7 @@ def _merge(
     return int(kept), best if best_trail >= 0 else -np.inf, best_trail
 
 
-@kernel
+@rare_kernel
 def _pair(
     block: Block,
     moves: Moves,
@@ -356,7 +356,7 @@ def _last_within(codes: Ints, most: int) -> int:
     return place
 
 
-@kernel
+@rare_kernel
 def _retrace(moves: Moves, states: States, stage: int, trail: int, extra: int) -> int:
     """Lists a trail's moves, and `extra` if it is one, as the chosen moves. Returns how many."""
     moves.chosen[0] = extra

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import gcd, lower_ceiling, move, offer
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.memory import Block, Moves, Simplex, Table
 
@@ -29,7 +29,7 @@ _MODULUS = 100
 _END, _MOST = range(2)
 
 
-@kernel
+@rare_kernel
 def solve_by_table(
     block: Block,
     lp: Simplex,
@@ -63,7 +63,7 @@ def solve_by_table(
             _fill(block, moves, table)
 
 
-@kernel
+@rare_kernel
 def _measure(block: Block, table: Table, budget: int) -> bool:
     """Finds the count and the grouping, and moves to the point with no free column picked."""
     tally, shape = block.tally, table.shape
@@ -96,7 +96,7 @@ def _measure(block: Block, table: Table, budget: int) -> bool:
     return bool(shape.room >= 0)
 
 
-@kernel
+@rare_kernel
 def _period(price: float) -> int:
     """A modulus that shows both the usual price endings and the pattern in which the margin rounds, or 0."""
     for denominator in range(1, 101):
@@ -105,7 +105,7 @@ def _period(price: float) -> int:
     return _MODULUS
 
 
-@kernel
+@rare_kernel
 def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints, per_group: int) -> None:
     """Lists the columns as moves, in stages: each group that can bind, then the rest. Within a group the
     most promising come first, and only `per_group` of them."""
@@ -137,7 +137,7 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
     shape.stages, shape.complete = stages, per_group >= tally.columns
 
 
-@kernel
+@rare_kernel
 def _fill(block: Block, moves: Moves, table: Table) -> None:
     tally, shape = block.tally, table.shape
     size = (shape.picks + 1) * shape.width
@@ -169,7 +169,17 @@ def _fill(block: Block, moves: Moves, table: Table) -> None:
         tally.work -= (last - first + 2) * max(most, 1) * (size // 32 + 40)
         first = last
     if shape.complete and not block.stop[0] and tally.ceiling >= tally.needed:
-        lower_ceiling(block, tally.worth + best + shape.cyclic * (1e-3 + 1e-5 * shape.price * shape.heaviest))
+        lower_ceiling(block, tally.worth + best + (_rounding_error(block, table) if shape.cyclic else 0.0))
+
+
+@rare_kernel
+def _rounding_error(block: Block, table: Table) -> float:
+    """The most that a cell can be out by, when gains are not whole."""
+    shape, largest = table.shape, 0.0
+    for column in range(block.tally.columns):
+        weight = block.weight[shape.budget, column] // shape.divisor
+        largest = max(largest, abs(block.value[column] - shape.price * weight))
+    return 1e-6 + (shape.picks + 1) ** 2 * largest * 2.0**-24
 
 
 @kernel
@@ -221,7 +231,7 @@ def _best(block: Block, table: Table, cells: Cells) -> tuple[float, int, int]:
     return best, best_picks, best_spend
 
 
-@kernel
+@rare_kernel
 def _retrace(block: Block, moves: Moves, table: Table, stages: int, picks: int, spend: int) -> int:
     """Lists the moves that lead to a cell, by trying the subsets of each stage. Returns how many."""
     shape, count = table.shape, 0

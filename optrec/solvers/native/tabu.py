@@ -8,13 +8,13 @@ Vasquez and Hao (2001), and that of remembering points by their hashes from Wood
 import numpy as np
 
 from optrec.solvers.native.block import add_moves, exhausted, offer
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import choose_sides, describe, rank_columns
 from optrec.solvers.native.keys import index_mask, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, Block, Flips, Moves, Simplex, Walk
 
 
-@kernel
+@rare_kernel
 def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Walk, size: int, from_best: bool) -> None:
     """Walks over about `size` of the cheapest moves from the relaxed optimum, until the work runs out."""
     tally = block.tally
@@ -60,7 +60,7 @@ def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Wal
             offer(block, moves, made, gain)
 
 
-@kernel
+@rare_kernel
 def _cheapest_moves(block: Block, lp: Simplex, moves: Moves, flips: Flips, size: int, sides: int) -> int:
     mask = index_mask(2 * block.tally.columns)
     changes = rank_columns(block, lp, mask)
@@ -120,7 +120,7 @@ def _best_swap(walk: Walk, sides: int, count: int, rising: int, wanted: float, p
     return best_up, best_down, float(least)
 
 
-@kernel
+@rare_kernel
 def _reverse(walk: Walk, sides: int, place: int) -> None:
     """Makes a move, which turns it into its own undoing."""
     for side in range(sides):
@@ -130,7 +130,7 @@ def _reverse(walk: Walk, sides: int, place: int) -> None:
     walk.made[walk.move[place]] ^= 1
 
 
-@kernel
+@rare_kernel
 def _exchange(walk: Walk, sides: int, a: int, b: int) -> None:
     for side in range(sides):
         walk.use[side, a], walk.use[side, b] = walk.use[side, b], walk.use[side, a]

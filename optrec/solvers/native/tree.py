@@ -4,7 +4,7 @@ import numpy as np
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import exhausted
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.compiled import rare_kernel
 from optrec.solvers.native.flips import enumerate_flips
 from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
 from optrec.solvers.native.simplex import relax, restart, resume
@@ -18,7 +18,7 @@ _PIVOTS_BEFORE_RESTART = 2_000
 _WHAT, _LOW, _HIGH, _SIBLING = range(4)
 
 
-@kernel
+@rare_kernel
 def search_tree(space: Workspace) -> bool:
     """Returns whether it has shown, before the work ran out, that no free columns beat the best answer."""
     block, lp = space.block, space.simplex
@@ -46,7 +46,7 @@ def search_tree(space: Workspace) -> bool:
                 return True
 
 
-@kernel
+@rare_kernel
 def split_bound(space: Workspace) -> float:
     """The greater of the bounds on either side of a fractional count."""
     block, lp = space.block, space.simplex
@@ -62,7 +62,7 @@ def split_bound(space: Workspace) -> float:
     return bound
 
 
-@kernel
+@rare_kernel
 def _branch(block: Block, lp: Simplex, branch: Ints) -> bool:
     """Splits a fractional count, else a fractional column, else any free column; and enters the nearer part."""
     what, level = _fractional_count(block, lp)
@@ -81,7 +81,7 @@ def _branch(block: Block, lp: Simplex, branch: Ints) -> bool:
     return True
 
 
-@kernel
+@rare_kernel
 def _fractional_count(block: Block, lp: Simplex) -> tuple[int, float]:
     """~row and its sum, for a count of the whole block that is not whole in the relaxed optimum; or 0.
 
@@ -100,7 +100,7 @@ def _fractional_count(block: Block, lp: Simplex) -> tuple[int, float]:
     return 0, 0.0
 
 
-@kernel
+@rare_kernel
 def _fractional_column(block: Block, lp: Simplex) -> tuple[int, float]:
     column, level, best = -1, 0.0, 0.0
     for place in range(block.tally.active):
@@ -115,7 +115,7 @@ def _fractional_column(block: Block, lp: Simplex) -> tuple[int, float]:
     return column, level
 
 
-@kernel
+@rare_kernel
 def _backtrack(block: Block, branches: Ints, depth: int) -> int:
     """Enters the deepest part not yet visited, and returns its depth: 0 if there is none."""
     while depth:

@@ -70,7 +70,7 @@ class Pricing:
             if deal.conflict:
                 return
             for prices in (self.terms[:, PRICE].copy(), steady):
-                if deal.gap > self.effort.gap and self.effort.clock.left > 0:
+                if deal.gap > self.effort.gap and not self.effort.clock.spent:
                     self._tighten(deal, prices)
             idle = 0 if deal.gap < 0.9 * before else idle + 1
             if deal.gap <= self.effort.gap or idle == 3 or self._hurried():
@@ -123,7 +123,7 @@ class Pricing:
         broken = int(np.count_nonzero(rows.excess(self.used)))
         state = f"gap {deal.gap:.3%}" if deal.gap < np.inf else f"{broken:,} limits broken"
         self.effort.progress.start(f"Pricing, round {self.rounds}: {state}", len(self.stalls))
-        effort = replace(self._quiet(0.2), clock=self.effort.clock.with_grace())
+        effort = self._quiet(0.2)
         width = self.width if together else 1
         for first in range(0, len(self.stalls), width):
             terms[:, USED], turn = self.used, slice(first, first + width)
@@ -153,7 +153,13 @@ class Pricing:
 
     def _quiet(self, share: float) -> Effort:
         """For the users' own searches, which may give up a share of the gap."""
-        return replace(self.effort, gap=share * min(self.effort.gap, 1e-3), threads=1, progress=Progress())
+        return replace(
+            self.effort,
+            gap=share * min(self.effort.gap, 1e-3),
+            threads=1,
+            clock=self.effort.clock.with_grace(),
+            progress=Progress(),
+        )
 
     def _lagrangian(self, prices: Floats, worth: float) -> float:
         terms = self.terms.copy()
