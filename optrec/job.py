@@ -70,7 +70,7 @@ class Job:
         return self._section(number, Scope(instance, self.model), answer)
 
     def _alone(self, partition: Partition) -> tuple[Scope, Program, Answer]:
-        late = self.effort.clock.spent and not partition.is_whole
+        late = partition.is_skipped or (self.effort.clock.spent and not partition.is_whole)
         scope = Scope(partition.without_scores() if late else partition.opened(), self.model)
         program = formulate(scope)
         tables.kept_columns(scope, self.keep)

@@ -3,10 +3,10 @@
 import numbers
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import count
+from itertools import count, tee
 from pathlib import Path
 from typing import Any
 
@@ -77,29 +77,26 @@ def solve(
     keep = [keep] if isinstance(keep, str) else list(keep)
     with ExitStack() as stack:
         draft = None if out is None else stack.enter_context(files.drafting(Path(out), out_format, shop.files))
-        job, workers = Job(model, auto.named(solver), effort, keep), HERE
         parted = (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
+        parted, workers = parted and cut.worth_cutting(shop, remote=client is not None), HERE
         if parted or client is not None:
+            auto.warm_up(solver if parted else "", effort)
             with effort.clock.paused():
                 workers = stack.enter_context(hire(effort.threads, client))
-            auto.warm_up(solver if parted else "", effort)
         stack.enter_context(effort.clock.stopping_on_ctrl_c())
+        job = Job(model, auto.named(solver), replace(effort, progress=Progress()) if workers.remote else effort, keep)
         partitions: Sequence[cut.Partition]
         if parted:
-            scratch = (
-                draft.scratch if draft else Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="optrec-")))
-            )
-            columns = ["user", "item", "score", "option", "price", "cost", "profit", *model.names()]
-            columns += [column_name(name).removeprefix("scores.") for name in keep]
-            partitions = cut.cut(shop, columns, workers, scratch, effort)
-            spill = scratch if workers.remote or shop.stored else None
-            quiet = replace(effort, threads=1, progress=Progress())
-            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, spill)
+            scratch = draft.scratch if draft else stack.enter_context(_temporary_folder())
+            partitions = cut.cut(shop, _columns_to_read(model, keep), workers, scratch, effort)
+            quiet, spill = replace(effort, threads=1, progress=Progress()), workers.remote or shop.stored
+            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None)
         else:
             partitions = [cut.InMemory(shop.in_memory(), is_whole=True)]
-            job = replace(job, effort=replace(effort, progress=Progress())) if workers.remote else job
         run = _solve_together if model.shares_limits else _solve_apart
-        result = run(job, partitions, workers, solver, effort)
+        result = run(
+            job, cut.while_time_lasts(shop, partitions, effort.clock), len(partitions), workers, solver, effort
+        )
         result.summary["seconds"], result.inputs = effort.clock.elapsed, shop.files
         if draft is not None and out is not None:
             result.save(draft, Path(out), parted=parted, interrupted=effort.clock.interrupted)
@@ -108,21 +105,38 @@ def solve(
     return result
 
 
-def _mapped(task: str, workers: Workers, effort: Effort, function: Callable[..., Any], *columns: Any) -> list[Any]:
-    """Maps over the partitions, which are the last column. A lone one reports its own progress."""
-    lone, done = len(columns[-1]) == 1, []
-    if not lone:
-        effort.progress.start(task, len(columns[-1]))
-    for part in workers.map(function, *columns):
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="optrec-") as folder:
+        try:
+            yield Path(folder)
+        except OSError as error:
+            advice = "Give --out, to keep temporary files beside the result, or set TMPDIR."
+            raise InputError(f"Cannot use {folder}: {error.strerror or error}. {advice}") from error
+
+
+def _columns_to_read(model: Model, keep: Sequence[str]) -> list[str]:
+    kept = [column_name(name).removeprefix("scores.") for name in keep]
+    return ["user", "item", "score", "option", "price", "cost", "profit", *model.names(), *kept]
+
+
+def _gathered(task: str, parts: Iterator[Any], total: int, effort: Effort) -> list[Any]:
+    """The results for the partitions. A lone one reports its own progress."""
+    if total == 1:
+        return list(parts)
+    effort.progress.start(task, total)
+    done = []
+    for part in parts:
         done.append(part)
-        effort.progress.advance(0 if lone else 1)
+        effort.progress.advance(1)
     return done
 
 
 def _solve_apart(
-    job: Job, partitions: Sequence[cut.Partition], workers: Workers, solver: str, effort: Effort
+    job: Job, partitions: Iterator[cut.Partition], total: int, workers: Workers, solver: str, effort: Effort
 ) -> Result:
-    sections, answers = zip(*_mapped("Solving", workers, effort, job.solve, count(), partitions), strict=True)
+    solved = _gathered("Solving", workers.map(job.solve, count(), partitions), total, effort)
+    sections, answers = zip(*solved, strict=True)
     outcome, extras = answers[0].outcome, dict[str, Any](model=job.model.name, solver=solver)
     if job.model.candidates == "items" and outcome.answered[0]:
         extras["greedy"] = outcome.baseline
@@ -130,9 +144,10 @@ def _solve_apart(
 
 
 def _solve_together(
-    job: Job, partitions: Sequence[cut.Partition], workers: Workers, solver: str, effort: Effort
+    job: Job, partitions: Iterator[cut.Partition], total: int, workers: Workers, solver: str, effort: Effort
 ) -> Result:
-    openings = _mapped("Solving each user alone", workers, effort, job.open, partitions)
+    partitions, again = tee(partitions)
+    openings = _gathered("Solving each user alone", workers.map(job.open, partitions), total, effort)
     outcomes, rows = [opening.answer.outcome for opening in openings], openings[0].rows
     bound = sum(float(outcome.bound[outcome.status != Status.INFEASIBLE].sum()) for outcome in outcomes)
     deal = Deal("", bound, np.zeros(len(rows.lower)))
@@ -144,7 +159,7 @@ def _solve_together(
         _dealt(opening.answer, deal.holdings and deal.holdings[number], status, deal.solver)
         for number, opening in enumerate(openings)
     ]
-    sections: list[Section] = _mapped("Checking", workers, effort, job.close, count(), partitions, answers)
+    sections: list[Section] = _gathered("Checking", workers.map(job.close, count(), again, answers), total, effort)
     extras: dict[str, Any] = {"model": job.model.name, "solver": solver}
     if deal.holdings is None and deal.solver:
         missed = shortfalls(deal, rows, all_tallies(sections))

@@ -96,6 +96,10 @@ class Instance:
         tables = self.in_memory().tables
         return tables["scores"].to_frame() if "scores" in tables else None
 
+    @property
+    def score_rows(self) -> int:
+        return len(self.item) if self.stored is None else len(self.stored)
+
     def __repr__(self) -> str:
         sizes = [f"{len(table):,} {role}" for role, table in self.tables.items()]
         return (

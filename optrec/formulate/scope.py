@@ -148,7 +148,7 @@ def aligned(fields: list[Field], rows: Rows) -> tuple[Level, list[NDArray[Any]]]
 def _stock_items(instance: Instance, model: Model) -> Table:
     """The items table. A missing `demand` is the sum of an item's scores, and `reach` their mean over all users."""
     items, scores = instance.tables["items"], instance.tables.get("scores")
-    missing = [name for name in ("demand", "reach") if name in model.names() and name not in items]
+    missing: list[str] = [name for name in ("demand", "reach") if name in model.names() and name not in items]
     if scores is None or not missing:
         return items
     expected = total_by_item(instance, scores.numbers("score"))

@@ -1,12 +1,11 @@
 """Cuts an instance into partitions, each of which holds every candidate of a range of users."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -17,31 +16,26 @@ from optrec.data.instance import Instance
 from optrec.data.stored import RowGroup, StoredScores
 from optrec.data.table import Table
 from optrec.partitions.workers import Workers
+from optrec.solvers.clock import Clock
 from optrec.solvers.protocol import Effort
 
 PARTITION_ROWS = 1_000_000
 """About how many candidates a partition has. Larger ones spend more on fresh memory than they save."""
+_LEAST_REMOTE_ROWS = 50_000
+"""A cluster gets smaller partitions if it would be idle otherwise, but a task must outlast its dispatch."""
 _BUCKETS_PER_PARTITION = 16
 _MOST_REREADING = 3
 """Reading the file so many times over is cheaper than sorting it."""
 _LINE = " line"
 
 
-class Partition(Protocol):
-    @property
-    def is_whole(self) -> bool:
-        """Whether it is the instance itself."""
-
-    def opened(self) -> Instance: ...
-
-    def without_scores(self) -> Instance:
-        """Its users alone, which takes no reading."""
-
-
 @dataclass(frozen=True, eq=False)
 class InMemory:
     instance: Instance
     is_whole: bool = False
+    """Whether it is the instance itself."""
+    is_skipped: bool = False
+    """Whether time ran out before its scores were read. It then has none."""
 
     def opened(self) -> Instance:
         return self.instance
@@ -49,20 +43,21 @@ class InMemory:
     def without_scores(self) -> Instance:
         if self.is_whole:
             return self.instance
-        return self.instance.with_scores(self.instance.tables["scores"].take(np.zeros(0, dtype=np.int64)))
+        return self.instance.with_scores(self.instance.tables["scores"].slice(0, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class OnDisk:
     """Its rows are picked out of some row groups or, after a shuffle, are one batch in each of some files."""
 
-    users: Instance
+    instance: Instance
+    """Without its scores."""
     stored: StoredScores
     edges: pa.Array
     """The least id in this partition, unless it is the first, and the least in the next, unless it is the last."""
     number: int
     shuffled: Sequence[Path] = ()
-    is_whole = False
+    is_whole = is_skipped = False
 
     def opened(self) -> Instance:
         parts = [self.stored.empty()]
@@ -75,17 +70,44 @@ class OnDisk:
             mine = np.flatnonzero(ids.bucket(table.columns["user"], self.edges) == min(self.number, 1))
             together = len(mine) and mine[-1] - mine[0] + 1 == len(mine)
             parts.append(table.slice(mine[0], mine[-1] + 1) if together else table.take(mine))
-        return self.users.with_scores(Table.joined(parts))
+        return self.instance.with_scores(Table.joined(parts))
 
     def without_scores(self) -> Instance:
-        return self.users.with_scores(self.stored.empty())
+        return self.instance.with_scores(self.stored.empty())
+
+
+Partition = InMemory | OnDisk
+
+
+def while_time_lasts(instance: Instance, partitions: Sequence[Partition], clock: Clock) -> Iterator[Partition]:
+    """The partitions, until time is up. Then all the users that are left, as one that is skipped."""
+    first = 0
+    for partition in partitions:
+        if clock.spent and not partition.is_whole:
+            yield _skipped(instance, first)
+            return
+        yield partition
+        first += len(partition.instance.tables.get("users", ()))
+
+
+def _skipped(instance: Instance, first: int) -> InMemory:
+    rest = instance.part(first, len(instance.tables["users"]), copy_rows=False)
+    none = instance.stored.empty() if instance.stored else rest.tables["scores"].take(np.zeros(0, dtype=np.int64))
+    return InMemory(rest.with_scores(none), is_skipped=True)
+
+
+def worth_cutting(instance: Instance, *, remote: bool) -> bool:
+    return instance.score_rows >= 1.5 * min(PARTITION_ROWS, _LEAST_REMOTE_ROWS if remote else PARTITION_ROWS)
 
 
 def cut(instance: Instance, columns: Sequence[str], workers: Workers, scratch: Path, effort: Effort) -> list[Partition]:
     """The partitions, in id order. From Parquet, only these columns are read."""
+    size = PARTITION_ROWS
+    if workers.remote:
+        size = min(size, max(instance.score_rows // (4 * workers.width), _LEAST_REMOTE_ROWS))
     if instance.stored is not None:
-        return _cut_stored(instance, instance.stored.only(columns), workers, scratch, effort)
-    starts = _even_cuts(instance.offsets, PARTITION_ROWS)
+        return _cut_stored(instance, instance.stored.only(columns), size, workers, scratch, effort)
+    starts = _even_cuts(instance.offsets, size)
     return [InMemory(instance.part(first, last, copy_rows=workers.remote)) for first, last in pairwise(starts)]
 
 
@@ -96,10 +118,10 @@ def _even_cuts(offsets: Ints, size: int) -> list[int]:
 
 
 def _cut_stored(
-    instance: Instance, stored: StoredScores, workers: Workers, scratch: Path, effort: Effort
+    instance: Instance, stored: StoredScores, size: int, workers: Workers, scratch: Path, effort: Effort
 ) -> list[Partition]:
     """Counts the rows in many small ranges of ids, and joins those into partitions of even size."""
-    keys, size = ids.sort_keys(instance.tables["users"].columns["user"]), PARTITION_ROWS
+    keys = ids.sort_keys(instance.tables["users"].columns["user"])
     buckets = min(len(keys), _BUCKETS_PER_PARTITION * (len(stored) // size + 1))
     firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
     lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
@@ -111,9 +133,7 @@ def _cut_stored(
         rows, spans = rows + counts, [*spans, *reach]
         effort.progress.advance(1)
         if effort.clock.spent:
-            return [
-                OnDisk(instance.part(0, len(keys), copy_rows=False), stored.only(list(stored.headers), ()), keys[:0], 0)
-            ]
+            return [_skipped(instance, 0)]
     cuts = _even_cuts(offsets_of(rows), size)
     edges, (lowest, highest) = keys.take(firsts[cuts[1:-1]]), np.array(spans).T
     needs = [
@@ -122,10 +142,12 @@ def _cut_stored(
     shuffled: list[Path] = []
     if sum(group.rows for need in needs for group in need) > _MOST_REREADING * len(stored):
         effort.progress.start("Sorting the scores by user", len(lots))
-        pieces = (stored.only(list(stored.headers), lot) for lot in lots if not effort.clock.spent)
+        pieces = (stored.only(list(stored.headers), lot) for lot in lots)
         for paths in workers.map(partial(_shuffle, edges, scratch), pieces):
             shuffled += paths
             effort.progress.advance(1)
+            if effort.clock.spent:
+                return [_skipped(instance, 0)]
         needs = [[] for _ in needs]
     return [
         OnDisk(

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from optrec.data.instance import Instance
 from optrec.model.expression import Call, Name, Node, names_in
 from optrec.model.model import Model
-from optrec.partitions import cut
+
+_MONEY = ("price", "cost", "profit")
 
 
 def splittable(instance: Instance, model: Model) -> bool:
-    """True if the instance is large, and nothing in the model looks across users except shared limits on items."""
-    scores = instance.stored or instance.tables.get("scores")
-    if model.candidates != "scores" or scores is None or len(scores) < 1.5 * cut.PARTITION_ROWS:
+    """True if nothing in the model looks across users, except shared limits on items."""
+    if model.candidates != "scores" or not instance.score_rows:
         return False
     items, users = instance.tables["items"], instance.tables["users"]
     personal = set(instance.stored.headers if instance.stored else instance.tables["scores"].columns) - {"item"}
@@ -39,9 +39,6 @@ def splittable(instance: Instance, model: Model) -> bool:
         if limit.min is not None and any(varies(name, personal) for name in keys):
             return False
     return True
-
-
-_MONEY = ("price", "cost", "profit")
 
 
 def _calls(node: Node) -> Iterator[Call]:

@@ -1,5 +1,7 @@
 """Where the work on partitions runs."""
 
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -62,7 +64,7 @@ def hire(threads: int, cluster: Any) -> Iterator[Workers]:
         # One process for each core, reachable from this machine only.
         options: dict[str, Any] = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
         with (
-            distributed.LocalCluster(n_workers=threads, silence_logs=50, **options) as local,
+            _deaf_children(lambda: distributed.LocalCluster(n_workers=threads, silence_logs=50, **options)) as local,
             distributed.Client(local, set_as_default=False) as client,
         ):
             yield _on(client)
@@ -73,6 +75,17 @@ def hire(threads: int, cluster: Any) -> Iterator[Workers]:
             raise InputError(f"Cannot join the Dask cluster at {cluster}: {error}. Check the address.") from error
         with client:
             yield _on(client)
+
+
+def _deaf_children(start: Callable[[], T]) -> T:
+    """Starts processes that ignore Ctrl-C, which a terminal sends to all, so that this one can wind them down."""
+    if threading.current_thread() is not threading.main_thread():
+        return start()
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return start()
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _on(client: Any) -> Workers:

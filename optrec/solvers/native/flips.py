@@ -131,7 +131,7 @@ def _try_with_cheaper(block: Block, moves: Moves, flips: Flips, newest: int, sid
         moves.chosen[depth], flips.path[depth] = move, end
         if (least >= 0) & (tally.worth + gain >= tally.needed):
             tally.work = work
-            offer(block, moves, depth + 1, gain)
+            offer(block, moves, int(depth) + 1, gain)
             allowance, work = tally.bound - tally.needed, tally.work
         flips.path_sums[deeper, 0], flips.path_sums[deeper, 1] = loss, gain
         depth, move, end = deeper, np.uint32(0), int(move)

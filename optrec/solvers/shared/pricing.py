@@ -54,7 +54,8 @@ class Pricing:
         size = np.minimum(np.where(np.isfinite(rows.upper), abs(rows.upper), abs(rows.lower)), weight)
         self.stiffness: Floats = self.pick_value / (self.unit * np.maximum(size, self.unit))
         broken = rows.excess(self.used) != 0
-        self.width = int(np.clip(np.median((size / self.unit)[broken]) / 8, 1, min(workers.width, len(stalls))))
+        most = workers.width if workers.remote else 2  # fixed, so that the picks do not depend on the threads
+        self.width = int(np.clip(np.median((size / self.unit)[broken]) / 8, 1, min(most, len(stalls))))
         """How many partitions may settle at once. A row of few units cannot be shared out among many."""
 
     def improve(self, deal: Deal) -> None:
@@ -127,7 +128,9 @@ class Pricing:
         width = self.width if together else 1
         for first in range(0, len(self.stalls), width):
             terms[:, USED], turn = self.used, slice(first, first + width)
-            tariff = NO_TARIFF._replace(rows=terms.copy(), settling=True, narrow=narrow, crowd=float(width))
+            tariff = NO_TARIFF._replace(
+                rows=terms.copy(), settling=True, narrow=narrow, crowd=float(len(self.stalls[turn]))
+            )
             settle = partial(_at, Stall.settle, tariff=tariff, effort=effort)
             for at, holding in enumerate(self.workers.map(settle, self.stalls[turn], self.holdings[turn]), first):
                 self.used = self.used + holding.used - self.holdings[at].used
