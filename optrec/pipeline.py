@@ -139,8 +139,8 @@ def _solve_apart(
     sections, answers = zip(*solved, strict=True)
     outcome, extras = answers[0].outcome, dict[str, Any](model=job.model.name, solver=solver)
     if job.model.candidates == "items" and outcome.answered[0]:
-        extras["greedy"] = outcome.baseline
-    return assemble(sections, outcome.prices, extras)
+        return assemble(sections, outcome.prices, extras | {"greedy": outcome.baseline})
+    return assemble(sections, {}, extras)
 
 
 def _solve_together(

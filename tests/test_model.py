@@ -154,3 +154,13 @@ def test_win_win_runs_from_best_service_to_max_profit():
 
     assert total(Model.load("win-win", beta=1), "profit") == pytest.approx(total("max-profit", "profit"))
     assert total(Model.load("win-win", beta=0), "score") == pytest.approx(total("best-service", "score"))
+
+
+@pytest.mark.parametrize("personal", [False, True])
+def test_a_difference_of_prices_is_decimal(personal):
+    cents = pd.Series(range(11, 300_000, 997))
+    items = pd.DataFrame({"item": cents, "price": cents / 100, "cost": (cents - 10) / 100})
+    scores = items[["item", "price"] if personal else ["item"]].assign(user="u", score=1)
+    model = Model.define(maximize="score", where="price - cost >= 0.10")
+    model = model.limit("each", sum="price - cost", per=["user", "item"], min=0.1)
+    assert optrec.solve(Instance(items, scores=scores), model).objective == len(items)

@@ -201,3 +201,11 @@ def test_a_new_result_replaces_the_whole_earlier_one_and_nothing_else(tmp_path, 
     optrec.solve("two-budgets").write(tmp_path, "parquet")
     written = ["limits.parquet", "outcomes.parquet", "picks.parquet", "summary.json"]
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(written + other)
+
+
+def test_files_that_only_look_like_a_result_are_kept(tmp_path):
+    for name in ("summary.json", "outcomes.parquet", "limits.parquet", "picks.parquet"):
+        (tmp_path / name).write_text("{}")
+    for _ in range(2):
+        optrec.solve("picnic", out=tmp_path)
+    assert len(list(tmp_path.glob("*.parquet"))) == 3

@@ -137,3 +137,15 @@ def test_picks_do_not_depend_on_row_order_threads_or_other_users(any_solver):
         )
         alone = optrec.solve(few, model, solver=any_solver).picks
         pd.testing.assert_frame_equal(alone, picks[picks["user"].isin(alone["user"])].reset_index(drop=True))
+
+
+@pytest.mark.parametrize("solver", ["native", "greedy"])
+def test_a_user_alone_gets_the_picks_that_they_get_in_a_batch(solver):
+    shop, model = shop_with_margins(2, users=12, candidates=110), hard_model("flat-slots")
+    picks = optrec.solve(shop, model, solver=solver).picks
+    for user, scores in shop.scores.groupby("user"):
+        alone = optrec.Instance(shop.items, shop.users[shop.users["user"] == user], scores)
+        assert (
+            optrec.solve(alone, model, solver=solver).picks["item"].tolist()
+            == picks[picks["user"] == user]["item"].tolist()
+        )

@@ -77,6 +77,8 @@ def test_shadow_prices_steer_users_away_from_scarce_stock():
     ("candidates", "scores", "columns", "message"),
     [
         (["P001", "nonesuch"], [0.5, 0.5], {"budget": 9}, "'nonesuch' is not in"),
+        (["P001", "P002"], [0.1, [0.2, 0.3]], {"budget": 9}, "score"),
+        ("P001", [0.5], {"budget": 9}, "list of item ids"),
         (["P001", "P001"], [0.5, 0.5], {"budget": 9}, "also in row"),
         (["P001", "P002"], [0.5], {"budget": 9}, "one for each candidate"),
         (["P001", "P002"], [0.5, np.nan], {"budget": 9}, "score is empty"),

@@ -26,7 +26,9 @@ def formulate(scope: Scope) -> Program:
     copies = _copies(scope)
     value = _usable(model.maximize, evaluate.value(model.maximize, scope, candidates), copies, scope)
     limits = {name: _grouped_sum(limit, copies, scope) for name, limit in model.limits.items()}
-    program = Program(candidates, np.ascontiguousarray(candidates.each(value)), copies, limits)
+    program = Program(
+        candidates, np.ascontiguousarray(candidates.each(value)), copies, limits, lone=not scope.has_users
+    )
     if model.copies is not None and copies.data.max(initial=0) > MAX_COPIES:
         copies = Field(Level.ROW, program.affordable())
         problem = f"allows over {MAX_COPIES:,} units, and no limit caps them. Give a smaller number"

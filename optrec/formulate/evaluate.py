@@ -38,6 +38,8 @@ _ARITHMETIC: dict[str, Callable[..., Array]] = {
     "max": lambda *xs: reduce(np.maximum, xs),
     "if": lambda test, then, otherwise: _where(test != 0, then, otherwise),
 }
+_DECIMAL: dict[str, Callable[..., Array]] = {"+": decimals.add, "-": lambda a, b: decimals.add(a, -b)}
+"""In floats, 512.17 - 512.07 falls short of 0.10 even at 12 digits."""
 _LOGIC: dict[str, Callable[..., Array]] = {
     "and": lambda *xs: reduce(np.logical_and, xs),
     "or": lambda *xs: reduce(np.logical_or, xs),
@@ -111,12 +113,13 @@ class Evaluator:
     rows: Rows
     blanks: bool = False
     """Whether an empty cell is NaN, and not an error."""
+    exact: bool = False
+    """Whether sums and differences must be decimal even for every candidate, where that costs the most."""
 
     def read(self, source: Source) -> Field:
         if not isinstance(source, Derived):
             return self.scope.numbers(source, self.rows, blanks=self.blanks)
-        sign = source.sign
-        return self.apply(lambda a, b: decimals.add(a, sign * b), [self.read(source.left), self.read(source.right)])
+        return self.apply(_DECIMAL[source.operation], [self.read(source.left), self.read(source.right)])
 
     def labels(self, column: Column) -> tuple[Field, pa.Array]:
         codes, names = column.table.labels(column.name)
@@ -130,10 +133,11 @@ class Evaluator:
         return self.apply(lambda x: x.astype(np.float64), [self._any(node)]) if _is_truth(node) else self._any(node)
 
     def amount(self, node: Node) -> Field:
-        return self.apply(_short, [self.number(node)]) if _computed(node) else self.number(node)
+        number = replace(self, exact=True).number(node)
+        return self.apply(_short, [number]) if _computed(node) else number
 
     def truth(self, node: Node) -> Field:
-        return self._any(node) if _is_truth(node) else self.apply(lambda x: abs(x) > 0, [self._any(node)])
+        return self._any(node) if _is_truth(node) else self.apply(lambda x: abs(x) > 0, [self.amount(node)])
 
     def _any(self, node: Node) -> Field:
         if isinstance(node, str):
@@ -144,7 +148,11 @@ class Evaluator:
             return self.read(self.scope.resolve(node))
         operation, arguments = node.operation, node.arguments
         if operation in _ARITHMETIC:
-            return self.apply(_ARITHMETIC[operation], [self.number(argument) for argument in arguments])
+            inner = replace(self, exact=True) if operation in ("floor", "ceil") else self
+            fields = [inner.number(argument) for argument in arguments]
+            levels = {field.level for field in fields} - {Level.CONSTANT}
+            decimal = operation in _DECIMAL and (self.exact or (len(levels) < 2 and Level.ROW not in levels))
+            return self.apply((_DECIMAL if decimal else _ARITHMETIC)[operation], fields)
         if operation in _LOGIC:
             return self.apply(_LOGIC[operation], [self.truth(argument) for argument in arguments])
         if operation in _COMPARISONS:
@@ -158,7 +166,7 @@ class Evaluator:
         if operation in ("==", "!=") and (self._is_text(left) or self._is_text(right)):
             same = self._same_label(left, right)
             return same if operation == "==" else self.apply(np.logical_not, [same])
-        sides = [self.number(left), self.number(right)]
+        sides = [replace(self, exact=True).number(side) for side in (left, right)]
         if _computed(left) or _computed(right):
             sides = [self.apply(_short, [side]) for side in sides]
         return self.apply(_COMPARISONS[operation], sides)

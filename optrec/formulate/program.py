@@ -57,6 +57,8 @@ class Program:
     value: Floats
     copies: Field
     limits: dict[str, GroupedSum]
+    lone: bool = False
+    """Whether its one block is a whole problem. A user's slate is not, even when there is only one."""
 
     @property
     def blocks(self) -> int:
@@ -116,7 +118,7 @@ class Program:
             for name, limit in self.limits.items()
         }
         candidates = Candidates(offsets, rows if item is None else item[rows])
-        return Program(candidates, self.value[rows], part(self.copies), limits)
+        return Program(candidates, self.value[rows], part(self.copies), limits, self.lone)
 
     def merged(self) -> "Program":
         """The same problem as one block, in which shared limits are like any other."""
@@ -137,7 +139,7 @@ class Program:
 
         candidates = Candidates(self.candidates.offsets[[0, -1]], self.candidates.item)
         limits = {name: merge(limit) for name, limit in self.limits.items()}
-        return Program(candidates, self.value, flat(self.copies), limits)
+        return Program(candidates, self.value, flat(self.copies), limits, lone=True)
 
     def affordable(self) -> Floats:
         """Each candidate's copies, less those that a limit rules out whatever else is picked."""

@@ -16,7 +16,7 @@ from optrec.model.expression import Name
 from optrec.model.model import Model, Parameter
 
 _LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
-_DERIVED = {"profit": ("price", -1, "cost"), "cost": ("price", -1, "profit"), "price": ("cost", 1, "profit")}
+_DERIVED = {"profit": ("price", "-", "cost"), "cost": ("price", "-", "profit"), "price": ("cost", "+", "profit")}
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Derived:
     """One of price, cost and profit, from the other two."""
 
     left: "Source"
-    sign: int
+    operation: str
     right: "Source"
 
 
@@ -81,10 +81,10 @@ class Scope:
         if source := self._given(name):
             return source
         if name.name in _DERIVED:
-            first, sign, second = _DERIVED[name.name]
+            first, operation, second = _DERIVED[name.name]
             left, right = self._given(Name(first, name.table)), self._given(Name(second, name.table))
             if left and right:
-                return Derived(left, sign, right)
+                return Derived(left, operation, right)
         return None
 
     def resolve(self, name: Name) -> Source:

@@ -82,6 +82,8 @@ class Recommender:
 
     def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
         spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates
+        if not isinstance(spellings, (list, tuple)):
+            return None
         items = np.fromiter(map(self._places.__getitem__, spellings), np.int64, len(spellings))
         order = items.argsort()
         items = items[order]
@@ -132,12 +134,13 @@ class Recommender:
                 raise InputError(f"The model {self._model.name} does not use {name!r}. {suggest(name, self._names)}")
             if name in self._model.settings:
                 raise InputError(f"{name} was set when the model was loaded. Leave it unset to give it for each user.")
-            if np.ndim(given) == 0 and name != "score":
+            shape = np.asarray(given, dtype=object).shape
+            if not shape and name != "score":
                 user[name] = [given]
-            elif np.shape(given) == (len(scores["item"]),):
-                scores[name] = np.asarray(given)
+            elif shape == (len(scores["item"]),):
+                scores[name] = pd.Series(given).to_numpy()
             else:
-                raise InputError(f"{name} has the shape {np.shape(given)}. Give one for each candidate.")
+                raise InputError(f"{name} has the shape {shape}. Give one for each candidate.")
         shop = Instance(self._shop.tables["items"], pd.DataFrame(user))
         return shop.with_scores(Table.from_frame("scores", pd.DataFrame(scores).assign(user="this user")))
 

@@ -132,8 +132,7 @@ class _Desk:
             return Field(Level.ROW, np.zeros(room))
 
         limits = {rule.name: replace(rule.template, weight=blank()) if rule.varies else rule.template for rule in rules}
-        self.room, self.offsets, self.item = room, np.array([0, 0, 0]), np.zeros(room, dtype=np.int64)
-        # A second, empty block makes the engine treat the first as it does any user of a batch.
+        self.room, self.offsets, self.item = room, np.array([0, 0]), np.zeros(room, dtype=np.int64)
         program = Program(Candidates(self.offsets, self.item), np.zeros(room), blank(), limits)
         batch, solution = as_batch(program, lean=1), Solution.blank(program, "native")
         self.value, self.copies = program.value, batch.pool[:room]

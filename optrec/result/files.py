@@ -54,26 +54,32 @@ class Draft:
                 for part in sorted((self.path / "parts").iterdir()):
                     whole.write(part.read_bytes())
                     part.unlink()
-        text = json.dumps(_portable(summary), indent=2, ensure_ascii=False)
+        names = sorted([_SUMMARY, *(file.name for file in result.iterdir())])
+        text = json.dumps(_portable({**summary, "optrec_files": names}), indent=2, ensure_ascii=False)
         (result / _SUMMARY).write_text(text + "\n", encoding="utf-8")
 
     def publish(self, folder: Path) -> None:
         """Puts the finished result in place of any earlier one."""
         result, folder = self.path / "result", folder.resolve()
-        present = {file.name for file in folder.iterdir()} if folder.exists() else set()
         if not folder.exists():
             result.rename(folder)
-        elif not (present <= _OURS and holds_result(folder) and _exchanged(result, folder)):
+            return
+        present, earlier = {file.name for file in folder.iterdir()}, result_files(folder)
+        if not (earlier and present == earlier and _exchanged(result, folder)):
             # The folder has other things in it, so it must stay. It holds a result only while it has a summary.
-            stale = _OURS if holds_result(folder) else {file.name for file in result.iterdir()}
+            stale = earlier | {file.name for file in result.iterdir()}
             for name in sorted(present & stale, key=lambda name: name != _SUMMARY):
                 (folder / name).rename(self.scratch / name)
             for file in sorted(result.iterdir(), key=lambda file: file.name == _SUMMARY):
                 file.rename(folder / file.name)
 
 
-def holds_result(folder: Path) -> bool:
-    return (folder / _SUMMARY).is_file() and any(folder.glob("outcomes.*"))
+def result_files(folder: Path) -> set[str]:
+    """The files of the result that optrec wrote to a folder, as its summary lists them."""
+    try:
+        return set(json.loads((folder / _SUMMARY).read_text(encoding="utf-8"))["optrec_files"]) & _OURS
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
 
 
 @contextmanager
@@ -87,7 +93,7 @@ def drafting(folder: Path, format: str, inputs: Sequence[Path]) -> Iterator[Draf
     for file in (target / name for name in _OURS):
         if any(file == path or file in path.parents for path in map(Path.resolve, inputs)):
             raise InputError(f"Cannot write to {folder}: {file.name} there is an input. Choose another folder.")
-        if file.is_dir() and not holds_result(target) and file.suffix in (f".{format}", ".json"):
+        if file.is_dir() and file.name not in result_files(target) and file.suffix in (f".{format}", ".json"):
             raise InputError(f"Cannot write to {folder}: {file.name} there is a folder. Choose another folder.")
     # Beside the folder if the two can be swapped, which needs one file system; otherwise inside it.
     swappable = not target.exists() or (

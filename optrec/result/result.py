@@ -64,7 +64,7 @@ class Result:
 
     def save(self, draft: files.Draft, folder: Path, *, parted: bool, interrupted: bool) -> None:
         """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""
-        if interrupted and files.holds_result(folder):
+        if interrupted and files.result_files(folder):
             folder = folder / "interrupted"
         picks = {} if parted else {"picks": self.picks}
         draft.finish(picks | {"outcomes": self.outcomes, "limits": self.limits}, self.summary)

@@ -22,7 +22,7 @@ def subset(program: Program, candidates: Ints) -> Program:
         for name, limit in program.limits.items()
     }
     block = Candidates(np.array([0, len(candidates)]), None)
-    return Program(block, program.value[candidates], part(program.copies), limits)
+    return Program(block, program.value[candidates], part(program.copies), limits, lone=True)
 
 
 def core(program: Program, free: Ints, fixed: Ints) -> Program:

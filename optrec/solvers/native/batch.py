@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     """The same for the shared limits, each with the FIRST_ROW that it has in a tariff."""
     totals: int
     """How many limits are one sum over the whole block. They come first."""
+    lone: bool
     lean: int
     """Rows that must be rounded are made a little looser if this is 1, and tighter if it is -1."""
 
@@ -61,7 +62,16 @@ def as_batch(program: Program, lean: int) -> Batch:
     totals = sum(limit.is_total for limit in own)
     pool = np.concatenate(parts, dtype=np.float64)
     return Batch(
-        offsets, item, value, pool, int(program.copies.level), layout[: len(own)], layout[len(own) :], totals, lean
+        offsets,
+        item,
+        value,
+        pool,
+        int(program.copies.level),
+        layout[: len(own)],
+        layout[len(own) :],
+        totals,
+        program.lone,
+        lean,
     )
 
 

@@ -20,7 +20,7 @@ _ENDLESS = 2**60
 
 
 def solve(program: Program, effort: Effort) -> Solution:
-    if program.blocks == 1:
+    if program.lone:
         return _LoneBlock(program, effort).solve()
     solution, _ = Search(effort, SLATE_WORK)(program)
     solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))

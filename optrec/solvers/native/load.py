@@ -16,7 +16,7 @@ _MAX_ACTIVITY = 2.0**60
 @kernel
 def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, local_row: Ints) -> None:
     tally = block.tally
-    count, lone = _load_columns(batch, user, block, items), len(batch.offsets) == 2 and not len(batch.shared)
+    count, lone = _load_columns(batch, user, block, items), batch.lone
     tally.loaded = tally.columns = tally.unsaved = count
     tally.impossible = 0
     tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1

@@ -69,7 +69,7 @@ class Search:
 
     def run(self, program: Program, lean: int) -> Run:
         batch, blocks, effort = as_batch(program, lean), program.blocks, self.effort
-        solution, lone = Solution.blank(program, "native"), blocks == 1 and not program.shared_limits
+        solution, lone = Solution.blank(program, "native"), program.lone
         if self.start is not None:
             solution.quantity[:] = self.start
         # A little inside the gap, so that rounding cannot put a finished block outside it.
