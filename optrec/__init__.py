@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from optrec.data.files import read
     from optrec.data.instance import Instance
     from optrec.errors import CheckError, InputError
+    from optrec.handover.export import Export, export
+    from optrec.handover.live import LiveModel, to_pulp, to_pyomo
     from optrec.model.model import Model
     from optrec.pipeline import check, solve
     from optrec.realtime.recommender import Recommender, Slate
@@ -14,21 +16,26 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CheckError",
+    "Export",
     "InputError",
     "Instance",
     "Interrupted",
+    "LiveModel",
     "Model",
     "Recommender",
     "Result",
     "Slate",
     "Verdict",
     "check",
+    "export",
     "read",
     "solve",
+    "to_pulp",
+    "to_pyomo",
 ]
 
 # Names load on first use, so that `optrec --help` does not wait for pandas.
-_HOMES = ("errors", "model.model", "data.files", "pipeline", "realtime.recommender")
+_HOMES = ("errors", "model.model", "data.files", "pipeline", "handover.export", "handover.live", "realtime.recommender")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import optrec
 from optrec import bundled
 from optrec.cli import display
-from optrec.errors import InputError, suggest
+from optrec.errors import InputError, counted, suggest
 
 if TYPE_CHECKING:
     from optrec import Instance, Model
@@ -38,6 +38,16 @@ def check(options: Namespace) -> int:
     verdict = optrec.check(instance, options.picks, model)
     display.verdict(verdict, model)
     return 0 if verdict.ok else 1
+
+
+def export(options: Namespace) -> int:
+    if options.instance is None and options.items is None:
+        raise InputError("Name an instance and then a file, as in `optrec export shop shop.lp`.")
+    instance, model = _problem(options)
+    written = optrec.export(instance, options.file, model, user=options.user, minimize=options.minimize)
+    print(f"Wrote {written.path}: {counted(len(written.variables), 'candidate')}, {counted(written.rows, 'row')}.")
+    print(*written.notes, sep="\n")
+    return 0
 
 
 def models(options: Namespace) -> int:

@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     solve = command("solve", "find the best picks, check them and sum them up")
     _problem_options(solve)
     search = solve.add_argument_group("search")
-    search.add_argument("--solver", default="auto", help="auto (the default), native, highs or greedy")
+    search.add_argument("--solver", default="auto", help="auto (the default), native, highs, greedy, pulp[:NAME] or pyomo[:NAME]")
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far")
     search.add_argument("--gap", type=_share, metavar="G", help="stop within this share of the best: 0.01 or 1%%")
     search.add_argument("--threads", type=int, metavar="N", help="default: every core")
@@ -67,6 +67,12 @@ def _parser() -> argparse.ArgumentParser:
     check = command("check", "audit any system's picks against a model")
     _problem_options(check)
     check.add_argument("picks", metavar="PICKS", help="a table with user, item and perhaps quantity")
+
+    export = command("export", "write the problem as an LP or MPS file for another solver")
+    _problem_options(export)
+    export.add_argument("file", metavar="FILE", help="ends in .lp or .mps")
+    export.add_argument("--user", metavar="U", help="only this user's slate, under their own limits")
+    export.add_argument("--minimize", action="store_true", help="negate the objective, for solvers that only minimise")
 
     models = command("models", "list the bundled models, or print one")
     models.add_argument("name", nargs="?", metavar="NAME")

@@ -8,6 +8,8 @@ import numpy as np
 from optrec.errors import InputError, suggest
 from optrec.formulate.program import Program
 from optrec.solvers import highs
+from optrec.solvers.adapters.adapter import adapter
+from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.protocol import Effort, Solution, Solver
 
 SMALL_BLOCKS = 50
@@ -70,6 +72,10 @@ def warm_up(name: str, effort: Effort) -> None:
 
 
 def named(name: str, *, large: bool = False) -> Solver:
+    library, _, solver = str(name).partition(":")
+    if library in LIBRARIES:
+        return adapter(library, solver.strip())
     if name not in SOLVERS:
-        raise InputError(f"There is no solver {name!r}. {suggest(str(name), SOLVERS)}")
+        known = [*SOLVERS, *LIBRARIES, *(f"{library}:{solver}" for library in LIBRARIES for solver in ("cbc", "glpk"))]
+        raise InputError(f"There is no solver {name!r}. {suggest(str(name), known)}")
     return partial(solve, large=True) if large and name == "auto" else SOLVERS[name]

@@ -1,5 +1,6 @@
 """HiGHS, through highspy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import highspy
@@ -13,7 +14,7 @@ from optrec.solvers.matrix import flatten
 from optrec.solvers.protocol import Effort, Solution, Stop
 
 # A rounded answer can be out by this tolerance times the largest weight, which must stay well below 1.
-_OPTIONS = {"output_flag": False, "threads": 1, "mip_feasibility_tolerance": 1e-8}
+OPTIONS = {"output_flag": False, "threads": 1, "mip_feasibility_tolerance": 1e-8}
 
 
 def solve(program: Program, effort: Effort) -> Solution:
@@ -23,7 +24,7 @@ def solve(program: Program, effort: Effort) -> Solution:
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
     matrix, lp = flatten(program, tighten=False), highspy.Highs()
-    for name, setting in (_OPTIONS | {"time_limit": max(effort.clock.with_grace().left, 0.0)}).items():
+    for name, setting in (OPTIONS | {"time_limit": max(effort.clock.with_grace().left, 0.0)}).items():
         lp.setOptionValue(name, setting)
     value, scale, _ = whole.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
     lp.addCols(len(value), -value, np.zeros(len(value)), matrix.copies, 0, [], [], [])
@@ -33,7 +34,7 @@ def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
         lp.addRows(
             len(lower), lower, upper, len(weight), np.searchsorted(rows.row, range(len(lower))), rows.column, weight
         )
-    lp.run()
+    _run(lp)
     solved = lp.getModelStatus() == highspy.HighsModelStatus.kOptimal
     duals = -np.array(lp.getSolution().row_dual) / scale if solved else np.full(lp.getNumRow(), np.nan)
     prices = {name: np.zeros(limit.groups) for name, limit in program.limits.items()}
@@ -42,10 +43,17 @@ def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     return prices
 
 
+def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effort: Effort) -> float:
+    """What a model is worth at most if its variables may be fractions. Infinite if time runs out."""
+    return Highs(effort, Stop()).relaxed(value, upper, rows)
+
+
 class Highs:
+    largest_weight, blur = 2.0**20, 0.0
+
     def __init__(self, effort: Effort, stop: Stop) -> None:
         self._highs, self._effort = highspy.Highs(), effort
-        self._set(**_OPTIONS)
+        self._set(**OPTIONS)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
 
     def add_columns(self, value: Floats, upper: Floats) -> None:
@@ -62,7 +70,7 @@ class Highs:
         self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
         if self._effort.mip_work is not None:
             self._set(mip_max_nodes=1 + self._effort.mip_work // (self._highs.getNumNz() + 500))
-        self._highs.run()
+        _run(self._highs)
         if self._highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
             return mip.Run(None, -np.inf)
         info = self._highs.getInfo()
@@ -70,9 +78,27 @@ class Highs:
         bound = -info.mip_dual_bound if info.valid and np.isfinite(info.mip_dual_bound) else np.inf
         return mip.Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
 
+    def relaxed(self, value: Floats, upper: Floats, rows: Sequence[whole.Caps]) -> float:
+        self.add_columns(value, upper)
+        for caps in rows:
+            self.add_rows(caps)
+        self._set(solve_relaxation=True, time_limit=max(self._effort.clock.with_grace().left, 0.0))
+        _run(self._highs)
+        if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return np.inf
+        bound = -float(self._highs.getObjectiveValue())
+        return bound + 1e-7 * abs(bound)
+
     def _set(self, **options: object) -> None:
         for name, setting in options.items():
             _checked(self._highs.setOptionValue(name, setting))
+
+
+def _run(highs: Any) -> None:
+    # HiGHS refuses to change its number of threads, which the caller's own use of it may have set already.
+    if highs.run() == highspy.HighsStatus.kError and highs.getModelStatus() == highspy.HighsModelStatus.kNotset:
+        highs.setOptionValue("threads", 0)
+        highs.run()
 
 
 def _checked(status: Any) -> None:

@@ -25,6 +25,11 @@ class Run(NamedTuple):
 class Backend(Protocol):
     """A model of whole variables that grows between runs, and is maximised."""
 
+    largest_weight: float
+    """Whole weights up to this are safe from the solver's tolerances."""
+    blur: float
+    """The share by which the solver's bound may be too low."""
+
     def add_columns(self, value: Floats, upper: Floats) -> None: ...
 
     def add_rows(self, caps: whole.Caps) -> None: ...
@@ -63,8 +68,8 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
         )
     value, scale, is_whole = whole.objective(matrix.value)
     model = _ExactModel(matrix, value, backend)
-    gaps = (max(gap / (1 + gap), 0.0 if is_whole else TOLERANCE / 10), 0.5 * is_whole)
-    x, bound = model.run(*gaps)
+    allowed = gaps(gap, is_whole)
+    x, bound = model.run(*allowed)
     if x is None:
         return Answer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
 
@@ -74,16 +79,36 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
     def close(x: Ints, bound: float, relative: float, absolute: float) -> bool:
         return bound <= worth(x) + max(relative * abs(worth(x)), absolute)
 
-    if is_whole and (decimals.largest(value) > _TRUSTED_VALUE or abs(value) @ x > _TRUSTED_WORTH):
-        finished, bound = close(x, bound, 1e-6, 1), bound + 1e-6 * float(abs(value) @ x)
-        while finished and not close(x, bound, gap, 0.99):
-            model.spell_out(np.arange(len(x)), -value, -(worth(x) + 1))
-            better, rest = model.run(*gaps)
-            x, finished = (x, False) if better is None else (better, close(better, rest, 1e-6, 1))
-            bound = worth(x) if rest == -np.inf else bound
-    if close(x, bound, 0, 0.99) if is_whole else close(x, bound, TOLERANCE, 1e-9):
+    if blur := doubt(value, x, is_whole, backend.blur):
+        # The proof is confirmed by asking for a better answer, until there is none.
+        finished, bound = close(x, bound, 1e-6, 1), bound + blur
+        while finished and not close(x, bound, gap, 0.99 * is_whole):
+            more = 1 if is_whole else max(TOLERANCE / 2 * abs(worth(x)), 1e-9)
+            model.spell_out(np.arange(len(x)), -value, -(worth(x) + more))
+            better, rest = model.run(*allowed)
+            finished = better is not None and worth(better) > worth(x) and close(better, rest, 1e-6, 1)
+            x = better if better is not None and worth(better) > worth(x) else x
+            bound = worth(x) if rest == -np.inf else max(bound, worth(x) + blur * finished)
+    if is_proof(worth(x), bound, is_whole):
         return Answer(x, Status.OPTIMAL, float(matrix.value @ x))
     return Answer(x, Status.FEASIBLE, float(np.floor(bound + 0.01) if is_whole else bound) / scale)
+
+
+def gaps(gap: float, is_whole: bool) -> tuple[float, float]:
+    """The relative and the absolute gap to give a solver, for values from `whole.objective`."""
+    return max(gap / (1 + gap), 0.0 if is_whole else TOLERANCE / 10), 0.5 * is_whole
+
+
+def doubt(value: Floats, x: Ints, is_whole: bool, blur: float) -> float:
+    """By how much a solver's bound may be too low, or 0 if that is too little to matter."""
+    size = float(abs(value) @ x)
+    if is_whole and (decimals.largest(value) > _TRUSTED_VALUE or size > _TRUSTED_WORTH):
+        blur = max(blur, 1e-6)
+    return blur * size if not is_whole or blur * size > 0.25 else 0.0
+
+
+def is_proof(worth: float, bound: float, is_whole: bool) -> bool:
+    return bound <= worth + (0.99 if is_whole else max(TOLERANCE * abs(worth), 1e-9))
 
 
 class _ExactModel:
@@ -96,7 +121,7 @@ class _ExactModel:
         backend.add_columns(value, matrix.copies)
         for rows in matrix.limits.values():
             for sign in (1, -1):
-                backend.add_rows(whole.coarse(rows, sign))
+                backend.add_rows(whole.coarse(rows, sign, backend.largest_weight))
 
     def run(self, relative_gap: float, absolute_gap: float) -> tuple[Ints | None, float]:
         matrix, bound = self.matrix, self.ceiling

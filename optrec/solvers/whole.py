@@ -15,7 +15,6 @@ from optrec import decimals
 from optrec.arrays import Floats, Ints
 from optrec.solvers.matrix import Rows
 
-_LARGEST_WEIGHT = 2.0**20
 _DIGIT = 2**10
 _LARGEST_VALUE = 1e6
 
@@ -29,21 +28,36 @@ class Caps(NamedTuple):
     cap: Floats
 
 
-def coarse(rows: Rows, sign: int) -> Caps:
-    """The upper bounds, or the lower ones if the sign is -1: exactly if the numbers are short, else relaxed."""
+def grain(weight: Floats, largest: float) -> tuple[int, float] | None:
+    """The step of which all weights are multiples, as a fraction, if none is over `largest` steps."""
+    if (scale := decimals.whole_scale(weight)) is None:
+        return None
+    whole = np.rint(weight * scale)
+    divisor = _divisor(whole)
+    return (divisor, scale) if decimals.largest(whole) / divisor <= largest else None
+
+
+def _divisor(whole: Floats) -> int:
+    return max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
+
+
+def coarse(rows: Rows, sign: int, largest: float) -> Caps:
+    """The upper bounds, or the lower if the sign is -1: exactly if whole weights up to `largest` can, else relaxed."""
     weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
+    kept = cap < np.inf
+    if not kept.any():
+        return Caps(rows.row[:0], rows.column[:0], weight[:0], cap[:0])
     scale, top = decimals.whole_scale(weight), decimals.largest(weight)
     with np.errstate(all="ignore"):
         if scale is not None:
             weight, whole = np.rint(weight * scale), np.rint(cap * scale)
             cap = np.where(abs(whole) < decimals.LARGEST, whole - (whole / scale > cap), whole + abs(whole) * 1e-15)
-            divisor = max(int(np.gcd.reduce(weight.astype(np.int64))), 1)
-            divisor *= max(math.ceil(top * scale / divisor / _LARGEST_WEIGHT), 1)
+            divisor = _divisor(weight)
+            divisor *= max(math.ceil(decimals.largest(weight) / divisor / largest), 1)
             weight, cap = weight // divisor, cap // divisor
         else:
-            weight, cap = weight / top * _LARGEST_WEIGHT, cap / top * _LARGEST_WEIGHT
+            weight, cap = weight / top * largest, cap / top * largest
             weight, cap = np.floor(weight - 1e-9), np.floor(cap + abs(cap) * 1e-15)
-    kept = (rows.upper if sign > 0 else -rows.lower) < np.inf
     entries = kept[rows.row] & (weight != 0)
     cap = np.clip(np.nan_to_num(cap[kept], nan=-1e19), -1e19, 1e19)
     return Caps((np.cumsum(kept) - 1)[rows.row[entries]], rows.column[entries], weight[entries], cap)
@@ -89,7 +103,7 @@ def objective(value: Floats) -> tuple[Floats, float, bool]:
         scale = decimals.whole_scale(numbers)
         if scale is not None and decimals.largest(numbers) * scale < min(most, 1e9 if scale > 100 else most):
             whole = np.rint(numbers * scale)
-            divisor = max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
+            divisor = _divisor(whole)
             return whole / divisor, scale / divisor, True
     # Scaled by the best value, as a huge penalty would otherwise push the rest below the tolerances.
     top = decimals.largest(value)

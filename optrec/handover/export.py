@@ -1,0 +1,122 @@
+"""Writes a problem to an LP or MPS file, whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.errors import InputError, counted, listed
+from optrec.formulate.scope import Scope
+from optrec.handover.formats import WRITERS
+from optrec.handover.statement import Statement, state
+from optrec.model.model import Model
+from optrec.pipeline import bind
+
+_COMMENT_WIDTH = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """What `export` wrote."""
+
+    path: Path
+    variables: pd.DataFrame
+    """The `name` in the file of each candidate that can be picked, with its `user`, `item` and `option`."""
+    rows: int
+    unserved: dict[Any, str]
+    """The users who have no slate within their own limits, and why."""
+    notes: list[str]
+    """What whoever solves the file should know. It starts with these too."""
+
+
+def export(
+    instance: Instance | PathLike,
+    path: PathLike,
+    model: Model | PathLike | None = None,
+    *,
+    user: Any = None,
+    minimize: bool = False,
+) -> Export:
+    """Writes the problem as LP or MPS, by the path's ending. Its optimum is the objective that `solve` gives.
+
+    With `user`, the file holds that user's slate under their own limits. `minimize` negates the objective,
+    for solvers that take no direction from an MPS file.
+    """
+    if not isinstance(path, (str, os.PathLike)) or Path(path).suffix.lower() not in WRITERS:
+        given = repr(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else f"a {type(path).__name__}"
+        raise InputError(f"Cannot export to {given}. Name a file that ends in .lp or .mps.")
+    path, (shop, bound_model) = Path(path), bind(instance, model)
+    inputs = [*shop.files, *(Path(given) for given in (model, shop.model) if isinstance(given, (str, os.PathLike)))]
+    _refuse_unusable(path, inputs)
+    scope = Scope(shop.in_memory(), bound_model)
+    statement, suffix = state(scope, user), path.suffix.lower()
+    users = scope.tables["users"].columns["user"] if scope.has_users else []
+    unserved = {users[at].as_py(): why for at, why in statement.unserved.items()}
+    notes = _notes(scope, statement, user is not None, suffix, minimize)
+    comments = [f"Written by optrec from the model {_quoted(bound_model.name)}.", *notes]
+    comments += [f"User {_quoted(user)} is unserved: {_quoted(why)}" for user, why in unserved.items()]
+    comments += [f"{word} is the {kind} {_quoted(text)}" for (kind, word), text in statement.changed.items()]
+    _write(path, WRITERS[suffix](statement.linear, _safe(comments), minimize=minimize))
+    variables = pd.DataFrame({"name": statement.linear.names[: len(statement.candidate)]} | statement.keys)
+    return Export(path, variables, len(statement.linear.rows), unserved, notes)
+
+
+def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, minimize: bool) -> list[str]:
+    notes = []
+    if statement.left_out:
+        notes.append(f"Leaves out {counted(len(statement.left_out), 'user')} with no slate within their own limits.")
+    elif statement.unserved:
+        notes.append("No user in it has a slate within their own limits, so it is infeasible.")
+    if one_user and (shared := [name for name, limit in scope.model.limits.items() if not limit.per_user]):
+        notes.append(f"Leaves out the limits that users share: {listed(shared)}.")
+    if any(row.name.startswith("digit") for row in statement.linear.rows):
+        notes.append("The digit rows and carry variables restate limits with long numbers, so that they hold exactly.")
+    if minimize:
+        notes.append("The objective is negated and minimised.")
+    elif suffix == ".mps":
+        notes.append("CBC ignores an MPS file's direction: run `cbc FILE -max -solve`, or export with --minimize.")
+    return [*notes, "Set the solver's relative gap to 0, or it may stop short of the optimum."]
+
+
+def _quoted(text: Any) -> str:
+    return json.dumps(str(text))
+
+
+def _safe(comments: Iterable[str]) -> list[str]:
+    """Short lines of printable ASCII, so that no text can end its comment or overrun a reader's buffer."""
+    lines = []
+    for comment in comments:
+        plain = "".join(c if " " <= c <= "~" else ascii(c)[1:-1] for c in comment)
+        lines += [plain[start : start + _COMMENT_WIDTH] for start in range(0, len(plain), _COMMENT_WIDTH)]
+    return lines
+
+
+def _refuse_unusable(path: Path, inputs: Iterable[Path]) -> None:
+    if not os.path.isdir(path.parent):
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it, or choose another.")
+    if not os.path.exists(path):
+        return
+    if not path.is_file():
+        raise InputError(f"Cannot write {path}: it is not a file. Choose another name.")
+    if any(os.path.exists(source) and path.samefile(source) for source in inputs):
+        raise InputError(f"Cannot write {path}: it is an input. Choose another name.")
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".optrec-{uuid.uuid4().hex[:12]}")
+    try:
+        with draft.open("w", encoding="ascii", newline="\n") as file:
+            file.writelines(f"{line}\n" for line in lines)
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Nothing there was changed.") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,140 @@
+"""Makes an exact Solver of any solver that a library can run, and decides how far to believe it."""
+
+import logging
+import time
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from optrec.arrays import Floats
+from optrec.errors import InputError
+from optrec.formulate.program import Program
+from optrec.solvers import highs, mip, whole
+from optrec.solvers.adapters.library import Settings, family, load
+from optrec.solvers.linear import Linear, Row, reach, split
+from optrec.solvers.protocol import Effort, Solution, Status, Stop
+
+_LARGEST_WEIGHT = 2.0**14
+"""Not every solver lets its tolerances be set, and GLPK takes 0.99999 for 1."""
+_GLPK_BLUR = 2e-7
+"""GLPK drops a branch that promises less than 1e-7 more, and has no option to stop that."""
+_USUAL_GAP = 1e-4
+_CBC_LONGEST = 1e8
+"""CBC reports quantities to eight digits."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """It holds only names, so that it can travel to a worker."""
+
+    library: str
+    solver: str
+
+    def __str__(self) -> str:
+        return f"{self.library}:{self.solver}"
+
+    def __call__(self, program: Program, effort: Effort, /) -> Solution:
+        return mip.solve(program, effort, str(self), lambda effort, stop: _Backend(self, effort, stop))
+
+    @property
+    def blur(self) -> float:
+        """The share by which an answer that the solver calls optimal may fall short, even with no gap allowed."""
+        if family(self.solver) == "glpk":
+            return _GLPK_BLUR
+        return 0.0 if load(self.library).closes_gap(self.solver) else _USUAL_GAP
+
+    def run(self, model: Any, gaps: tuple[float, float], effort: Effort, stop: Stop) -> Status:
+        """Solves a library's model. A claim of proof that comes as time runs out is not believed.
+
+        After a time-out, PuLP 3 calls any answer of GLPK's optimal, and CBC may say infeasible.
+        """
+        seconds, start = effort.clock.left, time.monotonic()
+        if seconds <= 0:
+            return Status.UNKNOWN
+        settings = Settings(*gaps, None if seconds == np.inf else seconds, stop.is_set)
+        try:
+            claim = load(self.library).run(model, self.solver, settings)
+        except Exception:
+            if effort.clock.left <= 0:  # Ctrl-C also reaches a solver's process, and may end it
+                return Status.UNKNOWN
+            raise
+        if effort.clock.left > 0 and time.monotonic() - start < 0.9 * seconds:
+            return claim
+        return Status.FEASIBLE if claim in (Status.FEASIBLE, Status.OPTIMAL) else Status.UNKNOWN
+
+    def bound(self, value: Floats, x: Floats, gaps: tuple[float, float]) -> float:
+        """What follows from the solver's calling x optimal."""
+        relative, absolute = gaps
+        worth = float(value @ x)
+        # Solvers differ on whether a gap is a share of the answer or of the bound. This covers both.
+        headroom = max(abs(worth) * relative / (1 - relative), absolute)
+        if family(self.solver) == "cbc":
+            headroom += float(abs(value) @ np.where(x >= _CBC_LONGEST, x, 0)) * 10 / _CBC_LONGEST
+        return worth + headroom
+
+
+@cache
+def adapter(library: str, name: str) -> Adapter:
+    """Finds a solver, HiGHS by default, and tries it on a tiny model so that a bad licence shows at once."""
+    found = Adapter(library, load(library).resolve(name or "highs"))
+    # The relaxation takes two thirds of the second column, which shows up a solver of continuous models.
+    trial = Linear(["x0", "x1"], np.array([3.0, 4.0]), np.ones(2), [Row("r0", [0, 1], [2.0, 3.0], 4.0)])
+    effort, (model, variables), claims = Effort(), load(library).build(trial), []
+    try:
+        effort.run(lambda model, stop: claims.append(found.run(model, (0.0, 0.0), effort, stop)), [model])
+    except Exception as error:
+        raise InputError(f"The solver {found} does not run: {error}. Check its installation and licence.") from error
+    if claims != [Status.OPTIMAL] or not np.allclose(load(library).values(variables), [0, 1], atol=1e-4):
+        raise InputError(f"The solver {found} did not solve a tiny model of whole numbers. Choose a MIP solver.")
+    return found
+
+
+class _Backend:
+    """Gathers the model, and builds it in the library for each run. Most blocks need only one."""
+
+    largest_weight = _LARGEST_WEIGHT
+
+    def __init__(self, adapter: Adapter, effort: Effort, stop: Stop) -> None:
+        self._adapter, self._effort, self._stop = adapter, effort, stop
+        self._linear, self._hopeless = Linear(), False
+        self._caps: list[whole.Caps] = []
+        self.blur = adapter.blur
+
+    def add_columns(self, value: Floats, upper: Floats) -> None:
+        first = len(self._linear.value)
+        self._linear.extend([f"x{column}" for column in range(first, first + len(value))], value, upper)
+
+    def add_rows(self, caps: whole.Caps) -> None:
+        """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge caps."""
+        if not len(caps.cap):
+            return
+        (least, most), rows = reach(caps, self._linear.upper), self._linear.rows
+        self._hopeless |= bool((least > caps.cap).any())
+        self._caps.append(caps)
+        for row, binds in zip(split(caps), most > caps.cap, strict=True):
+            if binds:
+                rows.append(Row(f"r{len(rows)}", *row))
+
+    def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
+        linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
+        if self._hopeless:
+            return mip.Run(None, -np.inf)
+        if not linear.rows:
+            best = np.where(linear.value > 0, linear.upper, 0)
+            return mip.Run(best, float(linear.value @ best))
+        model, variables = library.build(linear)
+        try:
+            claim = self._adapter.run(model, gaps, self._effort, self._stop)
+        except Exception as error:  # one failure must not cost the other users their answers
+            logging.getLogger("optrec").warning("The solver %s failed: %s", self._adapter, error)
+            claim = Status.UNKNOWN
+        if claim is Status.INFEASIBLE:
+            return mip.Run(None, -np.inf)
+        # A library leaves out a variable that has no value and is in no row.
+        x = None if claim is Status.UNKNOWN else np.rint(np.nan_to_num(library.values(variables)))
+        if x is not None and claim is Status.OPTIMAL:
+            return mip.Run(x, self._adapter.bound(linear.value, x, gaps))
+        # The libraries do not pass on every solver's bound, and give some with the wrong sign.
+        return mip.Run(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))

@@ -1,0 +1,140 @@
+"""PuLP, in versions 3.3 and 4."""
+
+import inspect
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import highspy
+import numpy as np
+import pulp
+
+from optrec.arrays import Floats
+from optrec.errors import InputError, suggest
+from optrec.solvers import highs
+from optrec.solvers.adapters.library import CBC_OPTIONS, Settings, family, missing, outside
+from optrec.solvers.linear import Linear
+from optrec.solvers.protocol import Status
+
+_IS_3 = hasattr(pulp, "LpStatus")
+_expression = pulp.LpAffineExpression if _IS_3 else pulp.LpAffineExpression.from_list
+_BUNDLED_CBC = "PULP_CBC_CMD"
+_KINDS = {
+    kind.name: kind
+    for kind in vars(pulp).values()
+    if isinstance(kind, type) and issubclass(kind, pulp.LpSolver) and not kind.name.startswith("LpSolver")
+}
+
+
+def resolve(name: str) -> str:
+    """Takes PuLP's name in any case, or a product's such as `cbc`."""
+    named = [solver for solver in _KINDS if solver.lower() == name.lower()]
+    named += sorted(solver for solver in _KINDS if family(solver) == name.lower())
+    if not named:
+        raise InputError(f"PuLP has no solver {name!r}. {suggest(name, ['highs', 'cbc', 'glpk', *_KINDS])}")
+    for solver in named:
+        if _available(solver):
+            return solver
+    raise missing("pulp", name, [solver for solver in _KINDS if _available(solver)])
+
+
+def closes_gap(solver: str) -> bool:
+    return "gapRel" in _keywords(solver)
+
+
+def build(linear: Linear, _keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
+    problem = pulp.LpProblem("optrec", pulp.LpMaximize)
+    variables = [
+        problem.add_variable(name, 0, upper, pulp.LpInteger)
+        for name, upper in zip(linear.names, linear.upper.tolist(), strict=True)
+    ]
+    problem.setObjective(_total(variables, linear.value.tolist()))
+    for row in linear.rows:
+        total = _total([variables[column] for column in row.column], row.weight)
+        problem.addConstraint(total >= row.bound if row.is_floor else total <= row.bound, row.name)
+    return problem, variables
+
+
+def run(model: Any, solver: str, settings: Settings) -> Status:
+    outcome = model.solve(_made(solver, **_options(solver, settings)))
+    if _IS_3:  # its `status` says Optimal after a time-out
+        infeasible, proven = model.status == pulp.LpStatusInfeasible, model.sol_status == pulp.LpSolutionOptimal
+        found = proven or model.sol_status == pulp.LpSolutionIntegerFeasible
+    else:
+        kinds, found = pulp.LpSolveStatus, outcome.has_solution
+        infeasible, proven = outcome.status == kinds.Infeasible, outcome.status in (kinds.Optimal, kinds.GapLimit)
+    if infeasible or not found:
+        return Status.INFEASIBLE if infeasible else Status.UNKNOWN
+    return Status.OPTIMAL if proven else Status.FEASIBLE
+
+
+def values(variables: Sequence[Any]) -> Floats:
+    return np.array([variable.varValue for variable in variables], dtype=float)
+
+
+def broken(model: Any) -> str | None:
+    for variable in model.variables():
+        if outside(variable.varValue or 0.0, variable.lowBound, variable.upBound):
+            return f"the bounds of {variable.name}"
+    for number, row in enumerate(model.constraints(), 1):
+        total = sum(weight * (variable.varValue or 0.0) for variable, weight in row.items())
+        if outside(total, row.getLb(), row.getUb()):
+            return str(row.name or f"constraint {number}")
+    return None
+
+
+def objective(model: Any) -> dict[str, float] | None:
+    maximised = model.sense == pulp.LpMaximize and model.objective is not None
+    return {variable.name: weight for variable, weight in model.objective.items() if weight} if maximised else None
+
+
+@contextmanager
+def maximising(model: Any, variables: Sequence[Any], value: Floats) -> Iterator[None]:
+    before = model.objective.copy()
+    model.setObjective(_total(variables, value.tolist()))
+    try:
+        yield
+    finally:
+        model.setObjective(before)
+
+
+def _total(variables: Sequence[Any], weights: list[float]) -> Any:
+    return _expression(list(zip(variables, weights, strict=True)))
+
+
+def _options(solver: str, settings: Settings) -> dict[str, Any]:
+    general = {"gapRel": settings.relative_gap, "gapAbs": settings.absolute_gap, "timeLimit": settings.seconds}
+    options: dict[str, Any] = {name: value for name, value in general.items() if name in _keywords(solver)}
+    if solver == "HiGHS":
+
+        def interrupt(_kind: int, _message: str, _heard: Any, reply: Any, _data: Any) -> None:
+            reply.user_interrupt = settings.stopped()
+
+        heard = [highspy.cb.HighsCallbackType.kCallbackMipInterrupt]
+        options |= highs.OPTIONS | {"callbackTuple": (interrupt, None), "callbacksToActivate": heard}
+    elif solver in ("COIN_CMD", _BUNDLED_CBC):
+        options["options"] = [f"{name} {value}" for name, value in CBC_OPTIONS.items()]
+    elif solver == "GLPK_CMD":
+        # It takes whole seconds, and PuLP 4 cannot tell its stopping at a gap from any other early stop.
+        options["timeLimit"] = settings.seconds and math.ceil(settings.seconds)
+    return options
+
+
+def _made(solver: str, **options: Any) -> Any:
+    if solver == _BUNDLED_CBC:  # the same program, without the warning that the class is deprecated
+        return pulp.COIN_CMD(path=pulp.PULP_CBC_CMD.pulp_cbc_path, msg=False, **options)
+    return _KINDS[solver](msg=False, **options)
+
+
+def _available(solver: str) -> bool:
+    try:
+        return bool(_made(solver).available())
+    except Exception:  # each vendor's package fails in its own way
+        return False
+
+
+@cache
+def _keywords(solver: str) -> frozenset[str]:
+    return frozenset(inspect.signature(_KINDS[solver]).parameters)
