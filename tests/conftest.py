@@ -8,6 +8,32 @@ from optrec import bundled
 from optrec.cli.main import main
 
 EXACT_SOLVERS = ["auto", "native", "highs"]
+ADAPTERS = [f"{library}:{solver}" for library in ("pulp", "pyomo") for solver in ("highs", "cbc", "glpk")]
+
+
+def installed(solver):
+    """Skips the test if the library or program is absent, so that one that is present but broken still fails."""
+    library, _, name = solver.partition(":")
+    if name:
+        pytest.importorskip(library)
+    if (program := {"cbc": "cbc", "glpk": "glpsol"}.get(name)) and not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    return solver
+
+
+@pytest.fixture(params=ADAPTERS)
+def adapter(request):
+    return installed(request.param)
+
+
+@pytest.fixture(params=[*EXACT_SOLVERS, *ADAPTERS])
+def every_exact_solver(request):
+    return installed(request.param)
+
+
+@pytest.fixture(params=[*EXACT_SOLVERS, *ADAPTERS, "greedy"])
+def every_solver(request):
+    return installed(request.param)
 
 
 @pytest.fixture(params=EXACT_SOLVERS)

@@ -54,7 +54,9 @@ def _parser() -> argparse.ArgumentParser:
     solve = command("solve", "find the best picks, check them and sum them up")
     _problem_options(solve)
     search = solve.add_argument_group("search")
-    search.add_argument("--solver", default="auto", help="auto (the default), native, highs, greedy, pulp[:NAME] or pyomo[:NAME]")
+    search.add_argument(
+        "--solver", default="auto", help="auto (the default), native, highs, greedy, pulp[:NAME] or pyomo[:NAME]"
+    )
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far")
     search.add_argument("--gap", type=_share, metavar="G", help="stop within this share of the best: 0.01 or 1%%")
     search.add_argument("--threads", type=int, metavar="N", help="default: every core")

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from optrec import decimals
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.errors import InputError, counted, listed
@@ -20,6 +21,7 @@ from optrec.model.model import Model
 from optrec.pipeline import bind
 
 _COMMENT_WIDTH = 200
+_SMALLEST_VALUE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +78,10 @@ def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, mini
         notes.append("No user in it has a slate within their own limits, so it is infeasible.")
     if one_user and (shared := [name for name, limit in scope.model.limits.items() if not limit.per_user]):
         notes.append(f"Leaves out the limits that users share: {listed(shared)}.")
-    if any(row.name.startswith("digit") for row in statement.linear.rows):
+    if statement.has_digits:
         notes.append("The digit rows and carry variables restate limits with long numbers, so that they hold exactly.")
+    if 0 < decimals.largest(statement.linear.value) < _SMALLEST_VALUE:
+        notes.append("The values are too small for solvers' tolerances. Multiply the model's `maximize` to be safe.")
     if minimize:
         notes.append("The objective is negated and minimised.")
     elif suffix == ".mps":

@@ -77,7 +77,8 @@ class LiveModel:
             return self._result(np.zeros(len(value)), claim, np.inf, str(found), effort.clock)
         x, bound = self._whole(self._library.values(self._variables)), np.inf
         if claim is Status.OPTIMAL:
-            bound = found.bound(value, x, gaps) + mip.doubt(value, x.astype(np.int64), is_whole, found.blur)
+            doubt = mip.doubt(value, x.astype(np.int64), is_whole, found.blur, has_digits=self._statement.has_digits)
+            bound = found.bound(value, x, gaps) + doubt
         status = Status.OPTIMAL if mip.is_proof(float(value @ x), bound, is_whole) else Status.FEASIBLE
         return self._result(x, status, bound / scale, str(found), effort.clock)
 

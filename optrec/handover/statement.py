@@ -38,6 +38,11 @@ class Statement:
     left_out: list[int]
     """The unserved users, unless nobody else remains: the model is then infeasible, as the problem is."""
 
+    @property
+    def has_digits(self) -> bool:
+        """Whether a limit with long numbers is spelt out."""
+        return any(row.name.startswith("digit") for row in self.linear.rows)
+
 
 def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> Statement:
     """With a user, only their own limits apply. `every_candidate` adds those that cannot be picked, held at 0."""

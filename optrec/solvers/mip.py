@@ -14,6 +14,8 @@ from optrec.solvers.protocol import TOLERANCE, Effort, Solution, Status, Stop
 
 _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
 """Above these, a solver can miss an answer that is better by one, so its proof is confirmed."""
+_TRUSTED_WITH_DIGITS = 2.0**15
+"""It does so sooner once rows are spelt out: HiGHS gives 850,002 for 850,003."""
 
 
 class Run(NamedTuple):
@@ -79,7 +81,7 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
     def close(x: Ints, bound: float, relative: float, absolute: float) -> bool:
         return bound <= worth(x) + max(relative * abs(worth(x)), absolute)
 
-    if blur := doubt(value, x, is_whole, backend.blur):
+    if blur := doubt(value, x, is_whole, backend.blur, has_digits=bool(model.spelt)):
         # The proof is confirmed by asking for a better answer, until there is none.
         finished, bound = close(x, bound, 1e-6, 1), bound + blur
         while finished and not close(x, bound, gap, 0.99 * is_whole):
@@ -99,11 +101,11 @@ def gaps(gap: float, is_whole: bool) -> tuple[float, float]:
     return max(gap / (1 + gap), 0.0 if is_whole else TOLERANCE / 10), 0.5 * is_whole
 
 
-def doubt(value: Floats, x: Ints, is_whole: bool, blur: float) -> float:
+def doubt(value: Floats, x: Ints, is_whole: bool, blur: float, *, has_digits: bool) -> float:
     """By how much a solver's bound may be too low, or 0 if that is too little to matter."""
-    size = float(abs(value) @ x)
-    if is_whole and (decimals.largest(value) > _TRUSTED_VALUE or size > _TRUSTED_WORTH):
-        blur = max(blur, 1e-6)
+    size, trusted = float(abs(value) @ x), _TRUSTED_WITH_DIGITS if has_digits else _TRUSTED_VALUE
+    if is_whole and (decimals.largest(value) > trusted or size > _TRUSTED_WORTH):
+        return max(blur * size, 1e-6 * size, 1.0)
     return blur * size if not is_whole or blur * size > 0.25 else 0.0
 
 

@@ -66,7 +66,7 @@ class Adapter:
 
     def bound(self, value: Floats, x: Floats, gaps: tuple[float, float]) -> float:
         """What follows from the solver's calling x optimal."""
-        relative, absolute = gaps
+        relative, absolute = gaps if load(self.library).closes_gap(self.solver) else (0.0, 0.0)
         worth = float(value @ x)
         # Solvers differ on whether a gap is a share of the answer or of the bound. This covers both.
         headroom = max(abs(worth) * relative / (1 - relative), absolute)

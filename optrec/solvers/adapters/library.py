@@ -21,8 +21,8 @@ _SOURCES = {
     "xpress": "`pip install xpress`, with a licence",
     "mosek": "`pip install mosek`, with a licence",
 }
-CBC_OPTIONS = {"integerTolerance": 1e-9, "preprocess": "off"}
-"""CBC's preprocessing cuts off feasible answers, and then calls the rest optimal or the model infeasible."""
+CBC_OPTIONS = {"integerTolerance": 1e-9}
+"""Its preprocessing stays on: without it, CBC 2.10 crashes on some infeasible models."""
 
 
 class Settings(NamedTuple):
