@@ -4,6 +4,7 @@ Run it with `python -m benchmarks.adapters`. The solver's own time is taken wher
 """
 
 import argparse
+import gc
 import shutil
 import statistics
 import subprocess
@@ -104,12 +105,13 @@ def compare(library: str, solver: str, program: Program, repeats: int) -> list[s
     for _ in range(repeats):
         objectives = []
         for number, route in enumerate(routes):
+            gc.collect()
             with solver_clock() as spent:
                 objective, seconds = timed(route)
             objectives.append(objective)
             added[number].append(seconds - sum(spent))
             total[number].append(seconds)
-        if not np.isclose(*objectives):
+        if not np.isclose(objectives[0], objectives[1]):
             raise SystemExit(f"{library}:{solver} and the hand-written model disagree: {objectives}")
     return [duration(statistics.median(seconds) / program.blocks) for seconds in (*added, *total)]
 

@@ -4,7 +4,6 @@ import subprocess
 import sys
 import time
 
-import pandas as pd
 import pytest
 from conftest import installed
 from test_properties import assert_solved
@@ -29,14 +28,6 @@ def test_adapters_agree_with_brute_force(adapter, seed):
     problem = random_problem(seed, items=7, selection=seed % 3 == 0)
     truths = [problem.best()] if problem.selection else [problem.best([user]) for user in problem.users]
     assert_solved(optrec.solve(problem.instance(), problem.model(), solver=adapter), truths)
-
-
-def test_quantities_in_the_billions_are_never_wrongly_optimal(adapter):
-    items = pd.DataFrame({"item": ["a", "b"], "cost": [3, 7], "profit": [2, 5], "demand": [1e10, 1234567891]})
-    shop, model = optrec.Instance(items), optrec.Model.load("selection", capital=12345678912)
-    best, result = optrec.solve(shop, model).objective, optrec.solve(shop, model, solver=adapter, time_limit=2)
-    assert result.bound >= best
-    assert result.status != "optimal" or result.objective == best
 
 
 def test_the_default_is_highs_and_names_take_any_case(library):

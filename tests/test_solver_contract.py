@@ -62,6 +62,14 @@ def test_bundled_instances_give_their_stated_answers(name, every_exact_solver):
     assert (result.status, result.objective) == ("optimal", pytest.approx(answer))
 
 
+def test_quantities_in_the_billions_are_never_wrongly_optimal(every_exact_solver):
+    items = pd.DataFrame({"item": ["a", "b"], "cost": [3, 7], "profit": [2, 5], "demand": [1e10, 1234567891]})
+    model, best = Model.load("selection", capital=12345678912), 8641975238
+    result = optrec.solve(optrec.Instance(items), model, solver=every_exact_solver)
+    assert best * (1 - 1e-6) <= result.objective <= best <= result.bound
+    assert result.status == "optimal" or every_exact_solver not in ("auto", "native")
+
+
 def test_shared_limits_are_met_together(every_exact_solver):
     shop = synthetic.shop(4, 12, 20)
     model = Model.load("max-profit", slots=3).limit("stock", per=["item"], max=1)

@@ -16,6 +16,8 @@ _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
 """Above these, a solver can miss an answer that is better by one, so its proof is confirmed."""
 _TRUSTED_WITH_DIGITS = 2.0**15
 """It does so sooner once rows are spelt out: HiGHS gives 850,002 for 850,003."""
+_TRUSTED_QUANTITY = 2**20
+"""With more units of one candidate, HiGHS also denies that there is a better answer, so nothing confirms it."""
 
 
 class Run(NamedTuple):
@@ -83,7 +85,8 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
 
     if blur := doubt(value, x, is_whole, backend.blur, has_digits=bool(model.spelt)):
         # The proof is confirmed by asking for a better answer, until there is none.
-        finished, bound = close(x, bound, 1e-6, 1), bound + blur
+        finished = close(x, bound, 1e-6, 1) and x.max() <= _TRUSTED_QUANTITY
+        bound = min(bound + blur, model.ceiling)
         while finished and not close(x, bound, gap, 0.99 * is_whole):
             more = 1 if is_whole else max(TOLERANCE / 2 * abs(worth(x)), 1e-9)
             model.spell_out(np.arange(len(x)), -value, -(worth(x) + more))
@@ -104,7 +107,7 @@ def gaps(gap: float, is_whole: bool) -> tuple[float, float]:
 def doubt(value: Floats, x: Ints, is_whole: bool, blur: float, *, has_digits: bool) -> float:
     """By how much a solver's bound may be too low, or 0 if that is too little to matter."""
     size, trusted = float(abs(value) @ x), _TRUSTED_WITH_DIGITS if has_digits else _TRUSTED_VALUE
-    if is_whole and (decimals.largest(value) > trusted or size > _TRUSTED_WORTH):
+    if x.max() > _TRUSTED_QUANTITY or (is_whole and (decimals.largest(value) > trusted or size > _TRUSTED_WORTH)):
         return max(blur * size, 1e-6 * size, 1.0)
     return blur * size if not is_whole or blur * size > 0.25 else 0.0
 

@@ -71,7 +71,7 @@ class Adapter:
         # Solvers differ on whether a gap is a share of the answer or of the bound. This covers both.
         headroom = max(abs(worth) * relative / (1 - relative), absolute)
         if family(self.solver) == "cbc":
-            headroom += float(abs(value) @ np.where(x >= _CBC_LONGEST, x, 0)) * 10 / _CBC_LONGEST
+            headroom += float(abs(value) @ np.where(x >= _CBC_LONGEST, x, 0)) * 30 / _CBC_LONGEST
         return worth + headroom
 
 
@@ -99,6 +99,7 @@ class _Backend:
     def __init__(self, adapter: Adapter, effort: Effort, stop: Stop) -> None:
         self._adapter, self._effort, self._stop = adapter, effort, stop
         self._linear, self._hopeless = Linear(), False
+        self._deferred: list[Row] = []
         self._caps: list[whole.Caps] = []
         self.blur = adapter.blur
 
@@ -110,15 +111,26 @@ class _Backend:
         """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge caps."""
         if not len(caps.cap):
             return
-        (least, most), rows = reach(caps, self._linear.upper), self._linear.rows
+        least, most = reach(caps, self._linear.upper)
+        # "Pick something" hardly ever binds, and costs the library as much as any row, so it waits until it does.
+        any_pick_will_do = len(caps.cap) == 1 and caps.weight.max(initial=-np.inf) <= caps.cap[0] < 0
+        rows = self._deferred if any_pick_will_do and len(caps.row) == len(self._linear.value) else self._linear.rows
         self._hopeless |= bool((least > caps.cap).any())
         self._caps.append(caps)
         for row, binds in zip(split(caps), most > caps.cap, strict=True):
             if binds:
-                rows.append(Row(f"r{len(rows)}", *row))
+                rows.append(Row(f"r{len(self._linear.rows) + len(self._deferred)}", *row))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
-        linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
+        run = self._attempt((relative_gap, absolute_gap))
+        if run.x is not None and any(run.x[row.column] @ row.weight > row.bound for row in self._deferred):
+            self._linear.rows += self._deferred
+            self._deferred = []
+            return self._attempt((relative_gap, absolute_gap))
+        return run
+
+    def _attempt(self, gaps: tuple[float, float]) -> mip.Run:
+        linear, library = self._linear, load(self._adapter.library)
         if self._hopeless:
             return mip.Run(None, -np.inf)
         if not linear.rows:
@@ -134,6 +146,8 @@ class _Backend:
             return mip.Run(None, -np.inf)
         # A library leaves out a variable that has no value and is in no row.
         x = None if claim is Status.UNKNOWN else np.rint(np.nan_to_num(library.values(variables)))
+        if x is not None and family(self._adapter.solver) == "cbc":
+            x = np.where(x >= _CBC_LONGEST, np.floor(x * (1 - 10 / _CBC_LONGEST)), x)  # it may have been rounded up
         if x is not None and claim is Status.OPTIMAL:
             return mip.Run(x, self._adapter.bound(linear.value, x, gaps))
         # The libraries do not pass on every solver's bound, and give some with the wrong sign.

@@ -21,10 +21,10 @@ from optrec.solvers.protocol import Status
 _IS_3 = hasattr(pulp, "LpStatus")
 _expression = pulp.LpAffineExpression if _IS_3 else pulp.LpAffineExpression.from_list
 _BUNDLED_CBC = "PULP_CBC_CMD"
-_KINDS = {
+_KINDS: dict[str, Any] = {
     kind.name: kind
     for kind in vars(pulp).values()
-    if isinstance(kind, type) and issubclass(kind, pulp.LpSolver) and not kind.name.startswith("LpSolver")
+    if pulp.LpSolver in getattr(kind, "__mro__", ()) and not kind.name.startswith("LpSolver")
 }
 
 

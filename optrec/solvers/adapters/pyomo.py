@@ -54,11 +54,12 @@ def closes_gap(solver: str) -> bool:
 def build(linear: Linear, keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
     """The first columns are `pick`, indexed by the keys. Any others are `extra`, and the rows `limit`, by name."""
     model = pyo.ConcreteModel("optrec")
-    model.pick = pyo.Var(keys, domain=pyo.NonNegativeIntegers)
-    model.extra = pyo.Var(linear.names[len(keys) :], domain=pyo.NonNegativeIntegers)
+    model.pick = pyo.Var(keys, domain=pyo.Binary)
+    model.extra = pyo.Var(linear.names[len(keys) :], domain=pyo.Binary)
     variables = [*model.pick.values(), *model.extra.values()]
     for variable, upper in zip(variables, linear.upper.tolist(), strict=True):
-        variable.upper = upper
+        if upper != 1:
+            variable.domain, variable.upper = pyo.NonNegativeIntegers, upper
     model.objective = pyo.Objective(expr=_total(variables, linear.value.tolist()), sense=pyo.maximize)
     model.limit = pyo.Constraint(pyo.Any)
     for row in linear.rows:
@@ -111,7 +112,8 @@ def maximising(model: Any, variables: Sequence[Any], value: Floats) -> Iterator[
 
 
 def _total(variables: Sequence[Any], weights: list[float]) -> Any:
-    return LinearExpression(list(map(MonomialTermExpression, zip(weights, variables, strict=True))))
+    terms = zip(weights, variables, strict=True)
+    return LinearExpression([term[1] if term[0] == 1 else MonomialTermExpression(term) for term in terms])
 
 
 def _run_current(model: Any, name: str, settings: Settings) -> Status:
@@ -143,7 +145,8 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
     # Some take only whole seconds. CBC takes any number, but `timelimit` would kill it a second late, answer and all.
     seconds = settings.seconds and math.ceil(settings.seconds)
     if name == "cbc":
-        options |= CBC_OPTIONS | ({"sec": settings.seconds, "timeMode": "elapsed"} if seconds else {})
+        # Pyomo reads the log slowly, and finds the outcome in the solution file too.
+        options |= CBC_OPTIONS | {"log": 0} | ({"sec": settings.seconds, "timeMode": "elapsed"} if seconds else {})
     with _quiet():
         results = pyo.SolverFactory(name).solve(
             model, load_solutions=False, options=options, timelimit=None if name == "cbc" else seconds
