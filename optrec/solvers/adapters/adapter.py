@@ -99,7 +99,6 @@ class _Backend:
     def __init__(self, adapter: Adapter, effort: Effort, stop: Stop) -> None:
         self._adapter, self._effort, self._stop = adapter, effort, stop
         self._linear, self._hopeless = Linear(), False
-        self._deferred: list[Row] = []
         self._caps: list[whole.Caps] = []
         self.blur = adapter.blur
 
@@ -111,26 +110,15 @@ class _Backend:
         """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge caps."""
         if not len(caps.cap):
             return
-        least, most = reach(caps, self._linear.upper)
-        # "Pick something" hardly ever binds, and costs the library as much as any row, so it waits until it does.
-        any_pick_will_do = len(caps.cap) == 1 and caps.weight.max(initial=-np.inf) <= caps.cap[0] < 0
-        rows = self._deferred if any_pick_will_do and len(caps.row) == len(self._linear.value) else self._linear.rows
+        (least, most), rows = reach(caps, self._linear.upper), self._linear.rows
         self._hopeless |= bool((least > caps.cap).any())
         self._caps.append(caps)
         for row, binds in zip(split(caps), most > caps.cap, strict=True):
             if binds:
-                rows.append(Row(f"r{len(self._linear.rows) + len(self._deferred)}", *row))
+                rows.append(Row(f"r{len(rows)}", *row))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
-        run = self._attempt((relative_gap, absolute_gap))
-        if run.x is not None and any(run.x[row.column] @ row.weight > row.bound for row in self._deferred):
-            self._linear.rows += self._deferred
-            self._deferred = []
-            return self._attempt((relative_gap, absolute_gap))
-        return run
-
-    def _attempt(self, gaps: tuple[float, float]) -> mip.Run:
-        linear, library = self._linear, load(self._adapter.library)
+        linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
         if self._hopeless:
             return mip.Run(None, -np.inf)
         if not linear.rows:

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -145,10 +146,9 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
     # Some take only whole seconds. CBC takes any number, but `timelimit` would kill it a second late, answer and all.
     seconds = settings.seconds and math.ceil(settings.seconds)
     if name == "cbc":
-        # Pyomo reads the log slowly, and finds the outcome in the solution file too.
-        options |= CBC_OPTIONS | {"log": 0} | ({"sec": settings.seconds, "timeMode": "elapsed"} if seconds else {})
+        options |= CBC_OPTIONS | ({"sec": settings.seconds, "timeMode": "elapsed"} if seconds else {})
     with _quiet():
-        results = pyo.SolverFactory(name).solve(
+        results = _older(name).solve(
             model, load_solutions=False, options=options, timelimit=None if name == "cbc" else seconds
         )
         ended, kinds = results.solver.termination_condition, pyo.TerminationCondition
@@ -158,6 +158,12 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
             return Status.UNKNOWN
         model.solutions.load_from(results)
     return Status.OPTIMAL if ended == kinds.optimal else Status.FEASIBLE
+
+
+@cache
+def _older(name: str) -> Any:
+    """Kept, as each new one starts the solver's program just to ask for its version."""
+    return pyo.SolverFactory(name)
 
 
 def _available(name: str) -> bool:
