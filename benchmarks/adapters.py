@@ -6,7 +6,6 @@ Run it with `python -m benchmarks.adapters`. The solver's own time is taken wher
 import argparse
 import gc
 import shutil
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -93,7 +92,7 @@ def slates(program: Program) -> list[Slate]:
 
 
 def compare(library: str, solver: str, program: Program, repeats: int) -> list[str]:
-    """The median added and total seconds for one user, by the adapter and by hand. The two take turns."""
+    """The added and total seconds for one user, by the adapter and by hand: the least of several turns each."""
     adapter, problems = auto.named(f"{library}:{solver}"), slates(program)
     by_hand = partial(by_hand_in_pulp if library == "pulp" else by_hand_in_pyomo, solver)
     routes: list[Callable[[], float]] = [
@@ -113,14 +112,14 @@ def compare(library: str, solver: str, program: Program, repeats: int) -> list[s
             total[number].append(seconds)
         if not np.isclose(objectives[0], objectives[1]):
             raise SystemExit(f"{library}:{solver} and the hand-written model disagree: {objectives}")
-    return [duration(statistics.median(seconds) / program.blocks) for seconds in (*added, *total)]
+    return [duration(min(seconds) / program.blocks) for seconds in (*added, *total)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--users", type=int, default=10)
+    parser.add_argument("--users", type=int, default=5)
     parser.add_argument("--candidates", type=int, nargs="+", default=[200])
-    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
     print(", ".join(f"{name} {version(name)}" for name in ("pulp", "pyomo", "highspy")))
     header("solver", "candidates", "added by optrec", "added by hand", "total with optrec", "total by hand")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import pandas as pd
 import pytest
 from conftest import installed
 from test_properties import assert_solved
@@ -28,6 +29,14 @@ def test_adapters_agree_with_brute_force(adapter, seed):
     problem = random_problem(seed, items=7, selection=seed % 3 == 0)
     truths = [problem.best()] if problem.selection else [problem.best([user]) for user in problem.users]
     assert_solved(optrec.solve(problem.instance(), problem.model(), solver=adapter), truths)
+
+
+def test_glpk_copes_when_profit_follows_cost(library):
+    costs = range(1002, 1102, 2)
+    shop = optrec.Instance(pd.DataFrame({"item": costs, "cost": costs, "profit": costs}))
+    model, solver = optrec.Model.load("selection", capital=26001), installed(f"{library}:glpk")
+    result = optrec.solve(shop, model, solver=solver, time_limit=20)
+    assert (result.status, result.objective) == ("optimal", 26000)
 
 
 def test_the_default_is_highs_and_names_take_any_case(library):

@@ -23,6 +23,8 @@ _SOURCES = {
 }
 CBC_OPTIONS = {"integerTolerance": 1e-9}
 """Its preprocessing stays on: without it, CBC 2.10 crashes on some infeasible models."""
+GLPK_FLAG = "mir"
+"""GLPK makes no cuts by default, and is then lost on fifty products whose profit follows their cost."""
 
 
 class Settings(NamedTuple):

@@ -14,7 +14,7 @@ import pulp
 from optrec.arrays import Floats
 from optrec.errors import InputError, suggest
 from optrec.solvers import highs
-from optrec.solvers.adapters.library import CBC_OPTIONS, Settings, family, missing, outside
+from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
@@ -119,6 +119,7 @@ def _options(solver: str, settings: Settings) -> dict[str, Any]:
     elif solver == "GLPK_CMD":
         # It takes whole seconds, and PuLP 4 cannot tell its stopping at a gap from any other early stop.
         options["timeLimit"] = settings.seconds and math.ceil(settings.seconds)
+        options["options"] = [f"--{GLPK_FLAG}"]
     return options
 
 

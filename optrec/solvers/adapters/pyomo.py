@@ -19,7 +19,7 @@ from pyomo.repn import generate_standard_repn
 from optrec.arrays import Floats
 from optrec.errors import InputError, suggest
 from optrec.solvers import highs
-from optrec.solvers.adapters.library import CBC_OPTIONS, Settings, family, missing, outside
+from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
@@ -147,6 +147,8 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
     seconds = settings.seconds and math.ceil(settings.seconds)
     if name == "cbc":
         options |= CBC_OPTIONS | ({"sec": settings.seconds, "timeMode": "elapsed"} if seconds else {})
+    elif name == "glpk":
+        options[GLPK_FLAG] = ""
     with _quiet():
         results = _older(name).solve(
             model, load_solutions=False, options=options, timelimit=None if name == "cbc" else seconds
