@@ -6,6 +6,7 @@ row for each digit, with whole carries between them.
 """
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -96,16 +97,24 @@ def step(value: Floats) -> float:
     return 1 / (decimals.whole_scale(value) or np.inf)
 
 
+def _readings(value: Floats, top: float) -> Iterator[tuple[Floats, float]]:
+    """The values as given and then rounded, each with how large it may be as whole numbers."""
+    # Most values that have no common step show it at once, at the finest step that could be used.
+    finest = value * 10.0 ** min(max(9 - math.floor(math.log10(top or 1)), 2), 22)
+    if (abs(finest - np.rint(finest)) <= 0.01 + 1e-11 * abs(finest)).all():
+        yield value, decimals.LARGEST
+        yield decimals.rounded(value, decimals.COMPUTED_DIGITS), 1e9
+
+
 def objective(value: Floats) -> tuple[Floats, float, bool]:
     """Values of a size that solvers handle well, what they were multiplied by, and whether they are whole."""
-    short = decimals.rounded(value, decimals.COMPUTED_DIGITS)
-    for numbers, most in ((value, decimals.LARGEST), (short, 1e9)):
+    top = decimals.largest(value)
+    for numbers, most in _readings(value, top):
         scale = decimals.whole_scale(numbers)
         if scale is not None and decimals.largest(numbers) * scale < min(most, 1e9 if scale > 100 else most):
             whole = np.rint(numbers * scale)
             divisor = _divisor(whole)
             return whole / divisor, scale / divisor, True
     # Scaled by the best value, as a huge penalty would otherwise push the rest below the tolerances.
-    top = decimals.largest(value)
     scale = _LARGEST_VALUE / max(float(value.max(initial=0)), top * 1e-9)
     return value * scale, scale, False
