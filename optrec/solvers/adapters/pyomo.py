@@ -118,14 +118,12 @@ def _total(variables: Sequence[Any], weights: list[float]) -> Any:
 
 
 def _run_current(model: Any, name: str, settings: Settings) -> Status:
-    solver, options = SolverFactory(name), dict[str, Any](time_limit=settings.seconds)
+    solver, options = _solver(name), dict[str, Any](time_limit=settings.seconds)
     if closes_gap(name):
         options |= {"rel_gap": settings.relative_gap, "abs_gap": settings.absolute_gap}
     if name == "highs":
         options["solver_options"] = highs.OPTIONS
         solver.set_instance(model)
-        # Nothing can change between here and the solve, so Pyomo need not walk the model again.
-        options["auto_updates"] = dict.fromkeys(solver.config.auto_updates, False)
         # Pyomo has no public way to stop a solve, which Ctrl-C needs.
         if (engine := getattr(solver, "_solver_model", None)) is not None:
             engine.cbMipInterrupt.subscribe(lambda event: event.interrupt(settings.stopped()))
@@ -150,7 +148,7 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
     elif name == "glpk":
         options[GLPK_FLAG] = ""
     with _quiet():
-        results = _older(name).solve(
+        results = _solver(name).solve(
             model, load_solutions=False, options=options, timelimit=None if name == "cbc" else seconds
         )
         ended, kinds = results.solver.termination_condition, pyo.TerminationCondition
@@ -163,9 +161,14 @@ def _run_older(model: Any, name: str, settings: Settings) -> Status:
 
 
 @cache
-def _older(name: str) -> Any:
-    """Kept, as each new one starts the solver's program just to ask for its version."""
-    return pyo.SolverFactory(name)
+def _solver(name: str) -> Any:
+    """Kept, as a new one is slow to make: CBC's starts the program just to ask for its version."""
+    if name not in SolverFactory:
+        return pyo.SolverFactory(name)
+    solver = SolverFactory(name)
+    if name == "highs":  # it is given the model afresh for each solve, so it need not look for changes
+        solver.config.auto_updates.set_value(dict.fromkeys(solver.config.auto_updates, False))
+    return solver
 
 
 def _available(name: str) -> bool:
