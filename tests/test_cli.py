@@ -97,3 +97,10 @@ def test_a_first_large_solve_says_once_that_it_is_compiling(tmp_path):
         return sum("Compiling" in line for line in lines)
 
     assert [notices(), notices()] == [1, 0]
+
+
+def test_the_decimal_option_reaches_the_tables(cli, picnic):
+    (picnic / "users.csv").write_text('user,budget\nU1,"6,000"\n')
+    assert "--decimal" in cli("solve", picnic)[2]
+    assert "Objective  9" in cli("solve", picnic, "--decimal", ",")[1]
+    assert "Objective  21" in cli("solve", picnic, "--decimal", ".")[1]

@@ -3,6 +3,7 @@
 import pickle
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -152,3 +153,14 @@ def test_inputs_are_not_modified(every_solver):
     optrec.solve(optrec.Instance(*tables), solver=every_solver)
     for table, original in zip(tables, before, strict=True):
         pd.testing.assert_frame_equal(table, original)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_near_equal_large_weights_under_an_equality(seed):
+    rng = np.random.default_rng(seed)
+    cents, profit = 10**8 * rng.integers(1, 4, 11) + rng.integers(-9, 9, 11), rng.integers(1, 10_000, 11)
+    every, target = np.arange(2**11)[:, None] >> np.arange(11) & 1, int(cents @ rng.integers(0, 2, 11))
+    shop = optrec.Instance(pd.DataFrame({"item": range(11), "cost": cents / 100, "profit": profit}))
+    model = Model.load("selection").limit("capital", sum="cost", min=target / 100, max=target / 100)
+    result = optrec.solve(shop, model)
+    assert (result.status, result.objective) == ("optimal", (every @ profit)[every @ cents == target].max())

@@ -88,9 +88,8 @@ def _problem(options: Namespace) -> tuple["Instance", "Model"]:
     # A named model is loaded first, so that a typo in it need not wait for large tables.
     named = options.model and optrec.Model.load(options.model, **settings)
     files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
-    instance = optrec.read(
-        options.instance, **files, columns=dict(options.column), format=options.format, index=options.index
-    )
+    forms = {name: getattr(options, name) for name in ("decimal", "separator", "encoding", "format", "index")}
+    instance = optrec.read(options.instance, **files, columns=dict(options.column), **forms)
     return instance, named or default_model(instance).set(**settings)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         print("optrec: interrupted", file=sys.stderr)
+        if any(thread.name == "highs" for thread in threading.enumerate()):  # do not wait for it to notice
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)
         return INTERRUPTED
     except BrokenPipeError:  # as in `optrec solve shop | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -99,6 +103,9 @@ def _problem_options(parser: argparse.ArgumentParser) -> None:
     tables.add_argument(
         "--column", action="append", type=_pair, default=[], metavar="NAME=HEADER", help="such as item=SKU"
     )
+    tables.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where 1,234 is unclear")
+    tables.add_argument("--separator", metavar="CHAR", help="between columns, such as ';' or tab; default: detected")
+    tables.add_argument("--encoding", metavar="NAME", help="of files that are not UTF-8, such as cp1251")
     tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
     tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
 

@@ -1,5 +1,6 @@
 """HiGHS, through highspy."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,14 @@ from optrec import decimals
 from optrec.arrays import Floats
 from optrec.formulate.program import Program
 from optrec.solvers import mip, whole
+from optrec.solvers.clock import GRACE
 from optrec.solvers.matrix import flatten
 from optrec.solvers.protocol import Effort, Solution, Stop
 
-# A rounded answer can be out by this tolerance times the largest weight, which must stay well below 1.
-OPTIONS = {"output_flag": False, "threads": 1, "mip_feasibility_tolerance": 1e-8}
+# Its tolerances stay as they are: with tighter ones it prunes answers that it should keep.
+OPTIONS = {"output_flag": False, "threads": 1}
+_SLOW_TO_STOP = 2_000
+"""With more nonzeros than this, HiGHS can go seconds without looking for a request to stop."""
 
 
 def solve(program: Program, effort: Effort) -> Solution:
@@ -49,34 +53,62 @@ def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effo
 
 
 class Highs:
-    largest_weight, blur = 2.0**20, 0.0
+    largest_weight, blur = 2.0**16, 0.0
 
     def __init__(self, effort: Effort, stop: Stop) -> None:
-        self._highs, self._effort = highspy.Highs(), effort
+        self._highs, self._effort, self._stop = highspy.Highs(), effort, stop
+        self._abandoned = False
         self._set(**OPTIONS)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
 
     def add_columns(self, value: Floats, upper: Floats) -> None:
+        if self._abandoned:
+            return
         first, count = self._highs.getNumCol(), len(value)
         _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
         _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), np.ones(count, np.uint8)))
 
     def add_rows(self, caps: whole.Caps) -> None:
+        if self._abandoned:
+            return
         count = len(caps.cap)
         starts, lower = np.searchsorted(caps.row, np.arange(count)), np.full(count, -np.inf)
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
+        if self._stop.is_set() or self._abandoned:
+            return mip.Run(None, np.inf)
         self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
         if self._effort.mip_work is not None:
             self._set(mip_max_nodes=1 + self._effort.mip_work // (self._highs.getNumNz() + 500))
-        _run(self._highs)
-        if self._highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
+        if self._highs.getNumNz() <= _SLOW_TO_STOP:
+            _run(self._highs)
+        elif (abandoned := self._run_aside()) is not None:
+            return abandoned
+        status, info = self._highs.getModelStatus(), self._highs.getInfo()
+        if status == highspy.HighsModelStatus.kInfeasible:
             return mip.Run(None, -np.inf)
-        info = self._highs.getInfo()
         found = info.valid and info.primal_solution_status == highspy.kSolutionStatusFeasible
         bound = -info.mip_dual_bound if info.valid and np.isfinite(info.mip_dual_bound) else np.inf
+        if status != highspy.HighsModelStatus.kOptimal:
+            bound += 1 + 1e-7 * abs(bound)  # midway, it may have rounded its bound down one step too far
         return mip.Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
+
+    def _run_aside(self) -> mip.Run | None:
+        """Runs on a thread of its own. If that does not stop when asked, leaves it to, and returns its best so far."""
+        latest = [mip.Run(None, np.inf)]
+
+        def keep(event: Any) -> None:
+            latest[0] = mip.Run(np.array(event.data_out.mip_solution), np.inf)
+
+        self._highs.cbMipImprovingSolution.subscribe(keep)
+        thread = threading.Thread(target=_run, args=(self._highs,), name="highs")
+        thread.start()
+        while thread.is_alive() and not self._stop.is_set():
+            thread.join(0.05)
+        thread.join(GRACE)
+        self._abandoned = thread.is_alive()
+        return latest[0] if self._abandoned else None
 
     def relaxed(self, value: Floats, upper: Floats, rows: Sequence[whole.Caps]) -> float:
         self.add_columns(value, upper)

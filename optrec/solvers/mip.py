@@ -1,6 +1,7 @@
 """Gets exact answers from a MIP solver that works to tolerances, one block at a time."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,9 @@ _TRUSTED_WITH_DIGITS = 2.0**15
 """It does so sooner once rows are spelt out: HiGHS gives 850,002 for 850,003."""
 _TRUSTED_QUANTITY = 2**20
 """With more units of one candidate, HiGHS also denies that there is a better answer, so nothing confirms it."""
+_TRUSTED_WEIGHT = 2.0**16
+_OPINION_WORK, _FEW_CANDIDATES = 10_000_000, 100
+"""So few candidates get a shorter second opinion, as plain Python, and need not wait for compiling."""
 
 
 class Run(NamedTuple):
@@ -48,17 +52,34 @@ class Answer(NamedTuple):
 
 
 def solve(program: Program, effort: Effort, name: str, backend: Callable[[Effort, Stop], Backend]) -> Solution:
-    solution = Solution.blank(program, name)
+    solution, strained = Solution.blank(program, name), np.zeros(program.blocks, dtype=np.bool_)
 
     def solve_block(block: int, stop: Stop) -> None:
-        matrix = flatten(program.take(np.array([block])))
-        x, solution.status[block], solution.bound[block] = solve_matrix(matrix, backend(effort, stop), effort.gap)
+        matrix, model = flatten(program.take(np.array([block]))), backend(effort, stop)
+        x, solution.status[block], solution.bound[block] = solve_matrix(matrix, model, effort.gap)
         solution.quantity[program.candidates.offsets[block] + matrix.candidate] = x
+        strained[block] = any(whole.grain(rows.weight, _TRUSTED_WEIGHT) is None for rows in matrix.limits.values())
         effort.progress.advance(1)
 
     effort.progress.start(f"Solving with {name}", program.blocks)
     effort.run(solve_block, range(program.blocks))
+    if strained.any():
+        _second_opinion(program, solution, np.flatnonzero(strained), effort)
     return solution
+
+
+def _second_opinion(program: Program, solution: Solution, blocks: Ints, effort: Effort) -> None:
+    """On long weights that nearly tie, a MIP solver can miss an answer. The engine, in whole numbers, cannot."""
+    from optrec.solvers.native.runner import Search
+
+    part, rows = program.take(blocks), program.members(blocks)
+    claim = Solution(solution.quantity[rows], solution.status[blocks], solution.bound[blocks], solution.solver[blocks])
+    few = len(rows) <= _FEW_CANDIDATES
+    aside = replace(effort, progress=effort.progress.aside())
+    opinion, _ = Search(aside, _OPINION_WORK // (100 if few else 1), interpreted=few)(part)
+    opinion.improve(part, np.arange(len(blocks)), lambda _: claim)
+    solution.quantity[rows], solution.status[blocks] = opinion.quantity, opinion.status
+    solution.bound[blocks], solution.solver[blocks] = opinion.bound, opinion.solver
 
 
 def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:

@@ -116,5 +116,5 @@ def objective(value: Floats) -> tuple[Floats, float, bool]:
             divisor = _divisor(whole)
             return whole / divisor, scale / divisor, True
     # Scaled by the best value, as a huge penalty would otherwise push the rest below the tolerances.
-    scale = _LARGEST_VALUE / max(float(value.max(initial=0)), top * 1e-9)
+    scale = _LARGEST_VALUE / max(float(value.max(initial=0)), top * 1e-9, 1e-300)
     return value * scale, scale, False
