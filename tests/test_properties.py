@@ -149,3 +149,13 @@ def test_a_user_alone_gets_the_picks_that_they_get_in_a_batch(solver):
             optrec.solve(alone, model, solver=solver).picks["item"].tolist()
             == picks[picks["user"] == user]["item"].tolist()
         )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_with_nothing_to_gain_feasibility_is_still_decided(seed):
+    problem = random_problem(seed, items=7)
+    for row in problem.items + problem.scores:
+        if "worth" in row:
+            row["worth"] = -(row["item"] == "i1") * (seed % 2)
+    truths = [problem.best([user]) for user in problem.users]
+    assert_solved(optrec.solve(problem.instance(), problem.model(), solver="native"), truths)

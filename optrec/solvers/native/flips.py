@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.solvers.native.block import add_moves, offer, offer_point
 from optrec.solvers.native.compiled import kernel, rare_kernel
-from optrec.solvers.native.keys import index_mask, pack, sort_more, unpack
+from optrec.solvers.native.keys import NEGLIGIBLE, index_mask, pack, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price
 
@@ -26,8 +26,8 @@ def rank_columns(block: Block, lp: Simplex, mask: int) -> int:
             count = np.uint32(count + 1)
         loss = max(-lp.reduced[column] if up else lp.reduced[column], 0.0)
         # Ties are shuffled, because a mix of weights fills a budget sooner than a run of similar ones.
-        loss = loss if loss > 1e-11 * abs(block.value[column]) else 1e-200 * (column * 40503 & 65535)
-        lp.keys[count] = pack(loss, 2 * column + up, mask)
+        tie = loss <= 1e-11 * abs(block.value[column])
+        lp.keys[count] = pack(NEGLIGIBLE / 65536 * (column * 40503 & 65535) if tie else loss, 2 * column + up, mask)
         count = np.uint32(count + ((up | down) & (loss <= allowance)))
     return int(count)
 

@@ -9,6 +9,8 @@ import numpy as np
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.compiled import kernel
 
+NEGLIGIBLE = 1e-200
+"""Smaller numbers only order their keys, and are unpacked as 0."""
 _SMALL = 8
 
 
@@ -29,7 +31,8 @@ def pack(number: float, index: int, mask: int) -> int:
 @kernel
 def unpack(key: int, mask: int) -> float:
     """The key's number, rounded down."""
-    return np.int64(key & ~mask).view(np.float64)
+    number = np.int64(key & ~mask).view(np.float64)
+    return number if number >= NEGLIGIBLE else 0.0
 
 
 @kernel
