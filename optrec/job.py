@@ -85,7 +85,8 @@ class Job:
         if not scope.has_users and solution.answered[0] and not solution.prices:
             self._compare_with_greedy(program, solution, aside)
         unserved = np.flatnonzero(solution.status == Status.INFEASIBLE)
-        why = reasons(scope, alone.take(unserved), lambda part: self.solver(part, aside)) if len(unserved) else []
+        solver = auto.for_parts_of(alone, self.solver)
+        why = reasons(scope, alone.take(unserved), lambda part: solver(part, aside)) if len(unserved) else []
         return scope, program, Answer.of(program, solution, dict(zip(unserved.tolist(), why, strict=True)))
 
     @staticmethod

@@ -28,6 +28,16 @@ def with_default_effort(effort: Effort) -> Effort:
     return replace(effort, mip_work=DEFAULT_MIP_WORK) if effort.clock.left == np.inf else effort
 
 
+def is_small(program: Program) -> bool:
+    sizes = program.sizes
+    return bool(program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES)
+
+
+def for_parts_of(program: Program, solver: Solver) -> Solver:
+    """The solver for side questions about a few of a program's blocks. Those of a large job stay on the engine."""
+    return partial(solve, large=True) if solver is solve and not is_small(program) else solver
+
+
 def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
     """Exact where that is within reach, and otherwise the best answer found, with its bound.
 
@@ -36,7 +46,7 @@ def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
     effort, sizes = with_default_effort(effort), program.sizes
     if program.blocks == 1 and sizes[0] > LARGE_BLOCK and program.rows > 1 and program.candidates.item is None:
         effort = effort.settling_for(LARGE_BLOCK_GAP)
-    if not large and program.blocks <= SMALL_BLOCKS and sizes.max() <= SMALL_BLOCK and sizes.sum() <= SMALL_CANDIDATES:
+    if not large and is_small(program):
         solution = highs.solve(program, replace(effort, mip_work=_TRIAL_MIP_WORK))
         solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))
     else:

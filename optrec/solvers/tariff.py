@@ -16,6 +16,8 @@ class Tariff(NamedTuple):
     rows: Floats
     absent: NDArray[np.bool_]
     """Which blocks take no part, as they have no answer of their own. Empty if no limit is shared."""
+    shortlist: NDArray[np.bool_]
+    """Unless it is empty, the blocks mark in it the candidates that are picked or nearly so."""
     settling: bool = False
     """Whether blocks take turns and update what is used. If not, only the prices count."""
     narrow: bool = False
@@ -26,4 +28,4 @@ class Tariff(NamedTuple):
     """What values count for. At 0, the blocks just use as little as they can."""
 
 
-NO_TARIFF = Tariff(np.zeros((0, 6)), np.zeros(0, dtype=np.bool_))
+NO_TARIFF = Tariff(np.zeros((0, 6)), np.zeros(0, dtype=np.bool_), np.zeros(0, dtype=np.bool_))

@@ -11,7 +11,7 @@ from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.load import load, scale_values
-from optrec.solvers.native.market import can_mend, charge, settle
+from optrec.solvers.native.market import can_mend, charge, mark_shortlist, settle
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.search import search, start_search
 from optrec.solvers.native.simplex import row_price
@@ -89,6 +89,8 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
         start_search(block, lp)
         if len(answers.prices):
             _store_prices(batch, block, lp, answers.prices)
+        if len(tariff.shortlist):
+            mark_shortlist(block, lp, tariff.shortlist)
         complete = search(space, plan.work > 0)
         if not tariff.settling:
             _store(block, user, complete, answers)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
 from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.load import gather, number_of
-from optrec.solvers.native.memory import Block
+from optrec.solvers.native.memory import Block, Simplex
+from optrec.solvers.native.reduce import core_threshold
 from optrec.solvers.tariff import LOWER, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
 
 
@@ -61,6 +62,17 @@ def charge(
                     ) / crowd
                 else:
                     block.value[column] -= rows[row, PRICE] * weight
+
+
+@rare_kernel
+def mark_shortlist(block: Block, lp: Simplex, shortlist: Bools) -> None:
+    """Marks the relaxed optimum, and a few times as many candidates that are nearest to entering it."""
+    size = 8
+    for column in range(block.tally.columns):
+        size += 3 * (block.x[column] > 0)
+    most = core_threshold(block, lp, size) if size < block.tally.columns else np.inf
+    for column in range(block.tally.columns):
+        shortlist[np.uint64(block.candidate[column])] = lp.reduced[column] >= -most
 
 
 @rare_kernel

@@ -21,8 +21,11 @@ from optrec.solvers.shared.rows import Deal, SharedRows
 from optrec.solvers.shared.stall import Holding, Stall
 from optrec.solvers.tariff import LOWER, NO_TARIFF, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
 
-_FIRST_STIFFNESS = 0.5
+_FIRST_STIFFNESS = 0.35
 """At first, a price rises by this share of a pick's value when its row is used twice over."""
+_STEADY = 2.0
+"""Prices are steady once what they misallocate is within so many times the gap."""
+_FULL_ROUNDS = (1, 3, 5)
 _MOST_ROUNDS = 60
 _MOST_CYCLES = 8
 _HURRY_ROUNDS = 6
@@ -95,7 +98,7 @@ class Pricing:
             history.append(float(abs(prices) @ abs(residual)))
             worth = abs(sum(holding.worth for holding in self.holdings))
             together &= history[-1] > 6 * self.effort.gap * worth and len(history) < 15
-            small = history[-1] <= 3 * self.effort.gap * worth / 2**cycle
+            small = history[-1] <= _STEADY * self.effort.gap * worth / 2**cycle
             flat = len(history) > 6 and min(history[-4:]) > 0.9 * min(history[:-4]) and not stuck.any()
             if (small and len(history) > 2 + 2 * cycle) or flat:
                 return
@@ -125,13 +128,15 @@ class Pricing:
         state = f"gap {deal.gap:.3%}" if deal.gap < np.inf else f"{broken:,} limits broken"
         self.effort.progress.start(f"Pricing, round {self.rounds}: {state}", len(self.stalls))
         effort = self._quiet(0.2)
+        # Prices move little from one round to the next, so most rounds need only the shortlists.
+        short = not narrow and not self._hurried() and self.rounds not in _FULL_ROUNDS and self.rounds % 8 != 0
         width = self.width if together else 1
         for first in range(0, len(self.stalls), width):
             terms[:, USED], turn = self.used, slice(first, first + width)
             tariff = NO_TARIFF._replace(
                 rows=terms.copy(), settling=True, narrow=narrow, crowd=float(len(self.stalls[turn]))
             )
-            settle = partial(_at, Stall.settle, tariff=tariff, effort=effort)
+            settle = partial(_at, Stall.settle, tariff=tariff, effort=effort, short=short)
             for at, holding in enumerate(self.workers.map(settle, self.stalls[turn], self.holdings[turn]), first):
                 self.used = self.used + holding.used - self.holdings[at].used
                 self.holdings[at] = holding
@@ -141,7 +146,7 @@ class Pricing:
             price, stiffness = terms[:, PRICE], terms[:, STIFFNESS]
             push, pull = (price + stiffness * (self.used - bound) for bound in (rows.upper, rows.lower))
             terms[:, PRICE] = np.maximum(push, 0) + np.minimum(pull, 0)
-            self.round_seconds = self.effort.clock.elapsed - started
+            self.round_seconds = self.round_seconds if short else self.effort.clock.elapsed - started
         self._record(deal)
 
     def _record(self, deal: Deal) -> None:

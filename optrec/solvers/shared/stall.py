@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optrec import decimals
 from optrec.arrays import Bools, Floats, Ints
+from optrec.formulate.fields import Field, Level
 from optrec.formulate.program import Program
 from optrec.solvers.protocol import Effort
 from optrec.solvers.tariff import Tariff
@@ -21,6 +23,8 @@ class Holding(NamedTuple):
     quantity: Ints
     worth: float
     used: Floats
+    shortlist: NDArray[np.uint8] | None = None
+    """A bit for each candidate that was near to being picked when all were last looked at."""
 
     @classmethod
     def of(cls, program: Program, quantity: Ints) -> "Holding":
@@ -48,15 +52,22 @@ class Stall:
     def opened(self) -> "Stall":
         return self
 
-    def settle(self, holding: Holding, tariff: Tariff, effort: Effort) -> Holding:
-        """Lets each user in turn change their picks."""
+    def settle(self, holding: Holding, tariff: Tariff, effort: Effort, *, short: bool) -> Holding:
+        """Lets each user in turn change their picks: within their shortlist if `short`, and else freely."""
         from optrec.solvers.native.runner import Search
 
         if effort.clock.left <= 0:
             return holding
-        terms = tariff._replace(rows=tariff.rows.copy(), absent=self.absent)
-        search = Search(replace(effort, threads=1), _SETTLING_WORK, holding.spread(self.program), terms)
-        return Holding.of(self.program, search.run(self.program, lean=-1).solution.quantity)
+        program, size, shortlist = self.program, len(self.program.value), holding.shortlist
+        if short and shortlist is not None:
+            listed = np.unpackbits(shortlist, count=size).view(np.bool_)
+            listed[holding.candidate] = True
+            program = replace(program, copies=Field(Level.ROW, program.candidates.each(program.copies) * listed))
+        marks = np.zeros(0 if short or tariff.narrow else size, dtype=np.bool_)
+        terms = tariff._replace(rows=tariff.rows.copy(), absent=self.absent, shortlist=marks)
+        search = Search(replace(effort, threads=1), _SETTLING_WORK, holding.spread(program), terms)
+        settled = Holding.of(program, search.run(program, lean=-1).solution.quantity)
+        return settled._replace(shortlist=np.packbits(marks) if len(marks) else shortlist)
 
     def bound(self, holding: Holding, tariff: Tariff, effort: Effort) -> float:
         """The most that the users can make after paying the prices."""
