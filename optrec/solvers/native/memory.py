@@ -1,5 +1,7 @@
 """The arrays that kernels work in. Each thread allocates one set and reuses it for every block."""
 
+import math
+import mmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -221,6 +223,14 @@ def record(layout: type) -> np.dtype[Any]:
     return np.dtype((np.record, list(layout.__annotations__.items())))
 
 
+def _untouched(kind: type[Any], *shape: int) -> NDArray[Any]:
+    """An array of which little is likely to be used. NumPy would ask for huge pages, which are slow to clear."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    return (
+        np.empty(shape, kind) if size < 2**22 else np.ndarray(shape, kind, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    )
+
+
 def allocate(
     columns: int, moves: int, totals: int, groups: list[int], states: int, stop: NDArray[np.uint8]
 ) -> Workspace:
@@ -288,17 +298,17 @@ def allocate(
     )
     moves = max(moves, columns, MAX_FLIPS)
     lists = States(
-        code=ints(2, states + 1),
-        gain=floats(2, states + 1),
-        trail=ints(2, states + 1),
-        history=ints(4 * states),
+        code=_untouched(np.int64, 2, states + 1),
+        gain=_untouched(np.float64, 2, states + 1),
+        trail=_untouched(np.int64, 2, states + 1),
+        history=_untouched(np.int64, 4 * states),
         field=ints(MAX_FIELDS, 4),
         field_price=floats(MAX_FIELDS),
         shift=ints(moves),
         ahead=floats(moves + 1, 6),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
-    table = Table(cast(Shape, np.zeros(1, record(Shape))[0]), np.empty(32 * states, np.float32), ints(columns, 2))
+    table = Table(cast(Shape, np.zeros(1, record(Shape))[0]), _untouched(np.float32, 32 * states), ints(columns, 2))
     walk = Walk(
         use=np.empty((sides, MAX_FLIPS), np.float32),
         gain=floats(MAX_FLIPS),
