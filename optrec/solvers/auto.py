@@ -20,7 +20,8 @@ LARGE_BLOCK, LARGE_BLOCK_GAP = 2_000, 1e-5
 """A larger lone block with several rows stops at this gap by default, as proof is rarely within reach."""
 DEFAULT_MIP_WORK = 20_000_000
 """Without a time limit, HiGHS searches at most so many nodes × nonzeros of a block."""
-_TRIAL_MIP_WORK = 100_000
+_TRIAL_MIP_WORK = 1_000_000
+"""A small job moves on to the native engine if HiGHS needs more than this, which is about half a second."""
 
 
 def with_default_effort(effort: Effort) -> Effort:
