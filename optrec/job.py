@@ -48,22 +48,17 @@ class Job:
     spill: Path | None = None
     """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
 
-    def solve(self, number: int, partition: Partition) -> tuple[Section, Answer]:
-        """For a model with no shared limits. The answer comes without its picks."""
+    def solve(self, number: int, partition: Partition) -> tuple[Section, Solution]:
+        """For a model with no shared limits. The solution comes without its quantities."""
         scope, _, answer = self._alone(partition)
-        return self._section(number, scope, answer), replace(
-            answer, candidate=answer.candidate[:0], quantity=answer.quantity[:0]
-        )
+        return self._section(number, scope, answer), answer.outcome
 
     def open(self, partition: Partition) -> Opening:
         _, program, answer = self._alone(partition)
-        stall, quantity = (
-            Stall(program, answer.outcome.status == Status.INFEASIBLE),
-            np.zeros(len(program.value), np.int64),
-        )
-        quantity[answer.candidate] = answer.quantity
+        stall = Stall(program, answer.outcome.status == Status.INFEASIBLE)
         handle = stall if self.spill is None else Spilled.of(stall, self.spill)
-        return Opening(answer, handle, Holding.of(program, quantity), SharedRows.of(program), whole.step(program.value))
+        holding = Holding.of_picks(program, answer.candidate, answer.quantity)
+        return Opening(answer, handle, holding, SharedRows.of(program), whole.step(program.value))
 
     def close(self, number: int, partition: Partition, answer: Answer) -> Section:
         instance = partition.opened() if len(answer.candidate) else partition.without_scores()

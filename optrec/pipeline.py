@@ -136,8 +136,8 @@ def _solve_apart(
     job: Job, partitions: Iterator[cut.Partition], total: int, workers: Workers, solver: str, effort: Effort
 ) -> Result:
     solved = _gathered("Solving", workers.map(job.solve, count(), partitions), total, effort)
-    sections, answers = zip(*solved, strict=True)
-    outcome, extras = answers[0].outcome, dict[str, Any](model=job.model.name, solver=solver)
+    sections, outcomes = zip(*solved, strict=True)
+    outcome, extras = outcomes[0], dict[str, Any](model=job.model.name, solver=solver)
     if job.model.candidates == "items" and outcome.answered[0]:
         return assemble(sections, outcome.prices, extras | {"greedy": outcome.baseline})
     return assemble(sections, {}, extras)

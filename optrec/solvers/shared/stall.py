@@ -29,7 +29,11 @@ class Holding(NamedTuple):
     @classmethod
     def of(cls, program: Program, quantity: Ints) -> "Holding":
         picked = np.flatnonzero(quantity != 0)
-        rows, units, used = program.candidates.some(picked), quantity[picked], []
+        return cls.of_picks(program, picked, quantity[picked])
+
+    @classmethod
+    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> "Holding":
+        rows, used = program.candidates.some(picked), []
         for limit in program.shared_limits.values():
             group = rows.of(limit.group)
             inside, bounds = group >= 0, limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))

@@ -12,6 +12,7 @@ from optrec.solvers.matrix import Matrix, Rows, flatten
 from optrec.solvers.protocol import Effort, Solver, Status, Stop
 from optrec.solvers.shared.rows import Deal, SharedRows
 from optrec.solvers.shared.stall import Holding, Stall
+from optrec.solvers.whole import step
 
 
 def solve_whole(stall: Stall, rows: SharedRows, solver: Solver, effort: Effort, deal: Deal) -> None:
@@ -35,8 +36,10 @@ def solve_whole(stall: Stall, rows: SharedRows, solver: Solver, effort: Effort, 
 
 def _conflict(together: Program, rows: SharedRows, solver: Solver, effort: Effort) -> list[str]:
     """Drops each shared limit that the infeasibility can do without."""
+    if len(rows.names) == 1:
+        return list(rows.names)
     limits = dict(together.limits)
-    for name in rows.names[: -1 if len(rows.names) == 1 else None]:
+    for name in rows.names:
         others = {other: limit for other, limit in limits.items() if other != name}
         if (
             solver(replace(together, value=np.zeros(len(together.value)), limits=others), effort).status[0]
@@ -52,7 +55,7 @@ def _closest(matrix: Matrix, together: Program, rows: SharedRows, effort: Effort
     for name in rows.names:
         limit, first = limits[name], sum(map(len, value))
         count, typical = len(limit.lower), float(abs(limit.weight).mean()) if len(limit.weight) else 1.0
-        grain = max(1 / (decimals.whole_scale(limit.weight) or np.inf), 10 ** np.floor(np.log10(typical) - 3))
+        grain = max(step(limit.weight), 10 ** np.floor(np.log10(typical) - 3))
         # Each row gets two new columns, which stretch it up and down by a grain.
         row = np.concatenate([limit.row, np.tile(np.arange(count), 2)])
         column = np.concatenate([limit.column, first + np.arange(2 * count)])
