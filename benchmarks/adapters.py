@@ -22,11 +22,11 @@ import pyomo.environ as pyo
 
 from benchmarks.harness import duration, header, row, timed
 from optrec import Model, synthetic
+from optrec.effort import Effort
 from optrec.formulate.build import formulate
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
 from optrec.solvers import auto
-from optrec.solvers.protocol import Effort
 
 SLOTS = 10
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optrec.effort import Effort
 from optrec.formulate.build import formulate
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
@@ -18,7 +19,7 @@ from optrec.result.files import Draft
 from optrec.result.reasons import reasons
 from optrec.result.section import Answer, Section, checked_section
 from optrec.solvers import auto, highs, whole
-from optrec.solvers.protocol import Effort, Solution, Solver, Status
+from optrec.solvers.protocol import Solution, Solver, Status
 from optrec.solvers.shared.pricing import StallHandle
 from optrec.solvers.shared.rows import SharedRows
 from optrec.solvers.shared.stall import Holding, Stall

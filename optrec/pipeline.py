@@ -1,9 +1,8 @@
 """`solve` and `check`: the stages, in order."""
 
-import numbers
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import count, tee
@@ -16,10 +15,12 @@ import pandas as pd
 from optrec import decimals
 from optrec.audit import outside
 from optrec.audit.audit import Violation, audit
+from optrec.clock import Clock
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
 from optrec.data.reading import read_table
 from optrec.data.table import Table, column_name
+from optrec.effort import Effort, Progress, option, thread_count
 from optrec.errors import InputError
 from optrec.formulate.build import formulate
 from optrec.formulate.scope import Scope
@@ -34,8 +35,7 @@ from optrec.result.limits import limits_table, tally
 from optrec.result.result import Interrupted, Result, Verdict
 from optrec.result.section import Answer, Section
 from optrec.solvers import auto
-from optrec.solvers.clock import Clock
-from optrec.solvers.protocol import Effort, Progress, Status
+from optrec.solvers.protocol import Status
 from optrec.solvers.shared.bargain import PRICING_SOLVERS, bargain
 from optrec.solvers.shared.rows import Deal
 from optrec.solvers.shared.stall import Holding
@@ -67,10 +67,10 @@ def solve(
     """
     auto.named(solver)
     effort = Effort(
-        gap=_option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
+        gap=option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
         gap_is_default=gap is None,
-        threads=int(_option("threads", threads, _cores(), lambda x: x in range(1, 1025), "a whole number from 1")),
-        clock=Clock(_option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
+        threads=thread_count(threads),
+        clock=Clock(option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
         progress=progress or Progress(),
     )
     shop, model = bind(instance, model)
@@ -199,7 +199,7 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
         alone = program.alone().take(empty)
         feasibility = replace(alone, value=np.zeros(len(alone.value)))
-        served[empty] = auto.solve(feasibility, Effort(threads=_cores())).status != Status.INFEASIBLE
+        served[empty] = auto.solve(feasibility, Effort(threads=thread_count())).status != Status.INFEASIBLE
     checked = audit(scope, matched, served)
     violations = pd.DataFrame([*strays, *checked.violations], columns=list(Violation._fields))
     limits = limits_table({usage.limit.name: tally(usage) for usage in checked.usages}, {})
@@ -221,13 +221,3 @@ def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
     return shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop)
-
-
-def _option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:
-    if value is not None and not (isinstance(value, numbers.Real) and valid(value)):
-        raise InputError(f"{name} is {value!r}. Give {expected}.")
-    return default if value is None else float(value)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

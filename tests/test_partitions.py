@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import optrec
 from optrec import InputError, Instance, Model, synthetic
-from optrec.solvers.protocol import Progress
+from optrec.effort import Progress
 
 VARIETY = Model.load("win-win", slots=5).limit("variety", per=["user", "category"], max=2)
 STOCK = VARIETY.limit("stock", per=["item"], max=90)
@@ -172,7 +172,7 @@ def test_ctrl_c_gives_a_valid_answer_and_spares_an_earlier_result(shop, tmp_path
 
 
 def test_users_that_time_did_not_reach_are_unknown(shop, small_partitions, tmp_path, monkeypatch):
-    monkeypatch.setattr("optrec.solvers.clock.GRACE", 0)
+    monkeypatch.setattr("optrec.clock.GRACE", 0)
     with pytest.raises(optrec.Interrupted) as stop:
         optrec.solve(stored(shop, tmp_path / "in"), VARIETY, threads=1, progress=After("Solving", ctrl_c))
     outcomes = stop.value.result.outcomes

@@ -7,10 +7,10 @@ from truth import random_problem
 
 import optrec
 from optrec import Model, synthetic
+from optrec.effort import Effort
 from optrec.formulate.build import formulate
 from optrec.formulate.scope import Scope
 from optrec.solvers.native.runner import Search
-from optrec.solvers.protocol import Effort
 
 
 def assert_solved(result, truths):

@@ -1,1 +1,1 @@
-"""The command line: options in `main`, what each command does in `commands`, and how it looks in the rest."""
+"""The command line: `main` lists the `commands`, which share `options`, a `display` and a `progress` bar."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from optrec.solvers.protocol import Progress
+from optrec.effort import Progress
 
 _DELAY_SECONDS = 0.7
 

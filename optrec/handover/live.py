@@ -8,8 +8,10 @@ import numpy as np
 
 from optrec import pipeline
 from optrec.arrays import Floats
+from optrec.clock import Clock
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.effort import Effort
 from optrec.errors import CheckError, InputError
 from optrec.formulate.scope import Scope
 from optrec.handover.statement import state
@@ -20,8 +22,7 @@ from optrec.result.section import Answer, checked_section
 from optrec.solvers import mip, whole
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import load
-from optrec.solvers.clock import Clock
-from optrec.solvers.protocol import Effort, Solution, Status
+from optrec.solvers.protocol import Solution, Status
 
 _WHOLE_WITHIN = 1e-4
 _NOTE = "Solved as a live model: the status and bound allow for any rules that were added to it."

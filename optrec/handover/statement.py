@@ -9,6 +9,7 @@ import pyarrow as pa
 from optrec import decimals
 from optrec.arrays import Ints
 from optrec.data import ids
+from optrec.effort import Effort
 from optrec.errors import InputError, suggest
 from optrec.formulate.build import formulate
 from optrec.formulate.groups import groups_of
@@ -20,7 +21,7 @@ from optrec.result.reasons import reasons
 from optrec.solvers import auto
 from optrec.solvers.linear import Linear, Row
 from optrec.solvers.matrix import Rows, flatten
-from optrec.solvers.protocol import Effort, Status
+from optrec.solvers.protocol import Status
 
 
 @dataclass(frozen=True, eq=False)

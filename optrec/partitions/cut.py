@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from optrec.arrays import Ints, offsets_of
+from optrec.clock import Clock
 from optrec.data import ids
 from optrec.data.instance import Instance
 from optrec.data.stored import RowGroup, StoredScores
 from optrec.data.table import Table
+from optrec.effort import Effort
 from optrec.partitions.workers import Workers
-from optrec.solvers.clock import Clock
-from optrec.solvers.protocol import Effort
 
 PARTITION_ROWS = 1_000_000
 """About how many candidates a partition has. Larger ones spend more on fresh memory than they save."""

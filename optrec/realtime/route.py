@@ -9,6 +9,7 @@ import numpy as np
 
 from optrec import decimals
 from optrec.arrays import Floats, Ints
+from optrec.effort import Effort, Stop
 from optrec.formulate.fields import Candidates, Field, Level
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
@@ -17,7 +18,7 @@ from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
 from optrec.solvers.native.engine import SLATE_WORK
 from optrec.solvers.native.entry import Plan, Task
-from optrec.solvers.protocol import Effort, Solution, Status, Stop
+from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.tariff import NO_TARIFF
 
 _OPTIMAL = int(Status.OPTIMAL)

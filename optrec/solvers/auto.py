@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from optrec.effort import Effort
 from optrec.errors import InputError, suggest
 from optrec.formulate.program import Program
 from optrec.solvers import highs
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
-from optrec.solvers.protocol import Effort, Solution, Solver
+from optrec.solvers.protocol import Solution, Solver
 
 SMALL_BLOCKS = 50
 SMALL_BLOCK = 100

@@ -9,11 +9,12 @@ import numpy as np
 
 from optrec import decimals
 from optrec.arrays import Floats
+from optrec.clock import GRACE
+from optrec.effort import Effort, Stop
 from optrec.formulate.program import Program
 from optrec.solvers import mip, whole
-from optrec.solvers.clock import GRACE
 from optrec.solvers.matrix import flatten
-from optrec.solvers.protocol import Effort, Solution, Stop
+from optrec.solvers.protocol import Solution
 
 # Its tolerances stay as they are: with tighter ones it prunes answers that it should keep.
 OPTIONS = {"output_flag": False, "threads": 1}

@@ -8,10 +8,11 @@ import numpy as np
 
 from optrec import decimals
 from optrec.arrays import Floats, Ints
+from optrec.effort import Effort, Stop
 from optrec.formulate.program import Program
 from optrec.solvers import whole
 from optrec.solvers.matrix import Matrix, flatten
-from optrec.solvers.protocol import TOLERANCE, Effort, Solution, Status, Stop
+from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
 """Above these, a solver can miss an answer that is better by one, so its proof is confirmed."""

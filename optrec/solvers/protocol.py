@@ -1,20 +1,16 @@
 """What every solver takes and gives."""
 
-import logging
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from optrec.arrays import Bools, Floats, Ints
+from optrec.effort import Effort
 from optrec.formulate.program import Program
-from optrec.solvers.clock import Clock
-
-T = TypeVar("T")
 
 TOLERANCE = 1e-9
 """The relative gap that counts as proof where values are not multiples of a common step."""
@@ -103,89 +99,6 @@ class Solution:
             [Status.INFEASIBLE, Status.OPTIMAL, Status.FEASIBLE],
             Status.UNKNOWN,
         )
-
-
-class Progress:
-    """Hears how a solve is going. This one only logs; the command line draws a bar."""
-
-    listens = False
-    """Whether it is worth cutting work into small steps for its sake."""
-
-    def announce(self, message: str) -> None:
-        """Something that will keep the user waiting begins."""
-        logging.getLogger("optrec").warning(message)
-
-    def start(self, task: str, total: int) -> None:
-        """A task of `total` blocks begins."""
-
-    def advance(self, blocks: int) -> None:
-        """Some blocks are done. Any thread may call this."""
-
-    def aside(self) -> "Progress":
-        """For side tasks, of which only announcements are passed on."""
-        quiet = Progress()
-        quiet.announce = self.announce  # type: ignore[method-assign]
-        return quiet
-
-
-@dataclass(frozen=True, eq=False)
-class Effort:
-    """How hard to try, and the means to stop."""
-
-    gap: float = 0.0
-    """A block may stop at this relative gap."""
-    gap_is_default: bool = True
-    """Whether the user left the gap open, so that a large problem may get a wider one."""
-    threads: int = 1
-    clock: Clock = field(default_factory=Clock)
-    mip_work: int | None = None
-    """The most nodes × nonzeros for a MIP solver to search in one block."""
-    progress: Progress = field(default_factory=Progress)
-
-    @property
-    def bounded(self) -> bool:
-        """Whether to give up after a set amount of work."""
-        return self.mip_work is not None
-
-    def settling_for(self, gap: float) -> "Effort":
-        """With this gap, unless the user chose one."""
-        return replace(self, gap=gap, gap_is_default=False) if self.gap_is_default else self
-
-    def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
-        """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""
-        stop = Stop()
-
-        def unless_stopped(job: T) -> None:
-            if not stop.is_set():
-                task(job, stop)
-
-        if self.clock.left <= 0:
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            try:
-                futures = [pool.submit(unless_stopped, job) for job in jobs]
-                for future in futures:
-                    while self.clock.left > 0 and not wait([future], min(self.clock.left, 0.05)).done:
-                        pass
-                    if future.done():
-                        future.result()
-            finally:
-                stop.set()
-        for future in futures:
-            future.result()
-
-
-class Stop:
-    """A flag that compiled code can poll without the interpreter."""
-
-    def __init__(self) -> None:
-        self.flag = np.zeros(1, dtype=np.uint8)
-
-    def set(self) -> None:
-        self.flag[0] = 1
-
-    def is_set(self) -> bool:
-        return bool(self.flag[0])
 
 
 class Solver(Protocol):

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from optrec.arrays import Floats
+from optrec.effort import Effort, Stop
 from optrec.errors import InputError
 from optrec.formulate.program import Program
 from optrec.solvers import highs, mip, whole
 from optrec.solvers.adapters.library import Settings, family, load
 from optrec.solvers.linear import Linear, Row, reach, split
-from optrec.solvers.protocol import Effort, Solution, Status, Stop
+from optrec.solvers.protocol import Solution, Status
 
 _LARGEST_WEIGHT = 2.0**14
 """Not every solver lets its tolerances be set, and GLPK takes 0.99999 for 1."""

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from optrec.clock import Clock
+from optrec.effort import Effort
 from optrec.formulate.program import Program
 from optrec.solvers import highs, shrink
-from optrec.solvers.clock import Clock
 from optrec.solvers.native.runner import Search
-from optrec.solvers.protocol import Effort, Solution, Status
+from optrec.solvers.protocol import Solution, Status
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from optrec.arrays import Ints
+from optrec.effort import Effort, Stop
 from optrec.formulate.fields import Candidates, Field
 from optrec.formulate.program import Program
 from optrec.solvers import tariff
@@ -16,7 +17,7 @@ from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
 from optrec.solvers.native.compiled import compiling, entry_point
 from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
-from optrec.solvers.protocol import Effort, Solution, Status, Stop
+from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.tariff import NO_TARIFF, Tariff
 
 _CANDIDATES_PER_JOB = 50_000

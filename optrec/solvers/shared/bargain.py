@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from optrec.effort import Effort
 from optrec.partitions.workers import Workers
 from optrec.solvers import auto, highs
-from optrec.solvers.protocol import Effort
 from optrec.solvers.shared.pricing import Pricing, StallHandle
 from optrec.solvers.shared.rows import Deal, SharedRows
 from optrec.solvers.shared.stall import Holding

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from optrec.arrays import Floats
+from optrec.effort import Effort, Progress
 from optrec.partitions.workers import Workers
-from optrec.solvers.protocol import Effort, Progress
 from optrec.solvers.shared.rows import Deal, SharedRows
 from optrec.solvers.shared.stall import Holding, Stall
 from optrec.solvers.tariff import LOWER, NO_TARIFF, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff

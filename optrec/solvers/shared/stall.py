@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from optrec import decimals
 from optrec.arrays import Bools, Floats, Ints
+from optrec.effort import Effort
 from optrec.formulate.fields import Field, Level
 from optrec.formulate.program import Program
-from optrec.solvers.protocol import Effort
 from optrec.solvers.tariff import Tariff
 
 _SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000

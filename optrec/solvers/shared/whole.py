@@ -6,10 +6,11 @@ import numpy as np
 
 from optrec import decimals
 from optrec.arrays import Floats
+from optrec.effort import Effort, Stop
 from optrec.formulate.program import MAX_COPIES, Program
 from optrec.solvers import highs, mip
 from optrec.solvers.matrix import Matrix, Rows, flatten
-from optrec.solvers.protocol import Effort, Solver, Status, Stop
+from optrec.solvers.protocol import Solver, Status
 from optrec.solvers.shared.rows import Deal, SharedRows
 from optrec.solvers.shared.stall import Holding, Stall
 from optrec.solvers.whole import step

@@ -1,0 +1,33 @@
+"""`optrec solve`."""
+
+from argparse import ArgumentParser, Namespace
+
+import optrec
+from optrec.cli.options import add_problem, add_search, problem, search
+
+
+def declare(parser: ArgumentParser) -> None:
+    add_problem(parser)
+    add_search(parser).add_argument(
+        "--cluster", dest="client", metavar="local|ADDRESS", help="start or join a Dask cluster"
+    )
+    output = parser.add_argument_group("output")
+    output.add_argument("--out", metavar="DIR", help="write picks, outcomes, limits and summary.json here")
+    output.add_argument("--out-format", choices=("csv", "parquet"), default="csv", help="of the three tables")
+    output.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="carry into the picks")
+
+
+def run(options: Namespace) -> int:
+    from optrec.cli import display
+    from optrec.cli.progress import progress_bar
+
+    instance, model = problem(options)
+    output = {name: getattr(options, name) for name in ("keep", "out", "out_format", "client")}
+    try:
+        with progress_bar() as progress:
+            result = optrec.solve(instance, model, progress=progress, **search(options), **output)
+    except optrec.Interrupted as stop:
+        display.result(stop.result, instance)
+        raise
+    display.result(result, instance)
+    return 0 if result.objective is not None else 1

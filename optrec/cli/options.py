@@ -1,0 +1,103 @@
+"""The options that several commands share: how each group is declared, and what it comes to."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import optrec
+from optrec.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from optrec import Instance, Model
+
+
+def add_problem(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "instance", nargs="?", metavar="INSTANCE", help="a folder of tables, an items table or a bundled name"
+    )
+    model = parser.add_argument_group("model")
+    model.add_argument("--model", metavar="NAME|FILE", help="default: the instance's model.toml")
+    model.add_argument("--beta", type=float, metavar="B", help="short for --set beta=B")
+    model.add_argument("--set", action="append", type=pair, default=[], metavar="NAME=VALUE", help="set a parameter")
+    tables = parser.add_argument_group("tables")
+    for role in ("items", "users", "scores", "exclusions"):
+        tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
+    add_reading(tables)
+    tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
+    tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
+
+
+def problem(options: Namespace) -> tuple["Instance", "Model"]:
+    from optrec.pipeline import default_model
+
+    if options.instance is None and options.items is None:
+        raise InputError("Name an instance: a folder of tables, or a bundled one such as `shop`.")
+    settings = {name: _number_or_text(value) for name, value in options.set}
+    if options.beta is not None:
+        settings["beta"] = options.beta
+    # A named model is loaded first, so that a typo in it need not wait for large tables.
+    named = options.model and optrec.Model.load(options.model, **settings)
+    files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
+    instance = optrec.read(options.instance, **files, **reading(options), format=options.format, index=options.index)
+    return instance, named or default_model(instance).set(**settings)
+
+
+def add_reading(tables: _ArgumentGroup) -> None:
+    tables.add_argument(
+        "--column", action="append", type=pair, default=[], metavar="NAME=HEADER", help="such as item=SKU"
+    )
+    tables.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where 1,234 is unclear")
+    tables.add_argument("--separator", metavar="CHAR", help="between columns, such as ';' or tab; default: detected")
+    tables.add_argument("--encoding", metavar="NAME", help="of files that are not UTF-8, such as cp1251")
+
+
+def reading(options: Namespace) -> dict[str, Any]:
+    """The keywords that say how files are written."""
+    forms = {name: getattr(options, name) for name in ("decimal", "separator", "encoding")}
+    return forms | {"columns": dict(options.column)}
+
+
+def add_search(parser: ArgumentParser) -> _ArgumentGroup:
+    group = parser.add_argument_group("search")
+    group.add_argument(
+        "--solver", default="auto", help="auto (the default), native, highs, greedy, pulp[:NAME] or pyomo[:NAME]"
+    )
+    group.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best answer so far")
+    group.add_argument("--gap", type=share, metavar="G", help="stop within this share of the best: 0.01 or 1%%")
+    group.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    return group
+
+
+def search(options: Namespace) -> dict[str, Any]:
+    """The keywords that say how to solve."""
+    return {name: getattr(options, name) for name in ("solver", "time_limit", "gap", "threads")}
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals and value.strip()):
+        raise ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
+    return name.strip(), value.strip()
+
+
+def share(text: str) -> float:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"write a share such as 0.01 or 1%, not {text!r}") from None
+
+
+def chosen(name: str, known: dict[str, Path], kind: str) -> Path:
+    if name not in known:
+        raise InputError(f"There is no bundled {kind} {name!r}. {suggest(name, known)}")
+    return known[name]
+
+
+def _number_or_text(text: str) -> float | str:
+    if re.match(r"0\d", text):  # a code such as 007
+        return text
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
