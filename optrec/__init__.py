@@ -35,13 +35,30 @@ __all__ = [
 ]
 
 # Names load on first use, so that `optrec --help` does not wait for pandas.
-_HOMES = ("errors", "model.model", "data.files", "pipeline", "handover.export", "handover.live", "realtime.recommender")
+_HOMES = {
+    "analysis.explain": ("explain", "Explanation"),
+    "analysis.frontier": ("frontier",),
+    "analysis.pareto": ("pareto",),
+    "data.files": ("read",),
+    "data.instance": ("Instance",),
+    "errors": ("CheckError", "InputError"),
+    "evaluation.evaluate": ("evaluate", "Evaluation"),
+    "handover.export": ("Export", "export"),
+    "handover.live": ("LiveModel", "to_pulp", "to_pyomo"),
+    "model.model": ("Model",),
+    "pipeline": ("check", "solve"),
+    "realtime.recommender": ("Recommender", "Slate"),
+    "receipts.receipts": ("Receipts",),
+    "reporting.page": ("report",),
+    "result.result": ("Interrupted", "Result", "Verdict"),
+    "scoring.shop": ("score",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"optrec.{home}"), name):
-            return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"optrec.{home}"), name)
     raise AttributeError(f"module 'optrec' has no attribute {name!r}")
 
 

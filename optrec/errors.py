@@ -12,6 +12,11 @@ class CheckError(RuntimeError):
     """A solver's answer broke a limit and was withheld. This is a fault in optrec."""
 
 
+def missing_extra(extra: str, purpose: str) -> InputError:
+    """For a library that is not installed. `purpose` is the start of a sentence, such as "Running on a cluster"."""
+    return InputError(f"{purpose} needs the {extra} extra. In optrec's source folder, run: pip install \".[{extra}]\"")
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = list(dict.fromkeys(known))

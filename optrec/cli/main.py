@@ -14,6 +14,11 @@ BAD_INPUT, INTERRUPTED = 2, 130
 COMMANDS = {
     "solve": "find the best picks, check them and sum them up",
     "check": "audit any system's picks against a model",
+    "score": "turn receipts into an instance, with scores and budgets",
+    "frontier": "show what each step towards profit costs in relevance",
+    "evaluate": "compare models and picks on held-out receipts",
+    "explain": "say why a user got their slate, or what each limit costs",
+    "report": "write a page that a manager can read",
     "export": "write the problem as an LP or MPS file for another solver",
     "models": "list the bundled models, or print one",
     "init": "make a working folder to edit",
