@@ -2,16 +2,14 @@
 
 import math
 import re
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
+from optrec.cli.terminal import new_console, number, plain, section
 from optrec.errors import counted
 
 if TYPE_CHECKING:
@@ -30,86 +28,43 @@ _NAME_COLUMNS = ("name", "product_name", "title", "description")
 
 
 def result(result: "Result", instance: "Instance") -> None:
-    console, summary = _console(), result.summary
+    console, summary = new_console(), result.summary
     slates = "user" in result.outcomes
-    console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), _plain(_headline(result))))
+    console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), plain(_headline(result))))
     if result.objective is not None:
-        _section(console, "", _facts(summary, slates))
+        section(console, "", _facts(summary, slates))
         _limits(console, result.limits)
         _shadow_prices(console, result.limits)
         _some_picks(console, result, instance)
     if "reason" in summary:
-        _section(console, "", [(f"{summary['reason'][0].upper()}{summary['reason'][1:]}.",)])
+        section(console, "", [(f"{summary['reason'][0].upper()}{summary['reason'][1:]}.",)])
     elif slates and summary["unserved"]:
         _unserved(console, result.outcomes)
     if summary["notes"]:
-        _section(console, "Notes", [(note,) for note in summary["notes"]])
+        section(console, "Notes", [(note,) for note in summary["notes"]])
     if result.folder:
-        console.print(_plain(f"Wrote picks, outcomes, limits and summary to {result.folder}"), style="dim")
+        console.print(plain(f"Wrote picks, outcomes, limits and summary to {result.folder}"), style="dim")
     elif result.objective is not None:
         console.print("Add --out DIR to save every pick.", style="dim")
 
 
 def verdict(verdict: "Verdict", model: "Model") -> None:
-    console, found = _console(), verdict.violations
+    console, found = new_console(), verdict.violations
     if verdict.ok:
         unserved = f" {counted(verdict.unserved, 'user')} without picks had no feasible slate." * (verdict.unserved > 0)
-        words = f": the picks keep every limit of {model.name}, and are worth {_number(verdict.objective)}.{unserved}"
-        console.print(Text.assemble(("Passed", "bold green"), _plain(words)))
+        words = f": the picks keep every limit of {model.name}, and are worth {number(verdict.objective)}.{unserved}"
+        console.print(Text.assemble(("Passed", "bold green"), plain(words)))
         return
     counts = ", ".join(f"{name} {count:,}" for name, count in found["limit"].value_counts().items())
-    console.print(Text.assemble(("Failed", "bold red"), _plain(f": {counted(len(found), 'violation')} ({counts})")))
+    console.print(Text.assemble(("Failed", "bold red"), plain(f": {counted(len(found), 'violation')} ({counts})")))
     rows = [(name, user if isinstance(user, str) else "", problem) for name, user, problem in found.head(20).to_numpy()]
-    _section(console, "", rows, ("limit", "user", "problem"), more=len(found) - len(rows))
+    section(console, "", rows, ("limit", "user", "problem"), more=len(found) - len(rows))
 
 
 def catalogue(models: Mapping[str, str]) -> None:
-    console = _console()
-    _section(console, "Bundled models", models.items())
+    console = new_console()
+    section(console, "Bundled models", models.items())
     console.print("Read one with `optrec models NAME`. Use one with `--model NAME`.", style="dim")
-
-
-def _console() -> Console:
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")
-    return Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 120)
-
-
-def _plain(value: object) -> Text:
-    """Users' text, with no power over the terminal."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)))
-
-
-def _number(number: float, places: int | None = None) -> str:
-    if not math.isfinite(number):
-        return "none"
-    if places is None and 0 < abs(number) < 0.01:
-        return f"{number:.4g}"
-    return f"{number:,.{places}f}" if places is not None else f"{number:,.4f}".rstrip("0").removesuffix(".")
-
-
-def _section(
-    console: Console,
-    title: str,
-    rows: Iterable[Iterable[object]],
-    header: Iterable[str] = (),
-    *,
-    more: int = 0,
-) -> None:
-    cells = [[_plain(cell) for cell in row] for row in rows]
-    names = list(header) or [""] * len(cells[0])
-    table = Table(box=None, show_header=any(names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
-    for name, *column in zip(names, *cells, strict=True):
-        numeric = name not in ("user", "item", "group") and all(
-            re.fullmatch(r"[-\d,.e]*|none", c.plain) for c in column
-        )
-        table.add_column(_plain(name), justify="right" if numeric and name else "left", overflow="fold")
-    for row in cells:
-        table.add_row(*row)
-    if title:
-        console.print(_plain(title), style="bold")
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
-    console.print(f"  and {more:,} more\n" if more > 0 else "", style="dim")
 
 
 def _headline(result: "Result") -> str:
@@ -125,20 +80,20 @@ def _headline(result: "Result") -> str:
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
-    gap = f"{100 * summary['gap']:.3g}% at most (bound {_number(summary['bound'])})"
+    gap = f"{100 * summary['gap']:.3g}% at most (bound {number(summary['bound'])})"
     gap = {0: "none: proven best", math.inf: "unknown"}.get(summary["gap"], gap)
-    facts = [("Objective", _number(summary["objective"])), ("Gap", gap)]
+    facts = [("Objective", number(summary["objective"])), ("Gap", gap)]
     if "profit" in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
-        spend = f" {words} {_number(summary[base], 2)}" if base in summary else ""
-        facts.append(("Profit", f"{_number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates))
+        spend = f" {words} {number(summary[base], 2)}" if base in summary else ""
+        facts.append(("Profit", f"{number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates))
     if "relevance" in summary:
         each = summary["picks"] / summary["served"]
         facts.append(("Relevance", f"{summary['relevance']:.3f} mean score, {each:.1f} picks a slate"))
     if "greedy" in summary and summary["solver"] != "greedy":
         facts.append(("Over greedy", _gain(summary["objective"], summary["greedy"])))
     settings = [_parameter(name, source) for name, source in summary["parameters"].items()]
-    settings += [f"scaled({name}) divides by {_number(divisor)}" for name, divisor in summary["scaled"].items()]
+    settings += [f"scaled({name}) divides by {number(divisor)}" for name, divisor in summary["scaled"].items()]
     return facts + [("Using", "; ".join(settings))] * bool(settings)
 
 
@@ -146,15 +101,15 @@ def _gain(objective: float, greedy: float | None) -> str:
     if greedy is None:
         return "greedy finds no plan"
     share = f", {100 * (objective - greedy) / abs(greedy):+.3g}%" if greedy else ""
-    gain = _number(float(f"{objective:.14g}") - float(f"{greedy:.14g}"))
-    return f"{'+' * (not gain.startswith('-'))}{gain}{share} (greedy reaches {_number(greedy)})"
+    gain = number(float(f"{objective:.14g}") - float(f"{greedy:.14g}"))
+    return f"{'+' * (not gain.startswith('-'))}{gain}{share} (greedy reaches {number(greedy)})"
 
 
 def _parameter(name: str, source: Mapping[str, Any]) -> str:
     value, origin = source["value"], re.split(r"[/\\]", source["from"])[-1]
     if value is None:
         return f"{name} from {origin}"
-    shown = value if isinstance(value, str) else "no limit" if value == math.inf else _number(value)
+    shown = value if isinstance(value, str) else "no limit" if value == math.inf else number(value)
     return f"{name} = {shown}"
 
 
@@ -163,20 +118,20 @@ def _limits(console: Console, limits: "pd.DataFrame") -> None:
     for name, part in limits.groupby("limit", sort=False):
         binding, groups = int(part["binding"].sum()), int(part["groups"].sum())
         binds = f"{binding:,} of {groups:,}" if part["per"].iloc[0] else "yes" if binding else "no"
-        amounts = (_number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
+        amounts = (number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
         rows.append((name, part["per"].iloc[0] or "total", *amounts, binds))
     if rows:
         title = "Limits" + " (means over their groups)" * any(limits["per"])
-        _section(console, title, rows[:20], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - 20)
+        section(console, title, rows[:20], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - 20)
 
 
 def _shadow_prices(console: Console, limits: "pd.DataFrame") -> None:
     priced = limits[limits["shadow_price"].abs() > 0]
     dearest = priced.loc[priced["shadow_price"].abs().sort_values(ascending=False).index].groupby("limit").head(3)
-    rows = [(row.limit, row.group, _number(float(str(row.shadow_price)))) for row in dearest.head(_ROWS).itertuples()]
+    rows = [(row.limit, row.group, number(float(str(row.shadow_price)))) for row in dearest.head(_ROWS).itertuples()]
     if rows:
         title = "Shadow prices: what raising a bound by 1 is worth"
-        _section(console, title, rows, ("limit", "group", "price"), more=len(priced) - len(rows))
+        section(console, title, rows, ("limit", "group", "price"), more=len(priced) - len(rows))
 
 
 def _some_picks(console: Console, result: "Result", instance: "Instance") -> None:
@@ -199,12 +154,12 @@ def _some_picks(console: Console, result: "Result", instance: "Instance") -> Non
             columns["quantity"] = [f"{units:,}" for units in shown["quantity"]]
         for key in numbers:
             places = 3 if key == "score" or (key == "value" and slates) else 2
-            columns[key] = [_number(x, places if shown[key].abs().max() >= 0.01 else None) for x in shown[key]]
+            columns[key] = [number(x, places if shown[key].abs().max() >= 0.01 else None) for x in shown[key]]
         title = f"Slate for {shown['user'].iloc[0]}" if slates else "Picks, by value"
-        _section(console, title, zip(*columns.values(), strict=True), columns, more=end - start - len(shown))
+        section(console, title, zip(*columns.values(), strict=True), columns, more=end - start - len(shown))
 
 
 def _unserved(console: Console, outcomes: "pd.DataFrame") -> None:
     unserved = outcomes[outcomes["reason"] != ""]
     rows = unserved.head(_ROWS)[["user", "reason"]].to_numpy()
-    _section(console, f"Unserved: {counted(len(unserved), 'user')}", rows, more=len(unserved) - len(rows))
+    section(console, f"Unserved: {counted(len(unserved), 'user')}", rows, more=len(unserved) - len(rows))
