@@ -14,7 +14,7 @@ class CheckError(RuntimeError):
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     """For a library that is not installed. `purpose` is the start of a sentence, such as "Running on a cluster"."""
-    return InputError(f"{purpose} needs the {extra} extra. In optrec's source folder, run: pip install \".[{extra}]\"")
+    return InputError(f'{purpose} needs the {extra} extra. In optrec\'s source folder, run: pip install ".[{extra}]"')
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

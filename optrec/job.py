@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from optrec.arrays import Floats
+from optrec.attainable import attain
 from optrec.effort import Effort
 from optrec.formulate.build import formulate
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
+from optrec.model.expression import Call
 from optrec.model.model import Model
 from optrec.partitions.cut import Partition
 from optrec.partitions.spill import Spilled
@@ -36,6 +39,8 @@ class Opening(NamedTuple):
     rows: SharedRows
     step: float
     """Divides all its values, or is 0."""
+    bests: dict[Call, Floats]
+    """The scope's, which the check will need again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,8 @@ class Job:
     """Where to write each partition's picks. Without one, they are returned."""
     spill: Path | None = None
     """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
+    is_large: bool = False
+    """Whether there are several partitions."""
 
     def solve(self, number: int, partition: Partition) -> tuple[Section, Solution]:
         """For a model with no shared limits. The solution comes without its quantities."""
@@ -55,19 +62,21 @@ class Job:
         return self._section(number, scope, answer), answer.outcome
 
     def open(self, partition: Partition) -> Opening:
-        _, program, answer = self._alone(partition)
+        scope, program, answer = self._alone(partition)
         stall = Stall(program, answer.outcome.status == Status.INFEASIBLE)
         handle = stall if self.spill is None else Spilled.of(stall, self.spill)
         holding = Holding.of_picks(program, answer.candidate, answer.quantity)
-        return Opening(answer, handle, holding, SharedRows.of(program), whole.step(program.value))
+        return Opening(answer, handle, holding, SharedRows.of(program), whole.step(program.value), scope.bests)
 
-    def close(self, number: int, partition: Partition, answer: Answer) -> Section:
-        instance = partition.opened() if len(answer.candidate) else partition.without_scores()
-        return self._section(number, Scope(instance, self.model), answer)
+    def close(self, number: int, partition: Partition, answer: Answer, bests: dict[Call, Floats]) -> Section:
+        scope = Scope(partition.opened() if len(answer.candidate) else partition.without_scores(), self.model)
+        scope.bests = bests
+        return self._section(number, scope, answer)
 
     def _alone(self, partition: Partition) -> tuple[Scope, Program, Answer]:
         late = partition.is_skipped or (self.effort.clock.spent and not partition.is_whole)
         scope = Scope(partition.without_scores() if late else partition.opened(), self.model)
+        unproven = attain(scope, self.effort, large=self.is_large)
         program = formulate(scope)
         tables.kept_columns(scope, self.keep)
         if late:
@@ -77,6 +86,10 @@ class Job:
         solution = self.solver(
             alone, replace(self.effort, gap=self.effort.gap / (20 if self.model.shares_limits else 1))
         )
+        if len(unproven):  # their limits are not known, so neither is any answer or bound
+            unproven = np.arange(alone.blocks) if scope.looks_across_users else unproven
+            solution.withdraw(alone, unproven)
+            solution.bound[unproven] = np.inf
         aside = replace(self.effort, gap=0.0, progress=self.effort.progress.aside())
         if not scope.has_users and solution.answered[0] and not solution.prices:
             self._compare_with_greedy(program, solution, aside)

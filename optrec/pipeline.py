@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from optrec import decimals
+from optrec.attainable import formulated
 from optrec.audit import outside
 from optrec.audit.audit import Violation, audit
 from optrec.clock import Clock
@@ -22,7 +23,6 @@ from optrec.data.reading import read_table
 from optrec.data.table import Table, column_name
 from optrec.effort import Effort, Progress, option, thread_count
 from optrec.errors import InputError
-from optrec.formulate.build import formulate
 from optrec.formulate.scope import Scope
 from optrec.job import Job
 from optrec.model.model import Model
@@ -90,7 +90,7 @@ def solve(
             scratch = draft.scratch if draft else stack.enter_context(_temporary_folder())
             partitions = cut.cut(shop, _columns_to_read(model, keep), workers, scratch, effort)
             quiet, spill = replace(effort, threads=1, progress=Progress()), workers.remote or shop.stored
-            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None)
+            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None, True)
         else:
             partitions = [cut.InMemory(shop.in_memory(), is_whole=True)]
         run = _solve_together if model.shares_limits else _solve_apart
@@ -159,7 +159,8 @@ def _solve_together(
         _dealt(opening.answer, deal.holdings and deal.holdings[number], status, deal.solver)
         for number, opening in enumerate(openings)
     ]
-    sections: list[Section] = _gathered("Checking", workers.map(job.close, count(), again, answers), total, effort)
+    closed = workers.map(job.close, count(), again, answers, [opening.bests for opening in openings])
+    sections: list[Section] = _gathered("Checking", closed, total, effort)
     extras: dict[str, Any] = {"model": job.model.name, "solver": solver}
     if deal.holdings is None and deal.solver:
         missed = shortfalls(deal, rows, all_tallies(sections))
@@ -188,7 +189,7 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     """
     shop, model = bind(instance, model)
     scope = Scope(shop.in_memory(), model)
-    program = formulate(scope)  # refuses the input that `solve` would
+    program = formulated(scope)  # refuses the input that `solve` would
     table = (
         read_table(Path(picks), shop.options)
         if isinstance(picks, (str, os.PathLike))

@@ -20,6 +20,7 @@ MAX_BOUNDS = 50_000_000
 
 
 def formulate(scope: Scope) -> Program:
+    """For a model that may use best(), call `optrec.attainable.formulated`, which solves for that first."""
     model, candidates = scope.model, scope.candidates
     for rule in model.require:
         _require(rule, scope)
@@ -47,8 +48,7 @@ def _refuse(expression: Expression, wrong: Field, scope: Scope, problem: str) ->
     """Raises an error that names the first wrong row, if there is one, and the values in it."""
     if not len(rows := np.flatnonzero(wrong.data)):
         return
-    role = {Level.USER: "users", Level.ROW: "scores"}.get(wrong.level, "items")
-    table = scope.tables.get(role, scope.tables["items"])
+    table = scope.table_at(wrong.level)
     values = []
     for name in dict.fromkeys(expression.names()):
         source = scope.find(name)

@@ -3,21 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from optrec import decimals
+from optrec.arrays import Floats
 from optrec.data import ids
 from optrec.errors import InputError
 from optrec.formulate.fields import Field, Level, Rows
 from optrec.formulate.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
-from optrec.model.expression import Call, Expression, Name, Node, names_in
+from optrec.formulate.summaries import BY_ROW, combined, summarise
+from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_user, names_in
 from optrec.model.model import Parameter
 
 Array = NDArray[Any]
+T = TypeVar("T")
 _where: Callable[..., Array] = np.where
 _short = partial(decimals.rounded, digits=decimals.COMPUTED_DIGITS)
 
@@ -53,7 +56,7 @@ _COMPARISONS: dict[str, Callable[..., Array]] = {
     "==": np.equal,
     "!=": np.not_equal,
 }
-_CHOOSING = ("negative", "abs", "min", "max", "if", "fill")
+_CHOOSING = ("negative", "abs", "min", "max", "if", "fill", "weight")
 """Operations that pass a number through with its digits intact."""
 
 
@@ -78,8 +81,12 @@ def reads_scores(expression: Expression, scope: Scope) -> bool:
     def reads(part: Node | Source) -> bool:
         if isinstance(part, Name):
             return reads(scope.resolve(part))
+        if isinstance(part, Call) and part.operation in SUMMARIES:
+            return (
+                _run(replace(expression, tree=part), Evaluator(scope, scope.candidates, True).number).level is Level.ROW
+            )
         if isinstance(part, Call):
-            return part.operation != "total" and any(map(reads, part.arguments))
+            return part.operation not in ("total", "best") and any(map(reads, part.arguments))
         if isinstance(part, Derived):
             return reads(part.left) or reads(part.right)
         return isinstance(part, Column) and part.level is Level.ROW
@@ -87,7 +94,12 @@ def reads_scores(expression: Expression, scope: Scope) -> bool:
     return reads(expression.tree)
 
 
-def _run(expression: Expression, evaluate: Callable[[Node], Field]) -> Field:
+def key_column(key: Expression, scope: Scope) -> Column:
+    """The column that a limit groups by."""
+    return _run(key, partial(Evaluator(scope, scope.candidates).key, name=key.text))
+
+
+def _run(expression: Expression, evaluate: Callable[[Node], T]) -> T:
     try:
         with np.errstate(all="ignore"):
             return evaluate(expression.tree)
@@ -107,7 +119,7 @@ def _is_truth(node: Node) -> bool:
 
 @dataclass(frozen=True)
 class Evaluator:
-    """All data passes through `read`, `labels` and `apply`, so a subclass can put the work off."""
+    """All data passes through `read`, `labels`, `apply`, `summary` and `best`, so a subclass can put the work off."""
 
     scope: Scope
     rows: Rows
@@ -128,6 +140,59 @@ class Evaluator:
     def apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
         level, data = aligned(fields, self.rows)
         return Field(level, function(*data))
+
+    def summary(self, call: Call) -> Field:
+        """A statistic within groups. It is taken once, over all the rows, whichever are being evaluated."""
+        scope, key = self.scope, (call, self.blanks)
+        if key not in scope.summaries:
+            in_catalogue = _in_catalogue(call, scope)
+            scope.looks_across_users |= not (in_catalogue or call.per_user)
+            whole = Evaluator(scope.catalogue() if in_catalogue else scope, scope.candidates, self.blanks)
+            scope.summaries[key] = whole._summarised(call)
+        level, data = scope.summaries[key]
+        return Field(level, self.rows.narrow(data) if level is Level.ROW else data)
+
+    def best(self, call: Call) -> Field:
+        if call not in self.scope.bests:
+            raise UnknownName("best() can stand in maximize and in limits, but not inside total() or another best().")
+        return Field(Level.USER if self.scope.has_users else Level.CONSTANT, self.scope.bests[call])
+
+    def key(self, node: Node, name: str = "key") -> Column:
+        """A column to group by: one of a table's, or else the values of a definition, under this name."""
+        if isinstance(node, Name):
+            if not isinstance(source := self.scope.resolve(node), Column):
+                raise UnknownName(f"per needs a column of a table to group by, and {str(node)!r} is not one.")
+            return source
+        level, data = Evaluator(self.scope, self.scope.candidates).amount(node)
+        level = Level.ITEM if level is Level.CONSTANT else level
+        table = self.scope.table_at(level)
+        values = pa.array(np.broadcast_to(data + 0.0, len(table)), from_pandas=True)  # adding 0 turns -0 into 0
+        return Column(table.with_columns({name: values}), name, level)
+
+    def groups(self, keys: list[Node]) -> tuple[Field, int]:
+        """A code for each combination of these keys, or -1 where one is blank; and a number above all the codes."""
+        codes, count = Field.constant(0), 1
+        for key in keys:
+            if is_user(key) and self.scope.has_users:
+                size = len(self.scope.tables["users"])
+                other = Field(Level.USER, np.arange(size))
+            else:
+                other, names = self.labels(self.key(key))
+                size = len(names)
+            if codes.level is Level.CONSTANT:
+                codes, count = other, size
+                continue
+            level, (first, second) = aligned([codes, other], self.rows)
+            data, count = combined(first, second, size)
+            codes = Field(level, data)
+        return codes, count
+
+    def options(self, call: Call) -> list[float]:
+        """The arguments of a summary after its first: the share of a quantile."""
+        shares = [self.number(argument) for argument in call.arguments[1:]]
+        if not all(share.level is Level.CONSTANT and 0 <= share.data[0] <= 1 for share in shares):
+            raise UnknownName("the second argument of quantile() must be one number from 0 to 1.")
+        return [float(share.data[0]) for share in shares]
 
     def number(self, node: Node) -> Field:
         return self.apply(lambda x: x.astype(np.float64), [self._any(node)]) if _is_truth(node) else self._any(node)
@@ -160,7 +225,27 @@ class Evaluator:
         if operation == "fill":
             gappy = replace(self, blanks=True).number(arguments[0])
             return self.apply(lambda x, y: _where(np.isnan(x), y, x), [gappy, self.number(arguments[1])])
-        return self._scaled(arguments[0]) if operation == "scaled" else self._total(arguments[0])
+        if operation in SUMMARIES:
+            return self.summary(node)
+        if operation == "best":
+            return self.best(node)
+        return {"scaled": self._scaled, "total": self._total, "weight": self.amount}[operation](arguments[0])
+
+    def _summarised(self, call: Call) -> Field:
+        """Over the items, the users or the candidates: the first of them that holds the numbers and the keys."""
+        scope, values = self.scope, self.amount(call.arguments[0])
+        codes, count = self.groups(list(call.per))
+        level = Level.ROW if call.per_user else aligned([values, codes], self.rows)[0] or Level.ITEM
+
+        def each(field: Field) -> Array:
+            data = self.rows.spread(field) if level is Level.ROW else field.data
+            return np.broadcast_to(data, len(scope.table_at(level)))
+
+        group = each(codes)
+        if level is Level.ROW and scope.instance.excluded is not None:
+            group = np.where(scope.instance.excluded, -1, group)
+        found: Floats = summarise(call.operation, each(values), group, count, *self.options(call))
+        return Field(level, found) if call.operation in BY_ROW else Field(codes.level, found[codes.data])
 
     def _compare(self, operation: str, left: Node, right: Node) -> Field:
         if operation in ("==", "!=") and (self._is_text(left) or self._is_text(right)):
@@ -185,7 +270,7 @@ class Evaluator:
         """Equality of labels. A blank equals nothing."""
         (first, first_names), (second, second_names) = self._labels(left), self._labels(right)
         position = ids.find(second_names, first_names)
-        if (position < 0).all():
+        if (position < 0).all() and (first.level or second.level):
             self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
         translated = Field(second.level, np.append(position, -1)[second.data])
         return self.apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
@@ -203,8 +288,7 @@ class Evaluator:
         """Divides by the largest magnitude in the items table, or over all candidates if it is not there."""
         scope, key = self.scope, _written(node)
         if key not in scope.divisors:
-            catalogue = Scope(scope.instance, scope.model, {"items": scope.tables["items"]})
-            if not all(catalogue.find(name) for name in names_in(node)):
+            if not (catalogue := scope.catalogue()).has(node):
                 catalogue, scope.looks_across_users = scope, True
             data = Evaluator(catalogue, scope.candidates, blanks=self.blanks).number(node).data
             scope.divisors[key] = decimals.largest(data[np.isfinite(data)])
@@ -221,10 +305,18 @@ class Evaluator:
         return Field(Level.ITEM, total_by_item(instance, numbers))
 
 
+def _in_catalogue(call: Call, scope: Scope) -> bool:
+    """Whether the items table holds all that it needs. A default is not enough if another table overrides it."""
+    catalogue = scope.catalogue()
+    defaults = (name for name in names_in(call) if isinstance(catalogue.find(name), Parameter))
+    return catalogue.has(call) and all(isinstance(scope.find(name), Parameter) for name in defaults)
+
+
 def _written(node: Node) -> str:
     if not isinstance(node, Call):
         return str(node) if isinstance(node, Name) else repr(node)
     parts = [_written(argument) for argument in node.arguments]
+    parts += [f"per=[{', '.join(map(_written, node.per))}]"] * bool(node.per)
     if node.operation.isalpha():
         return f"{node.operation}({', '.join(parts)})"
     return f"({f' {node.operation} '.join(parts)})"

@@ -8,9 +8,11 @@ import pyarrow as pa
 from optrec.arrays import Ints
 from optrec.data import ids
 from optrec.errors import counted
+from optrec.formulate import evaluate
 from optrec.formulate.fields import Field, Level, Rows
-from optrec.formulate.scope import Column, Scope, UnknownName, aligned
-from optrec.model.expression import Expression, Name
+from optrec.formulate.scope import Column, Scope, aligned
+from optrec.formulate.summaries import combined
+from optrec.model.expression import Expression, is_user
 from optrec.model.model import Limit
 
 
@@ -85,16 +87,9 @@ def groups_of(limit: Limit, scope: Scope) -> Groups:
 
 
 def _key_column(key: Expression, scope: Scope) -> Column:
-    assert isinstance(key.tree, Name)
-    if key.tree.name == "user" and not scope.has_users:
+    if is_user(key.tree) and not scope.has_users:
         raise key.fault('a model with candidates = "items" has no users. Leave "user" out.')
-    try:
-        source = scope.resolve(key.tree)
-    except UnknownName as error:
-        raise key.fault(str(error)) from None
-    if not isinstance(source, Column):
-        raise key.fault("per needs a column of a table to group by, and this is not one.")
-    return source
+    return evaluate.key_column(key, scope)
 
 
 def _axis(columns: tuple[Column, ...]) -> Axis:
@@ -105,10 +100,7 @@ def _axis(columns: tuple[Column, ...]) -> Axis:
     count = len(names)
     for column in columns[1:]:
         other, names = column.table.labels(column.name)
-        keyed = (codes >= 0) & (other >= 0)
-        distinct, dense = np.unique((codes * len(names) + other)[keyed], return_inverse=True)
-        codes, count = np.full(len(codes), -1), len(distinct)
-        codes[keyed] = dense
+        codes, count = combined(codes, other, len(names))
     examples = np.zeros(count + 1, dtype=np.int64)
     examples[codes] = np.arange(len(codes))
     return Axis(columns, codes, examples[:-1])

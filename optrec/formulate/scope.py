@@ -8,11 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optrec import decimals
+from optrec.arrays import Floats
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, listed, suggest
 from optrec.formulate.fields import Candidates, Field, Level, Rows
-from optrec.model.expression import Name
+from optrec.model.expression import Call, Name, Node, calls_in, names_in
 from optrec.model.model import Model, Parameter
 
 _LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
@@ -60,6 +61,10 @@ class Scope:
         """Whether something evaluated so far depends on which users there are."""
         self.divisors: dict[str, float] = {}
         """What each scaled() divides by."""
+        self.summaries: dict[tuple[Call, bool], Field] = {}
+        """Each mean(), rank() and the like, with and without blanks allowed."""
+        self.bests: dict[Call, Floats] = {}
+        """Each best(), by block. `optrec.attainable` solves for them, and must do so before formulating."""
         self.tables = tables or (instance.tables if self.has_users else {"items": _stock_items(instance, model)})
         if not self.has_users:
             if implied := [name for name in self.tables["items"].columns if name not in instance.tables["items"]]:
@@ -75,6 +80,18 @@ class Scope:
 
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users
+
+    def catalogue(self) -> "Scope":
+        """The scope in which names stand for the items table's columns, whatever the other tables hold."""
+        return Scope(self.instance, self.model, {"items": self.tables["items"]})
+
+    def table_at(self, level: Level) -> Table:
+        """The table that has a row for each number of a field. For a constant, or if there is none, the items."""
+        return self.tables.get({Level.USER: "users", Level.ROW: "scores"}.get(level, "items"), self.tables["items"])
+
+    def has(self, node: Node) -> bool:
+        """Whether all its names mean something here, with no solving."""
+        return all(map(self.find, names_in(node))) and all(call.operation != "best" for call in calls_in(node))
 
     def find(self, name: Name) -> Source | None:
         """A setting, else a column, else a default, else what price, cost and profit imply."""
@@ -114,6 +131,8 @@ class Scope:
                 raise UnknownName(f"the parameter's value {source.value!r} is text, where a number is needed.")
             return Field(Level.CONSTANT, decimals.rounded(np.array([source.value]), decimals.WRITTEN_DIGITS))
         default = self.model.defaults.get(source.name) if source.level is Level.USER else None
+        if default is not None and isinstance(default.value, str):
+            default = None
         data = source.table.numbers(source.name, blanks=blanks or default is not None)
         if default is not None and (blank := np.isnan(data)).any():
             data = np.where(blank, self.numbers(default, rows).data, data)

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from optrec import decimals
 from optrec.arrays import Ints
+from optrec.attainable import formulated
 from optrec.data import ids
 from optrec.effort import Effort
 from optrec.errors import InputError, suggest
-from optrec.formulate.build import formulate
 from optrec.formulate.groups import groups_of
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
@@ -47,7 +47,7 @@ class Statement:
 
 def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> Statement:
     """With a user, only their own limits apply. `every_candidate` adds those that cannot be picked, held at 0."""
-    program = formulate(scope)
+    program = formulated(scope)
     users = np.arange(program.blocks)
     if user is not None:
         program, users = program.alone(), _find(scope, user)

@@ -6,22 +6,26 @@ import re
 import reprlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, time
 from itertools import islice
 
-from optrec.errors import InputError, suggest
+from optrec.errors import InputError, listed, suggest
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 MAX_TERMS = 20_000
-"""Names, numbers and operations, with `x in [a, b]` written out as `x == a or x == b`."""
+"""Names, numbers and operations, with definitions and `x in [a, b]` written out."""
 MAX_AGGREGATES = 4
 """How deep scaled() and total() may nest. Each pair of them doubles the work."""
 MAX_NUMBER = 1e100
 TABLES = ("items", "users", "scores")
-FUNCTIONS = {
+SUMMARIES = ("highest", "lowest", "mean", "quantile", "rank", "std", "sum", "zscore")
+"""The functions that look at a group of rows, and take `per=`."""
+MAX_PER = 10
+FUNCTIONS = dict.fromkeys(SUMMARIES, (1, 1)) | {
     "abs": (1, 1),
+    "best": (1, 1),
     "ceil": (1, 1),
     "exp": (1, 1),
     "fill": (2, 2),
@@ -30,6 +34,7 @@ FUNCTIONS = {
     "log": (1, 1),
     "max": (2, 20),
     "min": (2, 20),
+    "quantile": (2, 2),
     "scaled": (1, 1),
     "sqrt": (1, 1),
     "total": (1, 1),
@@ -74,6 +79,16 @@ class Call:
 
     operation: str
     arguments: tuple["Node", ...]
+    per: tuple["Node", ...] = ()
+    """What a summary groups by."""
+
+    @property
+    def parts(self) -> tuple["Node", ...]:
+        return self.arguments + self.per
+
+    @property
+    def per_user(self) -> bool:
+        return any(map(is_user, self.per))
 
 
 Node = float | str | Name | Call
@@ -85,9 +100,14 @@ class Expression:
     tree: Node = field(repr=False)
     origin: str = field(repr=False, compare=False)
     """The file and key that it stands in, for messages."""
+    written: Node = field(repr=False, compare=False)
+    """The tree before the model's definitions were written out in it."""
 
     def names(self) -> Iterator[Name]:
         return names_in(self.tree)
+
+    def calls(self, operation: str) -> list[Call]:
+        return [call for call in calls_in(self.tree) if call.operation == operation]
 
     def terms(self) -> int:
         return sum(1 for _ in islice(_walk(self.tree), MAX_TERMS + 1))
@@ -100,18 +120,26 @@ def names_in(node: Node) -> Iterator[Name]:
     return (part for part in _walk(node) if isinstance(part, Name))
 
 
+def calls_in(node: Node) -> Iterator[Call]:
+    return (part for part in _walk(node) if isinstance(part, Call))
+
+
+def is_user(node: Node) -> bool:
+    return isinstance(node, Name) and node.name == "user"
+
+
 def _walk(node: Node) -> Iterator[Node]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
         if isinstance(node, Call):
-            waiting.extend(reversed(node.arguments))
+            waiting.extend(reversed(node.parts))
 
 
 def _aggregates(node: Node) -> int:
     if not isinstance(node, Call):
         return 0
-    return (node.operation in ("scaled", "total")) + max(map(_aggregates, node.arguments))
+    return (node.operation in ("scaled", "total")) + max(map(_aggregates, node.parts))
 
 
 def parse(source: object, origin: str) -> Expression:
@@ -124,17 +152,25 @@ def parse(source: object, origin: str) -> Expression:
     try:
         with warnings.catch_warnings(action="ignore"):
             syntax = ast.parse(_TOKEN.sub(_disguise, text), mode="eval")
-        expression = Expression(text, _convert(syntax.body, 0), origin)
-        if expression.terms() > MAX_TERMS:
-            raise InputError(f"it has over {MAX_TERMS:,} terms once 'in' is written out. Move part into a column.")
-        if _aggregates(expression.tree) > MAX_AGGREGATES:
-            raise InputError(f"scaled() and total() nest more than {MAX_AGGREGATES} deep. Move part into a column.")
+        tree = _convert(syntax.body, 0)
+        refuse_too_large(expression := Expression(text, tree, origin, tree))
         return expression
     except InputError as error:
         raise _fault(origin, text, str(error)) from None
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
-        hint = "To compare, write ==." if re.search(r"[^=!<>]=[^=]", text) else "Check its brackets and operators."
+        hint = (
+            "To compare, write ==."
+            if re.search(r"[^=!<>]=[^=]", text.replace("per=", "per"))
+            else "Check its brackets and operators."
+        )
         raise _fault(origin, text, f"this is not a valid expression. {hint}") from None
+
+
+def refuse_too_large(expression: Expression) -> None:
+    if expression.terms() > MAX_TERMS:
+        raise InputError(f"it has over {MAX_TERMS:,} terms once it is written out. Move part into a column.")
+    if _aggregates(expression.tree) > MAX_AGGREGATES:
+        raise InputError(f"scaled() and total() nest more than {MAX_AGGREGATES} deep. Move part into a column.")
 
 
 def finite(number: float, origin: str) -> float:
@@ -210,16 +246,30 @@ def _convert(node: ast.expr, depth: int) -> Node:
                 raise InputError("a chained comparison or 'in' cannot hold another comparison. Use 'and'.")
             links = tuple(map(comparison, [node.left, *node.comparators], node.ops, node.comparators))
             return links[0] if len(links) == 1 else Call("and", links)
-        case ast.Call(func=ast.Name(id=name), keywords=[]):
-            return call(_function(name[1:], len(node.args)), *node.args)
+        case ast.Call(func=ast.Name(id=name)):
+            applied = call(_function(name[1:], len(node.args)), *node.args)
+            return replace(applied, per=_per(name[1:], node.keywords, depth)) if node.keywords else applied
     raise InputError("only + - * / **, comparisons, and, or, not, in and functions are allowed.")
+
+
+def _per(function: str, keywords: list[ast.keyword], depth: int) -> tuple[Node, ...]:
+    if function not in SUMMARIES or [keyword.arg for keyword in keywords] != ["_per"]:
+        raise InputError(f"the only keyword is per=, and it is for {listed(SUMMARIES)}.")
+    given = keywords[0].value
+    keys = tuple(
+        _convert(key, depth + 1) for key in (given.elts if isinstance(given, (ast.List, ast.Tuple)) else [given])
+    )
+    if len(keys) > MAX_PER or not all(isinstance(key, Name) for key in keys):
+        raise InputError(f"per= takes up to {MAX_PER} names without quotes, as in per=category or per=[user, brand].")
+    return keys
 
 
 def _function(name: str, arguments: int) -> str:
     if name not in FUNCTIONS:
-        raise InputError(f"there is no function {name!r}. {suggest(name, FUNCTIONS)}")
+        raise InputError(f"there is no function {name!r}. {suggest(name, sorted(FUNCTIONS))}")
     least, most = FUNCTIONS[name]
     if not least <= arguments <= most:
         wanted = least if least == most else f"{least} to {most}"
-        raise InputError(f"{name}() takes {wanted} argument{'s' if most > 1 else ''}, not {arguments}.")
+        hint = " To group, write per=NAME." * (name in SUMMARIES and arguments > most)
+        raise InputError(f"{name}() takes {wanted} argument{'s' if most > 1 else ''}, not {arguments}.{hint}")
     return name

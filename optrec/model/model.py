@@ -8,20 +8,22 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from optrec import bundled
 from optrec.data.encoding import as_utf8
 from optrec.errors import InputError, suggest
-from optrec.model.expression import Expression, Name, described, finite, parse
+from optrec.model.definitions import meanings, written_out
+from optrec.model.expression import MAX_PER, Call, Expression, Name, Node, described, finite, is_user, names_in, parse
 
 MAX_FILE_BYTES = 250_000
 MAX_LIMITS = 1_000
 MAX_ANCESTORS = 20
 MAX_PARAMETERS = 1_000
+MAX_DEFINITIONS = 100
 MAX_REQUIREMENTS = 1_000
-MAX_PER = 10
 MAX_MODEL_TERMS = 100_000
 MAX_KEY_PARTS = 20
 
@@ -33,7 +35,7 @@ _PASTED = {
     "```": "Remove the code fence.",
 }
 
-_KEYS = ("extends", "maximize", "where", "require", "copies", "candidates", "parameters", "limits")
+_KEYS = ("extends", "maximize", "where", "require", "copies", "candidates", "parameters", "define", "limits")
 _LIMIT_KEYS = ("sum", "per", "min", "max")
 
 
@@ -54,10 +56,15 @@ class Limit:
 
     @property
     def per_user(self) -> bool:
-        return any(isinstance(key.tree, Name) and key.tree.name == "user" for key in self.per)
+        return any(is_user(key.tree) for key in self.per)
 
     def expressions(self) -> Iterator[Expression]:
         yield from (part for part in (self.sum, *self.per, self.min, self.max) if part is not None)
+
+    def written_out(self, meaning: Mapping[Name, Node]) -> "Limit":
+        lower, upper = (bound and written_out(bound, meaning) for bound in (self.min, self.max))
+        per = tuple(written_out(key, meaning) for key in self.per)
+        return Limit(self.name, written_out(self.sum, meaning), per, lower, upper)
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,22 @@ class Model:
     """Parameters that a column of the same name overrides."""
     settings: Mapping[str, Parameter] = field(default_factory=dict)
     """Parameters that override both defaults and columns."""
+    definitions: Mapping[str, Expression] = field(default_factory=dict)
+    """Named expressions. They are already written out in the trees of all the others."""
+
+    def __post_init__(self) -> None:
+        if not self.definitions:
+            return
+        meaning = meanings(self.definitions)
+        parts = {
+            "maximize": written_out(self.maximize, meaning),
+            "where": self.where and written_out(self.where, meaning),
+            "copies": self.copies and written_out(self.copies, meaning),
+            "require": tuple(written_out(rule, meaning) for rule in self.require),
+            "limits": {name: limit.written_out(meaning) for name, limit in self.limits.items()},
+        }
+        for key, part in parts.items():
+            object.__setattr__(self, key, part)
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], /, **settings: float | str) -> "Model":
@@ -90,6 +113,8 @@ class Model:
         """Sets parameters, overriding the model's defaults and any columns of the same names."""
         used = self.names()
         for name in settings:
+            if name.lower() in self.definitions:
+                raise self.definitions[name.lower()].fault("a definition cannot be set. Replace it in a child model.")
             if name.lower() not in used:
                 raise InputError(f"The model {self.name} does not use {name!r}. {suggest(name, used)}")
         return replace(self, settings={**self.settings, **_parameters(settings, "setting", "")})
@@ -126,6 +151,23 @@ class Model:
         """The parameters and columns that the model mentions."""
         return list(dict.fromkeys(name.name for part in self.expressions() for name in part.names()))
 
+    def yardsticks(self) -> dict[Call, "Model"]:
+        """For each `best(x)`, the model that finds it: the most x within the own limits that use no best()."""
+        parts = [self.maximize, *(part for limit in self.limits.values() for part in limit.expressions())]
+        if not (sought := {call: part for part in parts for call in part.calls("best")}):
+            return {}
+        own = {
+            name: limit
+            for name, limit in self.limits.items()
+            if (limit.per_user or self.candidates == "items")
+            and not any(part.calls("best") for part in limit.expressions())
+        }
+        found = {}
+        for call, part in sought.items():
+            tree = Call("weight", call.arguments)  # as a limit would count it, so that a floor on it can be reached
+            found[call] = replace(self, maximize=replace(part, tree=tree, written=tree), limits=own)
+        return found
+
     def _with_limit(self, name: str, keys: Any, prefix: str) -> "Model":
         origin = f"{prefix}limits.{name}"
         if keys is False:
@@ -138,7 +180,10 @@ class Model:
 
 
 def _checked(model: Model, mentioned: set[str]) -> Model:
-    """Refuses a default that no file in the chain mentions: it is a misspelling."""
+    """Refuses a default or a definition that no file in the chain mentions: it is a misspelling."""
+    for name, definition in model.definitions.items():
+        if name not in mentioned:
+            raise InputError(f"{definition.origin} is not used by the model. {suggest(name, sorted(mentioned))}")
     for name, parameter in model.defaults.items():
         if name not in mentioned:
             raise InputError(
@@ -206,12 +251,17 @@ def _build(
     else:
         raise InputError(f'{label}: there is nothing to maximise. Add maximize = "..." or extends = "win-win".')
     defaults = _parameters(_section(keys, "parameters", label), label, f"{label}: parameters.")
-    model = replace(model, defaults={**model.defaults, **defaults})
+    definitions = {**model.definitions, **_definitions(_section(keys, "define", label), label)}
+    for both in defaults.keys() & definitions.keys():
+        raise InputError(f"{label}: parameters.{both} is also a definition. Give its value under [define] alone.")
+    model = replace(model, defaults={**model.defaults, **defaults}, definitions={})  # written out once, at the end
     for limit, limit_keys in _section(keys, "limits", label).items():
         model = model._with_limit(limit, limit_keys, f"{label}: ")
-    if sum(part.terms() for part in model.expressions()) > MAX_MODEL_TERMS:
+    model = replace(model, definitions=definitions)
+    if any(terms > MAX_MODEL_TERMS for terms in accumulate(part.terms() for part in model.expressions())):
         raise InputError(f"{label} has over {MAX_MODEL_TERMS:,} terms in all. Keep data in the tables, not the model.")
-    return model, mentioned | set(model.names())
+    parts = (*model.expressions(), *definitions.values())
+    return model, mentioned | {name.name for part in parts for name in names_in(part.written)}
 
 
 def _known_keys(keys: Mapping[str, Any], known: Sequence[str], origin: str) -> None:
@@ -233,6 +283,17 @@ def _expressions(sources: Any, origin: str, most: int) -> tuple[Expression, ...]
     if len(sources) > most:
         raise InputError(f"{origin} has over {most:,} entries. Combine some in a column.")
     return tuple(parse(text, origin) for text in sources)
+
+
+def _definitions(sources: Mapping[str, Any], label: str) -> dict[str, Expression]:
+    if len(sources) > MAX_DEFINITIONS:
+        raise InputError(f"{label} has over {MAX_DEFINITIONS} definitions. Keep data in the tables, not the model.")
+    for name in sources:
+        if name in _KEYS:
+            raise InputError(f"{label}: define.{name} is a key of the model. Move it above the first [section].")
+        if name.lower() in ("user", "item", "option"):
+            raise InputError(f"{label}: define.{name} would hide the ids of that name. Choose another.")
+    return {name.lower(): parse(source, f"{label}: define.{name}") for name, source in sources.items()}
 
 
 def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str, Parameter]:

@@ -1,9 +1,7 @@
 """Whether solving partition by partition gives the answer that solving all at once would."""
 
-from collections.abc import Iterator
-
 from optrec.data.instance import Instance
-from optrec.model.expression import Call, Name, Node, names_in
+from optrec.model.expression import SUMMARIES, Call, Name, Node, calls_in, is_user, names_in
 from optrec.model.model import Model
 
 _MONEY = ("price", "cost", "profit")
@@ -15,6 +13,7 @@ def splittable(instance: Instance, model: Model) -> bool:
         return False
     items, users = instance.tables["items"], instance.tables["users"]
     personal = set(instance.stored.headers if instance.stored else instance.tables["scores"].columns) - {"item"}
+    not_items = personal | set(users.columns)
 
     def varies(name: Name, among: set[str]) -> bool:
         """Whether the name may stand for one of these columns, or be derived from one."""
@@ -25,24 +24,31 @@ def splittable(instance: Instance, model: Model) -> bool:
 
     def in_catalogue(name: Name) -> bool:
         known = name.name in items or (name.name in _MONEY and sum(other in items for other in _MONEY) == 2)
-        return name.table in (None, "items") and (known or name.name in model.settings)
+        fixed = name.name in model.settings or (name.name in model.defaults and name.name not in not_items)
+        return name.table in (None, "items") and (known or fixed)
 
-    for call in (call for expression in model.expressions() for call in _calls(expression.tree)):
-        if call.operation == "total" or (call.operation == "scaled" and not all(map(in_catalogue, names_in(call)))):
-            return False
+    def looks_across_users(call: Call) -> bool:
+        if call.operation == "scaled" or (call.operation in SUMMARIES and not call.per_user):
+            return _solves(call) or not all(map(in_catalogue, names_in(call)))
+        return call.operation == "total"
+
+    def by_user(node: Node) -> bool:
+        return _solves(node) or any(varies(name, not_items) for name in names_in(node))
+
+    if any(looks_across_users(call) for expression in model.expressions() for call in calls_in(expression.tree)):
+        return False
     for limit in model.limits.values():
-        keys = [name for key in limit.per for name in key.names() if name.name != "user"]
-        bounds = [name for bound in (limit.min, limit.max) if bound for name in bound.names()]
-        if not limit.per_user and any(varies(name, personal | set(users.columns)) for name in keys + bounds):
+        keys = [key.tree for key in limit.per if not is_user(key.tree)]
+        bounds = [bound.tree for bound in (limit.min, limit.max) if bound]
+        if not limit.per_user and any(map(by_user, keys + bounds)):
             return False
         # A floor binds every group that any user has, and a partition sees only its own users' groups.
-        if limit.min is not None and any(varies(name, personal) for name in keys):
+        if limit.min is not None and any(
+            varies(key, personal) if isinstance(key, Name) else by_user(key) for key in keys
+        ):
             return False
     return True
 
 
-def _calls(node: Node) -> Iterator[Call]:
-    if isinstance(node, Call):
-        yield node
-        for argument in node.arguments:
-            yield from _calls(argument)
+def _solves(node: Node) -> bool:
+    return any(call.operation == "best" for call in calls_in(node))

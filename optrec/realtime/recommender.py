@@ -15,7 +15,6 @@ from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, suggest
-from optrec.formulate.build import formulate
 from optrec.formulate.fields import Level
 from optrec.formulate.groups import groups_of
 from optrec.formulate.scope import Scope
@@ -25,6 +24,9 @@ from optrec.realtime.route import Route
 from optrec.realtime.staged import ITEMS, Request, Unstaged
 from optrec.result.limits import group_labels
 from optrec.result.result import Result
+
+_MOST_ROUTES = 256
+"""Each text that a user's column takes, such as a cohort, has a route. Beyond so many, requests go the slow way."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Slate:
     status: str
     reason: str = ""
     """Why there are no picks, if the user cannot be served."""
+    options: list[Any] | None = None
+    """Each pick's option, if the candidates had them."""
 
     @property
     def objective(self) -> float | None:
@@ -78,11 +82,12 @@ class Recommender:
         )
         picks, outcome = result.picks, result.outcomes.iloc[0]
         items, units, values = (picks[name].tolist() for name in ("item", "quantity", "value"))
-        return Slate(items, units, values, result.status, outcome["reason"])
+        options = picks["option"].tolist() if "option" in picks else None
+        return Slate(items, units, values, result.status, outcome["reason"], options)
 
     def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
         spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates
-        if not isinstance(spellings, (list, tuple)):
+        if not isinstance(spellings, (list, tuple)) or "option" in columns:
             return None
         items = np.fromiter(map(self._places.__getitem__, spellings), np.int64, len(spellings))
         order = items.argsort()
@@ -96,6 +101,9 @@ class Recommender:
                 request[name] = np.array([float(f"{given:.15g}")])
                 shape.append(name)
                 continue
+            if isinstance(given, str):
+                shape.append(f"{name}={given}")
+                continue
             numbers = np.asarray(given)
             if numbers.shape != items.shape or numbers.dtype.kind not in "fiub":
                 return None
@@ -104,6 +112,8 @@ class Recommender:
                 return None
             shape.append(f"{name}[]")
         if (key := tuple(shape)) not in self._routes:
+            if len(self._routes) >= _MOST_ROUTES:
+                return None
             self._routes[key] = self._route(candidates, columns)
         if (route := self._routes[key]) is None or (picked := route(request)) is None:
             return None
@@ -118,9 +128,8 @@ class Recommender:
         )
 
     def _route(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Route | None:
-        scope = Scope(self._instance(candidates, columns), self._model)
         try:
-            return Route(scope, formulate(scope))
+            return Route(Scope(self._instance(candidates, columns), self._model))
         except Unstaged:
             return None
 
@@ -130,7 +139,7 @@ class Recommender:
         user: dict[str, Any] = {"user": ["this user"]}
         scores: dict[str, Any] = {"item": list(candidates)}
         for name, given in columns.items():
-            if name != "score" and name not in self._names:
+            if name not in ("score", "option") and name not in self._names:
                 raise InputError(f"The model {self._model.name} does not use {name!r}. {suggest(name, self._names)}")
             if name in self._model.settings:
                 raise InputError(f"{name} was set when the model was loaded. Leave it unset to give it for each user.")
@@ -156,6 +165,11 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
             raise InputError(
                 f"The limit {limit.name} is shared between users, so one user cannot keep it. "
                 f"Give prices= from a batch run of this model, or use model.without({limit.name!r})."
+            )
+        if not all(catalogue.has(key.tree) for key in limit.per):
+            raise InputError(
+                f"The limit {limit.name} is shared, and groups by more than the items' columns, so its prices cannot "
+                f"be looked up by item. Use model.without({limit.name!r})."
             )
         groups = groups_of(limit, catalogue)
         labels = pa.array(mine["group"].fillna("").astype(str), pa.large_string())

@@ -9,11 +9,13 @@ import numpy as np
 
 from optrec import decimals
 from optrec.arrays import Floats, Ints
+from optrec.attainable import reachable
 from optrec.effort import Effort, Stop
+from optrec.formulate.build import formulate
 from optrec.formulate.fields import Candidates, Field, Level
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
-from optrec.realtime.staged import ITEMS, Reader, Request, Staged, Unstaged, reader
+from optrec.realtime.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
 from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
 from optrec.solvers.native.engine import SLATE_WORK
@@ -55,10 +57,14 @@ class _Slots(NamedTuple):
 class Route:
     """Serves requests that have the same columns as the one-user instance that it was built from."""
 
-    def __init__(self, scope: Scope, program: Program) -> None:
+    def __init__(self, scope: Scope) -> None:
+        model, staged = scope.model, Staged(scope, scope.candidates)
+        yardsticks = model.yardsticks()
+        self._bests = {best_key(call): Route(Scope(scope.instance, other)) for call, other in yardsticks.items()}
+        scope.bests = dict.fromkeys(yardsticks, np.ones(1))  # the program is only a template
+        program = formulate(scope)
         if scope.looks_across_users:
             raise Unstaged
-        model, staged = scope.model, Staged(scope, scope.candidates)
         self._program, self._solve, self._desks = program, runner.compiled(Effort()), threading.local()
         self._value = reader(staged.number(model.maximize.tree))
         truths = [staged.truth(rule.tree) for rule in model.require]
@@ -83,6 +89,11 @@ class Route:
 
     def __call__(self, request: Request) -> Picked | None:
         """The proven best picks among candidates that are in item order, or None if it declines."""
+        for key, route in self._bests.items():
+            if (best := route(request)) is None:
+                return None
+            times = np.array(best.quantity, dtype=np.int64)
+            request[key] = reachable(np.array(best.value), times, np.zeros_like(times), 1)
         count = len(request[ITEMS])
         desk = getattr(self._desks, "desk", None)
         if desk is None or desk.room < count:

@@ -4,9 +4,14 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from optrec.formulate.evaluate import Array, Evaluator
 from optrec.formulate.fields import Field, Level
 from optrec.formulate.scope import Column, Source
+from optrec.formulate.summaries import BY_ROW, summarise
+from optrec.model.expression import Call, Name, is_user
 
 Request = dict[str, Array]
 """The user's and the candidates' columns by name, and under ITEMS each candidate's item."""
@@ -16,6 +21,11 @@ Reader = Callable[[Request], Array]
 
 class Unstaged(Exception):
     """The model needs something that only the batch pipeline does."""
+
+
+def best_key(call: Call) -> str:
+    """Where a request holds the value of a best(), once it has been solved for."""
+    return f" {call}"
 
 
 def reader(field: Field) -> Reader:
@@ -52,6 +62,30 @@ class Staged(Evaluator):
         return Field(Level.USER if levels == {Level.USER} else Level.ROW, later)
 
     def labels(self, column: Column) -> tuple[Field, Any]:
+        field, names = super().labels(column)
+        if column.level is Level.USER and pa.types.is_large_string(names.type):
+            return Field(Level.CONSTANT, field.data), names  # each text of the user's has a route of its own
         if column.level is not Level.ITEM:
             raise Unstaged
-        return super().labels(column)
+        return field, names
+
+    def best(self, call: Call) -> Field:
+        return Field(Level.USER, itemgetter(best_key(call)))  # type: ignore[arg-type]
+
+    def summary(self, call: Call) -> Field:
+        if not call.per_user:
+            return super().summary(call)
+        keys = [key for key in call.per if not is_user(key)]
+        if not all(isinstance(key, Name) for key in keys):
+            raise Unstaged
+        values, options = reader(self.amount(call.arguments[0])), self.options(call)
+        codes, count = self.groups(keys)
+        groups = reader(codes)
+
+        def later(request: Request) -> Array:
+            blank = np.zeros(len(request[ITEMS]), dtype=np.int64)
+            group = groups(request)
+            found = summarise(call.operation, values(request) + blank, group + blank, count, *options)
+            return found if call.operation in BY_ROW else found[group]
+
+        return Field(Level.ROW if keys or call.operation in BY_ROW else Level.USER, later)  # type: ignore[arg-type]
