@@ -9,12 +9,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from optrec.result.wording import number
+from optrec.result.figures import number
+from optrec.result.sheet import Sheet
 
-__all__ = ["new_console", "number", "plain", "section"]
-
-_LABELS = ("user", "item", "group")
-"""Columns of ids, which stay on the left even if they are all digits."""
+__all__ = ["draw", "new_console", "number", "plain", "section"]
 
 
 def new_console() -> Console:
@@ -38,15 +36,17 @@ def section(
     more: int = 0,
 ) -> None:
     """An indented table under a title, with numbers to the right. `more` counts the rows that were left out."""
-    cells = [[plain(cell) for cell in row] for row in rows]
-    names = list(header) or [""] * len(cells[0])
-    table = Table(box=None, show_header=any(names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
-    for name, *column in zip(names, *cells, strict=True):
-        numeric = name not in _LABELS and all(re.fullmatch(r"[-+\d,.e%]*|none", cell.plain) for cell in column)
-        table.add_column(plain(name), justify="right" if numeric and name else "left", overflow="fold")
-    for row in cells:
-        table.add_row(*row)
-    if title:
-        console.print(plain(title), style="bold")
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
-    console.print(f"  and {more:,} more\n" if more > 0 else "", style="dim")
+    draw(console, Sheet.of(title, rows, header, more=more))
+
+
+def draw(console: Console, *sheets: Sheet) -> None:
+    for sheet in sheets:
+        table = Table(box=None, show_header=any(sheet.names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
+        for name, numeric in zip(sheet.names, sheet.numeric, strict=True):
+            table.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
+        for row in sheet.rows:
+            table.add_row(*map(plain, row))
+        if sheet.title:
+            console.print(plain(sheet.title), style="bold")
+        console.print(Padding(table, (0, 0, 0, 2), expand=False))
+        console.print(f"  and {sheet.more:,} more\n" if sheet.more > 0 else "", style="dim")

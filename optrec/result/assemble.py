@@ -22,32 +22,39 @@ def assemble(
 ) -> Result:
     """`bound` is for the whole problem, if the users' own bounds do not add up to one."""
     tallies = all_tallies(sections)
-    keys = [key for key in sections[0].sums if all(key in section.sums for section in sections)]
-    sums = {key: decimals.total(np.array([section.sums[key] for section in sections], dtype=float)) for key in keys}
-    served, status = int(sums.pop("served")), min(section.status for section in sections)
+    outcomes, status = _joined([section.outcomes for section in sections]), min(section.status for section in sections)
+    summary = totals([section.sums for section in sections], status, len(outcomes), bound)
     for name, found in tallies.items():
-        if served and isinstance(found, ByGroup) and found.broken:
+        if summary["served"] and isinstance(found, ByGroup) and found.broken:
             raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
-    worth, headroom = sums.pop("objective"), sums.pop("headroom")
+    summary |= extras | sections[0].context | {"notes": _notes(sections)}
+    picks = _joined([section.picks for section in sections])
+    return Result(picks, outcomes, limits_table(tallies, prices if summary["served"] else {}), summary)
+
+
+def totals(
+    parts: Sequence[Mapping[str, float]], status: Status, users: int, bound: float | None = None
+) -> dict[str, Any]:
+    """The figures of the summary, from each partition's sums."""
+    keys = [key for key in parts[0] if all(key in part for part in parts)]
+    sums = {key: decimals.total(np.array([part[key] for part in parts], dtype=float)) for key in keys}
+    served, worth, headroom = int(sums.pop("served")), sums.pop("objective"), sums.pop("headroom")
     if bound is not None:
         headroom = 0.0 if status is Status.OPTIMAL else max(bound - worth, 0.0)
-    outcomes = _joined([section.outcomes for section in sections])
     summary: dict[str, Any] = {
         "status": str(status),
         "objective": worth if served else None,
         "bound": None if status is Status.INFEASIBLE else worth + headroom,
         "gap": None if not served else headroom / abs(worth) if worth else np.inf if headroom else 0.0,
         "served": served,
-        "unserved": len(outcomes) - served,
+        "unserved": users - served,
         **sums,
         "picks": int(sums["picks"]),
         "units": int(sums["units"]),
     }
     if "relevance" in summary:
         summary["relevance"] = sums["relevance"] / max(sums["units"], 1)
-    summary |= extras | sections[0].context | {"notes": _notes(sections)}
-    picks = _joined([section.picks for section in sections])
-    return Result(picks, outcomes, limits_table(tallies, prices if served else {}), summary)
+    return summary
 
 
 def all_tallies(sections: Sequence[Section]) -> dict[str, Tally]:

@@ -39,14 +39,14 @@ class Draft:
     def write_part(self, number: int, picks: pd.DataFrame) -> None:
         """A worker that was thought lost may still be writing, so each attempt has a name of its own until it ends."""
         attempt = self.scratch / f"{uuid.uuid4().hex}.{self.format}"
-        _write_table(picks, attempt, header=number == 0)
+        write_table(picks, attempt, header=number == 0)
         attempt.replace(self.path / "parts" / f"part-{number:06}.{self.format}")
 
     def finish(self, tables: Mapping[str, pd.DataFrame], summary: Mapping[str, Any]) -> None:
         """Writes these tables. If the picks are not among them, their parts become the picks."""
         result = self.path / "result"
         for name, table in tables.items():
-            _write_table(table, result / f"{name}.{self.format}", header=True)
+            write_table(table, result / f"{name}.{self.format}", header=True)
         if "picks" not in tables and self.format == "parquet":
             (self.path / "parts").rename(result / "picks.parquet")
         elif "picks" not in tables:
@@ -133,7 +133,7 @@ def _exchanged(first: Path, second: Path) -> bool:
     )
 
 
-def _write_table(frame: pd.DataFrame, path: Path, *, header: bool) -> None:
+def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
     if path.suffix == ".parquet":
         from pyarrow import parquet

@@ -92,16 +92,24 @@ def _total_bounds(limit: GroupedSum, blocks: int) -> tuple[Floats, Floats]:
     return limit.bounds(np.arange(blocks), np.zeros(blocks, dtype=np.int64))
 
 
-def _conflicts(program: Program, solve: Callable[[Program], Solution]) -> list[str]:
+def conflicting(program: Program, solve: Callable[[Program], Solution]) -> dict[str, Bools]:
     """Drops each limit in turn, and for good in the blocks that stay infeasible. Those that remain conflict."""
     program = replace(program, value=np.zeros(len(program.value)))
     needed = {name: np.ones(program.blocks, dtype=np.bool_) for name in program.limits}
     for name in sorted(program.limits, key=lambda name: program.limits[name].is_total):
         needed[name][:] = False
-        limits = {
-            other: _only_in(limit, needed[other]) for other, limit in program.limits.items() if needed[other].any()
-        }
-        needed[name] = solve(replace(program, limits=limits)).status != Status.INFEASIBLE
+        needed[name] = solve(keeping(program, needed)).status != Status.INFEASIBLE
+    return needed
+
+
+def keeping(program: Program, kept: dict[str, Bools]) -> Program:
+    """The program in which each limit binds only some of the blocks."""
+    limits = {name: _only_in(limit, kept[name]) for name, limit in program.limits.items() if kept[name].any()}
+    return replace(program, limits=limits)
+
+
+def _conflicts(program: Program, solve: Callable[[Program], Solution]) -> list[str]:
+    needed = conflicting(program, solve)
     terms: list[list[str]] = [[] for _ in range(program.blocks)]
     for name, limit in program.limits.items():
         for block, text in zip(*_described(name, limit, needed[name]), strict=True):

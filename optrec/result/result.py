@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from optrec.errors import counted
-from optrec.result import files
+from optrec.result import files, wording
+from optrec.result.sheet import notebook
 
 
 class Result:
@@ -76,6 +77,9 @@ class Result:
         unserved = f", {self.summary['unserved']:,} unserved" * ("user" in self.outcomes)
         return f"Result({self.status}{worth}, {counted(self.summary['picks'], 'pick')}{unserved})"
 
+    def _repr_html_(self) -> str:
+        return notebook(self.status.capitalize() + wording.headline(self), wording.sheets(self))
+
     def _number(self, key: str) -> float | None:
         return None if self.summary[key] is None else float(self.summary[key])
 
@@ -109,3 +113,7 @@ class Verdict:
     def __repr__(self) -> str:
         found = "ok" if self.ok else counted(len(self.violations), "violation")
         return f"Verdict({found}, objective {self.objective:,.10g})"
+
+    def _repr_html_(self) -> str:
+        words, sheets = wording.verdict(self, "the model")
+        return notebook(("Passed" if self.ok else "Failed") + words, sheets)

@@ -1,15 +1,15 @@
 """One partition's share of a Result, made and checked where the partition is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from optrec import decimals
 from optrec.arrays import Floats, Ints
-from optrec.audit.audit import Picks, audit
+from optrec.audit.audit import Audit, Picks, audit
 from optrec.errors import CheckError
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
@@ -49,13 +49,28 @@ class Section:
     """The rest of the summary."""
 
 
-def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Section:
-    """Audits an answer. Shared limits are only tallied, as they are checked over all the partitions together."""
+class Checked(NamedTuple):
+    """An answer that has passed the check."""
+
+    picks: Picks
+    audit: Audit
+    objective: Floats
+    bound: Floats
+    """By user, as is the objective."""
+    sums: dict[str, float]
+
+
+def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -> Checked:
+    """Audits an answer, which may break only the `waived` rules.
+
+    Shared limits are only tallied, as they are checked over all the partitions together.
+    """
     outcome, limits = answer.outcome, scope.model.limits
     picks = Picks(answer.candidate, scope.candidates.some(answer.candidate), answer.quantity)
     checked, served = audit(scope, picks, outcome.answered), outcome.answered
     for violation in checked.violations:
-        if violation.limit not in limits or limits[violation.limit].per_user:
+        shared = scope.has_users and violation.limit in limits and not limits[violation.limit].per_user
+        if not shared and violation.limit not in waived:
             raise CheckError(f"A solver's answer failed the check: {violation}")
     if abs(checked.value.sum() - answer.worth) > 1e-9 * abs(checked.value).sum():
         raise CheckError("A solver's answer is not worth what the solver took it to be.")
@@ -68,6 +83,12 @@ def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Sectio
         "headroom": float((bound - checked.objective)[~proven].sum()),
         "served": int(served.sum()),
     }
+    return Checked(picks, checked, objective, bound, sums)
+
+
+def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Section:
+    outcome = answer.outcome
+    picks, checked, objective, bound, sums = checked_answer(scope, answer)
     reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), _UNKNOWN) | answer.reasons
     if scope.model.shares_limits:
         bound[:] = np.nan

@@ -1,0 +1,39 @@
+"""How numbers are written for a reader."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+
+def number(value: float, places: int | None = None) -> str:
+    """With thousands apart, and with so many decimals or else up to four."""
+    if not math.isfinite(value):
+        return "none"
+    if places is None and 0 < abs(value) < 0.01:
+        return f"{value:.4g}"
+    return f"{value:,.{places}f}" if places is not None else f"{value:,.4f}".rstrip("0").removesuffix(".")
+
+
+def signed(value: float, places: int | None = None) -> str:
+    """A change. One too small to show has no sign."""
+    text = number(abs(value), places)
+    return "-+"[int(value > 0)] + text if re.search("[1-9]", text) else text
+
+
+def column(values: Iterable[float], places: int, style: Callable[..., str] = number) -> list[str]:
+    """Numbers with the same decimals, unless they are all specks. One that is not known is left blank."""
+    values = list(values)
+    specks = 0 < max((abs(value) for value in values if math.isfinite(value)), default=0) < 0.01
+    return ["" if math.isnan(value) else style(value, None if specks else places) for value in values]
+
+
+def percent(share: float, style: Callable[..., str] = number) -> str:
+    """To one decimal, or to two digits if it is tiny. One that is not known is left blank."""
+    if not math.isfinite(share):
+        return ""
+    return style(float(f"{100 * share:.2g}")) + "%" if 1e-9 < abs(share) < 1e-3 else style(100 * share, 1) + "%"
+
+
+def growth(new: float, old: float) -> float:
+    """The change as a share of the old value."""
+    return (new - old) / abs(old) if old else math.nan
