@@ -12,9 +12,15 @@ if TYPE_CHECKING:
     from optrec.model.model import Model
     from optrec.pipeline import check, solve
     from optrec.realtime.recommender import Recommender, Slate
+    from optrec.receipts.receipts import Receipts
     from optrec.result.result import Interrupted, Result, Verdict
+    from optrec.scoring.calibration import Calibration
+    from optrec.scoring.outside import calibrate
+    from optrec.scoring.scorer import Scorer
+    from optrec.scoring.shop import score
 
 __all__ = [
+    "Calibration",
     "CheckError",
     "Export",
     "InputError",
@@ -22,13 +28,17 @@ __all__ = [
     "Interrupted",
     "LiveModel",
     "Model",
+    "Receipts",
     "Recommender",
     "Result",
+    "Scorer",
     "Slate",
     "Verdict",
+    "calibrate",
     "check",
     "export",
     "read",
+    "score",
     "solve",
     "to_pulp",
     "to_pyomo",
@@ -51,6 +61,9 @@ _HOMES = {
     "receipts.receipts": ("Receipts",),
     "reporting.page": ("report",),
     "result.result": ("Interrupted", "Result", "Verdict"),
+    "scoring.calibration": ("Calibration",),
+    "scoring.outside": ("calibrate",),
+    "scoring.scorer": ("Scorer",),
     "scoring.shop": ("score",),
 }
 

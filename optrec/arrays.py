@@ -1,14 +1,19 @@
 """Array types, and the few operations on sorted runs that several stages need."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Codes = NDArray[np.int32] | Ints
+"""Positions, which may be narrow where there are many."""
 Bools = NDArray[np.bool_]
 
 
-def run_starts(keys: Ints | Floats) -> Bools:
+def run_starts(keys: NDArray[Any]) -> Bools:
     """Marks each position whose key differs from the one before."""
     starts = np.ones(len(keys), dtype=np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
@@ -20,7 +25,12 @@ def offsets_of(sizes: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64, copy=False)
 
 
-def ranges(starts: Ints, sizes: Ints) -> Ints:
+def sums(groups: Codes, values: NDArray[Any], count: int = 0) -> Floats:
+    """The sum of the values in each of at least so many groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
+def ranges(starts: Codes, sizes: Ints) -> Ints:
     """The concatenation of `range(start, start + size)` for each pair."""
     offsets = offsets_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])

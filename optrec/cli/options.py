@@ -1,7 +1,7 @@
 """The options that several commands share: how each group is declared, and what it comes to."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ArgumentGroup
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ import optrec
 from optrec.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from optrec import Instance, Model
+    from optrec import Instance, Model, Receipts
 
 
 def add_problem(parser: ArgumentParser) -> None:
@@ -56,6 +56,57 @@ def reading(options: Namespace) -> dict[str, Any]:
     """The keywords that say how files are written."""
     forms = {name: getattr(options, name) for name in ("decimal", "separator", "encoding")}
     return forms | {"columns": dict(options.column)}
+
+
+def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
+    tables = parser.add_argument_group("tables")
+    tables.add_argument("--items", metavar="FILE", help="the list of products, with any prices and costs")
+    tables.add_argument("--users", metavar="FILE", help="the list of customers, with any budgets")
+    add_reading(tables)
+    tables.add_argument("--dates", choices=("day-first", "month-first"), help="where 1/2/2026 is unclear")
+    return tables
+
+
+def receipts(options: Namespace, paths: list[str]) -> "Receipts":
+    lists = {"items": options.items, "users": options.users}
+    return optrec.Receipts.read(paths, **lists, **reading(options), dates=options.dates)
+
+
+def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:
+    from dataclasses import fields
+
+    from optrec.scoring.settings import METHODS, Settings
+
+    group = parser.add_argument_group("scoring")
+    group.add_argument("--top", type=int, default=200, metavar="N", help="candidates for each user; default 200")
+    group.add_argument(
+        "--margin", type=share, metavar="RATE", help="profit as a share of price, where there is no cost"
+    )
+    for setting in fields(Settings):
+        kind, meaning, methods = (setting.metadata[key] for key in ("kind", "help", "of"))
+        meaning += f"; default {setting.default}" * bool(setting.default) * (kind is not bool)
+        form: dict[str, Any] = {"type": kind, "metavar": "N"}
+        if kind is bool:
+            form = {"action": BooleanOptionalAction if setting.default else "store_const"}
+            form |= {} if setting.default else {"const": True}
+        elif kind in (str, tuple):
+            form = {"action": "append" if kind is tuple else "store", "metavar": "COLUMN"}
+        elif isinstance(kind, tuple):
+            form = {"metavar": "NAME"}
+            meaning += f". One of {', '.join(kind)}"
+        meaning += f" ({', '.join(methods)})" * (methods != METHODS)
+        group.add_argument(f"--{setting.name.replace('_', '-')}", help=meaning, **form)
+    return group
+
+
+def scoring(options: Namespace) -> dict[str, Any]:
+    """The keywords of `optrec.score`: `top`, `margin`, and those settings that were given."""
+    from dataclasses import fields
+
+    from optrec.scoring.settings import Settings
+
+    given = {setting.name: getattr(options, setting.name) for setting in fields(Settings)}
+    return {"top": options.top, "margin": options.margin} | {key: x for key, x in given.items() if x is not None}
 
 
 def add_search(parser: ArgumentParser) -> _ArgumentGroup:

@@ -49,7 +49,6 @@ def read(
                 "A published problem is read from one path, with a format and perhaps an index, and no tables."
             )
         return read_published(Path(path), format, index)
-    separator = "\t" if separator in ("tab", r"\t") else separator
     options = ReadOptions(decimal, separator, encoding, column_names(columns))
     model_file, notes = None, []
     if path is not None:

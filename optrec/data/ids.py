@@ -4,6 +4,8 @@
 in which every id ends in `.0`, which is what a spreadsheet or a missing value makes of integers.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -56,6 +58,19 @@ def find(column: pa.Array, known: pa.Array) -> Ints:
     if position.null_count:  # macOS writes é as two characters
         position = pc.coalesce(position, pc.index_in(*(pc.utf8_normalize(text(x), "NFD") for x in (spellings, known))))
     return np.append(position.fill_null(-1).to_numpy().astype(np.int64), -1)[spelling]
+
+
+def joined(parts: Sequence[pa.Array]) -> pa.Array:
+    """Ids from several places, as they came if all are written in one way."""
+    if len({(part.type, _ends_in_zero(part)) for part in parts}) == 1:
+        return pa.concat_arrays(parts)
+    keys = [sort_keys(part) for part in parts]
+    whole = pa.types.is_integer(parts[0].type) and all(pa.types.is_integer(key.type) for key in keys)
+    return pa.concat_arrays([key.cast(pa.int64()) if whole else text(key) for key in keys])
+
+
+def _ends_in_zero(column: pa.Array) -> bool:
+    return pa.types.is_large_string(column.type) and bool(pc.all(pc.ends_with(column, ".0")).as_py())
 
 
 def lookalike(one: pa.Array, known: pa.Array) -> str | None:

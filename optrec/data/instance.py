@@ -12,8 +12,8 @@ from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
 from optrec.data import ids, matrices
 from optrec.data.options import ReadOptions
 from optrec.data.stored import StoredScores
-from optrec.data.table import Table, column_names
-from optrec.errors import InputError, counted, suggest
+from optrec.data.table import Table, column_names, require_headers
+from optrec.errors import InputError, counted
 
 
 class Instance:
@@ -59,7 +59,7 @@ class Instance:
         """The instance's own model, if it has one: a file, or the keys of one."""
         self.notes = [note for table in tables.values() for note in table.notes]
         """What a reader of the result should know about the input."""
-        self.tables = {"items": _in_id_order(tables["items"], "item")}
+        self.tables = {"items": in_id_order(tables["items"], "item")}
         self.offsets: Ints = np.zeros(1, dtype=np.int64)
         """User u's candidates are the rows from `offsets[u]` up to `offsets[u + 1]`."""
         self.item: Ints = np.zeros(0, dtype=np.int64)
@@ -68,7 +68,7 @@ class Instance:
         """Which candidates the exclusions rule out."""
         self._exclusions: Ints | None = None
         if "users" in tables:
-            self.tables["users"] = _in_id_order(tables["users"], "user")
+            self.tables["users"] = in_id_order(tables["users"], "user")
         if "scores" not in tables:
             return
         scores = tables["scores"]
@@ -202,10 +202,7 @@ def _tables(
 
 
 def _with_headers(tables: dict[str, Table], headers: Mapping[str, str]) -> dict[str, Table]:
-    known = [name for table in tables.values() for name in table.columns]
-    for name, header in headers.items():
-        if header not in known:
-            raise InputError(f"No table has a column {header!r} to use as {name!r}. {suggest(header, known)}")
+    require_headers(tables.values(), headers)
     return {role: table.renamed(headers) for role, table in tables.items()}
 
 
@@ -228,7 +225,7 @@ def _users_of(scores: Table) -> Table:
     return Table(scores.source, {"user": names}, lines)
 
 
-def _in_id_order(table: Table, key: str) -> Table:
+def in_id_order(table: Table, key: str) -> Table:
     table.require(key)
     _refuse_empty(table)
     codes, _ = _labelled(table, key)

@@ -18,6 +18,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         Notation(self.decimal)
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (
             len(self.separator) != 1 or not self.separator.isascii() or self.separator in '"\r\n\0 '
         ):

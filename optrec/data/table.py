@@ -1,7 +1,7 @@
 """One input table: its columns as numbers or labels, and where each row came from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from optrec import decimals
 from optrec.arrays import Floats, Ints
 from optrec.data import ids
 from optrec.data.notation import Misread, Notation
-from optrec.errors import InputError, counted
+from optrec.errors import InputError, counted, suggest
 
 _KEYS = ("user", "item", "option")
 
@@ -27,6 +27,14 @@ def column_name(header: object) -> str:
 
 def column_names(headers: Mapping[str, str] | None) -> dict[str, str]:
     return {column_name(name): column_name(header) for name, header in (headers or {}).items()}
+
+
+def require_headers(tables: Iterable["Table"], headers: Mapping[str, str]) -> None:
+    """Refuses a header that the user gave for a name, if no table has it."""
+    known = [name for table in tables for name in table.columns]
+    for name, header in headers.items():
+        if header not in known:
+            raise InputError(f"No table has a column {header!r} to use as {name!r}. {suggest(header, known)}")
 
 
 class Labels(NamedTuple):

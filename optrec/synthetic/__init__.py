@@ -2,5 +2,6 @@
 
 from optrec.synthetic.knapsacks import KNAPSACK_CLASSES, knapsack
 from optrec.synthetic.shops import catalogue, shop
+from optrec.synthetic.tills import receipts
 
-__all__ = ["KNAPSACK_CLASSES", "catalogue", "knapsack", "shop"]
+__all__ = ["KNAPSACK_CLASSES", "catalogue", "knapsack", "receipts", "shop"]

@@ -13,7 +13,7 @@ _USERS_AT_ONCE = 2_000
 def catalogue(products: int = 1_000, *, suppliers: int = 20, seed: int = 0) -> pd.DataFrame:
     """An items table for product selection, with `cost`, `price`, `profit`, `demand`, `space` and `weight`."""
     rng = np.random.default_rng(seed)
-    items = _items(products, rng)
+    items = priced_items(products, rng)
     size = rng.lognormal(0, 0.6, products)
     return items.assign(
         cost=(items["price"] - items["profit"]).round(2),
@@ -29,7 +29,7 @@ def shop(
 ) -> Instance:
     """Customers with budgets around `budget`, each with scores for the items that suit their tastes best."""
     rng = np.random.default_rng(seed)
-    products = _items(max(items, candidates), rng)
+    products = priced_items(max(items, candidates), rng)
     category = pd.factorize(products["category"])[0]
     popularity, dearness = rng.normal(0, 0.6, len(products)), np.log(products["price"].to_numpy() / 3)
     means = rng.normal(0, 0.55, users)
@@ -46,7 +46,7 @@ def shop(
         scores.append((1 / (1 + np.exp(1.9 - np.take_along_axis(liking, best, axis=1)))).round(3).ravel())
     people = pd.DataFrame(
         {
-            "user": _ids("C", users),
+            "user": numbered("C", users),
             "budget": (budget * np.exp(means)).round(2),
             "satisfaction": rng.choice([0.1, 0.2, 0.25, 0.3], users),
         }
@@ -59,7 +59,7 @@ def shop(
     return Instance(products, people, pd.DataFrame(pairs))
 
 
-def _items(count: int, rng: np.random.Generator) -> pd.DataFrame:
+def priced_items(count: int, rng: np.random.Generator) -> pd.DataFrame:
     kinds = pd.DataFrame(
         [
             (
@@ -79,7 +79,7 @@ def _items(count: int, rng: np.random.Generator) -> pd.DataFrame:
     items = kinds.take(kind).reset_index(drop=True)
     price = _shelf_price(items["price"].to_numpy() * rng.lognormal(0, 0.25 if count <= len(kinds) else 0.5, count), rng)
     margin = np.clip(items.pop("margin").to_numpy() + rng.normal(0, 0.05, count), 0.03, 0.7)
-    items.insert(0, "item", _ids("P", count))
+    items.insert(0, "item", numbered("P", count))
     return items.assign(price=price, profit=np.maximum(price * margin, 0.01).round(2))
 
 
@@ -89,5 +89,5 @@ def _shelf_price(price: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray((np.maximum(price.round(1), 0.2) - below).round(2))
 
 
-def _ids(prefix: str, count: int) -> "pd.Series[str]":
+def numbered(prefix: str, count: int) -> "pd.Series[str]":
     return prefix + pd.Series(np.arange(1, count + 1)).astype(str).str.zfill(max(3, len(str(count))))

@@ -1,0 +1,79 @@
+"""`optrec score`."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from optrec.cli.options import add_receipts, add_scoring, receipts, scoring
+from optrec.errors import InputError, counted
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("receipts", nargs="+", metavar="RECEIPTS", help="files or a folder, with user and item columns")
+    output = parser.add_argument_group("output")
+    output.add_argument("--out", required=True, metavar="DIR", help="write the instance here")
+    output.add_argument("--out-format", choices=("csv", "parquet"), help="default: csv, or parquet if it is large")
+    output.add_argument("--save", metavar="FILE", help="also store the fitted scorer")
+    add_receipts(parser)
+    add_scoring(parser).add_argument("--threads", type=int, metavar="N", help="default: every core")
+    outside = parser.add_argument_group("another recommender's scores, to calibrate")
+    outside.add_argument("--scores", metavar="FILE", help="a table with user, item and score")
+    outside.add_argument("--scored-at", metavar="TIME", help="when they were made; later receipts calibrate them")
+
+
+def run(options: Namespace) -> int:
+    from optrec.cli.progress import progress_bar
+    from optrec.data.options import ReadOptions
+    from optrec.data.table import column_names
+    from optrec.result.destination import Destination
+    from optrec.scoring.folder import Folder
+    from optrec.scoring.scorer import Scorer
+    from optrec.scoring.shop import Shop
+
+    settings = scoring(options)
+    top, margin = settings.pop("top"), settings.pop("margin")
+    if (options.scores is None) != (options.scored_at is None):
+        raise InputError("Give --scores and --scored-at together: only later receipts can calibrate scores.")
+    if options.scores and (unused := [*(settings.keys() - {"repeats"}), *["save"] * bool(options.save)]):
+        raise InputError(f"--{unused[0].replace('_', '-')} is for optrec's own scores. Leave it out, or --scores.")
+    scorer = Scorer(**settings, threads=options.threads)
+    with progress_bar() as progress:
+        till = receipts(options, options.receipts)
+        inputs = [*till.files, *map(Path, filter(None, [options.scores]))]
+        folder, shop = Folder.at(Path(options.out), options.out_format, inputs), Shop.of(till, margin)
+        if options.save:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            Destination.of(options.save, [".npz"], inputs)
+        if options.scores:
+            form = ReadOptions(options.decimal, options.separator, options.encoding, column_names(dict(options.column)))
+            shop.scored_outside(options.scores, options.scored_at, top, form, repeats=scorer.settings.repeats)
+        else:
+            shop.scored_by(scorer, top)
+        record = shop.write(folder, progress)
+        if options.save:
+            scorer.save(options.save)
+    _show(record, folder.path, dated=till.dated)
+    return 0
+
+
+def _show(record: dict[str, Any], folder: Path, *, dated: bool) -> None:
+    from rich.text import Text
+
+    from optrec.cli.terminal import new_console, plain, section
+
+    console, settings = new_console(), record.get("settings", {})
+    sizes = f": {counted(record['candidates'], 'candidate')} for {counted(record['users'], 'user')}"
+    console.print(Text.assemble(("Scored", "bold green"), plain(f"{sizes}, from {counted(record['items'], 'item')}")))
+    period = f", from {' to '.join(record['period'])}" if record["period"] else ""
+    facts = [("Receipts", counted(record["lines"], "line") + period)]
+    facts += [("Method", settings["method"])] if settings else [("Scores", f"{record['scores']}, calibrated")]
+    if "purchases" in record:
+        within = f" within {settings['horizon']:g}{' days' * dated}" if settings["horizon"] else ""
+        facts.append(("A score is", f"the chance of a purchase{within}, if the customer shops at all"))
+        facts.append(("Calibrated on", f"{record['purchases']:,} held-out purchases by {record['customers']:,} users"))
+    section(console, "", facts)
+    if record["notes"]:
+        section(console, "Notes", [(note,) for note in record["notes"]])
+    console.print(plain(f"Wrote {', '.join(record['files'])} to {folder}"), style="dim")
+    console.print(plain(f"Next: optrec solve {shlex.quote(str(folder))}"), soft_wrap=True)

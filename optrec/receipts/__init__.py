@@ -1,0 +1,1 @@
+"""Till receipts and click logs: reading them, netting returns, and what they say of prices and budgets."""

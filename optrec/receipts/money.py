@@ -1,0 +1,104 @@
+"""Prices, profits and budgets. What the shop's lists give wins, and the receipts fill in the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.arrays import Codes, Floats, Ints, offsets_of, rising, sums
+from optrec.errors import counted
+from optrec.receipts.lines import Event
+from optrec.receipts.receipts import Receipts
+
+_LATEST_SALES = 25
+"""A price is the median over so many: enough to see past a promotion, and few enough to follow a rise."""
+
+
+class Money(NamedTuple):
+    """For each item or user, with NaN for what is unknown."""
+
+    price: Floats
+    profit: Floats
+    budget: Floats
+    notes: list[str]
+
+
+def estimate(receipts: Receipts, margin: float | None) -> Money:
+    """`margin` is the share of the price that is profit, where nothing else says."""
+    price, cost, profit = (receipts.items.numbers(name) for name in ("price", "cost", "profit"))
+    paid, rate = _from_sales(receipts)
+    listed, notes = receipts.items.listed, list[str]()
+
+    def fill(known: Floats, guess: Floats, note: str = "") -> Floats:
+        filled = np.isnan(known) & ~np.isnan(guess)
+        if note and (count := int((filled & listed).sum())):
+            notes.append(note.format(counted(count, "item")))
+        return np.where(filled, guess, known)
+
+    price = fill(price, decimals.add(cost, profit))
+    price = fill(price, _cents(paid), "The price of {} is the median paid in the latest sales.")
+    profit = fill(profit, decimals.add(price, -cost))
+    profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
+    if margin is not None:
+        profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
+    return Money(price, profit, _budgets(receipts, price, notes), notes)
+
+
+def _from_sales(receipts: Receipts) -> tuple[Floats, Floats]:
+    """Each item's usual price for a unit, and the share of it that was profit."""
+    lines, items = receipts.net, len(receipts.items)
+    unknown = np.full(items, np.nan)
+    if lines.amount is None and lines.profit is None:
+        return unknown, unknown
+    amount = receipts.items.numbers("price")[lines.item] * lines.quantity if lines.amount is None else lines.amount
+    rows = np.flatnonzero((lines.event == Event.PURCHASE) & (amount > 0))
+    if lines.time is not None:
+        rows = rows[_among_latest(lines.item[rows], lines.time[rows], items)]
+    price = _medians(amount[rows] / lines.quantity[rows], lines.item[rows], items)
+    if lines.profit is None:
+        return price, unknown
+    rows = rows[~np.isnan(lines.profit[rows])]
+    profit, sales = (np.bincount(lines.item[rows], money[rows], items) for money in (lines.profit, amount))
+    return price, profit / np.where(sales > 0, sales, np.nan)
+
+
+def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
+    """The positions of each item's latest sales, with any that tie with them."""
+    moment, moments = pd.factorize(time, sort=True)
+    key = item.astype(np.int64) * len(moments) + moment
+    offsets = offsets_of(np.bincount(item, minlength=items))
+    first = np.maximum(offsets[1:] - _LATEST_SALES, offsets[:-1])
+    return np.flatnonzero(key >= np.append(np.sort(key), 0)[first][item])
+
+
+def _budgets(receipts: Receipts, price: Floats, notes: list[str]) -> Floats:
+    sales, given = receipts.sales, receipts.users.numbers("budget")
+    spent = price[sales.item] * sales.quantity
+    spent = spent if sales.amount is None else np.where(np.isnan(sales.amount), spent, sales.amount)
+    basket = sales.baskets()
+    totals, owner = sums(basket, np.nan_to_num(spent)), sales.owners(basket)
+    usual = _cents(_medians(totals[totals > 0], owner[totals > 0], len(given)))
+    budget = np.where(np.isnan(given), usual, given)
+    if estimated := int((np.isnan(given) & ~np.isnan(usual)).sum()):
+        one_basket = sales.basket is None and sales.time is None
+        measure = "all that they spent, as there is no basket or time" if one_basket else "their median basket"
+        notes.append(f"The budget of {counted(estimated, 'user')} is {measure}.")
+    if 0 < (left := np.isnan(budget)).sum() < len(budget):
+        budget[left] = typical = np.quantile(budget[~left], 0.5, method="lower")
+        notes.append(f"The budget of {counted(int(left.sum()), 'user')} with no basket is the median, {typical:,.2f}.")
+    return budget
+
+
+def _medians(values: Floats, group: Codes, groups: int) -> Floats:
+    order = np.argsort(values)
+    ranked = np.append(values[order[rising(group[order].astype(np.int64))]], np.nan)
+    sizes = np.bincount(group, minlength=groups)
+    starts = np.where(sizes > 0, offsets_of(sizes)[:-1], len(values))
+    return np.asarray((ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]) / 2)
+
+
+def _cents(money: Floats) -> Floats:
+    """Whole cents, unless that would lose most of it, as with a price by the gram."""
+    steady = money.round(9)  # so that the order of a sum cannot tip a half cent
+    return np.where(abs(steady) < 0.05, steady.round(6), steady.round(2))

@@ -1,0 +1,150 @@
+"""Receipts as evidence: a sparse matrix of how much each customer has shown to like each product."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.arrays import Bools, Floats, Ints, Singles
+from optrec.errors import InputError
+from optrec.receipts.lines import Event, Lines
+from optrec.receipts.receipts import Receipts
+from optrec.receipts.register import groups_of
+from optrec.scoring.products import Matrix, matrix, scaled_rows
+from optrec.scoring.segments import Accounts
+from optrec.scoring.settings import Settings
+
+_FAINTEST = 1e-6
+"""However old a purchase is, it weighs this much, so that a long-absent customer keeps their taste."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """What is known of some customers, a row each."""
+
+    weights: Matrix
+    bought: Matrix
+    """How many times, whether or not it counts as evidence."""
+    user: Ints
+    """Their number in the receipts, or -1."""
+    group: Ints
+    """Or -1."""
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def take(self, rows: Ints) -> "Profiles":
+        return Profiles(self.weights[rows], self.bought[rows], self.user[rows], self.group[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The matrix has a column for each item, bestsellers first. So ties go to them, and they share cache lines."""
+
+    item: Ints
+    of_item: NDArray[np.int32]
+    """Variants all have the column of the one that sells best."""
+    offered: Bools
+    """False for the other variants, and for items that are not in the shop's list."""
+
+
+class History:
+    """What the methods learn from."""
+
+    def __init__(self, receipts: Receipts, settings: Settings, threads: int) -> None:
+        _require_columns(receipts.lines, settings)
+        self.receipts, self.settings, self.threads = receipts, settings, threads
+        lines = receipts.net.take(receipts.net.user >= 0)
+        self.now = 0.0 if receipts.lines.time is None else float(receipts.lines.time.max())
+        """The time of the last line, from which ages count."""
+        self.accounts = Accounts(receipts, self.now)
+        users, items = len(receipts.users), len(receipts.items)
+        face = _faces(receipts, settings.variants)
+        if settings.variants:
+            lines = replace(lines, item=face[lines.item])
+            lines = lines.take(np.lexsort((lines.item, lines.user)))
+        starts = np.flatnonzero(lines.pair_starts())
+        user, item = lines.user[starts], lines.item[starts]
+        times = np.add.reduceat(lines.event == Event.PURCHASE, starts, dtype=np.int32)
+        weight = self._weights(lines, starts)
+        order = np.argsort(-np.bincount(item, weight, items).round(3), kind="stable")
+        place = np.argsort(order).astype(np.int32)
+        self.columns = Columns(order, place[face], (receipts.items.listed & (face == np.arange(items)))[order])
+        weights, bought = (matrix(data, user, place[item], (users, items)) for data in (weight, times))
+        weights.eliminate_zeros()
+        bought.eliminate_zeros()
+        self.profiles = Profiles(weights, bought, np.arange(users), self.accounts.groups(settings.user_groups))
+
+    @cached_property
+    def trusted(self) -> Bools:
+        """The customers to learn from."""
+        return self.accounts.mature(self.settings.least_age, self.settings.least_baskets)
+
+    @cached_property
+    def evidence(self) -> Matrix:
+        """The weights of the trusted customers, and empty rows for the others."""
+        if self.trusted.all():
+            return self.profiles.weights
+        kept = scaled_rows(self.profiles.weights, self.trusted.astype(np.float32))
+        kept = kept.copy()
+        kept.eliminate_zeros()
+        return kept
+
+    def item_groups(self) -> Ints | None:
+        """For each column, by the chosen columns or else by category."""
+        items = self.receipts.items
+        names = self.settings.item_groups or ["category"] * ("category" in items)
+        return groups_of([items.labels(name).codes for name in names], len(items))[self.columns.item] if names else None
+
+    def fading(self, lines: Lines, half_life: float | None) -> Singles:
+        if lines.time is None or half_life is None:
+            return np.ones(len(lines), dtype=np.float32)
+        return np.maximum(np.exp2((lines.time - self.now) / half_life, dtype=np.float32), _FAINTEST)
+
+    def _weights(self, lines: Lines, starts: Ints) -> Floats:
+        """For each pair: its strongest line, after fading."""
+        settings, purchase = self.settings, lines.event == Event.PURCHASE
+        strength = event_weights(settings)[lines.event]
+        if lines.engagement is not None:
+            strength[purchase & ((lines.engagement < settings.least_engagement) | (lines.engagement == 0))] = 0
+        if lines.rating is not None:
+            strength[lines.rating < settings.least_rating] = 0
+        if settings.weight in ("rating", "engagement"):
+            measure = getattr(lines, settings.weight)
+            usual = 1 if np.isnan(measure).all() else np.nanmedian(measure)
+            strength = strength * np.nan_to_num(measure, nan=usual)
+        weight = np.maximum.reduceat(strength * self.fading(lines, settings.half_life), starts)
+        if settings.weight in ("count", "quantity"):
+            each = (purchase & (strength > 0)) * (lines.quantity if settings.weight == "quantity" else 1)
+            weight = weight * np.log2(1 + np.maximum(np.add.reduceat(each, starts), 1))
+        return np.asarray(weight)
+
+
+def event_weights(settings: Settings) -> Singles:
+    """By Event. Putting a thing in the cart lies between viewing and buying it."""
+    weights = {Event.PURCHASE: 1, Event.CART: settings.view_weight**0.5, Event.VIEW: settings.view_weight}
+    return np.array([weights.get(event, 0) for event in Event], dtype=np.float32)
+
+
+def _faces(receipts: Receipts, variants: str | None) -> NDArray[np.int32]:
+    """For each item, the variant that stands for it: the best-selling one in the shop's list."""
+    items = np.arange(len(receipts.items), dtype=np.int32)
+    if variants is None:
+        return items
+    family = receipts.items.labels(variants).codes
+    family = np.where(family < 0, family.max() + 1 + items, family)
+    order = np.lexsort((-np.bincount(receipts.sales.item, minlength=len(items)), ~receipts.items.listed, family))
+    return np.asarray(items[order[np.searchsorted(family[order], family)]])
+
+
+def _require_columns(lines: Lines, settings: Settings) -> None:
+    needs = {
+        "time": [name for name in ("half_life", "horizon", "least_age") if getattr(settings, name)],
+        "rating": ["least_rating"] * bool(settings.least_rating) + ["weight"] * (settings.weight == "rating"),
+        "engagement": ["least_engagement"] * bool(settings.least_engagement)
+        + ["weight"] * (settings.weight == "engagement"),
+    }
+    for column, users in needs.items():
+        if users and getattr(lines, column) is None:
+            raise InputError(f"{users[0]} needs the receipts' {column}. Name it with --column {column}=HEADER.")

@@ -1,0 +1,44 @@
+"""Holds out the latest receipts, on which a scorer fitted to the rest can see what its scores are worth."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optrec.receipts.lines import Event, Lines
+from optrec.receipts.receipts import Receipts
+
+HORIZON_DAYS = 28.0
+_ENOUGH_LINES = 3_000
+_LARGEST_SHARE = 0.2
+
+
+class Holdout(NamedTuple):
+    earlier: Receipts
+    later: Lines
+    """The purchases."""
+
+
+def horizon(receipts: Receipts) -> float | None:
+    """Four weeks, or what it takes to hold enough purchases; but no more than holds a fifth of them."""
+    time = receipts.sales.time
+    if time is None or not len(time) or receipts.lines.time is None:
+        return None
+    shares = [_LARGEST_SHARE, min(max(_ENOUGH_LINES / len(time), 0 if receipts.dated else 0.08), _LARGEST_SHARE)]
+    longest, enough = receipts.lines.time.max() - np.quantile(time, 1 - np.array(shares), method="lower")
+    doublings = np.ceil(np.log2(max(enough / HORIZON_DAYS, 1)))
+    days = min(HORIZON_DAYS * 2**doublings, longest) if receipts.dated else enough
+    return float(f"{days:.3g}") or None
+
+
+def hold_out(receipts: Receipts, horizon: float | None) -> Holdout | None:
+    """The last `horizon` of time. Without one, a fifth of the pairs of a customer and a product, as if by lot."""
+    lines = receipts.lines
+    if lines.time is not None and horizon is not None:
+        later = lines.time > lines.time.max() - horizon
+    else:
+        pair = lines.user.astype(np.int64) * len(receipts.items) + lines.item
+        later = pd.util.hash_array(pair) < _LARGEST_SHARE * 2**64
+    if not (later & (lines.event == Event.PURCHASE)).any() or not (~later & (lines.user >= 0)).any():
+        return None
+    return Holdout(receipts.only(~later), receipts.only(later).sales)

@@ -1,0 +1,35 @@
+"""The share of customers who bought each product. It also serves those whom another method cannot."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from optrec.arrays import Singles
+from optrec.scoring.history import History, Profiles
+from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.products import Matrix, Wanted, best_of_product
+from optrec.scoring.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Bestsellers(Method):
+    share: Singles
+
+    @classmethod
+    def fit(cls, history: History) -> Self:
+        weights = history.profiles.weights
+        most = weights.max(axis=1).sum(dtype=np.float64)
+        return cls((np.bincount(weights.indices, weights.data, weights.shape[1]) / (most or 1)).astype(np.float32))
+
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+        return Ranking.unexplained(same_for_all(self.share, len(profiles), wanted))
+
+
+def same_for_all(scores: Singles, rows: int, wanted: Wanted) -> Matrix:
+    """The best of one list of scores for each row. Only so many of them can matter, whatever a row has barred."""
+    depth = wanted.top + (0 if wanted.barred is None else int(np.diff(wanted.barred.indptr).max(initial=0)))
+    everyone = csr_array(np.ones((rows, 1), dtype=np.float32))
+    head = best_of_product(everyone[:1], csr_array(scores[None]), Wanted(depth, allowed=wanted.allowed))
+    return best_of_product(everyone, head, wanted)

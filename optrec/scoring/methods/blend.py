@@ -1,0 +1,149 @@
+"""The default: candidates from EASE, item cosine and what sells now, ranked by a logistic regression.
+
+The regression learns on held-out receipts how far this shop should trust each signal.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import optimize, special
+
+from optrec.arrays import Floats, Ints, Singles, sums
+from optrec.scoring import products
+from optrec.scoring.history import History, Profiles
+from optrec.scoring.methods.bestsellers import same_for_all
+from optrec.scoring.methods.ease import Ease
+from optrec.scoring.methods.item_cosine import ItemCosine
+from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, with_values
+from optrec.scoring.settings import Settings
+
+# Each signal's weight before anything is learnt. A shop with little to learn from stays near these.
+_PAIR = {"ease": 0.5, "cosine": 0.3, "category": 0.2, "seen": 1.0, "bought": 0.0, "times": 0.5, "times × activity": 0.0}
+_ITEM = {"buyers": 0.2, "sales": 0.0, "recent sales": 0.0, "latest sales": 0.2}
+_USER = {"activity": 0.0, "recent activity": 0.0, "constant": 0.0}
+_PRIOR = np.array([*_PAIR.values(), *_ITEM.values(), *_USER.values()])
+_TRUST_IN_PRIOR = 10.0
+_HALF_LIVES = (np.inf, 2, 1 / 4)
+"""Of the three kinds of sales, in horizons."""
+_SHORTLIST = 100
+"""Each source offers at least so many candidates."""
+_FAINT_COSINE = 1e-3
+_LESSON_USERS, _LESSON_MISSES = 1_000, 200_000
+
+
+class _Signals(NamedTuple):
+    candidates: Matrix
+    pair: list[Singles]
+    user: Floats
+    because: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Method):
+    ease: Ease
+    faint_ease: float
+    cosine: ItemCosine
+    item: Floats
+    """Columns × signals."""
+    category: Ints
+    category_share: Singles
+    weights: Floats
+
+    @classmethod
+    def fit(cls, history: History) -> Self:
+        sales, columns, evidence = history.receipts.sales, len(history.columns.item), history.profiles.weights
+        sold, horizon = history.columns.of_item[sales.item], history.settings.horizon or np.inf
+        counts = [np.bincount(evidence.indices, minlength=columns)]
+        counts += [np.bincount(sold, history.fading(sales, life * horizon), columns) for life in _HALF_LIVES]
+        item = np.column_stack([np.log((count + 1) / (count + 1).mean()) for count in counts])
+        category = history.item_groups()
+        category = np.zeros(columns, dtype=np.int64) if category is None else category
+        mass = sums(category[evidence.indices], evidence.data, category.max() + 1)
+        ease = Ease.fit(history)
+        faint = float(np.abs(ease.weights).mean()) / 4 or 1
+        share = (mass / (mass.sum() or 1)).astype(np.float32)
+        return cls(ease, faint, ItemCosine.fit(history), item, category, share, _PRIOR)
+
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+        signals = self._signals(profiles, wanted)
+        candidates, (of_pair, of_item, of_user) = signals.candidates, np.split(self.weights, [len(_PAIR), -len(_USER)])
+        odds = (self.item @ of_item).astype(np.float32)[candidates.indices]
+        odds += np.repeat((signals.user @ of_user).astype(np.float32), np.diff(candidates.indptr))
+        for weight, signal in zip(of_pair.astype(np.float32), signals.pair, strict=False):
+            odds += weight * signal
+        # Odds and not probabilities are ranked, since those near 1 would tie.
+        best = products.best_entries(with_values(candidates, np.exp(np.clip(odds, -80, 80))), Wanted(wanted.top))
+        because = products.values_at(with_values(candidates, signals.because + 1), best).astype(np.int64) - 1
+        return Ranking(with_values(best, best.data / (1 + best.data)), because)
+
+    def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
+        examples, hits, random = [], [], np.random.default_rng(0)
+        kept_share = min(_LESSON_MISSES / (2 * wanted.top * len(profiles)), 1)
+        for rows in np.array_split(np.arange(len(profiles)), len(profiles) // _LESSON_USERS + 1):
+            candidates, pair, user, _ = self._signals(profiles.take(rows), wanted.of_rows(rows))
+            hit = products.values_at(bought[rows], candidates) > 0
+            kept = np.flatnonzero(hit | (random.random(len(hit)) < kept_share))
+            signals = np.zeros((len(kept), len(_PAIR)))
+            signals[:, : len(pair)] = np.column_stack([signal[kept] for signal in pair])
+            examples.append(np.hstack([signals, self.item[candidates.indices[kept]], user[rows_of(candidates)[kept]]]))
+            hits.append(hit[kept])
+        hit = np.concatenate(hits)
+        if hit.all() or not hit.any():
+            return {}
+        weights = _regression(np.vstack(examples), hit.astype(np.float64))
+        weights[-1] += np.log(kept_share)
+        return {"weights": weights}
+
+    def _signals(self, profiles: Profiles, wanted: Wanted) -> _Signals:
+        weights, block = profiles.weights, self.ease.block(profiles)
+        candidates = self._candidates(profiles, block, replace(wanted, top=max(wanted.top, _SHORTLIST)))
+        row, column = rows_of(candidates), candidates.indices
+        mass, activity = np.asarray(weights.sum(axis=1)), np.log1p(np.diff(weights.indptr), dtype=np.float32)
+        per_mass = reciprocal(mass)[row]
+        ease = block.ravel()[row * block.shape[1] + np.minimum(column, block.shape[1] - 1)]
+        ease = np.maximum(ease, 0) * (column < block.shape[1])
+        cosine, because = products.terms(weights, self.cosine.network, candidates)
+        shape, category = (len(profiles), len(self.category_share)), self.category[column]
+        by_category = matrix(weights.data, rows_of(weights), self.category[weights.indices], shape)
+        in_category = products.values_at(by_category, candidates, category)
+        pair = [
+            np.log1p(ease * per_mass / np.float32(self.faint_ease)),
+            np.log1p(cosine * per_mass / np.float32(_FAINT_COSINE)),
+            np.log((in_category + 0.5) / (mass[row] * self.category_share[category] + 0.5)),
+        ]
+        if (seen := products.values_at(weights, candidates)).any():
+            times = products.values_at(profiles.bought, candidates)
+            pair += [np.minimum(seen, 1), np.sign(times), np.log1p(times), np.log1p(times) * activity[row]]
+        return _Signals(candidates, pair, np.column_stack([activity, np.log(mass + 0.1), np.ones(len(mass))]), because)
+
+    def _candidates(self, profiles: Profiles, block: Singles, wanted: Wanted) -> Matrix:
+        """None for a customer of whom nothing is known, as the regression has not met their kind."""
+        weights = profiles.weights
+        selling = (np.exp(self.item[:, -2]) * (self.item[:, -2] > self.item[:, -2].min())).astype(np.float32)
+        found = (
+            products.best_of_block(block, weights.shape[1], wanted)
+            + products.best_of_product(weights, self.cosine.network, wanted)
+            + same_for_all(selling, len(profiles), replace(wanted, top=wanted.top // 2))
+        )
+        known = products.scaled_rows(found, np.sign(np.diff(weights.indptr), dtype=np.float32))
+        known.eliminate_zeros()
+        return known
+
+
+def _regression(examples: Floats, hit: Floats) -> Floats:
+    """The most probable weights, under a normal prior that leaves the constant free."""
+    trust = np.append(np.full(len(_PRIOR) - 1, _TRUST_IN_PRIOR), 1e-6)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        odds, away = examples @ weights, weights - _PRIOR
+        surprise = np.logaddexp(0, odds).sum() - hit @ odds + trust @ away**2 / 2
+        return surprise, (special.expit(odds) - hit) @ examples + trust * away
+
+    def curvature(weights: Floats) -> Floats:
+        chance = special.expit(examples @ weights)
+        return np.asarray((examples.T * (chance * (1 - chance))) @ examples + np.diag(trust))
+
+    start = np.append(_PRIOR[:-1], special.logit(hit.mean()) - (examples @ _PRIOR).mean())
+    return np.asarray(optimize.minimize(loss, start, jac=True, hess=curvature, method="trust-exact", tol=1e-3).x)

@@ -1,0 +1,117 @@
+"""User neighbourhoods: find the most similar customers, and offer what they bought."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from optrec.arrays import Ints, Singles, ranges, run_starts
+from optrec.scoring import products
+from optrec.scoring.history import History, Profiles
+from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, scaled_rows, with_values
+from optrec.scoring.segments import Cliques
+from optrec.scoring.settings import Settings
+
+_RULES_AT_ONCE = 2**22
+
+
+class _Shape(NamedTuple):
+    """Pearson's correlation is the cosine of centred rows. Centring would fill them, so it is taken off afterwards:
+    the correlation of two rows is their dot product over their centred lengths, less the product of their offsets.
+    """
+
+    length: Singles
+    offset: Singles
+
+    @classmethod
+    def of(cls, weights: Matrix, *, centred: bool) -> "_Shape":
+        rows, values, (count, items) = rows_of(weights), weights.data.astype(np.float64), weights.shape
+        level = np.bincount(rows, values, count) / np.sqrt(items) * centred
+        squares = np.bincount(rows, values**2, count)
+        length = np.sqrt(np.where(squares - level**2 > 1e-9 * squares, squares - level**2, 0)).astype(np.float32)
+        return cls(length, (level * reciprocal(length)).astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class UserNeighbours(Method):
+    evidence: Matrix
+    group: Ints
+    centred: bool
+
+    @classmethod
+    def fit(cls, history: History) -> Self:
+        return cls(history.evidence, history.profiles.group, history.settings.method == "user-pearson")
+
+    def near(self, profiles: Profiles, settings: Settings) -> Matrix:
+        """Each customer's similarity to their neighbours."""
+        cliques, members, by_item, theirs = self._index
+        own, users = _Shape.of(profiles.weights, centred=self.centred), len(self.group)
+        unit = scaled_rows(cliques.apart(profiles.weights, profiles.group), reciprocal(own.length))
+        known = np.flatnonzero(profiles.user >= 0)
+        themselves = matrix(1, known, profiles.user[known], (len(profiles), members.shape[0]))
+        wanted, offsets = Wanted(settings.neighbours, barred=themselves), (own.offset, theirs.offset)
+        if settings.neighbourhood == "centroid":
+            near = products.around_centroids(unit, members, by_item, (own.length, theirs.length), offsets, wanted)
+        else:
+            near = products.best_of_product(unit, by_item, wanted, offsets)
+        return csr_array((near.data, near.indices % users, near.indptr), (len(profiles), users))
+
+    def shares(self, profiles: Profiles, settings: Settings) -> Matrix:
+        """Each neighbour's share of the vote."""
+        near = self.near(profiles, settings)
+        near = near if settings.vote == "weighted" else with_values(near, 1)
+        return scaled_rows(near, reciprocal(near.sum(axis=1)))
+
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+        if settings.vote == "rules":
+            return self._by_rules(profiles, wanted, settings)
+        votes = self.votes if settings.vote == "weighted" else self._present
+        return Ranking.unexplained(products.best_of_product(self.shares(profiles, settings), votes, wanted))
+
+    @cached_property
+    def votes(self) -> Matrix:
+        """The evidence, on a scale that ends at 1."""
+        return with_values(self.evidence, self.evidence.data / max(self.evidence.data.max(initial=1), 1))
+
+    @cached_property
+    def _present(self) -> Matrix:
+        return with_values(self.evidence, 1)
+
+    @cached_property
+    def _index(self) -> tuple[Cliques, Matrix, Matrix, _Shape]:
+        cliques, members = Cliques.of(self.evidence, self.group)
+        shape = _Shape(*(np.resize(x, members.shape[0]) for x in _Shape.of(self.evidence, centred=self.centred)))
+        members = scaled_rows(members, reciprocal(shape.length))
+        return cliques, members, members.T.tocsr(), shape
+
+    def _by_rules(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+        """The highest confidence of a rule "who has X has Y" among the neighbours, for an X that the customer has."""
+        load = np.cumsum(np.diff(profiles.weights.indptr)) * max(wanted.top, settings.neighbours) // _RULES_AT_ONCE
+        near, found = self.near(profiles, settings), []
+        for rows in np.split(np.arange(len(profiles)), np.flatnonzero(np.diff(load)) + 1):
+            row, *rest = self._rules(profiles.weights[rows], near[rows], wanted.of_rows(rows), settings.least_support)
+            found.append((rows[row], *rest))
+        row, item, confidence, premise = map(np.concatenate, zip(*found, strict=True))
+        scores = products.best_entries(matrix(confidence, row, item, profiles.weights.shape), wanted)
+        return Ranking(scores, premise[np.searchsorted(row * scores.shape[1] + item, products.keys(scores))])
+
+    def _rules(self, weights: Matrix, near: Matrix, wanted: Wanted, least: int) -> tuple[Ints, Ints, Singles, Ints]:
+        """Row, item, confidence and premise of each best rule, in order of row and item."""
+        weights, owner = weights.sorted_indices(), rows_of(weights)
+        sizes = np.diff(near.indptr)[owner]
+        rule, neighbour = np.repeat(np.arange(weights.nnz), sizes), near.indices[ranges(near.indptr[owner], sizes)]
+        holds = self._present[neighbour, weights.indices[rule]] > 0 if len(rule) else rule > 0
+        holders = matrix(1, rule[holds], neighbour[holds], (weights.nnz, near.shape[1]))
+        barred = matrix(1, np.arange(weights.nnz), weights.indices, (weights.nnz, weights.shape[1]))
+        barred = barred if wanted.barred is None else barred + wanted.barred[owner]
+        support = products.best_of_product(holders, self._present, replace(wanted, barred=barred))
+        enough = support.data >= least
+        rule, item = rows_of(support)[enough], support.indices[enough].astype(np.int64)
+        confidence = (support.data[enough] / np.diff(holders.indptr)[rule]).astype(np.float32)
+        pair = owner[rule] * weights.shape[1] + item
+        order = np.lexsort((-confidence, pair))
+        best = order[run_starts(pair[order])]
+        return owner[rule[best]], item[best], confidence[best], weights.indices[rule[best]].astype(np.int64)

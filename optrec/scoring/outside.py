@@ -1,0 +1,54 @@
+"""Calibrates another recommender's scores on the receipts that followed them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optrec.arrays import Bools, Ints
+from optrec.data import ids
+from optrec.data.options import ReadOptions
+from optrec.data.reading import read_table
+from optrec.data.table import Table
+from optrec.errors import InputError, counted
+from optrec.receipts.headers import recognised
+from optrec.receipts.receipts import Receipts
+from optrec.scoring.calibration import LEAST_HITS, Calibration
+
+
+def calibrate(scores: Any, receipts: Any) -> Calibration:
+    """A curve from scores to probabilities of purchase, for these scores and for later ones of the same recommender.
+
+    `scores` has `user`, `item` and `score`. `receipts` must hold only what happened after the scores were made.
+    """
+    table, later = scores_table(scores, ReadOptions()), Receipts.of(receipts)
+    user, item = positions(table, later)
+    shopped = np.isin(user, later.sales.user)
+    hit = were_bought(user, item, later)[shopped]
+    if hit.sum() < LEAST_HITS:
+        raise InputError(
+            f"The later receipts have {counted(int(hit.sum()), 'purchase')} of what {table.source} offers, and "
+            f"calibration needs {LEAST_HITS}. Give a longer period, and check that the ids match."
+        )
+    return Calibration.fit(table.numbers("score")[shopped], hit)
+
+
+def scores_table(scores: Any, options: ReadOptions) -> Table:
+    if isinstance(scores, (str, os.PathLike)):
+        scores = read_table(Path(scores), options, "scores")
+    table = scores if isinstance(scores, Table) else Table.from_frame("scores", scores)
+    table = recognised(table, "scores", options.headers)
+    table.require("user", "item", "score")
+    if len(endless := np.flatnonzero(np.isinf(table.numbers("score")))):
+        raise table.fault(endless, "score is <score>. Write a finite number.")
+    return table
+
+
+def positions(table: Table, receipts: Receipts) -> tuple[Ints, Ints]:
+    return ids.find(table.columns["user"], receipts.users.ids), ids.find(table.columns["item"], receipts.items.ids)
+
+
+def were_bought(user: Ints, item: Ints, receipts: Receipts) -> Bools:
+    sales, items = receipts.sales, len(receipts.items)
+    return (item >= 0) & np.isin(user * items + item, sales.user.astype(np.int64) * items + sales.item)
