@@ -60,6 +60,11 @@ class Lines:
             return self
         pair = np.cumsum(self.pair_starts())
         rows = np.flatnonzero(np.isin(pair, pair[returned & (self.user >= 0)]) & (self.event <= Event.RETURN))
+        # Lines of the same moment go in an order of their own, so that the file's order decides nothing.
+        keys = [
+            data[rows] for data in (self.amount, self.quantity, self.basket, self.event, self.time) if data is not None
+        ]
+        rows = rows[np.lexsort((*keys, pair[rows]))]
         change = pd.Series(np.where(returned[rows], -1, 1) * self.quantity[rows])
         height = change.groupby(pair[rows]).cumsum()
         lowest = height[::-1].groupby(pair[rows][::-1]).cummin()[::-1]

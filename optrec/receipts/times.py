@@ -75,7 +75,9 @@ def _from_values(table: Table) -> Times:
     for digits, form in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
         if 19 * 10 ** (digits - 2) < least <= most < 21 * 10 ** (digits - 2):
             with suppress(ValueError):
-                return Times(_days(pd.to_datetime(numbers.astype(np.int64), format=form).to_numpy()), dated=True)
+                return Times(
+                    _days(pd.to_datetime(numbers.astype(np.int64).astype(str), format=form).to_numpy()), dated=True
+                )
     if most >= 1e8:  # Unix time, in seconds or in any thousandth of them
         return Times(numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY, dated=True)
     if 25_569 <= least <= most < 73_050:  # a spreadsheet's day numbers, from 1970 to 2099

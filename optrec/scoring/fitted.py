@@ -73,6 +73,8 @@ class Fitted:
     def score(self, profiles: Profiles, wanted: Wanted, *, fill: bool = True) -> Scored:
         """`fill` adds bestsellers where the method offers too few."""
         own, because = self.method.rank(profiles, wanted, self.settings)
+        if (because >= 0).any():  # "because you bought" must not name what was only viewed
+            because = np.where(values_at(profiles.bought, own, np.maximum(because, 0)) > 0, because, -1)
         row, score = rows_of(own), self.curves[0](own.data) if self.curves else own.data.astype(np.float64)
         if not fill or (filling := self._filling(own, profiles, wanted)) is None:
             return Scored(row, own.indices.astype(np.int64), score, because)

@@ -94,8 +94,8 @@ def terms(left: Sparse, right: Sparse, wanted: Sparse, width: int, source: Ints)
         for at in range(start, end):
             place[wanted.columns[at]] = at - start + np.uint64(1)
             largest[at - start + np.uint64(1)] = 0
-        for inner in range(left.offsets[row], left.offsets[row + 1]):
-            middle, weight = left.columns[inner], left.values[inner]
+        for step in range(left.offsets[row], left.offsets[row + 1]):
+            middle, weight = left.columns[step], left.values[step]
             for entry in range(right.offsets[middle], right.offsets[middle + 1]):
                 slot = place[right.columns[entry]]
                 if slot:
@@ -191,8 +191,8 @@ def _scan(sums: Singles, width: int, keep: Filter, row: int, pool: Ints, best: I
 def _retrace(sums: Singles, left: Sparse, right: Sparse, keep: Filter, row: int, pool: Ints, best: Ints) -> None:
     """Likewise for a thinly filled one, by going over the product again."""
     count, vetted, floor, columns = 0, 0, _LEAST, right.columns
-    for inner in range(left.offsets[row], left.offsets[row + 1]):
-        middle = left.columns[inner]
+    for step in range(left.offsets[row], left.offsets[row + 1]):
+        middle = left.columns[step]
         for entry in range(right.offsets[middle], right.offsets[middle + 1]):
             column = columns[entry]
             value, sums[column] = sums[column], 0

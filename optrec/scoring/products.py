@@ -15,7 +15,7 @@ from optrec.scoring import kernels
 
 Matrix: TypeAlias = "csr_array[np.float32]"
 
-_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**21
 """Dense products are made a block of rows at a time, and a block has about so many cells."""
 
 
@@ -82,8 +82,13 @@ def best_of_block(block: Singles, width: int, wanted: Wanted) -> Matrix:
 
 def best_of_dense(left: Singles, right: Singles, wanted: Wanted) -> Matrix:
     """Likewise for a product of dense factors, a few rows at a time."""
-    parts = np.array_split(np.arange(len(left)), len(left) * right.shape[1] // _BLOCK_CELLS + 1)
+    parts = blocks(len(left), right.shape[1])
     return vstack([best_of_block(left[rows] @ right, right.shape[1], wanted.of_rows(rows)) for rows in parts], "csr")
+
+
+def blocks(rows: int, width: int) -> list[Ints]:
+    """The rows, in parts that are small enough to be dense."""
+    return np.array_split(np.arange(rows), rows * width // _BLOCK_CELLS + 1)
 
 
 def gram(entries: Matrix, threads: int) -> Singles:

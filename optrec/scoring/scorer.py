@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from optrec.arrays import Bools, Ints
 from optrec.data import ids
@@ -63,7 +64,10 @@ class Scorer:
     def fit(self, receipts: Any) -> "Scorer":
         """Learns from Receipts, a DataFrame or files, and forgets any earlier fit. Returns this scorer."""
         receipts = Receipts.of(receipts)
-        self._state = State(Fitted.of(receipts, self.settings, self.threads), receipts.users.ids, receipts.items.ids)
+        # The threads of BLAS wait by spinning: on a busy machine they made a fit ten times slower.
+        with threadpool_limits(1, "blas"):
+            fitted = Fitted.of(receipts, self.settings, self.threads)
+        self._state = State(fitted, receipts.users.ids, receipts.items.ids)
         self._news = {}
         return self
 
@@ -105,8 +109,7 @@ class Scorer:
         """For a visitor of whom only the items that they viewed are known. Items that are unknown are passed over."""
         columns = self._columns(trail)
         viewed = matrix(1, np.zeros(len(columns)), columns, (1, len(self._ready.items))).sign()
-        weights = viewed * (np.float32(self.settings.view_weight) or 1)
-        visitor = Profiles(weights, matrix(1, [], [], viewed.shape), np.array([-1]), np.array([-1]))
+        visitor = Profiles(viewed, viewed, np.array([-1]), np.array([-1]))
         scored = self.fitted.score(visitor, replace(self.fitted.wanted(visitor, checked_top(top)), barred=viewed))
         frame: pd.DataFrame = self._table(scored, pa.nulls(1), np.zeros(1, dtype=np.int64)).drop("user").to_pandas()
         return frame
@@ -179,7 +182,7 @@ class Scorer:
         if len(parts) == 1:
             yield work(parts[0])
             return
-        with hire(self.threads, None) as workers:
+        with threadpool_limits(1, "blas"), hire(self.threads, None) as workers:
             yield from workers.map(work, parts)
 
     def _profiles(self, users: Ints) -> Profiles:

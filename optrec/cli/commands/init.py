@@ -1,7 +1,6 @@
 """`optrec init`."""
 
 import shlex
-import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -12,22 +11,39 @@ from optrec.errors import InputError
 
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default="my-shop", metavar="DIR", help="default: my-shop")
-    parser.add_argument("--from", dest="source", default="shop", metavar="NAME", help="the bundled instance to copy")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--from", dest="source", default="shop", metavar="NAME", help="the bundled instance to copy")
+    source.add_argument("--receipts", action="store_true", help="write receipts for `optrec score` instead")
 
 
 def run(options: Namespace) -> int:
-    source, folder = chosen(options.source, bundled.instances(), "instance"), Path(options.folder)
-    files = sorted(file for file in source.iterdir() if file.suffix in (".csv", ".toml"))
-    # Any table already there, in any format, belongs to someone else's instance.
-    taken = [found for file in files for found in folder.glob(f"{file.stem}.*")]
-    if taken:
+    folder = Path(options.folder)
+    files = _receipts() if options.receipts else _instance(options.source)
+    # Any table already there, in any format, belongs to someone else.
+    if taken := [found for name in files for found in folder.glob(f"{Path(name).stem}.*")]:
         raise InputError(f"{taken[0]} already exists, and nothing was changed. Name a new folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for file in files:
-            shutil.copyfile(file, folder / file.name)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
-    print(f"Wrote {', '.join(file.name for file in files)} to {folder}. The data is synthetic: put yours in its place.")
-    print(f"Next: optrec solve {shlex.quote(str(folder))}")
+    print(f"Wrote {', '.join(files)} to {folder}. The data is synthetic: put yours in its place.")
+    command = ["solve", str(folder)]
+    if options.receipts:
+        lines, items, users = (str(folder / name) for name in files)
+        command = ["score", lines, "--items", items, "--users", users, "--out", str(folder / "shop")]
+    print(f"Next: optrec {shlex.join(command)}")
     return 0
+
+
+def _instance(name: str) -> dict[str, bytes]:
+    files = sorted(chosen(name, bundled.instances(), "instance").iterdir())
+    return {file.name: file.read_bytes() for file in files if file.suffix in (".csv", ".toml")}
+
+
+def _receipts() -> dict[str, bytes]:
+    from optrec import synthetic
+
+    tables = zip(("receipts", "products", "customers"), synthetic.receipts(), strict=True)
+    return {f"{name}.csv": table.to_csv(index=False).encode() for name, table in tables}

@@ -29,10 +29,7 @@ class Als(Method):
     def fit(cls, history: History) -> Self:
         ridge = history.settings.ridge or _RIDGE
         model = _model(history.settings.factors, ridge, history.threads)
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1, "blas"):  # the library has threads of its own
-            model.fit(_confidence(history.evidence), show_progress=False)
+        model.fit(_confidence(history.evidence), show_progress=False)
         return cls(model.item_factors, ridge)
 
     def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
@@ -52,7 +49,9 @@ def _confidence(weights: Matrix) -> "csr_matrix[np.float32]":
 
 
 def _model(factors: int, ridge: float, threads: int) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # about threads, which `fit` sees to, and about having no GPU
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # about the threads of BLAS, which the Scorer limits, and about having no GPU
         try:
             from implicit.cpu.als import AlternatingLeastSquares
         except ModuleNotFoundError as error:

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from optrec.arrays import Singles
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method, Ranking
-from optrec.scoring.products import Matrix, Wanted, best_of_product
+from optrec.scoring.products import Matrix, Wanted, best_of_block, best_of_product
 from optrec.scoring.settings import Settings
 
 
@@ -30,6 +30,5 @@ class Bestsellers(Method):
 def same_for_all(scores: Singles, rows: int, wanted: Wanted) -> Matrix:
     """The best of one list of scores for each row. Only so many of them can matter, whatever a row has barred."""
     depth = wanted.top + (0 if wanted.barred is None else int(np.diff(wanted.barred.indptr).max(initial=0)))
-    everyone = csr_array(np.ones((rows, 1), dtype=np.float32))
-    head = best_of_product(everyone[:1], csr_array(scores[None]), Wanted(depth, allowed=wanted.allowed))
-    return best_of_product(everyone, head, wanted)
+    head = best_of_block(scores[None], len(scores), Wanted(depth, allowed=wanted.allowed))
+    return best_of_product(csr_array(np.ones((rows, 1), dtype=np.float32)), head, wanted)

@@ -100,7 +100,8 @@ class Blend(Method):
         weights, block = profiles.weights, self.ease.block(profiles)
         candidates = self._candidates(profiles, block, replace(wanted, top=max(wanted.top, _SHORTLIST)))
         row, column = rows_of(candidates), candidates.indices
-        mass, activity = np.asarray(weights.sum(axis=1)), np.log1p(np.diff(weights.indptr), dtype=np.float32)
+        mass: Singles = weights.sum(axis=1)
+        activity = np.log1p(np.diff(weights.indptr), dtype=np.float32)
         per_mass = reciprocal(mass)[row]
         ease = block.ravel()[row * block.shape[1] + np.minimum(column, block.shape[1] - 1)]
         ease = np.maximum(ease, 0) * (column < block.shape[1])

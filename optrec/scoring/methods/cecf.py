@@ -12,7 +12,7 @@ from optrec.errors import InputError
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method, Ranking
 from optrec.scoring.methods.neighbours import UserNeighbours
-from optrec.scoring.products import Matrix, Wanted, best_of_product, matrix, scaled_rows
+from optrec.scoring.products import Matrix, Wanted, best_of_product, blocks, matrix, scaled_rows
 from optrec.scoring.settings import Settings
 
 MOST_GROUPS = 2_000
@@ -40,11 +40,16 @@ class Cecf(Method):
         return cls(UserNeighbours.fit(history), item_group, np.vstack([outside, everyone]).astype(np.float32))
 
     def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+        parts = blocks(len(profiles), self.outside.shape[1])
+        found = [self._best(profiles.take(rows), wanted.of_rows(rows), settings) for rows in parts]
+        return Ranking.unexplained(sparse.vstack(found, "csr"))
+
+    def _best(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         shares = self.neighbours.shares(profiles, settings)
         theta = np.where(np.diff(shares.indptr) > 0, settings.theta, 0).astype(np.float32)
         others = sparse.csr_array(self.outside[profiles.group] * (1 - theta[:, None]))
         both = sparse.hstack([scaled_rows(shares, theta), others], "csr")
-        return Ranking.unexplained(best_of_product(both, self._votes, wanted))
+        return best_of_product(both, self._votes, wanted)
 
     @cached_property
     def _votes(self) -> Matrix:

@@ -1,0 +1,147 @@
+"""Reading receipts, netting returns, and estimating prices and budgets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import optrec
+from optrec import Receipts
+from optrec.receipts.money import estimate
+
+
+def lines(text, names="user item quantity time"):
+    return pd.DataFrame([row.split() for row in text.split(",")], columns=names.split())
+
+
+def test_returns_cancel_the_latest_earlier_purchases_as_a_stack_would():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"user": rng.integers(0, 6, 600), "item": rng.integers(0, 8, 600), "time": range(600)})
+    frame["quantity"] = rng.choice([-3, -2, -1, 1, 2, 3], 600)
+    stacks = {}
+    for user, item, time, quantity in frame.itertuples(index=False):
+        stack = stacks.setdefault((user, item), [])
+        stack[:] = stack + [time] * quantity if quantity > 0 else stack[:quantity]
+    expected = pd.Series([time for stack in stacks.values() for time in stack]).value_counts().to_dict()
+    found = Receipts(frame.sample(frac=1, random_state=1).assign(price=2.5)).purchases
+    assert dict(zip(found["time"], found["quantity"].round(6), strict=True)) == expected
+    assert found["amount"].to_numpy() == pytest.approx(2.5 * found["quantity"].to_numpy())
+
+
+@pytest.mark.parametrize("column", [{"quantity": [1, 1, -1]}, {"amount": [2, 3, -2]}, {"event": ["buy", "", "Refund"]}])
+def test_each_way_to_write_a_return(column):
+    receipts = Receipts(pd.DataFrame({"user": "u", "item": ["a", "b", "a"], **column}))
+    assert receipts.purchases["item"].tolist() == ["b"]
+
+
+def test_a_later_return_does_not_leak_into_the_earlier_part():
+    earlier, later = Receipts(lines("u a 1 2026-01-01, u a -1 2026-02-01, u b 1 2026-02-02")).split("2026-01-15")
+    assert (earlier.purchases["item"].tolist(), later.purchases["item"].tolist()) == (["a"], ["b"])
+    with pytest.raises(optrec.InputError, match="leaves one part empty"):
+        earlier.split("2030-01-01")
+
+
+def test_a_share_holds_out_the_latest_purchases():
+    earlier, later = Receipts(pd.DataFrame({"user": "u", "item": range(10), "time": range(10)})).split(0.2)
+    assert (len(earlier), later.purchases["item"].tolist()) == (8, [8, 9])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2026-02-01", "2026-02-13"],
+        ["2026-02-01 00:00:00", "2026-02-13T00:00:00Z"],
+        ["2026-02-01T01:00+01:00", "2026/02/13"],
+        ["2/1/2026", "2/13/2026"],
+        ["1/2/2026", "13/2/2026"],
+        ["01.02.2026", "13.02.26"],
+        ["2/1/26 12:00 AM", "2/13/26 12:00 AM"],
+        ["1 Feb 2026", "February 13, 2026"],
+        ["01-Feb-26", "13-Feb-26"],
+        ["20260201", "20260213"],
+        [1769904000, 1770940800],
+        [1769904000000, 1770940800000],
+        [46054, 46066],
+        pd.to_datetime(["2026-02-01", "2026-02-13"]),
+        pd.to_datetime(["2026-02-01", "2026-02-13"]).date,
+    ],
+    ids=str,
+)
+def test_dates_as_people_write_them(times):
+    found = Receipts(pd.DataFrame({"user": "u", "item": ["a", "b"], "time": times})).purchases["time"]
+    assert found.tolist() == [pd.Timestamp("2026-02-01"), pd.Timestamp("2026-02-13")]
+
+
+@pytest.mark.parametrize(
+    ("times", "words"),
+    [
+        (["1/2/2026", "3/4/2026"], "row 0.*'1/2/2026'.*--dates day-first"),
+        (["13/2/2026", "2/13/2026"], "row 1.*the dates are day-first"),
+        (["2026-02-01", "soon"], "row 1.*'soon', which is not a date"),
+        (["2026-02-01", "2026-02-30"], "row 1.*not a date"),
+        (["10:30", "11:00"], "not a date"),
+        (["2026-02-01", ""], "row 1.*time is empty"),
+    ],
+)
+def test_unclear_dates_are_refused(times, words):
+    with pytest.raises(optrec.InputError, match=words):
+        Receipts(pd.DataFrame({"user": "u", "item": ["a", "b"], "time": times}))
+
+
+def test_the_order_of_day_and_month_comes_from_the_user_or_from_another_file():
+    first, second = lines("u a 1 1/2/2026"), lines("u b 1 13/2/2026")
+    assert Receipts(first, dates="month-first").period[0] == "2026-01-02"
+    assert Receipts([first, second]).period == ("2026-02-01", "2026-02-13")
+
+
+def test_files_as_a_shop_exports_them(tmp_path):
+    head = "InvoiceNo;StockCode;Description;Qty;InvoiceDate;UnitPrice;CustomerID\n"
+    (tmp_path / "1.csv").write_bytes(
+        f"{head}1;007;Thé;2;01.02.2026;1,50;17.0\n2;7;Jam;1;01.02.2026;3,00;\n".encode("cp1252")
+    )
+    (tmp_path / "2.csv").write_text(f"{head}3;7;Jam;1;02.02.2026;3,00;17\n")
+    for source in (tmp_path, tmp_path / "*.csv", [tmp_path / "1.csv", tmp_path / "2.csv", tmp_path / "1.csv"]):
+        receipts = Receipts.read(source)
+        assert receipts.purchases[["user", "item", "amount"]].to_numpy().tolist() == [["17", "007", 3], ["17", "7", 3]]
+        assert receipts.items.seen["name"].to_pylist() == ["Thé", "Jam"]
+        assert "1 line without a customer, used only for prices." in receipts.notes
+
+
+def test_a_header_that_could_be_either_needs_a_choice():
+    frame = pd.DataFrame({"customer_id": ["c"], "household_id": ["h"], "sku": ["a"]})
+    with pytest.raises(optrec.InputError, match="customer_id and household_id could each be the user"):
+        Receipts(frame)
+    assert Receipts(frame, columns={"user": "household_id"}).purchases["user"].tolist() == ["h"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([{"item": ["a"]}], "no 'user' column"),
+        ([{"user": [""], "item": ["a"]}], "no line has both"),
+        ([{"user": ["u"], "item": ["a"], "event": ["sniff"]}], "event is 'sniff'"),
+        ([{"user": ["u"], "item": ["a"], "quantity": ["two"]}], "quantity is 'two'"),
+        ([{"user": ["u"], "item": ["a"]}, {"item": ["z"]}], "No item of the receipts is in"),
+        ([[{"user": ["u"], "item": ["a"]}, {"user": ["u"], "item": ["a"], "amount": [1]}]], "has no amount column"),
+    ],
+)
+def test_bad_receipts(arguments, words):
+    with pytest.raises(optrec.InputError, match=words):
+        Receipts(*arguments)
+
+
+def test_prices_profits_and_budgets_worked_by_hand():
+    sales = lines(
+        "u a 2 4 1 1, u b 1 6 3 1, u a 1 3.00 0.80 2, u a 10 20.00 3.60 3, v c 1 1.00 0.10 4, w c 1 1 0.1 5",
+        "user item quantity amount profit basket",
+    )
+    items = pd.DataFrame({"item": list("abcd"), "price": [None, 5, 1, 4], "cost": [None, None, 0.7, None]})
+    users = pd.DataFrame({"user": list("uvwx"), "budget": [None, 50, None, None]})
+    found = estimate(Receipts(sales, items, users), margin=0.25)
+    assert found.price.tolist() == [2, 5, 1, 4]  # a sold at 2, 3 and 2
+    assert found.profit.tolist() == [0.4, 2.5, 0.3, 1]  # 5.40 / 27 of 2; half of 5; price less cost; the margin
+    assert found.budget.tolist() == [10, 50, 1, 10]  # the median of 10, 3 and 20; given; one basket; the median user
+
+
+def test_a_price_follows_a_rise():
+    sales = pd.DataFrame({"user": "u", "item": "a", "time": range(100), "price": [1.0] * 80 + [1.2] * 20})
+    assert estimate(Receipts(sales), None).price.tolist() == [1.2]
