@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -12,7 +12,7 @@ from rich.text import Text
 from optrec.result.figures import number
 from optrec.result.sheet import Sheet
 
-__all__ = ["draw", "new_console", "number", "plain", "section"]
+__all__ = ["draw", "new_console", "number", "plain", "say", "section"]
 
 
 def new_console() -> Console:
@@ -50,3 +50,11 @@ def draw(console: Console, *sheets: Sheet) -> None:
             console.print(plain(sheet.title), style="bold")
         console.print(Padding(table, (0, 0, 0, 2), expand=False))
         console.print(f"  and {sheet.more:,} more\n" if sheet.more > 0 else "", style="dim")
+
+
+def say(console: Console, lines: Sequence[str], *, headline: bool = True) -> None:
+    """Sentences, of which the first may be a headline, and then an empty line."""
+    for at, line in enumerate(lines):
+        console.print(plain(line), style="bold" if headline and at == 0 else None, soft_wrap=True)
+    if lines:
+        console.print()

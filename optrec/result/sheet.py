@@ -1,7 +1,7 @@
 """A titled table of text: what the terminal, a notebook and the report each draw in their own way."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -22,7 +22,7 @@ class Sheet:
         return cls(title, [[str(cell) for cell in row] for row in rows], list(header), more)
 
     @classmethod
-    def of_columns(cls, title: str, columns: dict[str, Iterable[object]], *, more: int = 0) -> "Sheet":
+    def of_columns(cls, title: str, columns: Mapping[str, Iterable[object]], *, more: int = 0) -> "Sheet":
         return cls.of(title, zip(*columns.values(), strict=True), columns, more=more)
 
     @classmethod

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec import decimals
-from optrec.arrays import Floats, descending, offsets_of
+from optrec.arrays import Floats, Ints, descending, offsets_of
 from optrec.audit.audit import Picks
 from optrec.data.table import column_name
 from optrec.errors import InputError
@@ -49,8 +49,7 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source]:
 def picks_table(scope: Scope, picks: Picks, value: Floats, columns: dict[str, Source]) -> pd.DataFrame:
     """Each user's picks, best first."""
     user = picks.rows.user
-    value = decimals.rounded(value, decimals.WRITTEN_DIGITS - 1)
-    order = descending(value, user if scope.has_users else None)
+    order, value = ranked(value, user if scope.has_users else None)
     rows = Sample(user, picks.rows.item[order], picks.candidate[order])
     rank = np.arange(1, len(order) + 1)
     if scope.has_users:
@@ -58,6 +57,12 @@ def picks_table(scope: Scope, picks: Picks, value: Floats, columns: dict[str, So
     data = {header: _column(scope, source, rows) for header, source in columns.items()}
     keys = {key: data.pop(key) for key in ("user", "item", "option") if key in data}
     return _frame(keys | {"quantity": picks.quantity[order], "rank": rank, "value": value[order]} | data)
+
+
+def ranked(value: Floats, user: Ints | None) -> tuple[Ints, Floats]:
+    """The order of the picks, and their values without the noise that would break ties."""
+    value = decimals.rounded(value, decimals.WRITTEN_DIGITS - 1)
+    return descending(value, user), value
 
 
 def _column(scope: Scope, source: Source, rows: Sample) -> Any:

@@ -1,0 +1,100 @@
+"""What a shop might do instead: plain top-k, the most relevant slates within the limits, or a greedy selection."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.analysis.search import Search
+from optrec.analysis.seat import TELLING, telling_columns
+from optrec.arrays import Floats, Ints, descending, run_starts
+from optrec.attainable import formulated
+from optrec.audit.audit import Picks
+from optrec.errors import counted
+from optrec.formulate.program import Program
+from optrec.formulate.scope import Scope
+from optrec.model.expression import parse
+from optrec.result import summary, tables
+from optrec.result.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Some picks to compare."""
+
+    name: str
+    picks: pd.DataFrame
+    """With `quantity`, and whichever of `price`, `cost`, `profit` and `score` the instance has."""
+    totals: dict[str, float]
+    """Those of `profit`, `revenue`, `cost`, `picks`, `units` and `objective` that are known."""
+    broken: tuple[str, ...] = ()
+    """Each rule that it breaks, and for how many."""
+
+    @classmethod
+    def of(cls, name: str, result: Result) -> "Plan":
+        keys = ("profit", "revenue", "cost", "picks", "units", "objective")
+        return cls(name, result.picks, {key: result.summary[key] for key in keys if key in result.summary})
+
+    def total(self, *columns: str) -> float:
+        """The sum over its units of the product of some columns, or NaN if one is missing."""
+        if not set(columns) <= set(self.picks):
+            return np.nan
+        return float(self.picks[["quantity", *columns]].to_numpy(dtype=float).prod(axis=1).sum())
+
+
+def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
+    """The fair comparison, which keeps the same limits, comes first if it has an answer."""
+    shop, model, keep = scope.instance, scope.model, telling_columns(scope)
+    if scope.has_users:
+        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=parse("score", "the baseline")), keep)
+    else:
+        name, fair = "Greedy", replace(search, solver="greedy").solve(shop, model, keep)
+    found = [] if fair.objective is None else [Plan.of(name, fair)]
+    return [*found, top_k(scope, result, search)] if scope.has_users else found
+
+
+def top_k(scope: Scope, result: Result, search: Search) -> Plan:
+    """Each user's highest scores, as many as their slate has picks. It heeds the exclusions, and nothing else."""
+    wanted = result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0).to_numpy(np.int64)
+    program, candidate = formulated(scope, search.effort()), _highest(scope, wanted)
+    picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
+    columns = {
+        key: source for key, source in tables.kept_columns(scope, telling_columns(scope)).items() if key in TELLING
+    }
+    frame = tables.picks_table(scope, picks, np.zeros(len(candidate)), columns)
+    return Plan("Plain top-k", frame, summary.takings(scope, picks), _broken(scope, program, picks, wanted))
+
+
+def _highest(scope: Scope, wanted: Ints) -> Ints:
+    instance, sizes = scope.instance, np.diff(scope.candidates.offsets)
+    score: Floats = instance.tables["scores"].numbers("score")
+    rows = np.arange(len(score)) if instance.excluded is None else np.flatnonzero(~instance.excluded)
+    user = np.repeat(np.arange(len(sizes)), sizes)
+    tier = 2 * user
+    if "option" in instance.tables["scores"]:  # an item's other options come after every item's best
+        pairs = instance.pairs()
+        order = descending(score, np.cumsum(run_starts(pairs)))
+        tier[order[~run_starts(pairs[order])]] += 1
+    rows = rows[descending(score[rows], tier[rows])]
+    place = np.arange(len(rows)) - np.searchsorted(user[rows], np.arange(len(sizes)))[user[rows]]
+    return np.sort(rows[place < wanted[user[rows]]])
+
+
+def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> tuple[str, ...]:
+    quantity, found = np.zeros(len(program.value), dtype=np.int64), []
+    quantity[picks.candidate] = 1
+    for name, limit in program.limits.items():
+        if not limit.shared:
+            if users := int((replace(program, limits={name: limit}).broken(quantity) & (wanted > 0)).sum()):
+                found.append(f"{name} for {counted(users, 'customer')}")
+            continue
+        group, bounds = picks.rows.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
+        inside = group >= 0
+        sums = decimals.exact_sums(picks.rows.of(limit.weight)[inside], picks.quantity[inside], group[inside], *bounds)
+        if groups := int((sums.below | sums.above).sum()):
+            found.append(name if limit.is_total else f"{name} in {counted(groups, 'group')}")
+    if users := len(np.unique(picks.rows.user[picks.rows.of(program.copies) == 0])):
+        rule = scope.model.where or scope.model.copies
+        found.append(f"{rule.text if rule else 'copies'} for {counted(users, 'customer')}")
+    return tuple(found)

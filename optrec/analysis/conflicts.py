@@ -1,0 +1,160 @@
+"""For a seat with no answer: the fewest limits that conflict, and the least change that would give it one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.analysis.seat import FLOOR, Attempt, Seat, with_floor
+from optrec.analysis.what_if import WHERE
+from optrec.arrays import Floats, Ints
+from optrec.errors import InputError, listed
+from optrec.formulate import evaluate
+from optrec.formulate.fields import Field, Level
+from optrec.formulate.groups import groups_of
+from optrec.formulate.program import Program
+from optrec.model.expression import Call, Expression
+from optrec.result.reasons import conflicting
+from optrec.solvers import whole
+from optrec.solvers.protocol import TOLERANCE, Status
+
+_MOST_SUBSETS = 300
+"""Beyond this, a conflict is one that no limit can be dropped from, though a smaller one may exist."""
+REMEDY = ["limit", "amount", "change", "items", "proven"]
+
+
+def smallest_conflict(seat: Seat, program: Program) -> tuple[list[str], bool]:
+    """The fewest limits that leave an infeasible program so, and whether that is proven. Any floor always holds."""
+    program, names = _any_answer(program), [name for name in program.limits if name != FLOOR]
+    needed = conflicting(program, seat.search_for)
+    known = tuple(name for name in names if needed[name][0])
+    subsets = list(islice(_subsets(names, range(len(known))), _MOST_SUBSETS))
+    proven = len(subsets) < _MOST_SUBSETS
+    for subset in subsets:
+        status = seat.search_for(_with_only(program, [*subset, FLOOR])).status[0]
+        if status == Status.INFEASIBLE:
+            return list(subset), proven
+        proven = proven and status != Status.UNKNOWN
+    return list(known), proven
+
+
+def remedies(seat: Seat) -> pd.DataFrame:
+    """For each rule that can do it alone, the least change after which there are some picks.
+
+    If none can, the fewest limits to lift together.
+    """
+    own = [name for name in seat.program.limits if name not in seat.room]
+    rows = [row for row in [*(_widened(seat, name) for name in own), _eased(seat)] if row]
+    return pd.DataFrame(rows or list(islice(_lifted_together(seat), 1)), columns=REMEDY)
+
+
+def _subsets(names: Sequence[str], sizes: range) -> Iterator[tuple[str, ...]]:
+    return (subset for size in sizes for subset in combinations(names, size))
+
+
+def _with_only(program: Program, names: Sequence[str]) -> Program:
+    return replace(program, limits={name: limit for name, limit in program.limits.items() if name in names})
+
+
+def _any_answer(program: Program) -> Program:
+    return replace(program, value=np.zeros(len(program.value)))
+
+
+def _serving(seat: Seat) -> Program:
+    """An empty slate serves nobody, so a remedy has at least one pick."""
+    return with_floor(_any_answer(seat.program), np.ones(len(seat.rows)), 1)
+
+
+def _without(program: Program, names: Sequence[str]) -> Program:
+    return _with_only(program, [name for name in program.limits if name not in names])
+
+
+def _least(within: Callable[[float], Attempt], need: Callable[[Ints], float], step: float) -> tuple[Attempt, bool]:
+    """Bisects on an allowance, for the answer that needs least of it. Every need is a multiple of any `step`."""
+    best, refuted, proven = within(np.inf), 0.0, True
+    while best.answered and (high := need(best.quantity)) - refuted > max(step, TOLERANCE * high):
+        middle = float(f"{(refuted + high) / 2:.12g}")
+        if (attempt := within(middle)).answered and need(attempt.quantity) < high:
+            best = attempt
+        else:
+            refuted, proven = middle, proven and attempt.status is Status.INFEASIBLE
+    return best, proven
+
+
+def _row(seat: Seat, name: str, amount: float, change: str, attempt: Attempt, proven: bool) -> dict[str, Any]:
+    picked = np.flatnonzero(attempt.quantity)
+    return dict(zip(REMEDY, (name, amount, change, seat.labels(picked, attempt.quantity[picked]), proven), strict=True))
+
+
+def _widened(seat: Seat, name: str) -> dict[str, Any] | None:
+    """Moves the bounds of all the limit's groups out by the same amount."""
+    program, limit = _serving(seat), seat.program.limits[name]
+
+    def within(allowance: float) -> Attempt:
+        if allowance == np.inf:
+            return seat.best(_without(program, [name]), [name])
+        lower, upper = decimals.add(limit.lower, np.array(-allowance)), decimals.add(limit.upper, np.array(allowance))
+        return seat.best(
+            replace(program, limits=program.limits | {name: replace(limit, lower=lower, upper=upper)}), [name]
+        )
+
+    numbers = np.concatenate([program.candidates.each(limit.weight), limit.lower.ravel(), limit.upper.ravel()])
+    step = whole.step(numbers[np.isfinite(numbers)])
+    best, proven = _least(within, lambda quantity: seat.use(name, quantity).excess.max(initial=0), step)
+    if not best.answered:
+        return None
+    use, groups, moves = seat.use(name, best.quantity), groups_of(seat.scope.model.limits[name], seat.scope), []
+    for at in np.flatnonzero(use.excess > 0).tolist():
+        verb, bound = ("raise the max", use.upper) if use.used[at] > use.upper[at] else ("lower the min", use.lower)
+        group = f" for {groups.label(at)}" if groups.axes else ""
+        moves.append(f"{verb}{group} from {decimals.shown(bound[at])} to {decimals.shown(use.used[at])}")
+    moves = moves if len(moves) < 5 else [*moves[:3], f"move the bounds of {len(moves) - 3:,} more groups"]
+    return _row(seat, name, use.excess.max(), listed(moves), best, proven)
+
+
+def _eased(seat: Seat) -> dict[str, Any] | None:
+    """Lets in the candidates that miss `where` by least or, if it is not one comparison, all of them."""
+    if (where := seat.scope.model.where) is None:
+        return None
+    try:
+        free, miss = seat.under(replace(seat.scope.model, where=None)), _misses(seat, where)
+    except InputError:  # it kept out candidates that have no usable numbers
+        return None
+    program, needs = _serving(free), np.where(seat.copies > 0, 0.0, 1.0 if miss is None else miss)
+    # Ranks, so that a candidate that only just fails a strict comparison still needs something.
+    levels, rank = np.unique(needs, return_inverse=True)
+    rank = np.where(seat.copies > 0, 0, rank + 1)
+
+    def within(allowance: float) -> Attempt:
+        return free.best(replace(program, copies=Field(Level.ROW, np.where(rank <= allowance, free.copies, 0.0))))
+
+    best, proven = _least(within, lambda quantity: rank[quantity > 0].max(), 1)
+    if not best.answered:
+        return None
+    amount = np.nan if miss is None else float(levels[rank[best.quantity > 0].max() - 1])
+    strict = isinstance(where.tree, Call) and where.tree.operation in ("<", ">")
+    change = f"ease it by {'just over ' * strict}{decimals.shown(amount)}" if np.isfinite(amount) else "lift it"
+    return _row(seat, f"{WHERE} {where.text}", amount, change, best, proven)
+
+
+def _misses(seat: Seat, where: Expression) -> Floats | None:
+    """How far apart the two sides of a comparison are, for each candidate."""
+    if not isinstance(where.tree, Call) or where.tree.operation not in ("<", "<=", ">", ">="):
+        return None
+    rows = seat.scope.candidates.some(seat.rows)
+    apart = evaluate.amount(replace(where, tree=Call("-", where.tree.arguments)), seat.scope, rows)
+    return np.asarray(abs(rows.each(apart)))
+
+
+def _lifted_together(seat: Seat) -> Iterator[dict[str, Any]]:
+    program, names, proven = _serving(seat), list(seat.program.limits), True
+    for subset in islice(_subsets(names, range(1, len(names) + 1)), _MOST_SUBSETS):
+        if (attempt := seat.best(_without(program, subset), subset)).answered:
+            yield _row(
+                seat, listed(subset), np.nan, "lift it" if len(subset) == 1 else "lift them together", attempt, proven
+            )
+        proven = proven and attempt.proven

@@ -1,0 +1,138 @@
+"""`explain`: why these picks, why not that item, why no slate, and what each limit costs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec.analysis import conflicts, what_if
+from optrec.analysis.costs import limit_costs, worth
+from optrec.analysis.explanation import Explanation
+from optrec.analysis.search import Search
+from optrec.analysis.seat import Attempt, Seat, position, refuse_broken, seating
+from optrec.analysis.sheets import amount, assurance
+from optrec.analysis.why_not import about_item
+from optrec.arrays import Ints
+from optrec.audit.audit import Violation, label
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.effort import Progress
+from optrec.errors import InputError, counted, listed
+from optrec.model.model import Model
+from optrec.pipeline import bind, check
+from optrec.result.figures import number
+from optrec.result.products import product_names
+from optrec.result.reasons import reasons
+from optrec.result.wording import sentence
+from optrec.solvers.protocol import TOLERANCE, Status
+
+__all__ = ["Explanation", "explain"]
+
+
+def explain(
+    instance: Instance | PathLike,
+    model: Model | PathLike | None = None,
+    *,
+    user: Any = None,
+    item: Any = None,
+    picks: Any = None,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Explanation:
+    """Explains a user's slate, an item's fate or, with neither, what each limit costs in total.
+
+    In product selection, `item` goes alone. `picks` is a frame or a file of the picks that were delivered; without it,
+    the picks are those that `solve` gives. Under shared limits, the other users' picks are held fixed.
+    The other keywords are those of `solve`, and hold for each solve.
+    """
+    search = Search.of(solver, time_limit, gap, threads, progress)
+    shop, model = bind(instance, model)
+    if user is None and item is None:
+        return _in_total(shop, model, picks, search)
+    if user is None and model.candidates == "scores":
+        raise InputError(f"Name the user for whom to explain the item {str(item)!r}, with --user.")
+    wanted = None if item is None else position(shop, "item", item)
+    seat, delivered, problem = seating(shop, model, user, picks, search)
+    best = seat.best()
+    quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
+    if quantity is not None:
+        found = _served(seat, quantity, best)
+    elif best.status is Status.INFEASIBLE:
+        found = _unserved(seat)
+    else:
+        why = problem or "no answer was found, though there may be one: allow more time, or try another solver"
+        found = Explanation("infeasible" if "cannot be met" in problem else "unknown", None, [sentence(why)])
+    if wanted is not None:
+        found = about_item(found, seat, wanted, quantity)
+    return replace(found, findings=found.findings + [what_if.HELD_FIXED] * bool(seat.room), names=_names(seat))
+
+
+def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Explanation:
+    verdict = None if picks is None else check(shop, picks, model)
+    if verdict is not None:
+        refuse_broken([Violation(*row) for row in verdict.violations.head(1).replace({np.nan: None}).to_numpy()])
+    result = search.solve(shop, model)
+    if result.objective is None:
+        why = result.summary.get("reason") or result.outcomes["reason"].iloc[0]
+        findings = [f"There are no picks ({result.status}): {why}."]
+    else:
+        findings = [f"The best picks are {_worth(*worth(result.summary), result.status == 'optimal')}."]
+    if verdict is not None and result.objective is not None:
+        short = what_if.cost(worth(result.summary), (verdict.objective,) * 2, result.status == "optimal")
+        findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
+    limits = limit_costs(shop, model, result, search)
+    findings += ["Each limit is lifted alone, so the costs do not add up."] * (len(limits) > 1)
+    return Explanation(result.status, result.objective, findings, limits=limits)
+
+
+def _worth(objective: float, bound: float, proven: bool) -> str:
+    proof = "proven best" if proven else f"not proven: none can be worth over {number(bound)}"
+    return f"worth {number(objective)} ({proof})"
+
+
+def _subject(seat: Seat) -> str:
+    return f"User {label(seat.scope, 'user', seat.block)}" if seat.scope.has_users else "The selection"
+
+
+def _served(seat: Seat, quantity: Ints, best: Attempt) -> Explanation:
+    objective = seat.checked(quantity)
+    better = best.objective - objective > TOLERANCE * abs(objective)
+    proven = best.status is Status.OPTIMAL and not better
+    opening = f"{_subject(seat)} has {counted(int(np.count_nonzero(quantity)), 'pick')},"
+    findings = [f"{opening} {_worth(objective, best.bound, proven)}."]
+    if better:
+        short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)
+        findings = [f"{opening} worth {number(objective)}."]
+        findings.append(f"The best picks would be worth {amount(short['cost'])} more ({assurance(short)}).")
+    found = Explanation("optimal" if proven else "feasible", objective, findings)
+    if not seat.scope.has_users:  # a solve for each product would take too long
+        return found
+    return replace(found, picks=what_if.slate(seat, quantity, objective), limits=what_if.limits(seat, quantity, best))
+
+
+def _unserved(seat: Seat) -> Explanation:
+    # Only a user's own limits can leave them unserved, though a remedy must fit in what the others leave.
+    own = replace(seat.program, limits={name: x for name, x in seat.program.limits.items() if name not in seat.room})
+    own = own if seat.search_for(own).status[0] == Status.INFEASIBLE else seat.program
+    conflict, fewest = conflicts.smallest_conflict(seat, own)
+    remedies = conflicts.remedies(seat)
+    findings = [
+        f"{_subject(seat)} can have no picks (proven): {reasons(seat.scope, own, seat.search_for)[0]}.",
+        f"The {'smallest' if fewest else 'smallest known'} set of limits that cannot be met is: {listed(conflict)}.",
+    ]
+    if remedies.empty:
+        findings.append("No change to the limits was found that would help.")
+    return Explanation("infeasible", None, findings, conflict=conflict, remedies=remedies)
+
+
+def _names(seat: Seat) -> dict[str, str]:
+    if not seat.scope.has_users:
+        return {}
+    keys = seat.labels(np.arange(len(seat.rows)), np.ones(len(seat.rows), dtype=np.int64))
+    items = seat.scope.tables["items"].columns["item"].take(seat.items).to_pandas()
+    names = product_names(seat.scope.instance, pd.Series(items))
+    return {key: name for key, name in zip(keys, names, strict=True) if name}

@@ -1,0 +1,173 @@
+"""The frontier: what each step towards relevance, or towards turns, costs in profit."""
+
+import math
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.analysis.search import Search
+from optrec.analysis.trials import Totals, trials, with_total_floor
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.effort import Progress, option
+from optrec.errors import InputError
+from optrec.formulate.scope import Scope
+from optrec.model.expression import Call, Name, parse
+from optrec.model.model import Model
+from optrec.pipeline import bind
+
+MOST_POINTS = 1_000
+_FIGURES = ("status", "objective", "bound", "gap", "served", "picks", "units", "profit", "revenue", "cost", "relevance")
+_DERIVED = ("total_relevance", "kept", "efficient", "tradeoff", "marginal")
+
+
+def frontier(
+    instance: Instance | PathLike,
+    model: Model | PathLike | None = None,
+    *,
+    parameter: str | None = None,
+    values: Iterable[float] | None = None,
+    points: int = 11,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Solves the instance at each value of a parameter, and returns a row of checked totals for each.
+
+    By default, slates sweep `beta` (or the model's like of it) from 0 to 1, and a selection sweeps a floor on units.
+    `tradeoff` is the profit given up for each further point of relevance, or for each further unit.
+    The other keywords are those of `solve`, and hold for each point.
+    """
+    search = Search.of(solver, time_limit, gap, threads, progress)
+    return sweep(*bind(instance, model), search, parameter, values, points)
+
+
+def sweep(
+    shop: Instance,
+    model: Model,
+    search: Search,
+    parameter: str | None = None,
+    values: Iterable[float] | None = None,
+    points: int = 11,
+) -> pd.DataFrame:
+    """The frame's `attrs` name the swept column, the two that trade off (`x` and `y`), and any `notes`."""
+    count = point_count(points)
+    slates, notes = model.candidates == "scores", []
+    if parameter is None and not slates:
+        if values is not None:
+            raise InputError("Name the parameter that these values are for, such as capital.")
+        return _turns(shop, model, search, count)
+    shares = _shares(model)
+    if parameter is None and not shares:
+        model, shares = _blended(shop, model), ["beta"]
+        notes.append(f"{model.name} has no beta, so this sweeps {model.maximize.text} within its limits.")
+    name = (parameter or shares[0]).lower()
+    model.set(**{name: 0.0})  # refuses a name that the model does not use
+    if values is None and name not in shares:
+        raise InputError(f"Give the values of {name} to try, as in --sweep {name}=1:10 or values=[1, 5, 10].")
+    settings = evenly(0, 1, count) if values is None else _numbers(values, name)
+    found = trials(shop, [model.set(**{name: value}) for value in settings], search, f"Sweeping {name}")
+    return _frame(name, settings, found, slates, notes)
+
+
+def point_count(points: int | None) -> int:
+    return int(option("points", points, 11, lambda x: x in range(2, MOST_POINTS + 1), "a whole number from 2 to 1,000"))
+
+
+def evenly(first: float, last: float, count: int) -> list[float]:
+    """Short decimals, so that 0.3 is what `--beta 0.3` would give."""
+    return [float(f"{value:.12g}") for value in np.linspace(first, last, count).round(14)]
+
+
+def _numbers(values: Any, name: str) -> list[float]:
+    given = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    for value in given:
+        if not isinstance(value, numbers.Real) or math.isnan(value):
+            raise InputError(f"A value of {name} is {value!r}. Give a list of numbers.")
+    if not 0 < len(given) <= MOST_POINTS:
+        raise InputError(f"There are {len(given):,} values of {name}. Give from 1 to {MOST_POINTS:,}.")
+    return sorted(set(map(float, given)))
+
+
+def _shares(model: Model) -> list[str]:
+    """The parameters that run from 0 to 1: beta, and any others that the model requires to."""
+    rules = [rule.tree for rule in model.require]
+    found = [name for name in model.names() if name in model.defaults and _within_0_to_1(name) in rules]
+    return ["beta"] * ("beta" in model.names()) + found
+
+
+def _within_0_to_1(name: str) -> Call:
+    return Call("and", (Call("<=", (0.0, Name(name))), Call("<=", (Name(name), 1.0))))
+
+
+def _blended(shop: Instance, model: Model) -> Model:
+    """The model's limits, under the objective of win-win."""
+    sample = shop if shop.stored is None else shop.with_scores(shop.stored.empty())
+    if Scope(sample, model).find(Name("profit")) is None:
+        raise InputError(
+            f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
+            "Add a profit column, or name a parameter with --sweep NAME=FROM:TO."
+        )
+    return replace(model, maximize=Model.load("win-win").maximize)
+
+
+def _turns(shop: Instance, model: Model, search: Search, count: int) -> pd.DataFrame:
+    """The most margin at each floor on units. Unlike a blend of the two, a floor reaches inside the convex hull."""
+    notes = []
+    if not any(model.maximize.names()):
+        model = replace(model, maximize=parse("profit", "the frontier's objective"))
+        notes.append(f"{model.name} counts units, so this maximises profit within its limits.")
+    richest, busiest = trials(shop, [model, replace(model, maximize=parse(1, ""))], search, "Finding the ends")
+    floors = sorted(
+        {round(floor) for floor in np.linspace(richest["units"], max(richest["units"], busiest["units"]), count)}
+    )
+    floors = floors if richest["served"] else [0]
+    floored = [with_total_floor(model, "1", floor) for floor in floors[1:]]
+    return _frame("least_units", floors, [richest, *trials(shop, floored, search, "Sweeping turns")], False, notes)
+
+
+def _frame(name: str, settings: Sequence[float], found: list[Totals], slates: bool, notes: list[str]) -> pd.DataFrame:
+    unwanted = ("cost",) if slates else ("served", "relevance")
+    frame = pd.DataFrame(found).filter([key for key in _FIGURES if key not in unwanted])
+    amounts = [str(key) for key in frame if key not in ("status", "served", "picks", "units")]
+    frame[amounts] = frame[amounts].astype(float)
+    frame.loc[frame["objective"].isna(), [key for key in amounts if key != "bound"]] = np.nan
+    swept = f"parameters.{name}" if name in _FIGURES + _DERIVED else name
+    frame.insert(0, swept, settings)
+    x, y = "total_relevance" if slates else "units", "profit" if slates and "profit" in frame else "objective"
+    if slates:
+        frame[x] = decimals.rounded((frame["relevance"] * frame["units"]).to_numpy(), decimals.COMPUTED_DIGITS)
+    add_tradeoff(frame, x, y)
+    frame["marginal"] = frame[y].diff() / frame[swept].diff().replace(np.inf, np.nan)
+    frame.attrs = {"parameter": swept, "x": x, "y": y, "notes": notes}
+    return frame
+
+
+def add_tradeoff(frame: pd.DataFrame, x: str, y: str) -> None:
+    """Marks the rows that no other beats on both counts, and prices the step from each to the next with more of `x`.
+
+    Relevance is counted in points: hundredths of the most that any row has.
+    """
+    answered = frame.dropna(subset=[y]).sort_values([x, y], ascending=False)
+    front = answered[answered[y] > answered[y].cummax().shift(fill_value=-np.inf)]
+    unit = 1.0
+    if x != "units":
+        most = answered[x].max()
+        frame["kept"], unit = (frame[x] / most, most / 100) if most > 0 else (np.nan, np.nan)
+    price = dict(zip(zip(front[x], front[y], strict=True), -front[y].diff() / front[x].diff() * unit, strict=True))
+    places = list(zip(frame[x], frame[y], strict=True))
+    frame["efficient"] = [place in price for place in places]
+    frame["tradeoff"] = [price.get(place, np.nan) for place in places]
+
+
+def trades_off(frame: pd.DataFrame) -> bool:
+    """Whether the sweep gives up one thing for the other. More budget, say, just buys more of both."""
+    distinct = frame.dropna(subset=[frame.attrs["y"]]).drop_duplicates([frame.attrs["x"], frame.attrs["y"]])
+    return bool(2 * distinct["efficient"].sum() > max(len(distinct), 2))

@@ -1,0 +1,123 @@
+"""One user's exact Pareto set of profit and relevance: model 11 of Wang and Wu (2010).
+
+A sweep of beta finds only the corners of the set's convex hull. This uses the epsilon-constraint method instead: it
+maximises one total under a floor on the other, and then raises the floor just past the slate that it found.
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.analysis.frontier import add_tradeoff
+from optrec.analysis.search import Search
+from optrec.analysis.seat import Attempt, Seat, seating, with_floor
+from optrec.analysis.what_if import HELD_FIXED
+from optrec.arrays import Floats
+from optrec.audit.audit import label
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.effort import Progress
+from optrec.errors import InputError
+from optrec.model.model import Model
+from optrec.pipeline import bind
+from optrec.solvers.protocol import Status
+
+_DIGITS = 9
+"""Numbers with more digits than this are told apart only to so many, counted from the largest."""
+
+
+def pareto(
+    instance: Instance | PathLike,
+    model: Model | PathLike | None = None,
+    *,
+    user: Any,
+    picks: Any = None,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """A slate for each pair of profit and total relevance that no other slate of this user's beats on both.
+
+    The model gives the limits, and its objective plays no part. Under shared limits, the other users keep their
+    `picks`, or those of a solve. `on_hull` marks the slates that some beta would choose, and `proven` those that are
+    proven to be in the set. The frame is empty if the user has no slate.
+    """
+    if user is None:
+        raise InputError("A Pareto set is one user's. Name the user.")
+    search = Search.of(solver, time_limit, gap, threads, progress)
+    seat, _, problem = seating(*bind(instance, model), user, picks, search)
+    profit, score = (_finite(seat, name) for name in ("profit", "score"))
+    whole_profit, whole_score = _whole(profit), _whole(score)
+    found, complete = ([], True) if problem else _walk(seat, whole_profit, whole_score)
+    frame = pd.DataFrame(
+        [_row(seat, attempt, profit, score) for attempt in found],
+        columns=["profit", "total_relevance", "relevance", "picks", "items"],
+    )
+    add_tradeoff(frame, "total_relevance", "profit")
+    frame["on_hull"] = _on_hull([(int(whole_profit @ a.quantity), int(whole_score @ a.quantity)) for a in found])
+    frame["proven"] = complete
+    notes = [problem] if problem else [HELD_FIXED] * bool(seat.room)
+    frame.attrs = {"user": str(user), "x": "total_relevance", "y": "profit", "notes": notes}
+    return frame.drop(columns="efficient")
+
+
+def _finite(seat: Seat, name: str) -> Floats:
+    numbers = np.where(seat.copies > 0, seat.numbers(name), 0.0)
+    if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
+        raise InputError(
+            f"The item {label(seat.scope, 'item', seat.items[wrong[0]])!r} has no {name}. Fill in a number."
+        )
+    return numbers
+
+
+def _whole(numbers: Floats) -> Floats:
+    """The numbers in whole steps, so that "just past" is one more."""
+    scale, top = decimals.whole_scale(numbers), decimals.largest(numbers)
+    if scale is None or top * scale >= 1e12:
+        scale = 10.0 ** (_DIGITS - 1 - math.floor(math.log10(top)))
+    whole = np.rint(numbers * scale)
+    return np.asarray(whole / max(int(np.gcd.reduce(whole.astype(np.int64))), 1))
+
+
+def _walk(seat: Seat, profit: Floats, score: Floats) -> tuple[list[Attempt], bool]:
+    """The slates by rising profit, and whether every step was proven."""
+    # A tie in the maximised total costs a further solve, so the one with the finer steps is maximised.
+    floored, maximised = sorted((profit, score), key=decimals.largest)
+    program, floor, proven = replace(seat.program, value=maximised), -np.inf, True
+    found: list[Attempt] = []
+    seat.search.progress.start("Walking the Pareto set", 0)
+    while (attempt := seat.best(with_floor(program, floored, floor))).answered:
+        while found and maximised @ found[-1].quantity <= maximised @ attempt.quantity:
+            found.pop()
+        found.append(attempt)
+        floor, proven = float(floored @ attempt.quantity) + 1, proven and attempt.proven
+    return found if floored is profit else found[::-1], proven and attempt.status is Status.INFEASIBLE
+
+
+def _row(seat: Seat, attempt: Attempt, profit: Floats, score: Floats) -> list[Any]:
+    picked = np.flatnonzero(attempt.quantity)
+    units = attempt.quantity[picked]
+    earned, relevance = (decimals.total(numbers[picked], units) for numbers in (profit, score))
+    items = seat.labels(picked, units)
+    return [earned, relevance, relevance / max(units.sum(), 1), len(picked), items]
+
+
+def _on_hull(points: list[tuple[int, int]]) -> list[bool]:
+    """Which points, in order of rising profit, lie on the upper convex hull (Andrew's monotone chain)."""
+
+    def below(a: int, b: int, c: int) -> bool:
+        (ax, ay), (bx, by), (cx, cy) = points[a], points[b], points[c]
+        return (bx - ax) * (cy - ay) > (by - ay) * (cx - ax)
+
+    hull: list[int] = []
+    for at in range(len(points)):
+        while len(hull) > 1 and below(hull[-2], hull[-1], at):
+            hull.pop()
+        hull.append(at)
+    return np.isin(np.arange(len(points)), hull).tolist()  # type: ignore[no-any-return]

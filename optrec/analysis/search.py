@@ -1,0 +1,44 @@
+"""How each of an analysis's many solves is to be done."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from optrec.clock import Clock
+from optrec.data.instance import Instance
+from optrec.effort import Effort, Progress, option, thread_count
+from optrec.model.model import Model
+from optrec.pipeline import solve
+from optrec.result.result import Result
+from optrec.solvers import auto
+
+
+@dataclass(frozen=True)
+class Search:
+    """The keywords of `solve`. The time limit is for each solve."""
+
+    solver: str = "auto"
+    time_limit: float | None = None
+    gap: float | None = None
+    threads: int | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    @classmethod
+    def of(cls, solver: str, time_limit: Any, gap: Any, threads: Any, progress: Progress | None) -> "Search":
+        """Refuses bad options at once."""
+        search = cls(solver, time_limit, gap, threads, progress or Progress())
+        auto.named(solver)
+        search.effort()
+        return search
+
+    def effort(self) -> Effort:
+        """With a clock that starts now."""
+        seconds = option("time_limit", self.time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")
+        gap = option("gap", self.gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%")
+        return Effort(gap, self.gap is None, thread_count(self.threads), Clock(seconds), None, self.progress.aside())
+
+    def solve(self, instance: Instance, model: Model, keep: Sequence[str] = ()) -> Result:
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("solver", "time_limit", "gap", "threads")}
+        return solve(instance, model, keep=keep, progress=self.progress, **options)

@@ -1,0 +1,302 @@
+"""One user's choice, or one selection, taken out of its instance to be solved over and over.
+
+Under shared limits, everyone else keeps their picks, and what they leave of each limit becomes this user's own.
+"""
+
+import os
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optrec import decimals
+from optrec.analysis.search import Search
+from optrec.arrays import Floats, Ints
+from optrec.attainable import formulated
+from optrec.audit import outside
+from optrec.audit.audit import Picks, Violation, audit
+from optrec.data import ids
+from optrec.data.instance import Instance
+from optrec.data.reading import read_table
+from optrec.data.table import Table
+from optrec.errors import CheckError, InputError
+from optrec.formulate.build import formulate
+from optrec.formulate.evaluate import Evaluator
+from optrec.formulate.fields import Field, Level
+from optrec.formulate.program import GroupedSum, Program
+from optrec.formulate.scope import Scope
+from optrec.model.expression import Name
+from optrec.model.model import Model
+from optrec.partitions.splittable import splittable
+from optrec.result import tables
+from optrec.result.section import Answer, checked_answer
+from optrec.solvers import auto
+from optrec.solvers.protocol import Solution, Solver, Status
+
+TELLING = ("price", "cost", "profit", "score")
+FLOOR = "\0"
+"""The name of the limit that `with_floor` adds. No model has one so called."""
+Room = Mapping[str, tuple[Floats, Floats]]
+"""The lower and upper bounds that the others leave in each group of each shared limit."""
+
+
+class Attempt(NamedTuple):
+    """A checked answer for a seat, or the lack of one."""
+
+    status: Status
+    quantity: Ints
+    objective: float
+    bound: float
+    """Both are minus infinity if there is proven to be no answer."""
+
+    @classmethod
+    def unknown(cls, like: Ints) -> "Attempt":
+        return cls(Status.UNKNOWN, np.zeros_like(like), -np.inf, np.inf)
+
+    @property
+    def answered(self) -> bool:
+        return self.status in (Status.FEASIBLE, Status.OPTIMAL)
+
+    @property
+    def proven(self) -> bool:
+        return self.status >= Status.OPTIMAL
+
+
+class Use(NamedTuple):
+    """How some quantities stand in each group of a limit."""
+
+    used: Floats
+    lower: Floats
+    upper: Floats
+
+    @property
+    def excess(self) -> Floats:
+        """How far each group is beyond a bound or, if negative, within the nearer one."""
+        return np.maximum(decimals.add(self.used, -self.upper), decimals.add(self.lower, -self.used))
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    scope: Scope
+    block: int
+    rows: Ints
+    """Its candidates, among those of the scope."""
+    program: Program
+    """One block, with no shared limits."""
+    solver: Solver
+    search: Search
+    room: Room = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, scope: Scope, block: int, search: Search, room: Room, *, large: bool = False) -> "Seat":
+        """Shared limits for which there is no `room` are left out."""
+        whole = formulate(scope) if scope.bests else formulated(scope, search.effort())
+        blocks = np.array([block])
+        program = whole if whole.lone else whole.take(blocks)
+        limits = program.alone().limits | {
+            name: replace(program.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
+            for name, (lower, upper) in room.items()
+            if name in program.limits
+        }
+        # The solver that the whole job would get, so that ties fall as they do in `solve`.
+        solver = auto.named(search.solver, large=large or not auto.is_small(whole))
+        return cls(scope, block, whole.members(blocks), replace(program, limits=limits), solver, search, room)
+
+    def under(self, model: Model) -> "Seat":
+        """The same seat, under another model."""
+        return replace(
+            Seat.of(Scope(self.scope.instance, model), self.block, self.search, self.room), solver=self.solver
+        )
+
+    @property
+    def items(self) -> Ints:
+        return self.scope.candidates.some(self.rows).item
+
+    @property
+    def copies(self) -> Floats:
+        return self.program.candidates.each(self.program.copies).astype(float)
+
+    def search_for(self, program: Program) -> Solution:
+        return self.solver(program, self.search.effort())
+
+    def best(self, program: Program | None = None, waived: Collection[str] = ()) -> Attempt:
+        """Solves its program, or a variant that keeps all but the `waived` limits, and checks the answer.
+
+        If the variant has other values, only the quantities and the status mean anything.
+        """
+        solution = self.search_for(program or self.program)
+        status, bound = Status(solution.status[0]), float(solution.bound[0])
+        if not solution.answered[0]:
+            return Attempt(status, solution.quantity, -np.inf, -np.inf if status is Status.INFEASIBLE else bound)
+        objective = self.checked(solution.quantity, waived)
+        return Attempt(
+            status, solution.quantity, objective, objective if status is Status.OPTIMAL else max(bound, objective)
+        )
+
+    def checked(self, quantity: Ints, waived: Collection[str] = ()) -> float:
+        """What the independent check finds these quantities to be worth."""
+        picked, users = np.flatnonzero(quantity), len(self.scope.candidates.offsets) - 1
+        status = np.where(np.arange(users) == self.block, Status.OPTIMAL, Status.INFEASIBLE).astype(np.int8)
+        outcome = Solution(quantity[:0], status, np.zeros(users), np.empty(0, dtype=np.object_))
+        answer = Answer(self.rows[picked], quantity[picked], float(self.program.worth(quantity)[0]), outcome)
+        found = checked_answer(self.scope, answer, waived).audit
+        for usage in found.usages:
+            if (name := usage.limit.name) in self.room and name not in waived:
+                lower, upper = self.room[name]
+                if ((usage.sums.total < lower) | (usage.sums.total > upper)).any():
+                    raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
+        return float(found.objective[self.block])
+
+    def use(self, name: str, quantity: Ints) -> Use:
+        limit, picked = self.program.limits[name], np.flatnonzero(quantity)
+        rows = self.program.candidates.some(picked)
+        group, (lower, upper) = rows.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
+        inside = group >= 0
+        sums = decimals.exact_sums(rows.of(limit.weight)[inside], quantity[picked][inside], group[inside], lower, upper)
+        return Use(sums.total, lower, upper)
+
+    def numbers(self, name: str) -> Floats:
+        """A column, for each of its candidates. One that may not be picked may have a gap in it."""
+        rows = self.scope.candidates.some(self.rows)
+        return rows.each(Evaluator(self.scope, rows, blanks=True).read(self.scope.resolve(Name(name))))
+
+    def labels(self, candidates: Ints, units: Ints) -> list[str]:
+        """The item ids of some of its candidates, each with any option, and with its units if there are several."""
+        tables, rows = self.scope.tables, self.scope.candidates.some(self.rows[candidates])
+        found: list[str] = ids.text(tables["items"].columns["item"].take(rows.item)).to_pylist()
+        if "option" in tables.get("scores", ()):
+            options = ids.text(tables["scores"].columns["option"].take(rows.candidate)).to_pylist()
+            found = [f"{item} ({option})" if option else item for item, option in zip(found, options, strict=True)]
+        return [f"{count:,} × {item}" if count > 1 else item for item, count in zip(found, units.tolist(), strict=True)]
+
+    def table(self, quantity: Ints) -> pd.DataFrame:
+        """Quantities as a table of picks, best first, with each candidate's position as the index."""
+        picked = np.flatnonzero(quantity)
+        value = self.program.value[picked] * quantity[picked]
+        picks = Picks(self.rows[picked], self.scope.candidates.some(self.rows[picked]), quantity[picked])
+        frame = tables.picks_table(
+            self.scope, picks, value, tables.kept_columns(self.scope, telling_columns(self.scope))
+        )
+        return frame.set_axis(picked[tables.ranked(value, None)[0]])
+
+
+def telling_columns(scope: Scope) -> list[str]:
+    """The columns that help a reader to judge a pick, whether or not the model uses them."""
+    found, none = [], scope.candidates.some(np.zeros(0, dtype=np.int64))
+    for name in TELLING:
+        with suppress(InputError):
+            Evaluator(scope, none, blanks=True).read(scope.resolve(Name(name)))
+            found.append(name)
+    return found + ["because"] * ("because" in scope.tables.get("scores", ()))
+
+
+def with_floor(program: Program, weight: Floats, least: float) -> Program:
+    """The program with one more limit: a least sum of these weights."""
+    floor = GroupedSum(Field(Level.ROW, weight), Field.constant(0), 1, np.full((1, 1), least), np.full((1, 1), np.inf))
+    return replace(program, limits=program.limits | {FLOOR: floor})
+
+
+def position(instance: Instance, key: str, label: Any) -> int:
+    """The number of the user or item with this id."""
+    table, wanted = instance.tables[f"{key}s"], pa.array([str(label)], pa.large_string())
+    if (found := int(ids.find(wanted, table.columns[key])[0])) < 0:
+        alike = ids.lookalike(wanted, table.columns[key])
+        advice = f"Did you mean {alike!r}?" if alike else f"Ids there look like {str(table.cell(key, 0))!r}."
+        raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
+    return found
+
+
+class Seating(NamedTuple):
+    seat: Seat
+    delivered: Ints | None
+    """Its quantities in the picks that were given, or in the plan that met the shared limits."""
+    problem: str = ""
+    """Why no plan meets the shared limits. The seat is then without them."""
+
+
+def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search) -> Seating:
+    """The seat of a user or, in product selection, of the shop."""
+    if model.candidates == "items" and user is not None:
+        raise InputError(f"The model {model.name} selects products, and has no users. Leave the user out.")
+    if "scores" not in shop.tables and shop.stored is None:
+        Scope(shop, model)  # refuses a model for slates
+    block = 0 if user is None else position(shop, "user", user)
+    apart = picks is None and not model.shares_limits and splittable(shop, model)
+    if apart and len(shop.tables["users"]) > auto.SMALL_BLOCKS:
+        return Seating(Seat.of(Scope(_one_user(shop, block), model), 0, search, {}, large=True), None)
+    scope = Scope(shop.in_memory(), model)
+    if picks is None and model.shares_limits:
+        result = search.solve(scope.instance, model)
+        if result.objective is None:
+            return Seating(Seat.of(scope, block, search, {}), None, result.summary.get("reason", ""))
+        picks = result.picks.filter(["user", "item", "option", "quantity"])
+    if picks is None:
+        return Seating(Seat.of(scope, block, search, {}), None)
+    plan, strays = read_picks(picks, scope)
+    return _in_plan(
+        scope, block, plan, [stray for stray in strays if model.shares_limits or _is(stray, scope, block)], search
+    )
+
+
+def read_picks(picks: Any, scope: Scope) -> tuple[Picks, list[Violation]]:
+    is_file = isinstance(picks, (str, os.PathLike))
+    table = read_table(Path(picks), scope.instance.options) if is_file else Table.from_frame("picks", picks)
+    return outside.match(table.renamed(scope.instance.headers), scope)
+
+
+def refuse_broken(violations: list[Violation]) -> None:
+    for limit, user, problem in violations:
+        whose = "" if user is None else f" for user {user!r}"
+        raise InputError(
+            f"The picks break {limit}{whose}: {problem}. Only picks that keep the model can be explained. "
+            "Give the model and settings that made them; `optrec check` lists all that they break."
+        )
+
+
+def _is(violation: Violation, scope: Scope, block: int) -> bool:
+    return violation.user is None or position(scope.instance, "user", violation.user) == block
+
+
+def _one_user(shop: Instance, user: int) -> Instance:
+    part = shop.part(user, user + 1, copy_rows=False)
+    if shop.stored is None:
+        return part
+    theirs = [batch.take(np.flatnonzero(part.positions(batch, "user") == 0)) for batch in shop.stored.batches()]
+    return part.with_scores(Table.joined(theirs))
+
+
+def _in_plan(scope: Scope, block: int, plan: Picks, strays: list[Violation], search: Search) -> Seating:
+    refuse_broken(strays)
+    if scope.model.yardsticks():  # the audit needs their values
+        formulated(scope, search.effort())
+    own = plan.rows.user == block
+    mine = Picks(plan.candidate[own], scope.candidates.some(plan.candidate[own]), plan.quantity[own])
+    seat = Seat.of(scope, block, search, _room(scope, plan, mine) if scope.model.shares_limits else {})
+    if not own.any() and seat.best(replace(seat.program, value=np.zeros(len(seat.rows)))).status is Status.INFEASIBLE:
+        return Seating(seat, None)
+    found = audit(scope, mine, np.arange(len(scope.candidates.offsets) - 1) == block)
+    refuse_broken([violation for violation in found.violations if violation.limit not in seat.room])
+    quantity = np.zeros(len(seat.rows), dtype=np.int64)
+    quantity[np.searchsorted(seat.rows, mine.candidate)] = mine.quantity
+    return Seating(seat, quantity)
+
+
+def _room(scope: Scope, plan: Picks, mine: Picks) -> Room:
+    shared = {name: limit for name, limit in scope.model.limits.items() if not limit.per_user}
+    bests, scope = scope.bests, Scope(scope.instance, replace(scope.model, limits=shared))
+    scope.bests = bests
+    everyone = np.ones(len(scope.candidates.offsets) - 1, dtype=np.bool_)
+    together, alone = audit(scope, plan, everyone), audit(scope, mine, everyone)
+    refuse_broken(together.violations)
+    room = {}
+    for whole, own in zip(together.usages, alone.usages, strict=True):
+        others = decimals.add(whole.sums.total, -own.sums.total)
+        lower, upper = (decimals.add(bound, -others) for bound in (whole.lower, whole.upper))
+        # The plan keeps the limit, so no rounding of a long sum may rule out the slate that is in it.
+        room[whole.limit.name] = np.minimum(lower, own.sums.total), np.maximum(upper, own.sums.total)
+    return room

@@ -1,0 +1,101 @@
+"""What a seat would come to if one thing were different: a pick left out, an item forced in, or a rule lifted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec import decimals
+from optrec.analysis.seat import Attempt, Seat, Use, with_floor
+from optrec.arrays import Bools, Ints
+from optrec.errors import InputError
+from optrec.formulate.fields import Field, Level
+from optrec.formulate.groups import groups_of
+from optrec.formulate.program import Program
+from optrec.model.model import Model
+from optrec.result.products import named
+
+HELD_FIXED = "Every other user keeps their picks, and this one has what they leave of the shared limits."
+WHERE = "where"
+COST = ["cost", "least", "most", "proven"]
+"""A difference between two answers, the range that it is proven to lie in, and whether that range is one number."""
+
+
+def cost(better: tuple[float, float], worse: tuple[float, float], proven: bool) -> dict[str, Any]:
+    """What separates two answers, each given as its objective and its bound. Without one, there is no figure."""
+    (high, high_bound), (low, low_bound) = better, worse
+    with np.errstate(invalid="ignore"):
+        first, second = np.array([high, high, high_bound]), np.array([low, low_bound, low])
+        # An objective is a sum of products, whose last digits are noise. Equal optima must differ by 0.
+        figures = np.where(abs(first - second) < 1e-13 * abs(first), 0.0, decimals.add(first, -second))
+    if not np.isfinite(figures[0]) and not (proven and figures[0] > 0):
+        figures[0] = np.nan
+    return dict(zip(COST, [*figures.tolist(), proven], strict=True))
+
+
+def loss(worth: float, other: Attempt) -> dict[str, Any]:
+    """How far another answer falls short of picks that are worth so much. It is infinite if there can be none."""
+    return cost((worth, worth), (other.objective, other.bound), other.proven)
+
+
+def forcing(seat: Seat, candidates: Bools) -> Program:
+    """The program in which one of these candidates must be picked."""
+    return with_floor(seat.program, candidates.astype(float), 1)
+
+
+def banning(seat: Seat, candidates: Bools) -> Program:
+    return replace(seat.program, copies=Field(Level.ROW, np.where(candidates, 0.0, seat.copies)))
+
+
+def slate(seat: Seat, quantity: Ints, worth: float) -> pd.DataFrame:
+    """The picks, each with what leaving it out would cost and what would come in instead."""
+    picks, rows = named(seat.table(quantity), seat.scope.instance), []
+    for candidate in picks.index:
+        other = seat.best(banning(seat, np.arange(len(quantity)) == candidate))
+        added = np.flatnonzero(other.quantity > quantity)
+        rows.append(loss(worth, other) | {"instead": seat.labels(added, (other.quantity - quantity)[added])})
+    return beside(picks, pd.DataFrame(rows, columns=[*COST, "instead"]).rename(columns={"cost": "loss"}))
+
+
+def beside(picks: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:
+    """The two side by side. A column of the shop's own with the same name as a figure gives way."""
+    return picks.reset_index(drop=True).assign(**{str(key): column for key, column in figures.items()})
+
+
+def changes(seat: Seat, before: Ints, after: Ints) -> pd.DataFrame:
+    """What comes in and, with a negative quantity, what goes out."""
+    moved = named(seat.table(after - before), seat.scope.instance).drop(columns="rank")
+    return moved.reset_index(drop=True)
+
+
+def lifted(model: Model) -> Iterator[tuple[str, Model]]:
+    """Each rule's name, and the model without it."""
+    yield from ((name, model.without(name)) for name in model.limits)
+    if model.where is not None:
+        yield f"{WHERE} {model.where.text}", replace(model, where=None)
+
+
+def limits(seat: Seat, quantity: Ints, best: Attempt) -> pd.DataFrame:
+    """A row for each rule: how these quantities stand against it, and what the seat would gain without it."""
+    rows = []
+    for name, model in lifted(seat.scope.model):
+        try:
+            freed = seat.under(model).best()
+        except InputError:  # the rule kept out candidates that have no usable numbers
+            freed = Attempt.unknown(quantity)
+        gain = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
+        row = {"limit": name, "shared": name in seat.room} | gain
+        if name in seat.program.limits and seat.program.limits[name].groups:
+            row |= _tightest(seat, name, seat.use(name, quantity), seat.use(name, freed.quantity * freed.answered))
+        rows.append(row)
+    return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])
+
+
+def _tightest(seat: Seat, name: str, use: Use, freed: Use) -> dict[str, Any]:
+    """The group that the seat would overrun most if it could, or else the fullest of those that it uses."""
+    excess = freed.excess if freed.excess.max() > 0 else np.where(use.used != 0, use.excess, -np.inf)
+    at = int(excess.argmax())
+    group = groups_of(seat.scope.model.limits[name], seat.scope).label(at)
+    return {"group": group, "used": use.used[at], "min": use.lower[at], "max": use.upper[at]}

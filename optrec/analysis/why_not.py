@@ -1,0 +1,109 @@
+"""Why an item is not picked, or why it is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec.analysis import what_if
+from optrec.analysis.conflicts import smallest_conflict
+from optrec.analysis.costs import worth
+from optrec.analysis.explanation import Explanation
+from optrec.analysis.seat import Seat
+from optrec.analysis.sheets import amount, assurance
+from optrec.analysis.trials import with_total_floor
+from optrec.arrays import Bools, Ints
+from optrec.audit.audit import label
+from optrec.errors import listed
+from optrec.formulate import evaluate
+from optrec.model.expression import Expression
+from optrec.model.model import Parameter
+from optrec.result.figures import number
+from optrec.result.products import product_names
+from optrec.solvers.protocol import Status
+from optrec.solvers.shared.bargain import SMALL
+
+
+def about_item(so_far: Explanation, seat: Seat, item: int, quantity: Ints | None) -> Explanation:
+    """Adds the verdict on an item. `quantity` holds the seat's picks, if it has any."""
+    theirs, key = seat.items == item, label(seat.scope, "item", item)
+    name = product_names(seat.scope.instance, pd.Series([key]))[0]
+    title = f"{name} ({key})" if name else f"Item {key}"
+    figures: dict[str, Any] = {"proven": True}
+    if barred := _barred(seat, theirs):
+        verdict, words = barred
+    elif quantity is None or so_far.objective is None:
+        verdict, words = "no picks", "is eligible, but there are no picks to add it to."
+    else:
+        picked = bool(quantity[theirs].any())
+        program = what_if.banning(seat, theirs) if picked else what_if.forcing(seat, theirs)
+        other = seat.best(program)
+        figures = what_if.loss(so_far.objective, other)
+        verdict, move = ("picked", "Leaving it out") if picked else ("outscored", "Forcing it in")
+        words = f"is {'picked' if picked else 'eligible, but not picked'}. {move} "
+        if other.answered:
+            so_far = replace(so_far, changes=what_if.changes(seat, quantity, other.quantity))
+            words += _costs(figures)
+        elif other.status is Status.INFEASIBLE:
+            conflict, fewest = smallest_conflict(seat, program)
+            so_far, verdict = replace(so_far, conflict=conflict), "needed" if picked else "ruled out"
+            words += f"is proven to break {'one of ' * (len(conflict) > 1)}{listed(conflict)}"
+            words += "." if fewest else ", and perhaps one of fewer limits."
+        else:
+            verdict = "picked" if picked else "unknown"
+            words += "gave no answer, though there may be one: allow more time."
+        if not picked and seat.room and seat.scope.instance.score_rows <= SMALL:
+            replanned = _replanned(seat, key)
+            words += f" If the other users' picks may change too, it {_costs(replanned)}"
+            figures |= {f"replanned_{part}": figure for part, figure in replanned.items()}
+    row = {"item": key, "name": name, "verdict": verdict} | dict.fromkeys(what_if.COST, np.nan) | figures
+    return replace(so_far, item=pd.DataFrame([row]), findings=[*so_far.findings, f"{title} {words}"])
+
+
+def _costs(figures: dict[str, Any]) -> str:
+    cost = figures["cost"]
+    if not np.isfinite(cost):
+        return "is proven impossible." if figures["proven"] else "gave no answer, though there may be one."
+    effect = "costs nothing" if cost == 0 else f"costs {amount(cost)}" if cost > 0 else f"gains {amount(-cost)}"
+    return f"{effect} ({assurance(figures)})."
+
+
+def _barred(seat: Seat, theirs: Bools) -> tuple[str, str] | None:
+    """The verdict and the reason, if the item cannot be picked whatever the limits."""
+    scope, model = seat.scope, seat.scope.model
+    if not theirs.any():
+        return "not a candidate", "is not a candidate: the scores table has no row for it and this user."
+    if seat.copies[theirs].any():
+        return None
+    if scope.has_users and scope.instance.excluded is not None and scope.instance.excluded[seat.rows[theirs]].all():
+        return "excluded", "is in the exclusions for this user."
+    first = int(theirs.argmax())
+    rows = scope.candidates.some(seat.rows[[first]])
+    if model.where is not None and not rows.each(evaluate.truth(model.where, scope, rows))[0]:
+        return "filtered", f"does not pass {model.where.text}{_values(seat, first, model.where)}."
+    assert model.copies is not None
+    return "no copies", f"has less than one unit of {model.copies.text}{_values(seat, first, model.copies)}."
+
+
+def _values(seat: Seat, candidate: int, expression: Expression) -> str:
+    """What the names in an expression stand for in one candidate's row."""
+    row, parts = seat.table((np.arange(len(seat.rows)) == candidate).astype(np.int64)).iloc[0], []
+    for name in dict.fromkeys(expression.names()):
+        source = seat.scope.find(name)
+        value = source.value if isinstance(source, Parameter) else row.get(str(name))
+        if value is not None:
+            parts.append(
+                f"{name} is {'empty' if pd.isna(value) else repr(value) if isinstance(value, str) else number(value)}"
+            )
+    return f": {listed(parts)}" if parts else ""
+
+
+def _replanned(seat: Seat, item: str) -> dict[str, Any]:
+    """What forcing the item in costs the best plan for everyone. In a large shop, the gap would hide it."""
+    scope, search = seat.scope, seat.search
+    user, model = label(scope, "user", seat.block), scope.model
+    forced = with_total_floor(model, "user == forced_user_ and item == forced_item_", 1)
+    forced = forced.set(forced_user_=user, forced_item_=item)
+    before, after = (search.solve(scope.instance, each).summary for each in (model, forced))
+    return what_if.cost(worth(before), worth(after), {before["status"], after["status"]} <= {"optimal", "infeasible"})

@@ -1,0 +1,190 @@
+"""The charts. Each is a Figure of its own, so pyplot and the caller's plots are left alone."""
+
+import io
+import math
+import os
+import re
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from optrec.analysis.frontier import trades_off
+from optrec.analysis.sheets import measure
+from optrec.arrays import Floats
+from optrec.result.figures import number
+
+INK, MUTED, RULE = "#1c2430", "#5c6675", "#e3e6ea"
+COLOURS = ("#0f6b63", "#93a3b5", "#dca54c")
+"""Our plan, the fair baseline, and plain top-k. They differ in lightness too, for print."""
+WIDE, NARROW = (7.2, 4.2), (4.7, 3.7)
+_MARK = "#c2410c"
+_STYLE: dict[Any, Any] = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 10,
+    "text.color": INK,
+    "text.parse_math": False,  # two dollar signs in a name are not a formula
+    "text.usetex": False,
+    "svg.fonttype": "none",  # the viewer draws the text, so it stays text, in any script
+    "svg.hashsalt": "optrec",
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.unicode_minus": False,
+    "grid.color": RULE,
+    "legend.frameon": False,
+    "xtick.color": RULE,
+    "xtick.labelcolor": MUTED,
+    "ytick.left": False,
+    "ytick.labelcolor": MUTED,
+}
+_FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+_DRAWING = threading.RLock()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Matplotlib reads these from its global settings, so they are changed for one thread at a time, and put back."""
+    with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*(missing from font|does not support|constrained_layout)")
+        yield
+
+
+def _axes(size: tuple[float, float], x: str, y: str) -> tuple[Figure, Axes]:
+    figure = Figure(size, layout="constrained", facecolor="white")
+    axes = figure.add_subplot(xlabel=_safe(x), ylabel=_safe(y))
+    axes.grid(axis="y")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    return figure, axes
+
+
+def _safe(text: str) -> str:
+    """Short enough to fit, and without the characters that XML forbids."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def frontier(frame: pd.DataFrame, size: tuple[float, float] = WIDE, plan: Mapping[str, float] | None = None) -> Figure:
+    """Draws what `optrec.frontier` or `optrec.pareto` returned. `plan` is a point to ring, by the frame's columns."""
+    with _styled():
+        if "on_hull" in frame:
+            return _pareto(frame, size)
+        return _trade(frame, size, plan) if trades_off(frame) else _along(frame, size, plan)
+
+
+def _trade(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
+    swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
+    figure, axes, unit = _plane(frame, size)
+    front, rest = frame[frame["efficient"]].sort_values(x), frame[~frame["efficient"]]
+    axes.plot(front[x] / unit, front[y], "-o", color=COLOURS[0], linewidth=2, markersize=5.5, markeredgecolor="white")
+    axes.plot(rest[x] / unit, rest[y], "o", color=COLOURS[1], markersize=5)
+    if plan is not None:
+        _ring(axes, plan[x] / unit, plan[y])
+    if x != "units":
+        name = "β" if swept == "beta" else _safe(swept)
+        labels = [f"{name} = {number(value)}" if at == 0 else number(value) for at, value in enumerate(front[swept])]
+        _label_apart(axes, (front[x] / unit).to_numpy(), front[y].to_numpy(), labels)
+    return figure
+
+
+def _plane(frame: pd.DataFrame, size: tuple[float, float]) -> tuple[Figure, Axes, float]:
+    """Axes for the two things that trade off, and what the first is divided by."""
+    x, y = frame.attrs["x"], measure(frame).capitalize()
+    as_share = x != "units" and frame[x].max() > 0
+    figure, axes = _axes(size, "Relevance kept" if as_share else "Units stocked" if x == "units" else "Relevance", y)
+    axes.margins(0.1)
+    if as_share:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure, axes, frame[x].max() if as_share else 1.0
+
+
+def _along(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
+    swept, y = frame.attrs["parameter"], frame.attrs["y"]
+    figure, axes = _axes(size, swept.replace("_", " "), measure(frame).capitalize())
+    axes.plot(frame[swept], frame[y], "-o", color=COLOURS[0], linewidth=2, markersize=5.5, markeredgecolor="white")
+    if plan is not None and swept in plan:
+        _ring(axes, plan[swept], plan[y])
+    return figure
+
+
+def _pareto(frame: pd.DataFrame, size: tuple[float, float]) -> Figure:
+    figure, axes, unit = _plane(frame, size)
+    hull, inside = frame[frame["on_hull"].astype(bool)], frame[~frame["on_hull"].astype(bool)]
+    axes.plot(
+        hull["total_relevance"] / unit, hull["profit"], "-o", color=COLOURS[0], markersize=5, label="Some β chooses it"
+    )
+    axes.plot(
+        inside["total_relevance"] / unit, inside["profit"], "o", color=COLOURS[2], markersize=4, label="No β does"
+    )
+    axes.set_title(_safe(f"The Pareto slates of user {frame.attrs['user']}"), loc="left", fontsize=11)
+    axes.legend(loc="lower left")
+    return figure
+
+
+def _ring(axes: Axes, x: float, y: float) -> None:
+    axes.plot([x], [y], "o", markersize=13, markerfacecolor="none", color=_MARK, markeredgewidth=2, label="This plan")
+    axes.legend(loc="lower left" if np.diff(axes.lines[0].get_ydata()).sum() < 0 else "lower right")
+
+
+def _label_apart(axes: Axes, xs: Floats, ys: Floats, labels: Sequence[str]) -> None:
+    """Labels the first point, and each later one that is clear of the last label."""
+    spans = [float(np.ptp(limits)) for limits in (axes.get_xlim(), axes.get_ylim())]
+    last = (math.inf, math.inf)
+    for at, (x, y, label) in enumerate(zip(xs, ys, labels, strict=True)):
+        if abs(x - last[0]) > (0.16 if at == 1 else 0.09) * spans[0] or abs(y - last[1]) > 0.065 * spans[1]:
+            shift = (-8, 8) if at == 0 else (7, 5)
+            axes.annotate(label, (x, y), shift, textcoords="offset points", fontsize=9, color=MUTED)
+            last = (x, y)
+
+
+def shares(bands: Sequence[str], plans: Mapping[str, tuple[Floats, str]], x: str) -> Figure:
+    """Bars side by side for each band: each plan's shares, in its colour."""
+    with _styled():
+        figure, axes = _axes(NARROW, x, "Share of units")
+        width = 0.8 / len(plans)
+        for at, (name, (heights, colour)) in enumerate(plans.items()):
+            places = np.arange(len(bands)) + (at + 0.5) * width - 0.4
+            axes.bar(places, heights, 0.92 * width, color=colour, label=_safe(name))
+        crowded = sum(map(len, bands)) > 42
+        axes.set_xticks(
+            range(len(bands)), bands, fontsize=9, rotation=30 * crowded, ha="right" if crowded else "center"
+        )
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        figure.legend(loc="outside upper center", ncols=len(plans), handlelength=1, columnspacing=1.2)
+        return figure
+
+
+def svg(figure: Figure) -> str:
+    """The same figure gives the same text."""
+    drawn = io.StringIO()
+    _render(figure, drawn, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    text = drawn.getvalue()
+    return text[text.index("<svg") :].replace("'DejaVu Sans', sans-serif", _FONTS)
+
+
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """As SVG or PNG, by the path's ending."""
+    if Path(path).suffix.lower() == ".svg":
+        Path(path).write_text(svg(figure), encoding="utf-8")
+    else:
+        _render(figure, Path(path), dpi=160)
+
+
+def _render(figure: Figure, target: Path | IO[str], **options: Any) -> None:
+    with _styled():
+        figure.savefig(target, **options)

@@ -1,0 +1,149 @@
+"""`report`: one self-contained page that a manager can read."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from optrec import bundled
+from optrec.analysis.baselines import Plan, baselines
+from optrec.analysis.costs import limit_costs
+from optrec.analysis.frontier import point_count, sweep
+from optrec.analysis.search import Search
+from optrec.analysis.seat import telling_columns
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.effort import Progress
+from optrec.errors import InputError, counted
+from optrec.formulate.scope import Scope
+from optrec.model.model import Model
+from optrec.pipeline import bind
+from optrec.reporting import chapters, gain
+from optrec.reporting.parts import Chapter
+from optrec.result import wording
+from optrec.result.destination import Destination
+from optrec.result.result import Result
+
+_LONGEST_TEXT = 300
+"""A longer name or id is cut, so that no cell can swell the page."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    html: str
+    result: Result
+    """The plan that it is about."""
+    path: Path | None = None
+    """Where it was written."""
+
+    def __repr__(self) -> str:
+        return f"Report({self.result.status}, {len(self.html.encode()):,} bytes{f', {self.path}' * bool(self.path)})"
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<div><iframe sandbox srcdoc="{escape(self.html)}" style="width:100%;height:80vh;border:0"></iframe></div>'
+        )
+
+
+def report(
+    instance: Instance | PathLike,
+    model: Model | PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    title: str | None = None,
+    parameter: str | None = None,
+    values: Iterable[float] | None = None,
+    points: int = 11,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Solves, and sets out the gain, the frontier, the price mix, the limits, the unserved and some of the picks.
+
+    With `out`, the page is written to that .html file. `parameter`, `values` and `points` are those of `frontier`.
+    The other keywords are those of `solve`, and hold for each solve.
+    """
+    search, count = Search.of(solver, time_limit, gap, threads, progress), point_count(points)
+    shop, model = bind(instance, model)
+    file = None if out is None else Destination.of(out, (".html", ".htm"), shop.files)
+    scope = Scope(shop.in_memory(), model)
+    result = search.solve(scope.instance, model, telling_columns(scope))
+
+    def frontier() -> pd.DataFrame | str:
+        try:
+            return sweep(scope.instance, model, search, parameter, values, count)
+        except InputError as error:
+            if parameter is not None or values is not None:
+                raise
+            return f"There is no frontier. {error}"
+
+    html = _render(_head(scope, result, title) | _body(scope, result, search, frontier))
+    if file is not None:
+        file.write(lambda path: path.write_text(html, encoding="utf-8", errors="replace"))
+    return Report(html, result, file.path if file else None)
+
+
+def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
+    summary, folders = result.summary, {folder.absolute() for folder in bundled.instances().values()}
+    subject = f"Slates for {counted(len(result.outcomes), 'customer')}" if scope.has_users else "What to stock"
+    if result.objective is None:
+        why = summary.get("reason") or (
+            "no customer can be served" if scope.has_users else result.outcomes["reason"][0]
+        )
+        badge, promise = "No plan", wording.sentence(why)
+    elif result.status == "optimal":
+        badge, promise = "Proven best", "No other picks within the limits do better on the objective."
+    elif summary["gap"] < float("inf"):
+        badge, promise = (
+            f"Within {100 * summary['gap']:.2g}% of the best",
+            "It keeps every limit, and that gap is proven.",
+        )
+    else:
+        badge, promise = "Not proven", "It keeps every limit, but the search stopped before it knew how good it is."
+    using = [f"The model {summary['model']} maximises {scope.model.maximize.text}."]
+    using += [f"Using: {'; '.join(settings)}." for settings in [wording.settings(summary)] if settings]
+    using += ["The plan has passed an independent check against the original tables."] * (result.objective is not None)
+    return {
+        "title": title or subject,
+        "synthetic": any(file.parent in folders for file in scope.instance.files),
+        "status": result.status,
+        "badge": badge,
+        "promise": promise,
+        "small_print": [*using, *summary["notes"]],
+    }
+
+
+def _body(scope: Scope, result: Result, search: Search, frontier: Callable[[], pd.DataFrame | str]) -> dict[str, Any]:
+    shop, model, tiles = scope.instance, scope.model, []
+    found: list[Chapter | None] = []
+    if result.objective is not None:
+        frame, plans = frontier(), [Plan.of("This plan", result), *baselines(scope, result, search)]
+        tiles = gain.tiles(result, plans)
+        trade = (
+            Chapter("frontier", "The frontier", [frame]) if isinstance(frame, str) else chapters.frontier(frame, result)
+        )
+        found += [gain.gain(plans, scope.has_users), trade, gain.price_mix(plans)]
+    found.append(chapters.limits(limit_costs(shop, model, result, search), result))
+    if scope.has_users:
+        found.append(chapters.unserved(shop, model, result, search))
+    if not result.picks.empty:
+        found.append((chapters.slates if scope.has_users else chapters.products)(shop, result))
+    return {"tiles": tiles, "chapters": list(filter(None, found))}
+
+
+def _render(parts: dict[str, Any]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("optrec.reporting", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["short"] = lambda text: text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    return templates.get_template("page.html").render(parts)
