@@ -56,7 +56,7 @@ def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
 
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:
     """Each user's highest scores, as many as their slate has picks. It heeds the exclusions, and nothing else."""
-    wanted = result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0).to_numpy(np.int64)
+    wanted = np.asarray(result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0), np.int64)
     program, candidate = formulated(scope, search.effort()), _highest(scope, wanted)
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
     columns = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from optrec import decimals
 from optrec.analysis.seat import FLOOR, Attempt, Seat, with_floor
-from optrec.analysis.what_if import WHERE
+from optrec.analysis.what_if import filter_name
 from optrec.arrays import Floats, Ints
 from optrec.errors import InputError, listed
 from optrec.formulate import evaluate
@@ -45,11 +45,11 @@ def smallest_conflict(seat: Seat, program: Program) -> tuple[list[str], bool]:
 def remedies(seat: Seat) -> pd.DataFrame:
     """For each rule that can do it alone, the least change after which there are some picks.
 
-    If none can, the fewest limits to lift together.
+    If none can, the fewest rules to lift together.
     """
-    own = [name for name in seat.program.limits if name not in seat.room]
-    rows = [row for row in [*(_widened(seat, name) for name in own), _eased(seat)] if row]
-    return pd.DataFrame(rows or list(islice(_lifted_together(seat), 1)), columns=REMEDY)
+    own, free = [name for name in seat.program.limits if name not in seat.room], _unfiltered(seat)
+    rows = [row for row in [*(_widened(seat, name) for name in own), _eased(seat, free)] if row]
+    return pd.DataFrame(rows or list(islice(_lifted_together(seat, free), 1)), columns=REMEDY)
 
 
 def _subsets(names: Sequence[str], sizes: range) -> Iterator[tuple[str, ...]]:
@@ -116,14 +116,19 @@ def _widened(seat: Seat, name: str) -> dict[str, Any] | None:
     return _row(seat, name, use.excess.max(), listed(moves), best, proven)
 
 
-def _eased(seat: Seat) -> dict[str, Any] | None:
-    """Lets in the candidates that miss `where` by least or, if it is not one comparison, all of them."""
-    if (where := seat.scope.model.where) is None:
-        return None
+def _unfiltered(seat: Seat) -> Seat | None:
+    """The seat without `where`, if it has one."""
     try:
-        free, miss = seat.under(replace(seat.scope.model, where=None)), _misses(seat, where)
+        return seat.under(replace(seat.scope.model, where=None)) if seat.scope.model.where else None
     except InputError:  # it kept out candidates that have no usable numbers
         return None
+
+
+def _eased(seat: Seat, free: Seat | None) -> dict[str, Any] | None:
+    """Lets in the candidates that miss `where` by least or, if it is not one comparison, all of them."""
+    if (where := seat.scope.model.where) is None or free is None:
+        return None
+    miss = _misses(seat, where)
     program, needs = _serving(free), np.where(seat.copies > 0, 0.0, 1.0 if miss is None else miss)
     # Ranks, so that a candidate that only just fails a strict comparison still needs something.
     levels, rank = np.unique(needs, return_inverse=True)
@@ -138,7 +143,7 @@ def _eased(seat: Seat) -> dict[str, Any] | None:
     amount = np.nan if miss is None else float(levels[rank[best.quantity > 0].max() - 1])
     strict = isinstance(where.tree, Call) and where.tree.operation in ("<", ">")
     change = f"ease it by {'just over ' * strict}{decimals.shown(amount)}" if np.isfinite(amount) else "lift it"
-    return _row(seat, f"{WHERE} {where.text}", amount, change, best, proven)
+    return _row(seat, filter_name(seat.scope.model), amount, change, best, proven)
 
 
 def _misses(seat: Seat, where: Expression) -> Floats | None:
@@ -150,11 +155,12 @@ def _misses(seat: Seat, where: Expression) -> Floats | None:
     return np.asarray(abs(rows.each(apart)))
 
 
-def _lifted_together(seat: Seat) -> Iterator[dict[str, Any]]:
-    program, names, proven = _serving(seat), list(seat.program.limits), True
+def _lifted_together(seat: Seat, free: Seat | None) -> Iterator[dict[str, Any]]:
+    where = [] if free is None else [filter_name(seat.scope.model)]
+    names, proven = [*seat.program.limits, *where], True
     for subset in islice(_subsets(names, range(1, len(names) + 1)), _MOST_SUBSETS):
-        if (attempt := seat.best(_without(program, subset), subset)).answered:
-            yield _row(
-                seat, listed(subset), np.nan, "lift it" if len(subset) == 1 else "lift them together", attempt, proven
-            )
+        place = free if free is not None and where[0] in subset else seat
+        if (attempt := place.best(_without(_serving(place), subset), subset)).answered:
+            change = "lift it" if len(subset) == 1 else "lift them together"
+            yield _row(seat, listed(subset), np.nan, change, attempt, proven)
         proven = proven and attempt.proven

@@ -56,7 +56,7 @@ def explain(
     if user is None and model.candidates == "scores":
         raise InputError(f"Name the user for whom to explain the item {str(item)!r}, with --user.")
     wanted = None if item is None else position(shop, "item", item)
-    seat, delivered, problem = seating(shop, model, user, picks, search)
+    seat, delivered, problem, status = seating(shop, model, user, picks, search)
     best = seat.best()
     quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
     if quantity is not None:
@@ -65,7 +65,7 @@ def explain(
         found = _unserved(seat)
     else:
         why = problem or "no answer was found, though there may be one: allow more time, or try another solver"
-        found = Explanation("infeasible" if "cannot be met" in problem else "unknown", None, [sentence(why)])
+        found = Explanation(status, None, [sentence(why)])
     if wanted is not None:
         found = about_item(found, seat, wanted, quantity)
     return replace(found, findings=found.findings + [what_if.HELD_FIXED] * bool(seat.room), names=_names(seat))

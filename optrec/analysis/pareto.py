@@ -51,7 +51,7 @@ def pareto(
     if user is None:
         raise InputError("A Pareto set is one user's. Name the user.")
     search = Search.of(solver, time_limit, gap, threads, progress)
-    seat, _, problem = seating(*bind(instance, model), user, picks, search)
+    seat, _, problem, _ = seating(*bind(instance, model), user, picks, search)
     profit, score = (_finite(seat, name) for name in ("profit", "score"))
     whole_profit, whole_score = _whole(profit), _whole(score)
     found, complete = ([], True) if problem else _walk(seat, whole_profit, whole_score)

@@ -216,7 +216,9 @@ class Seating(NamedTuple):
     delivered: Ints | None
     """Its quantities in the picks that were given, or in the plan that met the shared limits."""
     problem: str = ""
-    """Why no plan meets the shared limits. The seat is then without them."""
+    """Why there is no plan that meets the shared limits. The seat is then without them."""
+    status: str = "unknown"
+    """Of that search."""
 
 
 def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search) -> Seating:
@@ -233,7 +235,12 @@ def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search)
     if picks is None and model.shares_limits:
         result = search.solve(scope.instance, model)
         if result.objective is None:
-            return Seating(Seat.of(scope, block, search, {}), None, result.summary.get("reason", ""))
+            return Seating(
+                Seat.of(scope, block, search, {}),
+                None,
+                result.summary.get("reason", "no plan was found"),
+                result.status,
+            )
         picks = result.picks.filter(["user", "item", "option", "quantity"])
     if picks is None:
         return Seating(Seat.of(scope, block, search, {}), None)

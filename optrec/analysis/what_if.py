@@ -18,7 +18,6 @@ from optrec.model.model import Model
 from optrec.result.products import named
 
 HELD_FIXED = "Every other user keeps their picks, and this one has what they leave of the shared limits."
-WHERE = "where"
 COST = ["cost", "least", "most", "proven"]
 """A difference between two answers, the range that it is proven to lie in, and whether that range is one number."""
 
@@ -70,11 +69,16 @@ def changes(seat: Seat, before: Ints, after: Ints) -> pd.DataFrame:
     return moved.reset_index(drop=True)
 
 
+def filter_name(model: Model) -> str:
+    """What to call the model's `where` among its limits."""
+    return f"where {model.where.text if model.where else 'true'}"
+
+
 def lifted(model: Model) -> Iterator[tuple[str, Model]]:
     """Each rule's name, and the model without it."""
     yield from ((name, model.without(name)) for name in model.limits)
     if model.where is not None:
-        yield f"{WHERE} {model.where.text}", replace(model, where=None)
+        yield filter_name(model), replace(model, where=None)
 
 
 def limits(seat: Seat, quantity: Ints, best: Attempt) -> pd.DataFrame:

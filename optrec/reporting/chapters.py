@@ -68,8 +68,9 @@ def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Ch
     kinds = left["reason"].str.replace(r"(^|[ (])-?\d[\d,]*(\.\d+)?", r"\1…", regex=True)
     # One customer of each kind comes first, so that a common kind hides no other.
     examples = left.loc[kinds.groupby(kinds).cumcount().sort_values(kind="stable").index[:_UNSERVED].sort_values()]
+    everyones = result.summary.get("reason")
     rows = [
-        (user, reason, _remedy(shop, model, user, search) if status == "infeasible" and "shared" not in reason else "")
+        (user, reason, _remedy(shop, model, user, search) if status == "infeasible" and reason != everyones else "")
         for user, status, reason in examples[["user", "status", "reason"]].to_numpy()
     ]
     found = [Sheet.of("", rows, ("customer", "why", "what would serve them"), more=len(left) - len(rows))]

@@ -109,7 +109,7 @@ def _plane(frame: pd.DataFrame, size: tuple[float, float]) -> tuple[Figure, Axes
     figure, axes = _axes(size, "Relevance kept" if as_share else "Units stocked" if x == "units" else "Relevance", y)
     axes.margins(0.1)
     if as_share:
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
     return figure, axes, frame[x].max() if as_share else 1.0
 
 

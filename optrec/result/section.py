@@ -69,8 +69,10 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
     picks = Picks(answer.candidate, scope.candidates.some(answer.candidate), answer.quantity)
     checked, served = audit(scope, picks, outcome.answered), outcome.answered
     for violation in checked.violations:
-        shared = scope.has_users and violation.limit in limits and not limits[violation.limit].per_user
-        if not shared and violation.limit not in waived:
+        overall = violation.limit in limits and not limits[violation.limit].per_user
+        # A selection's limits are all its own, but one that has no answer is not held to their minimums.
+        excused = overall and (scope.has_users or not served.any())
+        if not excused and violation.limit not in waived:
             raise CheckError(f"A solver's answer failed the check: {violation}")
     if abs(checked.value.sum() - answer.worth) > 1e-9 * abs(checked.value).sum():
         raise CheckError("A solver's answer is not worth what the solver took it to be.")

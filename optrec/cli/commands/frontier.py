@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from optrec.cli.options import add_problem, add_search, problem, search
 from optrec.cli.sweeps import add_sweep, sweep
@@ -64,7 +64,7 @@ def _frame(instance: "Instance", model: "Model", options: Namespace) -> "pd.Data
     from optrec.cli.progress import progress_bar
 
     with progress_bar() as progress:
-        how = search(options) | {"progress": progress}
+        how: dict[str, Any] = search(options) | {"progress": progress}
         if options.user is not None:
             return pareto(instance, model, user=options.user, picks=options.picks, **how)
         return frontier(instance, model, **sweep(options), **how)
