@@ -5,7 +5,7 @@
     entry     loops over blocks                 load      makes one whole numbers
     greedy    the buyer's rule                  search    the rounds that call the rest
     simplex   the linear relaxation             flips     enumerates changes to its optimum
-    states    the knapsack dynamic program      table     the same, dense, for flat margins
-    reduce    fixes and tightens                tree      branch and bound
-    tabu      good answers under many limits
+    swaps     the same, for a full slate        states    the knapsack dynamic program
+    reduce    fixes and tightens                table     a dense program, for flat margins
+    tree      branch and bound                  tabu      good answers under many limits
 """

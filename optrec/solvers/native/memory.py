@@ -145,6 +145,12 @@ class Flips(NamedTuple):
     """By depth: loss [0] and gain in value [1]."""
     pending: Ints
     """The stack of the incremental sort."""
+    gain: Floats
+    """By move. This and the rest are for exchanges."""
+    toll: Floats
+    """By move: the least that a slot for each earlier add costs, summed."""
+    extreme: Ints
+    """The most slack that one add frees [0] and fills [1], on each side."""
 
 
 class States(NamedTuple):
@@ -295,6 +301,9 @@ def allocate(
         path=ints(MAX_FLIPS + 2),
         path_sums=floats(MAX_FLIPS + 2, 2),
         pending=ints(variables + 2),
+        gain=floats(MAX_FLIPS),
+        toll=floats(3 * MAX_FLIPS),
+        extreme=ints(2, sides),
     )
     moves = max(moves, columns, MAX_FLIPS)
     lists = States(
@@ -305,7 +314,7 @@ def allocate(
         field=ints(MAX_FIELDS, 4),
         field_price=floats(MAX_FIELDS),
         shift=ints(moves),
-        ahead=floats(moves + 1, 6),
+        ahead=floats(moves + 1, 8),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
     table = Table(cast(Shape, np.zeros(1, record(Shape))[0]), _untouched(np.float32, 32 * states), ints(columns, 2))

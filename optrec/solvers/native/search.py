@@ -13,11 +13,13 @@ from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
 from optrec.solvers.native.simplex import relax, restart, row_price
 from optrec.solvers.native.states import budget_row, solve_by_states, suits_states
+from optrec.solvers.native.swaps import enumerate_swaps, full_count
 from optrec.solvers.native.table import MAX_COUNT, solve_by_table
 from optrec.solvers.native.tabu import walk_nearby
 from optrec.solvers.native.tree import search_tree, split_bound
 
-_FLIP_STEPS = 20_000
+_FIRST_FLIP_STEPS, _FLIP_STEPS = 2_000, 25_000
+_PLAIN_SWAP_STEPS, _SWAP_STEPS = 5_000, 200_000
 _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
 _WALK_STEPS = 10_000_000
@@ -44,18 +46,26 @@ def search(space: Workspace, searching: bool) -> bool:
     while True:
         if tally.bound < tally.needed or not searching:
             return bool(tally.bound < tally.needed)
-        if enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS):
+        if enumerate_flips(block, lp, space.moves, space.flips, _FIRST_FLIP_STEPS):
             return True
-        if exhausted(block):
-            return False
 
         fields = suits_states(block, lp, space.states)
         tied, slotted = fields > 0 and _tied(block, lp), _slotted(block)
         tally.knapsack = fields == 1 and tally.active == 1 and not slotted
+        count = -1 if tied else full_count(block, lp)
+        plain = count >= 0 and fields == tally.active == 2  # a budget and a count, and nothing else
+        if count >= 0:
+            if enumerate_swaps(block, lp, space.moves, space.flips, count, _PLAIN_SWAP_STEPS if plain else _SWAP_STEPS):
+                return True
+        elif not tally.knapsack and enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS):
+            return True
+        if exhausted(block):
+            return False
+
         budget = budget_row(space.states) if fields else tally.totals
         price, bound = row_price(block, lp, budget), tally.bound
-        if tally.knapsack or tied:
-            held = _ration(block, (steps // 8 if slotted or splitting else steps) + 20 * tally.columns)
+        if tally.knapsack or tied or plain or (fields and rounds):
+            held = _ration(block, (steps // 8 if (slotted and tied) or splitting else steps) + 20 * tally.columns)
             closed = solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
             tally.work += held
             if closed:

@@ -12,7 +12,7 @@ Rows that are not tracked are relaxed. If the best state breaks one, it is track
 
 import numpy as np
 
-from optrec.arrays import Ints
+from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import add_moves, exhausted, offer
 from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import rank_columns
@@ -25,7 +25,8 @@ PROVEN, UNPROVEN, TOO_BIG = range(3)
 # Columns of `States.field`. Field 0 is the budget.
 _ROW, _SHIFT, _MASK, _ZERO = range(4)
 # Columns of `States.ahead`. Each is a pair: for the moves that free budget, then for those that fill it.
-_LOSS, _SLOPE, _REACH = 0, 2, 4
+# The last is the least loss for a unit of the first count, likewise.
+_LOSS, _SLOPE, _REACH, _COUNT = 0, 2, 4, 6
 
 _COUNT_WEIGHT = 8
 """Rows whose weights are no larger than this count as counts."""
@@ -189,14 +190,15 @@ def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int
         used += bits
     ahead = states.ahead
     for side in range(2):
-        ahead[count, _LOSS + side], ahead[count, _SLOPE + side], ahead[count, _REACH + side] = (
-            np.inf,
-            1e300,
-            0.0,
-        )
+        ahead[count, _LOSS + side], ahead[count, _REACH + side] = np.inf, 0.0
+        ahead[count, _SLOPE + side] = ahead[count, _COUNT + side] = 1e300
+    counted = states.field[1, _ROW] if fields > 1 else block.tally.totals
     for k in range(count - 1, -1, -1):
-        for part in range(6):
+        for part in range(8):
             ahead[k, part] = ahead[k + 1, part]
+        use = _use(block, counted, moves.column[k]) * moves.amount[k]
+        if use:
+            ahead[k, _COUNT + (use > 0)] = min(ahead[k, _COUNT + (use > 0)], moves.loss[k] / abs(use))
         use = sign * _use(block, states.field[0, _ROW], moves.column[k]) * moves.amount[k]
         side = int(use >= 0)
         ahead[k, _LOSS + side] = min(ahead[k, _LOSS + side], moves.loss[k])
@@ -262,6 +264,15 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
 
 
 @kernel
+def _count_toll(block: Block, states: States, code: int, ahead: Floats) -> float:
+    """The least that a state still has to lose for being over the first count's cap, or under it."""
+    row = states.field[1, _ROW]
+    change = ((code >> states.field[1, _SHIFT]) & states.field[1, _MASK]) - states.field[1, _ZERO]
+    over, price = block.activity[row] + change - block.cap[row], max(states.field_price[1], 0.0)
+    return float(over * ahead[_COUNT] if over > 0 else -over * min(ahead[_COUNT + 1], price))
+
+
+@kernel
 def _merge(
     block: Block, moves: Moves, states: States, stage: int, half: int, size: int, fields: int, room: int
 ) -> tuple[int, float, int]:
@@ -295,6 +306,7 @@ def _merge(
             cost, excess = _counts(block, states, code, fields)
             spare, fits = tally.bound - tally.needed - cost, excess == 0
             least = any_loss * max(1, (excess + _COUNT_WEIGHT - 1) // _COUNT_WEIGHT)
+            least = max(least, _count_toll(block, states, code, ahead)) if fields > 1 else least
         undominated, top = gain > top, max(top, gain)
         slack = room - (code & mask)
         if (gain > best) & fits & (slack >= 0):
