@@ -31,7 +31,10 @@ def full_count(block: Block, lp: Simplex) -> int:
 
 @rare_kernel
 def enumerate_swaps(block: Block, lp: Simplex, moves: Moves, flips: Flips, count_row: int, steps: int) -> bool:
-    """Returns whether it has shown, within so many steps, that nothing here beats the best answer."""
+    """Returns whether it has shown, within so many steps, that nothing here beats the best answer.
+
+    It follows `enumerate_flips`, which has offered the point as it is.
+    """
     tally, mask = block.tally, index_mask(2 * block.tally.columns)
     changes, sides, price = (
         rank_columns(block, lp, mask),
@@ -102,8 +105,8 @@ def _stage(block: Block, moves: Moves, flips: Flips, drops: int, old: int, new: 
                 if (flips.gain[at] >= lacking) & (use[at, first] <= room) & (use[at, second] <= other_room):
                     break
                 at = np.uint32(at + 1)
-            work -= 2 + np.int64(at - start) // 2
-            move = np.int64(at) if loss[at] <= spare else new
+            work -= 2 + int(np.int64(at - start)) // 2
+            move = int(np.int64(at)) if loss[at] <= spare else new
         if move >= new:
             if depth == 0:
                 break
