@@ -20,6 +20,7 @@ COMMANDS = {
     "explain": "say why a user got their slate, or what each limit costs",
     "report": "write a page that a manager can read",
     "export": "write the problem as an LP or MPS file for another solver",
+    "bench": "measure optrec beside other solvers",
     "models": "list the bundled models, or print one",
     "init": "make a working folder to edit",
 }
