@@ -8,4 +8,5 @@
     swaps     the same, for a full slate        states    the knapsack dynamic program
     reduce    fixes and tightens                table     a dense program, for flat margins
     tree      branch and bound                  tabu      good answers under many limits
+    remainders   a search that the table guides
 """

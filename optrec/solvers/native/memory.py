@@ -16,6 +16,8 @@ MAX_FLIPS = 192
 MAX_SIDES = 64
 MAX_FIELDS = 24
 MAX_DEPTH = 4096
+STAGE_END, STAGE_MOST = range(2)
+"""Columns of `Table.stages`: where its items end, and how many of them may be picked (0 for any number)."""
 
 
 class Tally:
@@ -195,6 +197,9 @@ class Table(NamedTuple):
     cells: NDArray[np.float32]
     """By stage, count and spend."""
     stages: Ints
+    stage: Ints
+    weight: Ints
+    """By item, as is the stage."""
 
 
 class Walk(NamedTuple):
@@ -317,7 +322,13 @@ def allocate(
         ahead=floats(moves + 1, 8),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
-    table = Table(cast(Shape, np.zeros(1, record(Shape))[0]), _untouched(np.float32, 32 * states), ints(columns, 2))
+    table = Table(
+        cast(Shape, np.zeros(1, record(Shape))[0]),
+        _untouched(np.float32, 32 * states),
+        ints(columns, 2),
+        ints(columns),
+        ints(columns),
+    )
     walk = Walk(
         use=np.empty((sides, MAX_FLIPS), np.float32),
         gain=floats(MAX_FLIPS),

@@ -18,8 +18,7 @@ from optrec.solvers.native.table import MAX_COUNT, solve_by_table
 from optrec.solvers.native.tabu import walk_nearby
 from optrec.solvers.native.tree import search_tree, split_bound
 
-_FIRST_FLIP_STEPS, _FLIP_STEPS = 2_000, 25_000
-_PLAIN_SWAP_STEPS, _SWAP_STEPS = 5_000, 200_000
+_FIRST_FLIP_STEPS, _FEW_STEPS, _FLIP_STEPS, _SWAP_STEPS = 2_000, 6_000, 25_000, 200_000
 _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
 _WALK_STEPS = 10_000_000
@@ -42,7 +41,7 @@ def start_search(block: Block, lp: Simplex) -> None:
 def search(space: Workspace, searching: bool) -> bool:
     """Goes on from the relaxation. Returns whether it is complete; if not, the block that is left is relaxed."""
     block, lp = space.block, space.simplex
-    tally, steps, rounds, splitting = block.tally, _FIRST_STEPS, 0, False
+    tally, steps, rounds, splitting, fresh = block.tally, _FIRST_STEPS, 0, False, True
     while True:
         if tally.bound < tally.needed or not searching:
             return bool(tally.bound < tally.needed)
@@ -50,51 +49,57 @@ def search(space: Workspace, searching: bool) -> bool:
             return True
 
         fields = suits_states(block, lp, space.states)
-        tied, slotted = fields > 0 and _tied(block, lp), _slotted(block)
-        tally.knapsack = fields == 1 and tally.active == 1 and not slotted
-        count = -1 if tied else full_count(block, lp)
-        plain = count >= 0 and fields == tally.active == 2  # a budget and a count, and nothing else
-        if count >= 0:
-            if enumerate_swaps(block, lp, space.moves, space.flips, count, _PLAIN_SWAP_STEPS if plain else _SWAP_STEPS):
-                return True
-        elif not tally.knapsack and enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS):
-            return True
-        if exhausted(block):
-            return False
-
         budget = budget_row(space.states) if fields else tally.totals
         price, bound = row_price(block, lp, budget), tally.bound
-        if tally.knapsack or tied or plain or (fields and rounds):
-            held = _ration(block, (steps // 8 if (slotted and tied) or splitting else steps) + 20 * tally.columns)
+        tied, slotted = fields > 0 and _tied(block, lp), _slotted(block)
+        count = -1 if tied else full_count(block, lp)
+        tally.knapsack = fields == 1 and tally.active == 1 and not slotted
+        plain = count >= 0 and fields == tally.active == 2  # a budget and a count, and nothing else
+        flat = tied and tally.step > 0 and price > 0 and budget < tally.totals
+        quick = flat and slotted and fresh  # the cyclic table mostly ends it, so this round does little else
+        if count >= 0:
+            closed = enumerate_swaps(block, lp, space.moves, space.flips, count, _FEW_STEPS if plain else _SWAP_STEPS)
+        else:
+            more = _FEW_STEPS if quick else _FLIP_STEPS
+            closed = not tally.knapsack and enumerate_flips(block, lp, space.moves, space.flips, more)
+        if closed or exhausted(block):
+            return closed
+
+        if not quick and (tally.knapsack or tied or plain or (fields and rounds)):
+            share = steps // 8 if (slotted and tied) or splitting else 4 * steps if plain else steps
+            held = _ration(block, share + 20 * tally.columns)
             closed = solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
             tally.work += held
-            if closed:
-                return True
         elif not fields and rounds > 2 and tally.active >= _WALK_ROWS:
             _walk(space, steps, rounds)
-        if bound < tally.needed:
+        if closed or bound < tally.needed:
             return True
 
         allowance = bound - tally.needed
         reduce(block, lp)
-        if tied and tally.step and price > 0 and budget < tally.totals:
+        if flat:
             held = _ration(block, _TABLE_SHARE * steps)
-            solve_by_table(block, lp, space.moves, space.table, space.flips.pending, budget, price, allowance)
+            solve_by_table(
+                block, lp, space.moves, space.table, space.flips.pending, budget, price, allowance, not quick
+            )
             tally.work += held
         if tally.ceiling < tally.needed or _contradictory(block):
             return True
+
         if tally.knapsack:
             # A knapsack is searched whole, unless settling its count first closes much of the gap.
             lower_ceiling(block, split_bound(space))
             splitting |= tally.ceiling - tally.best < 0.5 * (bound - tally.best)
         elif rounds and not tied:
             _search_core(space, 12 + 3 * rounds + tally.active, steps)
-        held = _ration(block, steps // 8 if (tied or tally.knapsack) and not splitting else steps)
-        closed = search_tree(space)
-        tally.work += held
-        if closed:
-            return True
-        steps, rounds = min(steps * (8 if tally.knapsack else 4 if tied else 2), 2**50), rounds + 1
+        if not quick:
+            held = _ration(block, steps // 8 if (tied or plain or tally.knapsack) and not splitting else steps)
+            closed = search_tree(space)
+            tally.work += held
+            if closed:
+                return True
+            steps, rounds = min(steps * (8 if tally.knapsack else 4 if tied else 2), 2**50), rounds + 1
+        fresh = False
         start_search(block, lp)
 
 

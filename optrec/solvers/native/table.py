@@ -16,7 +16,8 @@ from optrec.arrays import Ints
 from optrec.solvers.native.block import gcd, lower_ceiling, move, offer
 from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
-from optrec.solvers.native.memory import Block, Moves, Simplex, Table
+from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
+from optrec.solvers.native.remainders import follow_remainders
 
 Cells = NDArray[np.float32]
 
@@ -25,8 +26,6 @@ _MAX_PER_GROUP = 4
 _STAGE = 8
 """Items that no group constrains are taken this many to a stage, which is few enough to retrace by trial."""
 _MODULUS = 100
-# Columns of `Table.stages`: where its items end, and how many of them may be picked (0 for any number).
-_END, _MOST = range(2)
 
 
 @rare_kernel
@@ -39,10 +38,11 @@ def solve_by_table(
     budget: int,
     price: float,
     allowance: float,
+    dense: bool,
 ) -> None:
     """Lowers the ceiling and offers an answer, if the block has this shape and there is work enough.
 
-    It leaves every free column at its lower bound.
+    Unless `dense`, it only tries the cyclic table. It leaves every free column at its lower bound.
     """
     tally, shape = block.tally, table.shape
     if not _measure(block, table, budget):
@@ -54,11 +54,12 @@ def solve_by_table(
     period = _period(price * shape.divisor)
     if 0 < 4 * period < shape.room:
         shape.width, shape.price, shape.cyclic = period, price * shape.divisor, 1
-        _fill(block, moves, table)
+        if _fill(block, moves, table):
+            follow_remainders(block, moves, table, _rounding_error(block, table))
     shape.width, shape.price, shape.cyclic = shape.room + 1, 0.0, 0
     # Sums saturate long before the items run out, so a few from each group may well reach the ceiling.
     for attempt in range(0 if tally.columns > 100 else 1, 2):
-        if tally.ceiling >= tally.needed:
+        if tally.ceiling >= tally.needed and dense:
             _order(block, lp, moves, table, pending, tally.columns if attempt else _STAGE)
             _fill(block, moves, table)
 
@@ -129,21 +130,26 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
             for key in keys[start : start + (taken if loose == (taken <= most) else 0)]:
                 moves.column[count], moves.amount[count] = key & mask, 1
                 count += 1
-                first = table.stages[stages - 2, _END] if stages > 1 else 0
-                joins = stages > 0 and (key != keys[start] if not loose else table.stages[stages - 1, _MOST] == 0)
+                first = table.stages[stages - 2, STAGE_END] if stages > 1 else 0
+                joins = stages > 0 and (key != keys[start] if not loose else table.stages[stages - 1, STAGE_MOST] == 0)
                 stages += not joins or (loose and count - first > _STAGE)
-                table.stages[stages - 1, _END], table.stages[stages - 1, _MOST] = count, 0 if loose else most
+                table.stages[stages - 1, STAGE_END], table.stages[stages - 1, STAGE_MOST] = count, 0 if loose else most
+                table.stage[count - 1], table.weight[count - 1] = (
+                    stages - 1,
+                    block.weight[shape.budget, key & mask] // shape.divisor,
+                )
             start = end
     shape.stages, shape.complete = stages, per_group >= tally.columns
 
 
 @rare_kernel
-def _fill(block: Block, moves: Moves, table: Table) -> None:
+def _fill(block: Block, moves: Moves, table: Table) -> bool:
+    """Returns False if there was no room or work for the table."""
     tally, shape = block.tally, table.shape
     size = (shape.picks + 1) * shape.width
-    items = table.stages[shape.stages - 1, _END] if shape.stages else 0
+    items = table.stages[shape.stages - 1, STAGE_END] if shape.stages else 0
     if (shape.stages + _MAX_PER_GROUP) * size > len(table.cells) or items * size // 32 > tally.work:
-        return
+        return False
     for cell in range(size):
         table.cells[cell] = -np.inf
     table.cells[0] = 0.0
@@ -159,7 +165,7 @@ def _fill(block: Block, moves: Moves, table: Table) -> None:
                 offer(block, moves, _retrace(block, moves, table, stage, picks, spend), best)
         if stage == shape.stages or tally.ceiling < tally.needed or block.stop[0]:
             break
-        last, most = table.stages[stage, _END], table.stages[stage, _MOST]
+        last, most = table.stages[stage, STAGE_END], table.stages[stage, STAGE_MOST]
         for layer in range(1, max(most, 1) + 1):
             _copy(cells[layer * size :], cells, size)
         for column in moves.column[first:last]:
@@ -170,6 +176,7 @@ def _fill(block: Block, moves: Moves, table: Table) -> None:
         first = last
     if shape.complete and not block.stop[0] and tally.ceiling >= tally.needed:
         lower_ceiling(block, tally.worth + best + (_rounding_error(block, table) if shape.cyclic else 0.0))
+    return True
 
 
 @rare_kernel
@@ -238,8 +245,8 @@ def _retrace(block: Block, moves: Moves, table: Table, stages: int, picks: int, 
     size = (shape.picks + 1) * shape.width
     value = float(table.cells[stages * size + picks * shape.width + spend])
     for stage in range(stages - 1, -1, -1):
-        first, last = table.stages[stage - 1, _END] if stage else 0, table.stages[stage, _END]
-        most, base, tried = table.stages[stage, _MOST] or _STAGE, count, first
+        first, last = table.stages[stage - 1, STAGE_END] if stage else 0, table.stages[stage, STAGE_END]
+        most, base, tried = table.stages[stage, STAGE_MOST] or _STAGE, count, first
         while spend < 0 or table.cells[stage * size + picks * shape.width + spend] != value:
             sign = 1 if tried < last and count - base < most and picks > 0 and spend >= 0 else -1
             if sign > 0:
