@@ -61,6 +61,8 @@ def explain(
     quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
     if quantity is not None:
         found = _served(seat, quantity, best)
+        if picks is None and seat.room and found.status != "optimal":
+            found.findings.append("The plan for everyone stopped within its gap, which can leave a user such room.")
     elif best.status is Status.INFEASIBLE:
         found = _unserved(seat)
     else:

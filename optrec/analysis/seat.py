@@ -122,7 +122,9 @@ class Seat:
         return self.program.candidates.each(self.program.copies).astype(float)
 
     def search_for(self, program: Program) -> Solution:
-        return self.solver(program, self.search.effort())
+        effort = self.search.effort()
+        # A floor that a question adds must not make a plain knapsack settle for the gap of one with several limits.
+        return self.solver(program, effort.settling_for(0.0) if self.program.rows <= 1 else effort)
 
     def best(self, program: Program | None = None, waived: Collection[str] = ()) -> Attempt:
         """Solves its program, or a variant that keeps all but the `waived` limits, and checks the answer.

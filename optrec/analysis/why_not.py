@@ -39,6 +39,8 @@ def about_item(so_far: Explanation, seat: Seat, item: int, quantity: Ints | None
         picked = bool(quantity[theirs].any())
         program = what_if.banning(seat, theirs) if picked else what_if.forcing(seat, theirs)
         other = seat.best(program)
+        if so_far.status == "optimal":  # a further demand cannot raise the best
+            other = other._replace(bound=min(other.bound, so_far.objective))
         figures = what_if.loss(so_far.objective, other)
         verdict, move = ("picked", "Leaving it out") if picked else ("outscored", "Forcing it in")
         words = f"is {'picked' if picked else 'eligible, but not picked'}. {move} "
