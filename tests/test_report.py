@@ -156,3 +156,20 @@ def test_on_a_phone_in_chromium(tmp_path):
     assert (seen["title"], seen["scripts"], seen["drawn"], seen["overflow"]) == (HOSTILE, 0, [True, True], 0)
     assert set(seen["addresses"]) == {"data"}
     assert f"{HOSTILE}because you bought Tea" in seen["text"]
+
+
+@pytest.mark.parametrize(
+    ("model", "phrase"),
+    [
+        (Model.define(maximize="score"), "Every customer is served"),
+        (Model.load("threshold", threshold=-1.45, slots=1), "for 0.1 less relevance"),
+        (Model.load("threshold", threshold=0, slots=1).limit("aisle", per=["aisle"], max=1), "does not cover 4 items"),
+    ],
+    ids=["no limits", "a trade", "no groups"],
+)
+def test_scores_below_zero_and_other_corners(model, phrase):
+    shop = grocer()
+    scores = shop.scores.query("user == 'u'").assign(score=[-1.5, -1.3, -1.4, -1.7])
+    shop = Instance(shop.items.assign(aisle=None), scores=scores)
+    assert phrase in optrec.report(shop, model, points=2).html
+    assert optrec.explain(shop, model, user="u").status == "optimal"

@@ -101,7 +101,7 @@ class Seat:
         limits = program.alone().limits | {
             name: replace(program.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
             for name, (lower, upper) in room.items()
-            if name in program.limits
+            if name in program.limits and len(lower)
         }
         # The solver that the whole job would get, so that ties fall as they do in `solve`.
         solver = auto.named(search.solver, large=large or not auto.is_small(whole))

@@ -8,11 +8,13 @@ import pandas as pd
 
 from optrec.analysis.frontier import trades_off
 from optrec.errors import counted
-from optrec.result.figures import column, growth, number, percent, signed
+from optrec.result.figures import clipped, column, growth, number, percent, signed
 from optrec.result.sheet import Sheet
 from optrec.result.wording import pick_columns
 
 _NONE = Sheet("", [])
+_NAME = 24
+"""A slate has up to three names in a row, which must fit a terminal."""
 
 
 def amount(value: float) -> str:
@@ -37,8 +39,10 @@ def assurance(figures: Mapping[Any, Any]) -> str:
     return f"not proven: at most {amount(most)}" if math.isfinite(most) else "not known"
 
 
-def _proof(frame: pd.DataFrame) -> list[str]:
-    return [assurance(row) for row in frame.to_dict("records")]
+def _with_proof(title: str, columns: dict[str, Any], costs: pd.DataFrame) -> Sheet:
+    if costs["proven"].all():
+        return Sheet.of_columns(f"{title} (all proven)", columns)
+    return Sheet.of_columns(title, columns | {"proof": [assurance(row) for row in costs.to_dict("records")]})
 
 
 def _costs(costs: "pd.Series[float]", infinite: str) -> list[str]:
@@ -47,7 +51,7 @@ def _costs(costs: "pd.Series[float]", infinite: str) -> list[str]:
 
 
 def _products(keys: Iterable[str], names: Mapping[str, str], most: int = 2) -> str:
-    called = [names.get(key, key) for key in keys]
+    called = [clipped(names[key], _NAME) if key in names else key for key in keys]
     return ", ".join(called[:most]) + f" and {len(called) - most} more" * (len(called) > most)
 
 
@@ -55,11 +59,11 @@ def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> Sheet:
     if picks.empty:
         return _NONE
     columns = pick_columns(picks) | {"loss": _costs(picks["loss"], "no slate")}
-    proven = bool(picks["proven"].all())
-    if not proven:
-        columns["proof"] = _proof(picks)
+    for key in ("name", "because you bought"):
+        if key in columns:
+            columns[key] = [clipped(name, _NAME) for name in columns[key]]
     columns["instead"] = [_products(keys, names, 1) for keys in picks["instead"]]
-    return Sheet.of_columns("The slate, and the loss if each pick were left out" + " (all proven)" * proven, columns)
+    return _with_proof("The slate, and the loss if each pick were left out", columns, picks)
 
 
 def changes(moved: pd.DataFrame, most: int = 20) -> Sheet:
@@ -89,19 +93,17 @@ def limit_costs(frame: pd.DataFrame) -> Sheet:
     if "binding" in frame:
         pairs = zip(frame["binding"], frame["groups"], strict=True)
         columns["binds"] = ["" if pd.isna(groups) else f"{binding:,} of {groups:,}" for binding, groups in pairs]
-    else:
+    elif "shared" in frame:
         columns["limit"] = frame["limit"] + frame["shared"].map({True: " (what is left)", False: ""})
         if any(groups := frame["group"].fillna("")):
             columns["tightest group"] = groups
         columns |= {key: column(frame[key], 2) for key in ("used", "min", "max")}
-    columns["cost"] = _costs(frame["cost"], "all picks")
+    columns["cost"] = _costs(frame["cost"], "everything")
     if "profit" in frame and not frame["profit"].equals(frame["cost"]):
         columns["profit"] = column(frame["profit"], 2, signed)
     if "served" in frame and frame["served"].fillna(0).any():
         columns["served"] = column(frame["served"], 0, signed)
-    return Sheet.of_columns(
-        "What each limit costs: the gain if it alone were lifted", columns | {"proof": _proof(frame)}
-    )
+    return _with_proof("What each limit costs: the gain if it alone were lifted", columns, frame)
 
 
 def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
@@ -114,7 +116,7 @@ def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
     if x == "units":
         columns |= {"units": column(frame["units"], 0), "products": column(frame["picks"], 0)}
     else:
-        columns["relevance kept"] = map(percent, frame["kept"])
+        columns |= _relevance(frame)
         if not brief:
             columns |= {"mean score": column(frame["relevance"], 3), "picks": column(frame["picks"], 0)}
         if frame["served"].nunique() > 1:
@@ -129,6 +131,13 @@ def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
             for status, gap in zip(frame["status"], frame["gap"], strict=True)
         ]
     return Sheet.of_columns("", columns)
+
+
+def _relevance(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Scores that do not add up to more than 0 have no shares."""
+    if frame["kept"].notna().any():
+        return {"relevance kept": list(map(percent, frame["kept"]))}
+    return {"total relevance": column(frame["total_relevance"], 3)}
 
 
 def measure(frame: pd.DataFrame) -> str:
@@ -153,11 +162,11 @@ def takeaways(frame: pd.DataFrame) -> list[str]:
             f"Stocking the most units, {top[x]:,} against {richest[x]:,}, "
             f"gives up {difference(top[y], richest[y])} of {what}.",
         ]
-    near = front[front["kept"] >= 0.95].iloc[-1]
+    near = front[front[x] >= top[x] - 0.05 * abs(top[x])].iloc[-1]
     steps = [row for row in (near, richest) if row.name != top.name][: 1 + (near.name != richest.name)]
     return [
         f"At {swept} = {number(row[swept])}, {what} is {difference(row[y], top[y])} "
-        f"higher than at {swept} = {number(top[swept])}, for {percent(1 - row['kept'])} less relevance."
+        f"higher than at {swept} = {number(top[swept])}, for {difference(row[x], top[x])} less relevance."
         for row in steps
     ]
 
@@ -188,7 +197,7 @@ def pareto(frame: pd.DataFrame, most: int = 25) -> tuple[str, list[Sheet]]:
     columns: dict[str, Any] = {
         "profit": column(shown["profit"], 2),
         "total relevance": column(shown["total_relevance"], 3),
-        "relevance kept": map(percent, shown["kept"]),
+        **_relevance(shown),
         "picks": shown["picks"],
         "on hull": ["yes" if corner else "" for corner in shown["on_hull"]],
         "items": [_products(items, {}, 6) for items in shown["items"]],

@@ -43,7 +43,7 @@ def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
 
 
 def limits(costs: pd.DataFrame, result: Result) -> Chapter:
-    found = [sheets.limit_costs(costs)]
+    found = [sheets.limit_costs(costs.drop(columns="binding"))]
     notes = ["Costs are in units of the objective. Each limit is lifted alone, so they do not add up."]
     if result.objective is not None:
         found += [wording.limits(result.limits), prices := wording.shadow_prices(result.limits)]

@@ -1,7 +1,6 @@
 """The charts. Each is a Figure of its own, so pyplot and the caller's plots are left alone."""
 
 import io
-import math
 import os
 import re
 import threading
@@ -21,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from optrec.analysis.frontier import trades_off
 from optrec.analysis.sheets import measure
 from optrec.arrays import Floats
-from optrec.result.figures import number
+from optrec.result.figures import clipped, number
 
 INK, MUTED, RULE = "#1c2430", "#5c6675", "#e3e6ea"
 COLOURS = ("#0f6b63", "#93a3b5", "#dca54c")
@@ -75,8 +74,7 @@ def _axes(size: tuple[float, float], x: str, y: str) -> tuple[Figure, Axes]:
 
 def _safe(text: str) -> str:
     """Short enough to fit, and without the characters that XML forbids."""
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
-    return text if len(text) <= 60 else f"{text[:59]}…"
+    return clipped(re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text), 60)
 
 
 def frontier(frame: pd.DataFrame, size: tuple[float, float] = WIDE, plan: Mapping[str, float] | None = None) -> Figure:
@@ -142,14 +140,16 @@ def _ring(axes: Axes, x: float, y: float) -> None:
 
 
 def _label_apart(axes: Axes, xs: Floats, ys: Floats, labels: Sequence[str]) -> None:
-    """Labels the first point, and each later one that is clear of the last label."""
-    spans = [float(np.ptp(limits)) for limits in (axes.get_xlim(), axes.get_ylim())]
-    last = (math.inf, math.inf)
-    for at, (x, y, label) in enumerate(zip(xs, ys, labels, strict=True)):
-        if abs(x - last[0]) > (0.16 if at == 1 else 0.09) * spans[0] or abs(y - last[1]) > 0.065 * spans[1]:
-            shift = (-8, 8) if at == 0 else (7, 5)
-            axes.annotate(label, (x, y), shift, textcoords="offset points", fontsize=9, color=MUTED)
-            last = (x, y)
+    """Labels each point that is clear of the last label: above the curve if it is flat, and beside it if steep."""
+    across, up = (v / np.ptp(limits) for v, limits in ((xs, axes.get_xlim()), (ys, axes.get_ylim())))
+    steep, last = abs(np.gradient(up)) > 0.8 * abs(np.gradient(across)), 0
+    for at, label in enumerate(labels):
+        clear = abs(across[at] - across[last]) > 0.012 * (len(label) + len(labels[last]))
+        if at == 0 or clear or abs(up[at] - up[last]) > 0.055:
+            shift, sides = ((10, 0), ("left", "center")) if steep[at] else ((3, 8), ("center", "bottom"))
+            style: dict[str, Any] = {"ha": sides[0], "va": sides[1], "fontsize": 9, "color": MUTED}
+            axes.annotate(label, (xs[at], ys[at]), shift, textcoords="offset points", **style)
+            last = at
 
 
 def shares(bands: Sequence[str], plans: Mapping[str, tuple[Floats, str]], x: str) -> Figure:

@@ -26,6 +26,7 @@ from optrec.reporting import chapters, gain
 from optrec.reporting.parts import Chapter
 from optrec.result import wording
 from optrec.result.destination import Destination
+from optrec.result.figures import clipped
 from optrec.result.result import Result
 
 _LONGEST_TEXT = 300
@@ -129,7 +130,8 @@ def _body(scope: Scope, result: Result, search: Search, frontier: Callable[[], p
             Chapter("frontier", "The frontier", [frame]) if isinstance(frame, str) else chapters.frontier(frame, result)
         )
         found += [gain.gain(plans, scope.has_users), trade, gain.price_mix(plans)]
-    found.append(chapters.limits(limit_costs(shop, model, result, search), result))
+    if not (costs := limit_costs(shop, model, result, search)).empty:
+        found.append(chapters.limits(costs, result))
     if scope.has_users:
         found.append(chapters.unserved(shop, model, result, search))
     if not result.picks.empty:
@@ -145,5 +147,5 @@ def _render(parts: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["short"] = lambda text: text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
+    templates.filters["short"] = lambda text: clipped(text, _LONGEST_TEXT)
     return templates.get_template("page.html").render(parts)

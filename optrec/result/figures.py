@@ -21,10 +21,11 @@ def signed(value: float, places: int | None = None) -> str:
 
 
 def column(values: Iterable[float], places: int, style: Callable[..., str] = number) -> list[str]:
-    """Numbers with the same decimals, unless they are all specks. One that is not known is left blank."""
+    """Numbers with the same decimals, and more of those if all are small. One that is not known is left blank."""
     values = list(values)
-    specks = 0 < max((abs(value) for value in values if math.isfinite(value)), default=0) < 0.01
-    return ["" if math.isnan(value) else style(value, None if specks else places) for value in values]
+    top = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    needed = 2 - math.floor(math.log10(top)) if 0 < top < 0.01 else places
+    return ["" if math.isnan(value) else style(value, needed if needed <= 8 else None) for value in values]
 
 
 def percent(share: float, style: Callable[..., str] = number) -> str:
@@ -32,6 +33,10 @@ def percent(share: float, style: Callable[..., str] = number) -> str:
     if not math.isfinite(share):
         return ""
     return style(float(f"{100 * share:.2g}")) + "%" if 1e-9 < abs(share) < 1e-3 else style(100 * share, 1) + "%"
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def growth(new: float, old: float) -> float:
