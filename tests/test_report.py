@@ -162,7 +162,7 @@ def test_on_a_phone_in_chromium(tmp_path):
     ("model", "phrase"),
     [
         (Model.define(maximize="score"), "Every customer is served"),
-        (Model.load("threshold", threshold=-1.45, slots=1), "for 0.1 less relevance"),
+        (Model.load("threshold", threshold=-1.45, slots=1), "for 1.4 less relevance"),
         (Model.load("threshold", threshold=0, slots=1).limit("aisle", per=["aisle"], max=1), "does not cover 4 items"),
     ],
     ids=["no limits", "a trade", "no groups"],

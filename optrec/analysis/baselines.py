@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
 from optrec.analysis.search import Search
-from optrec.analysis.seat import TELLING, telling_columns
+from optrec.analysis.seat import TELLING, Use, telling_columns
 from optrec.arrays import Floats, Ints, descending, run_starts
 from optrec.attainable import formulated
 from optrec.audit.audit import Picks
@@ -88,11 +87,7 @@ def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> tuple
         if not limit.shared:
             if users := int((replace(program, limits={name: limit}).broken(quantity) & (wanted > 0)).sum()):
                 found.append(f"{name} for {counted(users, 'customer')}")
-            continue
-        group, bounds = picks.rows.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
-        inside = group >= 0
-        sums = decimals.exact_sums(picks.rows.of(limit.weight)[inside], picks.quantity[inside], group[inside], *bounds)
-        if groups := int((sums.below | sums.above).sum()):
+        elif groups := int((Use.of(limit, picks.rows, picks.quantity).excess > 0).sum()):
             found.append(name if limit.is_total else f"{name} in {counted(groups, 'group')}")
     if users := len(np.unique(picks.rows.user[picks.rows.of(program.copies) == 0])):
         rule = scope.model.where or scope.model.copies

@@ -160,7 +160,7 @@ def add_tradeoff(frame: pd.DataFrame, x: str, y: str) -> None:
     unit = 1.0
     if x != "units":
         most = answered[x].max()
-        frame["kept"], unit = frame[x] / most if most > 0 else np.nan, abs(most) / 100
+        frame["kept"], unit = frame[x] / most if most > 0 else np.nan, abs(most) / 100 or np.nan
     price = dict(zip(zip(front[x], front[y], strict=True), -front[y].diff() / front[x].diff() * unit, strict=True))
     places = list(zip(frame[x], frame[y], strict=True))
     frame["efficient"] = [place in price for place in places]

@@ -27,7 +27,7 @@ from optrec.data.table import Table
 from optrec.errors import CheckError, InputError
 from optrec.formulate.build import formulate
 from optrec.formulate.evaluate import Evaluator
-from optrec.formulate.fields import Field, Level
+from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
 from optrec.model.expression import Name
@@ -73,6 +73,14 @@ class Use(NamedTuple):
     used: Floats
     lower: Floats
     upper: Floats
+
+    @classmethod
+    def of(cls, limit: GroupedSum, picks: Sample, units: Ints) -> "Use":
+        """For a limit of one block, or one that is shared."""
+        group, (lower, upper) = picks.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
+        inside = group >= 0
+        sums = decimals.exact_sums(picks.of(limit.weight)[inside], units[inside], group[inside], lower, upper)
+        return cls(sums.total, lower, upper)
 
     @property
     def excess(self) -> Floats:
@@ -155,12 +163,8 @@ class Seat:
         return float(found.objective[self.block])
 
     def use(self, name: str, quantity: Ints) -> Use:
-        limit, picked = self.program.limits[name], np.flatnonzero(quantity)
-        rows = self.program.candidates.some(picked)
-        group, (lower, upper) = rows.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
-        inside = group >= 0
-        sums = decimals.exact_sums(rows.of(limit.weight)[inside], quantity[picked][inside], group[inside], lower, upper)
-        return Use(sums.total, lower, upper)
+        picked = np.flatnonzero(quantity)
+        return Use.of(self.program.limits[name], self.program.candidates.some(picked), quantity[picked])
 
     def numbers(self, name: str) -> Floats:
         """A column, for each of its candidates. One that may not be picked may have a gap in it."""
