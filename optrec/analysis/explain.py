@@ -1,7 +1,7 @@
 """`explain`: why these picks, why not that item, why no slate, and what each limit costs."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from optrec.analysis import conflicts, what_if
 from optrec.analysis.costs import limit_costs, worth
 from optrec.analysis.explanation import Explanation
-from optrec.analysis.search import Search
+from optrec.analysis.search import Options, Search
 from optrec.analysis.seat import Attempt, Seat, position, refuse_broken, seating
 from optrec.analysis.sheets import amount, assurance
 from optrec.analysis.why_not import about_item
@@ -17,7 +17,6 @@ from optrec.arrays import Ints
 from optrec.audit.audit import Violation, label
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.effort import Progress
 from optrec.errors import InputError, counted, listed
 from optrec.model.model import Model
 from optrec.pipeline import bind, check
@@ -37,19 +36,15 @@ def explain(
     user: Any = None,
     item: Any = None,
     picks: Any = None,
-    solver: str = "auto",
-    time_limit: float | None = None,
-    gap: float | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> Explanation:
     """Explains a user's slate, an item's fate or, with neither, what each limit costs in total.
 
     In product selection, `item` goes alone. `picks` is a frame or a file of the picks that were delivered; without it,
     the picks are those that `solve` gives. Under shared limits, the other users' picks are held fixed.
-    The other keywords are those of `solve`, and hold for each solve.
+    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
-    search = Search.of(solver, time_limit, gap, threads, progress)
+    search = Search.of(options)
     shop, model = bind(instance, model)
     if user is None and item is None:
         return _in_total(shop, model, picks, search)

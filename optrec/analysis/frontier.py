@@ -4,17 +4,17 @@ import math
 import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from optrec import decimals
-from optrec.analysis.search import Search
+from optrec.analysis.search import Options, Search
 from optrec.analysis.trials import Totals, trials, with_total_floor
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.effort import Progress, option
+from optrec.effort import option
 from optrec.errors import InputError
 from optrec.formulate.scope import Scope
 from optrec.model.expression import Call, Name, parse
@@ -33,19 +33,15 @@ def frontier(
     parameter: str | None = None,
     values: Iterable[float] | None = None,
     points: int = 11,
-    solver: str = "auto",
-    time_limit: float | None = None,
-    gap: float | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> pd.DataFrame:
     """Solves the instance at each value of a parameter, and returns a row of checked totals for each.
 
     By default, slates sweep `beta` (or the model's like of it) from 0 to 1, and a selection sweeps a floor on units.
     `tradeoff` is the profit given up for each further point of relevance, or for each further unit.
-    The other keywords are those of `solve`, and hold for each point.
+    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each point.
     """
-    search = Search.of(solver, time_limit, gap, threads, progress)
+    search = Search.of(options)
     return sweep(*bind(instance, model), search, parameter, values, points)
 
 

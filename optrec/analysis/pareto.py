@@ -6,21 +6,20 @@ maximises one total under a floor on the other, and then raises the floor just p
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from optrec import decimals
 from optrec.analysis.frontier import add_tradeoff
-from optrec.analysis.search import Search
+from optrec.analysis.search import Options, Search
 from optrec.analysis.seat import Attempt, Seat, seating, with_floor
 from optrec.analysis.what_if import HELD_FIXED
 from optrec.arrays import Floats
 from optrec.audit.audit import label
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.effort import Progress
 from optrec.errors import InputError
 from optrec.model.model import Model
 from optrec.pipeline import bind
@@ -36,21 +35,18 @@ def pareto(
     *,
     user: Any,
     picks: Any = None,
-    solver: str = "auto",
-    time_limit: float | None = None,
-    gap: float | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> pd.DataFrame:
     """A slate for each pair of profit and total relevance that no other slate of this user's beats on both.
 
     The model gives the limits, and its objective plays no part. Under shared limits, the other users keep their
     `picks`, or those of a solve. `on_hull` marks the slates that some beta would choose, and `proven` those that are
     proven to be in the set. The frame is empty if the user has no slate.
+    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
     if user is None:
         raise InputError("A Pareto set is one user's. Name the user.")
-    search = Search.of(solver, time_limit, gap, threads, progress)
+    search = Search.of(options)
     seat, _, problem, _ = seating(*bind(instance, model), user, picks, search)
     profit, score = (_finite(seat, name) for name in ("profit", "score"))
     whole_profit, whole_score = _whole(profit), _whole(score)

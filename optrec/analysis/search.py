@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -15,10 +15,18 @@ from optrec.result.result import Result
 from optrec.solvers import auto
 
 
+class Options(TypedDict, total=False):
+    """The keywords of `solve` that an analysis takes too. The time limit is for each of its solves."""
+
+    solver: str
+    time_limit: float | None
+    gap: float | None
+    threads: int | None
+    progress: Progress | None
+
+
 @dataclass(frozen=True)
 class Search:
-    """The keywords of `solve`. The time limit is for each solve."""
-
     solver: str = "auto"
     time_limit: float | None = None
     gap: float | None = None
@@ -26,10 +34,11 @@ class Search:
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
-    def of(cls, solver: str, time_limit: Any, gap: Any, threads: Any, progress: Progress | None) -> "Search":
+    def of(cls, options: Options) -> "Search":
         """Refuses bad options at once."""
-        search = cls(solver, time_limit, gap, threads, progress or Progress())
-        auto.named(solver)
+        given: dict[str, Any] = {**options, "progress": options.get("progress") or Progress()}
+        search = cls(**given)
+        auto.named(search.solver)
         search.effort()
         return search
 

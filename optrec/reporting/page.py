@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import jinja2
 import pandas as pd
@@ -13,11 +13,10 @@ from optrec import bundled
 from optrec.analysis.baselines import Plan, baselines
 from optrec.analysis.costs import limit_costs
 from optrec.analysis.frontier import point_count, sweep
-from optrec.analysis.search import Search
+from optrec.analysis.search import Options, Search
 from optrec.analysis.seat import telling_columns
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.effort import Progress
 from optrec.errors import InputError, counted
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
@@ -59,18 +58,14 @@ def report(
     parameter: str | None = None,
     values: Iterable[float] | None = None,
     points: int = 11,
-    solver: str = "auto",
-    time_limit: float | None = None,
-    gap: float | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
+    **options: Unpack[Options],
 ) -> Report:
     """Solves, and sets out the gain, the frontier, the price mix, the limits, the unserved and some of the picks.
 
     With `out`, the page is written to that .html file. `parameter`, `values` and `points` are those of `frontier`.
-    The other keywords are those of `solve`, and hold for each solve.
+    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
-    search, count = Search.of(solver, time_limit, gap, threads, progress), point_count(points)
+    search, count = Search.of(options), point_count(points)
     shop, model = bind(instance, model)
     file = None if out is None else Destination.of(out, (".html", ".htm"), shop.files)
     scope = Scope(shop.in_memory(), model)
