@@ -20,7 +20,7 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
     candidate, violations = _positions(table, "item", scope), []
     if scope.has_users:
         item, user = candidate, _positions(table, "user", scope)
-        candidate = _candidates(table, user, item, scope)
+        candidate = candidates(table, user, item, scope)
         violations = [
             Violation(
                 "candidate",
@@ -42,7 +42,8 @@ def _positions(table: Table, key: str, scope: Scope) -> Ints:
     return instance.known(unguarded, key)
 
 
-def _candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
+def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
+    """The candidate that each row of picks names, or -1."""
     instance, scores = scope.instance, scope.tables["scores"]
     known, keys = instance.pairs(), user * len(scope.tables["items"]) + item
     if "option" in scores:

@@ -1,0 +1,1 @@
+"""Judges slates by what customers went on to buy."""

@@ -1,0 +1,223 @@
+"""`evaluate`: from receipts, models and picks to an Evaluation."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from optrec import pipeline
+from optrec.clock import Clock
+from optrec.data import ids
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.data.options import ReadOptions
+from optrec.data.table import Table
+from optrec.effort import Progress, option
+from optrec.errors import InputError, counted
+from optrec.evaluation import exposure, policies
+from optrec.evaluation.bootstrap import Bootstrap
+from optrec.evaluation.ground import Ground, mismatch, union
+from optrec.evaluation.slates import Slates, picks_table
+from optrec.evaluation.stage import Stage
+from optrec.evaluation.tables import measure
+from optrec.model.model import Model
+from optrec.receipts.receipts import Receipts
+from optrec.result import files
+from optrec.result.result import Interrupted
+
+CAVEAT = (
+    "These are offline figures, and no A/B test. The customers never saw these slates, so a hit is something that "
+    "they bought anyway, under whatever the shop showed them then. Use this to choose what to test live."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """How some policies compare on held-out receipts. A policy is plain top-k, a model or a table of picks."""
+
+    metrics: pd.DataFrame
+    """A row for each metric and policy: `value` and the paired `change` from the baseline, each with an interval."""
+    exposure: pd.DataFrame
+    """Each price band's `share` of the picks, by cohort and policy, with `low` and `high`."""
+    users: pd.DataFrame
+    """The metrics of each policy for each user."""
+    picks: pd.DataFrame
+    """The picks that were judged, and whether each was `bought`."""
+    summary: dict[str, Any]
+    instance: Instance | None
+    """What the models were solved on."""
+    inputs: tuple[Path, ...] = field(default=())
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The values alone: a row for each metric, and a column for each policy."""
+        wide = self.metrics.pivot(index="metric", columns="policy", values="value")
+        return wide.reindex(index=self.metrics["metric"].unique(), columns=self.metrics["policy"].unique())
+
+    def write(self, folder: PathLike, format: str = "csv") -> None:
+        """Writes `metrics`, `exposure`, `by_user` and `picks` as CSV or Parquet, and `summary.json`."""
+        tables = {"metrics": self.metrics, "exposure": self.exposure, "by_user": self.users, "picks": self.picks}
+        with files.drafting(Path(folder), format, self.inputs) as draft:
+            draft.finish(tables, self.summary)
+            draft.publish(Path(folder))
+
+    def __repr__(self) -> str:
+        return f"Evaluation on {counted(self.summary['users'], 'user')}\n{self.table.round(4)}\n{CAVEAT}"
+
+
+def evaluate(
+    receipts: Any,
+    models: Any = None,
+    *,
+    picks: Any = None,
+    instance: Instance | PathLike | None = None,
+    split: Any = None,
+    held_out: bool = False,
+    k: int | None = None,
+    settings: Mapping[str, float | str] | None = None,
+    cohort: str | None = None,
+    bands: Sequence[float] | None = None,
+    resamples: int = 1_000,
+    confidence: float = 0.95,
+    seed: int = 0,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    reading: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **scoring: Any,
+) -> Evaluation:
+    """Compares plain top-k, some models and anyone's picks, by what customers bought later.
+
+    The receipts are cut at `split`, a time or the share to hold out (0.2), and the earlier part is scored with the
+    `scoring` keywords of `optrec.score`. With an `instance`, nothing is scored, and all the receipts are held out
+    unless there is a `split`. With `held_out` and no instance, only the `picks` are judged.
+
+    `models` and `picks` are each one, a list, or a mapping from names. `settings` go to every model that uses them,
+    and `k` is the size of a slate. `cohort` is a users column, and `bands` are the prices between the bands.
+    `time_limit` is for each solve. `reading` says how files of picks are written.
+    """
+    clock, bootstrap = Clock(), _bootstrap(resamples, confidence, seed)
+    edges = None if bands is None else exposure.Bands.given(bands)
+    asked = None if k is None else int(option("k", k, 0, lambda x: x in range(1, 10**6), "a whole number from 1"))
+    chosen = {} if models is None else policies.named_models(models)
+    given = {} if picks is None else policies.named_picks(picks)
+    outside = {name: picks_table(table, name, reading or ReadOptions()) for name, table in given.items()}
+    if held_out and instance is None and (chosen or not outside):
+        raise InputError("With every receipt held out, nothing is left to score. Give an instance, or picks alone.")
+    stage = Stage.of(Receipts.of(receipts), instance, split, scoring, threads, held_out=held_out)
+    if models is None and stage.instance is not None:
+        chosen = policies.named_models(pipeline.default_model(stage.instance))
+        chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
+    chosen = policies.with_settings(chosen, settings or {})
+    k = asked or policies.usual_size(chosen)
+    ground = _ground(stage, outside)
+    cohorts = exposure.cohorts(ground, stage.users, cohort)
+
+    search = {"solver": solver, "time_limit": time_limit, "gap": gap, "threads": threads, "progress": progress}
+    tables, solves = _solved(stage.instance, chosen, k, search)
+    for name, table in outside.items():
+        policies.claim(tables, name, table)
+    slates = {name: Slates.of(table, ground, stage.instance, k) for name, table in tables.items()}
+    price = ground.catalogue.price[: ground.catalogue.on_offer]
+    found = measure(slates, ground, k, _known(stage, slates), edges or exposure.Bands.thirds(price), cohorts, bootstrap)
+    summary = {
+        "caveat": CAVEAT,
+        "users": len(ground.users),
+        "purchases": len(ground.bought),
+        "k": k,
+        "baseline": next(iter(slates)),
+        **stage.periods,
+        "resamples": bootstrap.resamples,
+        "confidence": bootstrap.confidence,
+        "seed": bootstrap.seed,
+        "solves": solves,
+        "notes": [*stage.notes, *_notes(slates, solves, outside, stage, k)],
+        "seconds": clock.elapsed,
+    }
+    paths = [Path(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
+    return Evaluation(*found, summary, stage.instance, (*stage.files, *paths))
+
+
+def _bootstrap(resamples: int, confidence: float, seed: int) -> Bootstrap:
+    return Bootstrap(
+        int(option("resamples", resamples, 0, lambda x: x in range(100_001), "a whole number up to 100,000")),
+        option("confidence", confidence, 0.95, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.95"),
+        int(option("seed", seed, 0, lambda x: 0 <= x < 2**53 and x % 1 == 0, "a whole number from 0")),
+    )
+
+
+def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
+    """Refuses picks whose ids match nothing, which would otherwise just score 0."""
+    later = stage.later
+    columns = {key: [table.columns[key] for table in outside.values()] for key in ("user", "item")}
+    if stage.instance is None:
+        audience: pa.Array = ids.encode(union([ids.encode(columns["user"][0])[1], *columns["user"][1:]]))[1]
+        homes = {"user": later.users.ids, "item": later.items.ids}
+    else:
+        audience = stage.instance.tables["users"].columns["user"]
+        homes = {"user": audience, "item": stage.catalogue.ids}
+        if (ids.find(later.items.ids, stage.catalogue.ids) < 0).all():
+            raise mismatch("item", "the held-out receipts", later.items.ids, "the instance", stage.catalogue.ids)
+    for table in outside.values():
+        if not len(table):
+            raise InputError(f"{table.source}: there are no rows. Add some picks below the header.")
+        for key, home in homes.items():
+            if (ids.find(table.columns[key], home) < 0).all():
+                raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
+    return Ground.of(later, stage.known, audience, stage.catalogue.including([later.items.ids, *columns["item"]]))
+
+
+def _solved(
+    instance: Instance | None, models: Mapping[str, Model], k: int, search: Mapping[str, Any]
+) -> tuple[dict[str, Table], dict[str, dict[str, Any]]]:
+    """The picks of top-k and of each model, and how each solve ended."""
+    if instance is None:
+        return {}, {}
+    every = {f"top-{k}": policies.top_k(instance, k)}
+    for name, model in models.items():
+        policies.claim(every, name, policies.sized(model, k))
+    tables, solves = {}, {}
+    for name, model in every.items():
+        try:  # the baseline is exact, however roughly the models are solved
+            result = pipeline.solve(instance, model, **(search if name in models else {"threads": search["threads"]}))
+        except Interrupted:
+            raise KeyboardInterrupt from None
+        tables[name] = picks_table(result, name, ReadOptions())
+        solves[name] = {key: result.summary[key] for key in ("status", "gap", "served", "unserved", "seconds")}
+    return tables, solves
+
+
+def _known(stage: Stage, slates: Mapping[str, Slates]) -> set[str]:
+    known = {
+        name
+        for name in ("price", "profit", "score")
+        if any(not np.isnan(getattr(some, name)).all() for some in slates.values())
+    }
+    scores = np.zeros(1) if stage.instance is None else stage.instance.tables["scores"].numbers("score")
+    return known | ({"chance"} if "score" in known and 0 <= scores.min() <= scores.max() <= 1 else set())
+
+
+def _notes(
+    slates: Mapping[str, Slates], solves: Mapping[str, Any], outside: Mapping[str, Table], stage: Stage, k: int
+) -> list[str]:
+    notes, known = [], _known(stage, slates)
+    for name, some in slates.items():
+        if name in solves and solves[name]["status"] != "optimal":
+            notes.append(
+                f"{name}: the solve ended as {solves[name]['status']}, so these are not its proven best picks."
+            )
+        if some.cut:
+            notes.append(f"{name}: only the first {k} of a slate count, which leaves out {counted(some.cut, 'pick')}.")
+        for key in sorted(known - {"chance"}):
+            if blank := int(np.isnan(getattr(some, key)).sum()):
+                notes.append(f"{name}: no {key} is known for {counted(blank, 'pick')}. In sums it counts as 0.")
+    if outside or not stage.is_scored_here:
+        notes.append("Picks or scores made elsewhere are trusted not to have seen the held-out receipts.")
+    return notes

@@ -1,0 +1,111 @@
+"""Ranked picks from a model or from any other system, with the price, profit and score of each."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from optrec.arrays import Bools, Floats, Ints, descending, offsets_of, rising, run_starts
+from optrec.audit import outside
+from optrec.data import ids, spreadsheet
+from optrec.data.instance import Instance
+from optrec.data.options import ReadOptions
+from optrec.data.reading import read_table
+from optrec.data.table import Table
+from optrec.evaluation.ground import Catalogue, Ground
+from optrec.formulate.evaluate import Evaluator
+from optrec.formulate.fields import Sample
+from optrec.formulate.scope import Scope
+from optrec.model.expression import Name
+from optrec.model.model import Model
+from optrec.result.result import Result
+
+_ANY_MODEL = Model.define(maximize=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Slates:
+    """A row for each pick of a judged user, by user and rank. What is unknown is NaN."""
+
+    user: Ints
+    item: Ints
+    rank: Ints
+    """From 1."""
+    bought: Bools
+    price: Floats
+    profit: Floats
+    score: Floats
+    cut: int
+    """How many picks lay beyond the size that is judged."""
+
+    @classmethod
+    def of(cls, table: Table, ground: Ground, instance: Instance | None, k: int) -> "Slates":
+        """Each user's first k distinct items."""
+        user = ids.find(table.columns["user"], ground.users)
+        item = ids.find(table.columns["item"], ground.catalogue.ids)
+        rows = np.flatnonzero(user >= 0)
+        rows = rows[descending(_merit(table)[rows], user[rows])]
+        pairs = ground.pairs(user[rows], item[rows])
+        order = rising(pairs)
+        rows = rows[np.sort(order[run_starts(pairs[order])])]
+        rank = places(user[rows])
+        rows, cut, rank = rows[rank <= k], int((rank > k).sum()), rank[rank <= k]
+        user, item = user[rows], item[rows]
+        numbers = {"price": ground.catalogue.price[item], "profit": ground.catalogue.profit[item]}
+        numbers["score"] = np.full(len(rows), np.nan)
+        if instance is not None:
+            owner = ids.find(ground.users, instance.tables["users"].columns["user"])[user]
+            _look_up(numbers, table.take(rows), owner, np.where(item < ground.catalogue.on_offer, item, -1), instance)
+        return cls(user, item, rank, np.isin(ground.pairs(user, item), ground.bought), **numbers, cut=cut)
+
+
+def places(user: Ints) -> Ints:
+    """Each row's place among those of its user, from 1. Users must be rising."""
+    return np.arange(1, len(user) + 1) - offsets_of(np.bincount(user))[user]
+
+
+def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
+    """From a Result, a frame or a file."""
+    if isinstance(picks, Result):
+        picks = picks.picks[[key for key in ("user", "item", "option", "rank") if key in picks.picks]]
+    is_file = isinstance(picks, (str, os.PathLike))
+    table = read_table(Path(picks), options) if is_file else Table.from_frame(name, picks)
+    table = table.renamed({key: header for key, header in options.headers.items() if key not in table})
+    table.require("user", "item")
+    for key in ("user", "item"):
+        if len(blank := np.flatnonzero(ids.is_blank(table.columns[key]))):
+            raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
+        if is_file and pa.types.is_large_string(table.columns[key].type):
+            table = table.with_columns({key: spreadsheet.unguarded(table.columns[key])})
+    return table
+
+
+def catalogue_of(instance: Instance) -> Catalogue:
+    scope, items = Scope(instance, _ANY_MODEL).catalogue(), instance.tables["items"]
+    every = Sample(np.zeros(len(items), dtype=np.int64), np.arange(len(items)))
+    return Catalogue(items.columns["item"], len(items), *(_numbers(key, scope, every) for key in ("price", "profit")))
+
+
+def _merit(table: Table) -> Floats:
+    """What puts a user's picks in order. Where it ties, the rows' own order stands."""
+    if "rank" in table:
+        return -table.numbers("rank")
+    return table.numbers("score") if "score" in table else np.zeros(len(table))
+
+
+def _look_up(numbers: dict[str, Floats], table: Table, user: Ints, item: Ints, instance: Instance) -> None:
+    """Fills in what the instance says of the picks that are candidates, such as a personal price."""
+    scope, offered = Scope(instance, _ANY_MODEL), np.flatnonzero(item >= 0)
+    candidate = outside.candidates(table.take(offered), user[offered], item[offered], scope)
+    at, candidate = offered[candidate >= 0], candidate[candidate >= 0]
+    for key, column in numbers.items():
+        column[at] = _numbers(key, scope, Sample(user[at], item[at], candidate))
+
+
+def _numbers(name: str, scope: Scope, rows: Sample) -> Floats:
+    if (source := scope.find(Name(name))) is None:
+        return np.full(len(rows.item), np.nan)
+    return rows.each(Evaluator(scope, rows, blanks=True).read(source))

@@ -1,0 +1,101 @@
+"""Divides what the policies may know from what judges them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from optrec.data.files import PathLike, read
+from optrec.data.instance import Instance
+from optrec.data.table import Table
+from optrec.errors import InputError, listed
+from optrec.evaluation.ground import Catalogue
+from optrec.evaluation.slates import catalogue_of
+from optrec.receipts.lines import Lines
+from optrec.receipts.receipts import Receipts
+from optrec.scoring.scorer import Scorer
+from optrec.scoring.shop import Shop, score
+
+HELD_OUT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    earlier: Receipts | None
+    later: Receipts
+    instance: Instance | None
+    is_scored_here: bool
+    repeats: bool
+    """Whether buying an item again counts. If the slates may not offer it, it should not."""
+    catalogue: Catalogue
+
+    @classmethod
+    def of(
+        cls,
+        receipts: Receipts,
+        instance: Instance | PathLike | None,
+        split: Any,
+        scoring: Mapping[str, Any],
+        threads: int | None,
+        *,
+        held_out: bool,
+    ) -> "Stage":
+        if held_out and split is not None:
+            raise InputError("With every receipt held out there is nothing to split. Leave out one or the other.")
+        to_score = instance is None and not held_out
+        earlier, later = None, receipts
+        if to_score or split is not None:
+            earlier, later = receipts.split(HELD_OUT if split is None else split)
+        if earlier is not None and to_score:
+            shop, repeats = _scored(earlier, scoring, threads)
+            return cls(earlier, later, shop, True, repeats, catalogue_of(shop))
+        for name in scoring.keys() - {"repeats", "margin" if instance is None else ""}:
+            raise InputError(f"{name} is for scoring the receipts, and here they only judge. Leave it out.")
+        if instance is None:  # the prices only measure the picks, which are already made
+            found = Shop.of(later, scoring.get("margin")).money
+            catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), found.price, found.profit)
+            return cls(None, later, None, False, True, catalogue)
+        shop = (instance if isinstance(instance, Instance) else read(instance)).in_memory()
+        if "scores" not in shop.tables:
+            raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
+        return cls(earlier, later, shop, False, bool(scoring.get("repeats")), catalogue_of(shop))
+
+    @property
+    def known(self) -> Lines | None:
+        """The purchases that do not count again."""
+        return None if self.earlier is None or self.repeats else self.earlier.sales
+
+    @property
+    def users(self) -> Table | None:
+        return self.later.users.given if self.instance is None else self.instance.tables["users"]
+
+    @property
+    def periods(self) -> dict[str, list[str]]:
+        return {"earlier": list(self.earlier.period) if self.earlier else [], "held_out": list(self.later.period)}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [*self.later.notes, *(self.instance.notes if self.instance else ())]
+        if self.known is not None:
+            notes.append("Only a customer's first purchase of an item counts. To count them all, give --repeats.")
+        for side in (self.later.users, self.later.items) if self.is_scored_here else ():
+            table = self.instance.tables[f"{side.key}s"] if self.instance else ()
+            if late := [name for name in side.seen if name in table and name not in (side.given or ())]:
+                notes.append(
+                    f"Each {side.key}'s {listed(late)} is as on its latest line, which may be held out. "
+                    f"If that changes over time, give the earlier value in a list of {side.key}s."
+                )
+        return list(dict.fromkeys(notes))
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (*self.later.files, *(self.instance.files if self.instance else ()))
+
+
+def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, bool]:
+    """The instance, and whether it offers what has been bought before."""
+    if not isinstance(scorer := scoring.get("method"), Scorer):
+        return score(earlier, threads=threads, **scoring), bool(scoring.get("repeats"))
+    if scorer.is_fitted:
+        raise InputError("A fitted Scorer may have seen the held-out receipts. Give one that is not yet fitted.")
+    return score(earlier, **scoring), scorer.settings.repeats
