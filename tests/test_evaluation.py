@@ -194,6 +194,11 @@ def test_a_fault_is_named(keywords, message):
         optrec.evaluate(BOUGHT, **{"instance": SHOP} | keywords)
 
 
+def test_a_label_that_may_come_from_the_later_part_is_named():
+    labelled = from_receipts(TILL.lines.merge(TILL.items[["item", "category"]]), [])
+    assert any("may be held out, gives its category" in note for note in labelled.summary["notes"])
+
+
 def test_a_scorer_that_has_seen_everything_is_refused():
     with pytest.raises(InputError, match="may have seen the held-out"):
         optrec.evaluate(TILL.lines, method=Scorer("bestsellers").fit(TILL.lines))

@@ -1,6 +1,6 @@
 """Divides what the policies may know from what judges them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from optrec.evaluation.ground import Catalogue
 from optrec.evaluation.slates import catalogue_of
 from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
+from optrec.receipts.register import Register
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.shop import Shop, score
 
@@ -78,18 +79,23 @@ class Stage:
         notes = [*self.later.notes, *(self.instance.notes if self.instance else ())]
         if self.known is not None:
             notes.append("Only a customer's first purchase of an item counts. To count them all, give --repeats.")
-        for side in (self.later.users, self.later.items) if self.is_scored_here else ():
-            table = self.instance.tables[f"{side.key}s"] if self.instance else ()
-            if late := [name for name in side.seen if name in table and name not in (side.given or ())]:
-                notes.append(
-                    f"Each {side.key}'s {listed(late)} is as on its latest line, which may be held out. "
-                    f"If that changes over time, give the earlier value in a list of {side.key}s."
-                )
+        if self.instance is not None and self.is_scored_here:
+            notes += [*_hindsight(self.later.users, self.instance), *_hindsight(self.later.items, self.instance)]
         return list(dict.fromkeys(notes))
 
     @property
     def files(self) -> tuple[Path, ...]:
         return (*self.later.files, *(self.instance.files if self.instance else ()))
+
+
+def _hindsight(side: Register, instance: Instance) -> Iterator[str]:
+    """Warns of labels that the instance took from the receipts, which keep only the latest of each."""
+    taken = [name for name in side.seen if name in instance.tables[f"{side.key}s"] and name not in (side.given or ())]
+    if late := [name for name in taken if name != "name"]:
+        yield (
+            f"Each {side.key}'s latest line, which may be held out, gives its {listed(late)}. "
+            f"If such labels change over time, give the earlier ones in a list of {side.key}s."
+        )
 
 
 def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, bool]:
