@@ -20,7 +20,7 @@ from optrec.arrays import Ints
 from optrec.data.encoding import as_utf8
 from optrec.data.layout import HEADER_ROWS, header_row, known_names
 from optrec.data.options import ReadOptions
-from optrec.data.table import Table
+from optrec.data.table import Table, contiguous
 from optrec.errors import InputError, counted
 
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -47,8 +47,10 @@ def read_delimited(path: Path, usual_separator: str, options: ReadOptions) -> Ta
     except csv.Error as error:
         raise InputError(f"{source} cannot be read ({error}). Check the quotes in its first rows.") from error
     columns, lines = _regular(data, separator, header) or _irregular(data, separator, header, source)
-    if b" " in data:
-        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    spaced = b" " in data
+    del data  # a large file is held once, and one column of it twice
+    for at, column in enumerate(columns):
+        columns[at] = contiguous(pa.chunked_array(pc.utf8_trim_whitespace(column) if spaced else column))
     if separator == ",":
         _refuse_spills(columns, lines, header, source)
     table = Table.from_arrow(source, pa.table(columns, header.cells), lines=lines)

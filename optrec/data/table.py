@@ -68,7 +68,7 @@ class Table:
             if name in columns:
                 raise InputError(f"{source}: two columns are called {name!r}. Rename or remove one.")
             if name:
-                columns[name] = _plain(column)
+                columns[name] = contiguous(column)
         whole = cls(source, columns, np.arange(first_line, first_line + table.num_rows) if lines is None else lines)
         empty = np.ones(table.num_rows, dtype=np.bool_)
         for column in columns.values():
@@ -233,10 +233,10 @@ def arrow_column(series: "pd.Series[Any]") -> pa.Array:
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
         column = pa.array(series.astype("string"), from_pandas=True)
-    return _plain(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
+    return contiguous(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
 
 
-def _plain(column: pa.ChunkedArray) -> pa.Array:
+def contiguous(column: pa.ChunkedArray) -> pa.Array:
     """One contiguous array, with one type for all kinds of text."""
     if pa.types.is_dictionary(column.type):
         values = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from optrec.errors import InputError
+from optrec.errors import InputError, missing_extra
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ def hire(threads: int, cluster: Any) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError as error:
-        raise InputError('Running on a cluster needs Dask. In the optrec folder, run: pip install ".[dask]"') from error
+        raise missing_extra("dask", "Running on a cluster") from error
     if isinstance(cluster, distributed.Client):
         yield _on(cluster)
     elif not isinstance(cluster, str):

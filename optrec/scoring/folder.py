@@ -123,7 +123,12 @@ def _write(parts: Iterable[pa.Table], path: Path, progress: Progress | None = No
         spreadsheet.guarded(pa.array(first.column_names)).to_pylist() if path.suffix == ".csv" else first.column_names
     )
     schema = first.rename_columns(names).schema
-    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, schema) as writer:
+    repeating = {"use_dictionary": [name for name in names if name != "score"], "write_statistics": ["user"]}
+    with (
+        csv.CSVWriter(path, schema)
+        if path.suffix == ".csv"
+        else parquet.ParquetWriter(path, schema, **repeating) as writer
+    ):
         for part in chain([first], rest):
             writer.write_table(part.rename_columns(names))
             rows += len(part)

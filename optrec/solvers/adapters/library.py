@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
 from optrec.arrays import Floats
-from optrec.errors import InputError
+from optrec.errors import InputError, missing_extra
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
@@ -69,8 +69,7 @@ def load(library: str) -> Library:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != library:
             raise
-        advice = f'In optrec\'s source folder, run: pip install ".[{library}]"'
-        raise InputError(f"{LIBRARIES[library]} is not installed. {advice}") from None
+        raise missing_extra(library, LIBRARIES[library]) from None
 
 
 def family(solver: str) -> str:

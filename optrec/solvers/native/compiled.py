@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
+from optrec.jit import compiled
 from optrec.solvers.native.references import by_reference
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -99,7 +99,4 @@ def entry_point(function: F, sources: list[Path]) -> F:
 
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     entry.__qualname__ = f"{function.__name__}_{digest[:16]}"
-    try:
-        return cast(F, numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True)(entry))
-    except RuntimeError:  # no folder is writable
-        return cast(F, numba.njit(nogil=True, no_cfunc_wrapper=True)(entry))
+    return cast(F, compiled(entry))
