@@ -186,6 +186,7 @@ def test_settings_reach_the_models_that_use_them_and_k_follows_the_first():
         ({"picks": pd.DataFrame({"customer": ["u"], "item": "a"})}, "no 'user' column"),
         ({"instance": None, "held_out": True}, "nothing is left to score"),
         ({"instance": "shop"}, "No item in the held-out receipts"),
+        ({"instance": SCORES}, "not a DataFrame"),
         ({"instance": "warehouse"}, "has no scores"),
     ],
 )
@@ -218,4 +219,5 @@ def test_the_command_line(cli, tmp_path, monkeypatch):
         assert table[policy].to_dict() == pytest.approx(expected.table["a"].to_dict())
     assert json.loads((tmp_path / "out/summary.json").read_text())["held_out"][0] >= SPLIT
     assert cli("evaluate", "lines.csv", "--held-out", "--picks", "mine.csv", "--resamples", "0")[0] == 0
+    assert "it is a file" in cli("evaluate", "lines.csv", "--model", "selection", "--out", "mine.csv")[2]
     assert "one --model for each" in cli("evaluate", "lines.csv", "--model", "win-win,trust")[2]

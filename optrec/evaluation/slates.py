@@ -23,7 +23,8 @@ from optrec.model.expression import Name
 from optrec.model.model import Model
 from optrec.result.result import Result
 
-_ANY_MODEL = Model.define(maximize=1)
+ANY_MODEL = Model.define(maximize=1)
+"""For reading columns, which needs a scope and so a model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
 
 
 def catalogue_of(instance: Instance) -> Catalogue:
-    scope, items = Scope(instance, _ANY_MODEL).catalogue(), instance.tables["items"]
+    scope, items = Scope(instance, ANY_MODEL).catalogue(), instance.tables["items"]
     every = Sample(np.zeros(len(items), dtype=np.int64), np.arange(len(items)))
     return Catalogue(items.columns["item"], len(items), *(_numbers(key, scope, every) for key in ("price", "profit")))
 
@@ -98,7 +99,7 @@ def _merit(table: Table) -> Floats:
 
 def _look_up(numbers: dict[str, Floats], table: Table, user: Ints, item: Ints, instance: Instance) -> None:
     """Fills in what the instance says of the picks that are candidates, such as a personal price."""
-    scope, offered = Scope(instance, _ANY_MODEL), np.flatnonzero(item >= 0)
+    scope, offered = Scope(instance, ANY_MODEL), np.flatnonzero(item >= 0)
     candidate = outside.candidates(table.take(offered), user[offered], item[offered], scope)
     at, candidate = offered[candidate >= 0], candidate[candidate >= 0]
     for key, column in numbers.items():

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from optrec.data.files import PathLike, read
+from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, listed
 from optrec.evaluation.ground import Catalogue
-from optrec.evaluation.slates import catalogue_of
+from optrec.evaluation.slates import ANY_MODEL, catalogue_of
+from optrec.pipeline import bind
 from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
 from optrec.receipts.register import Register
@@ -56,7 +57,7 @@ class Stage:
             found = Shop.of(later, scoring.get("margin")).money
             catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), found.price, found.profit)
             return cls(None, later, None, False, True, catalogue)
-        shop = (instance if isinstance(instance, Instance) else read(instance)).in_memory()
+        shop = bind(instance, ANY_MODEL)[0].in_memory()
         if "scores" not in shop.tables:
             raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
         return cls(earlier, later, shop, False, bool(scoring.get("repeats")), catalogue_of(shop))

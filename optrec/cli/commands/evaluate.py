@@ -3,6 +3,7 @@
 import math
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optrec
@@ -54,6 +55,7 @@ def run(options: Namespace) -> int:
     from optrec.data.options import ReadOptions
     from optrec.data.table import column_names
     from optrec.evaluation.policies import claim, named_picks
+    from optrec.result.files import drafting
 
     models, picks = [_model(text) for text in options.model], dict[str, Any]()
     for text in options.picks:
@@ -61,6 +63,9 @@ def run(options: Namespace) -> int:
         claim(picks, *(named_picks(text).popitem() if os.path.exists(text) or not file else (name, file)))
     plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
     receipts = shared.receipts(options, options.receipts)
+    if options.out:
+        with drafting(Path(options.out), options.out_format, receipts.files):
+            pass  # a folder that cannot be used is refused before the work
     with progress_bar() as progress:
         evaluation = optrec.evaluate(
             receipts,
