@@ -4,15 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from optrec.analysis.explain import explain
+    from optrec.analysis.explanation import Explanation
+    from optrec.analysis.frontier import frontier
+    from optrec.analysis.pareto import pareto
     from optrec.data.files import read
     from optrec.data.instance import Instance
     from optrec.errors import CheckError, InputError
+    from optrec.evaluation.evaluate import Evaluation, evaluate
     from optrec.handover.export import Export, export
     from optrec.handover.live import LiveModel, to_pulp, to_pyomo
     from optrec.model.model import Model
     from optrec.pipeline import check, solve
     from optrec.realtime.recommender import Recommender, Slate
     from optrec.receipts.receipts import Receipts
+    from optrec.reporting.page import Report, report
     from optrec.result.result import Interrupted, Result, Verdict
     from optrec.scoring.calibration import Calibration
     from optrec.scoring.outside import calibrate
@@ -22,6 +28,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Calibration",
     "CheckError",
+    "Evaluation",
+    "Explanation",
     "Export",
     "InputError",
     "Instance",
@@ -30,14 +38,20 @@ __all__ = [
     "Model",
     "Receipts",
     "Recommender",
+    "Report",
     "Result",
     "Scorer",
     "Slate",
     "Verdict",
     "calibrate",
     "check",
+    "evaluate",
+    "explain",
     "export",
+    "frontier",
+    "pareto",
     "read",
+    "report",
     "score",
     "solve",
     "to_pulp",
@@ -59,7 +73,7 @@ _HOMES = {
     "pipeline": ("check", "solve"),
     "realtime.recommender": ("Recommender", "Slate"),
     "receipts.receipts": ("Receipts",),
-    "reporting.page": ("report",),
+    "reporting.page": ("report", "Report"),
     "result.result": ("Interrupted", "Result", "Verdict"),
     "scoring.calibration": ("Calibration",),
     "scoring.outside": ("calibrate",),

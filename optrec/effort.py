@@ -66,6 +66,17 @@ class Effort:
     """The most nodes × nonzeros for a MIP solver to search in one block."""
     progress: Progress = field(default_factory=Progress)
 
+    @classmethod
+    def chosen(cls, time_limit: Any, gap: Any, threads: Any, progress: Progress | None) -> "Effort":
+        """From the user's options, with a clock that starts now."""
+        return cls(
+            gap=option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
+            gap_is_default=gap is None,
+            threads=thread_count(threads),
+            clock=Clock(option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
+            progress=progress or Progress(),
+        )
+
     @property
     def bounded(self) -> bool:
         """Whether to give up after a set amount of work."""

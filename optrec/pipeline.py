@@ -16,12 +16,11 @@ from optrec import decimals
 from optrec.attainable import formulated
 from optrec.audit import outside
 from optrec.audit.audit import Violation, audit
-from optrec.clock import Clock
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
 from optrec.data.reading import read_table
 from optrec.data.table import Table, column_name
-from optrec.effort import Effort, Progress, option, thread_count
+from optrec.effort import Effort, Progress, thread_count
 from optrec.errors import InputError
 from optrec.formulate.scope import Scope
 from optrec.job import Job
@@ -66,13 +65,7 @@ def solve(
     Ctrl-C raises `Interrupted`, a KeyboardInterrupt whose `result` is the best answer so far.
     """
     auto.named(solver)
-    effort = Effort(
-        gap=option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
-        gap_is_default=gap is None,
-        threads=thread_count(threads),
-        clock=Clock(option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
-        progress=progress or Progress(),
-    )
+    effort = Effort.chosen(time_limit, gap, threads, progress)
     shop, model = bind(instance, model)
     keep = [keep] if isinstance(keep, str) else list(keep)
     with ExitStack() as stack:
@@ -88,7 +81,7 @@ def solve(
         partitions: Sequence[cut.Partition]
         if parted:
             scratch = draft.scratch if draft else stack.enter_context(_temporary_folder())
-            partitions = cut.cut(shop, _columns_to_read(model, keep), workers, scratch, effort)
+            partitions = cut.cut(shop, columns_to_read([model], keep), workers, scratch, effort)
             quiet, spill = replace(effort, threads=1, progress=Progress()), workers.remote or shop.stored
             job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None, True)
         else:
@@ -115,9 +108,11 @@ def _temporary_folder() -> Iterator[Path]:
             raise InputError(f"Cannot use {folder}: {error.strerror or error}. {advice}") from error
 
 
-def _columns_to_read(model: Model, keep: Sequence[str]) -> list[str]:
+def columns_to_read(models: Sequence[Model], keep: Sequence[str] = ()) -> list[str]:
+    """Those of a stored scores table that these models may need."""
     kept = [column_name(name).removeprefix("scores.") for name in keep]
-    return ["user", "item", "score", "option", "price", "cost", "profit", *model.names(), *kept]
+    named = [name for model in models for name in model.names()]
+    return ["user", "item", "score", "option", "price", "cost", "profit", *named, *kept]
 
 
 def _gathered(task: str, parts: Iterator[Any], total: int, effort: Effort) -> list[Any]:

@@ -195,9 +195,10 @@ def test_a_fault_is_named(keywords, message):
         optrec.evaluate(BOUGHT, **{"instance": SHOP} | keywords)
 
 
-def test_a_label_that_may_come_from_the_later_part_is_named():
-    labelled = from_receipts(TILL.lines.merge(TILL.items[["item", "category"]]), [])
-    assert any("may be held out, gives its category" in note for note in labelled.summary["notes"])
+def test_labels_come_from_the_earlier_part():
+    late = TILL.lines["time"] > TILL.lines["time"].quantile(0.9)
+    labelled = from_receipts(TILL.lines.assign(category=late.map({False: "early", True: "late"})), [])
+    assert set(labelled.instance.items["category"]) == {"early"}
 
 
 def test_a_scorer_that_has_seen_everything_is_refused():

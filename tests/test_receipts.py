@@ -145,3 +145,9 @@ def test_prices_profits_and_budgets_worked_by_hand():
 def test_a_price_follows_a_rise():
     sales = pd.DataFrame({"user": "u", "item": "a", "time": range(100), "price": [1.0] * 80 + [1.2] * 20})
     assert estimate(Receipts(sales), None).price.tolist() == [1.2]
+
+
+def test_the_earlier_part_has_no_label_from_a_later_line():
+    receipts = Receipts(lines("u a 1 silver, u a 5 gold, v a 6 gold", "user item time segment"))
+    assert receipts.users.seen["segment"].to_pylist() == ["gold", "gold"]
+    assert receipts.split(3)[0].users.seen["segment"].to_pylist() == ["silver", None]

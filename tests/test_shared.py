@@ -134,3 +134,11 @@ def test_the_same_input_gives_the_same_picks():
     shop, model = campaign("many", users=1_300)
     shuffled = Instance(*(table.sample(frac=1, random_state=0) for table in (shop.items, shop.users, shop.scores)))
     pd.testing.assert_frame_equal(*(optrec.solve(s, model, threads=n).picks for s, n in ((shop, 1), (shuffled, 2))))
+
+
+def test_a_limit_whose_keys_are_all_blank_binds_nobody(any_solver):
+    shop = optrec.read("last-cake")
+    model = optrec.Model.load(shop.model)
+    blank = optrec.Instance(shop.items.assign(kind=""), shop.users, shop.scores)
+    found = optrec.solve(blank, model.limit("kinds", per=["user", "kind"], max=0), solver=any_solver)
+    assert found.objective == optrec.solve(shop, model, solver=any_solver).objective

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-import numpy as np
-
-from optrec.clock import Clock
 from optrec.data.instance import Instance
-from optrec.effort import Effort, Progress, option, thread_count
+from optrec.effort import Effort, Progress
 from optrec.model.model import Model
 from optrec.pipeline import solve
 from optrec.result.result import Result
@@ -44,9 +41,7 @@ class Search:
 
     def effort(self) -> Effort:
         """With a clock that starts now."""
-        seconds = option("time_limit", self.time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")
-        gap = option("gap", self.gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%")
-        return Effort(gap, self.gap is None, thread_count(self.threads), Clock(seconds), None, self.progress.aside())
+        return Effort.chosen(self.time_limit, self.gap, self.threads, self.progress.aside())
 
     def solve(self, instance: Instance, model: Model, keep: Sequence[str] = ()) -> Result:
         options: dict[str, Any] = {name: getattr(self, name) for name in ("solver", "time_limit", "gap", "threads")}

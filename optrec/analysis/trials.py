@@ -30,6 +30,7 @@ from optrec.model.model import Model
 from optrec.partitions import cut
 from optrec.partitions.splittable import splittable
 from optrec.partitions.workers import hire
+from optrec.pipeline import columns_to_read
 from optrec.result.assemble import totals
 from optrec.result.result import Result
 from optrec.result.section import Answer, checked_answer
@@ -168,10 +169,8 @@ def _by_partition(
         return [prepared.run(quiet, model) for model in models]
 
     auto.warm_up(search.solver, effort)
-    columns = ["user", "item", "option", "score", "price", "cost", "profit"]
-    columns += [name for model in models for name in model.names()]
     with tempfile.TemporaryDirectory(prefix="optrec-") as scratch, hire(effort.threads, None) as workers:
-        partitions = cut.cut(instance, columns, workers, Path(scratch), effort)
+        partitions = cut.cut(instance, columns_to_read(models), workers, Path(scratch), effort)
         search.progress.start(task, len(partitions) * len(models))
         return list(zip(*workers.map(run, partitions), strict=True))
 

@@ -33,7 +33,7 @@ def problem(options: Namespace) -> tuple["Instance", "Model"]:
 
     if options.instance is None and options.items is None:
         raise InputError("Name an instance: a folder of tables, or a bundled one such as `shop`.")
-    settings = {name: _number_or_text(value) for name, value in options.set}
+    settings = {name: number_or_text(value) for name, value in options.set}
     if options.beta is not None:
         settings["beta"] = options.beta
     # A named model is loaded first, so that a typo in it need not wait for large tables.
@@ -145,7 +145,7 @@ def chosen(name: str, known: dict[str, Path], kind: str) -> Path:
     return known[name]
 
 
-def _number_or_text(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
     if re.match(r"0\d", text):  # a code such as 007
         return text
     try:

@@ -1,6 +1,6 @@
 """Divides what the policies may know from what judges them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,13 +8,12 @@ from typing import Any
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.data.table import Table
-from optrec.errors import InputError, listed
+from optrec.errors import InputError
 from optrec.evaluation.ground import Catalogue
 from optrec.evaluation.slates import ANY_MODEL, catalogue_of
 from optrec.pipeline import bind
 from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
-from optrec.receipts.register import Register
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.shop import Shop, score
 
@@ -80,23 +79,11 @@ class Stage:
         notes = [*self.later.notes, *(self.instance.notes if self.instance else ())]
         if self.known is not None:
             notes.append("Only a customer's first purchase of an item counts. To count them all, give --repeats.")
-        if self.instance is not None and self.is_scored_here:
-            notes += [*_hindsight(self.later.users, self.instance), *_hindsight(self.later.items, self.instance)]
         return list(dict.fromkeys(notes))
 
     @property
     def files(self) -> tuple[Path, ...]:
         return (*self.later.files, *(self.instance.files if self.instance else ()))
-
-
-def _hindsight(side: Register, instance: Instance) -> Iterator[str]:
-    """Warns of labels that the instance took from the receipts, which keep only the latest of each."""
-    taken = [name for name in side.seen if name in instance.tables[f"{side.key}s"] and name not in (side.given or ())]
-    if late := [name for name in taken if name != "name"]:
-        yield (
-            f"Each {side.key}'s latest line, which may be held out, gives its {listed(late)}. "
-            f"If such labels change over time, give the earlier ones in a list of {side.key}s."
-        )
 
 
 def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, bool]:

@@ -39,7 +39,7 @@ class GroupedSum:
         """The lower and upper bounds of these groups."""
 
         def at(bound: Floats) -> Floats:
-            found = bound[block if bound.shape[0] > 1 else 0, group if bound.shape[1] > 1 else 0]
+            found = bound[block if bound.shape[0] != 1 else 0, group if bound.shape[1] != 1 else 0]
             return np.broadcast_to(found, group.shape)
 
         return at(self.lower), at(self.upper)

@@ -2,15 +2,16 @@
 
 import json
 import os
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from optrec import decimals
+from optrec.data.destination import Destination
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.errors import InputError, counted, listed
@@ -56,7 +57,7 @@ def export(
         raise InputError(f"Cannot export to {given}. Name a file that ends in .lp or .mps.")
     path, (shop, bound_model) = Path(path), bind(instance, model)
     inputs = [*shop.files, *(Path(given) for given in (model, shop.model) if isinstance(given, (str, os.PathLike)))]
-    _refuse_unusable(path, inputs)
+    destination = Destination.of(path, list(WRITERS), inputs)
     scope = Scope(shop.in_memory(), bound_model)
     statement, suffix = state(scope, user), path.suffix.lower()
     users = scope.tables["users"].columns["user"] if scope.has_users else []
@@ -65,7 +66,7 @@ def export(
     comments = [f"Written by optrec from the model {_quoted(bound_model.name)}.", *notes]
     comments += [f"User {_quoted(user)} is unserved: {_quoted(why)}" for user, why in unserved.items()]
     comments += [f"{word} is the {kind} {_quoted(text)}" for (kind, word), text in statement.changed.items()]
-    _write(path, WRITERS[suffix](statement.linear, _safe(comments), minimize=minimize))
+    destination.write(partial(_write, WRITERS[suffix](statement.linear, _safe(comments), minimize=minimize)))
     variables = pd.DataFrame({"name": statement.linear.names[: len(statement.candidate)]} | statement.keys)
     return Export(path, variables, len(statement.linear.rows), unserved, notes)
 
@@ -102,25 +103,6 @@ def _safe(comments: Iterable[str]) -> list[str]:
     return lines
 
 
-def _refuse_unusable(path: Path, inputs: Iterable[Path]) -> None:
-    if not os.path.isdir(path.parent):
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Make it, or choose another.")
-    if not os.path.exists(path):
-        return
-    if not path.is_file():
-        raise InputError(f"Cannot write {path}: it is not a file. Choose another name.")
-    if any(os.path.exists(source) and path.samefile(source) for source in inputs):
-        raise InputError(f"Cannot write {path}: it is an input. Choose another name.")
-
-
-def _write(path: Path, lines: Iterable[str]) -> None:
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".optrec-{uuid.uuid4().hex[:12]}")
-    try:
-        with draft.open("w", encoding="ascii", newline="\n") as file:
-            file.writelines(f"{line}\n" for line in lines)
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Nothing there was changed.") from error
-    finally:
-        draft.unlink(missing_ok=True)
+def _write(lines: Iterable[str], path: Path) -> None:
+    with path.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in lines)

@@ -39,9 +39,9 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
     price = fill(price, decimals.add(cost, profit))
     price = fill(price, _cents(paid), "The price of {} is the median paid in the latest sales.")
     profit = fill(profit, decimals.add(price, -cost))
-    profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
+    profit = fill(profit, _cents(rate * price, price), "The profit of {} follows the margin of the latest sales.")
     if margin is not None:
-        profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
+        profit = fill(profit, _cents(margin * price, price), f"The profit of {{}} is {100 * margin:g}% of the price.")
     return Money(price, profit, _budgets(receipts, price, notes), notes)
 
 
@@ -98,7 +98,7 @@ def _medians(values: Floats, group: Codes, groups: int) -> Floats:
     return np.asarray((ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]) / 2)
 
 
-def _cents(money: Floats) -> Floats:
-    """Whole cents, unless that would lose most of it, as with a price by the gram."""
+def _cents(money: Floats, price: Floats | None = None) -> Floats:
+    """Whole cents, in which proofs come far sooner; unless the price is tiny, as one by the gram is."""
     steady = money.round(9)  # so that the order of a sum cannot tip a half cent
-    return np.where(abs(steady) < 0.05, steady.round(6), steady.round(2))
+    return np.where(abs(steady if price is None else price) < 0.01, steady.round(6), steady.round(2))

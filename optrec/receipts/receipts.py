@@ -23,7 +23,7 @@ from optrec.errors import InputError, counted, listed
 from optrec.receipts import parsing, times
 from optrec.receipts.headers import recognised
 from optrec.receipts.lines import Event, Lines
-from optrec.receipts.register import Register
+from optrec.receipts.register import Register, Sighting
 
 
 class Receipts:
@@ -158,6 +158,8 @@ class Receipts:
         """Some of the lines, with the same lists of products and customers."""
         part = copy(self)
         part.lines = self.lines.take(lines)
+        if part.lines.time is not None and len(part):
+            part.users, part.items = (replace(side, until=part.lines.time.max()) for side in (self.users, self.items))
         for cached in ("net", "sales"):
             vars(part).pop(cached, None)
         return part
@@ -225,24 +227,25 @@ def _in_order(found: Mapping[str, Any]) -> Ints:
 
 
 def _described(register: Register, lines: Lines, order: Ints, parts: list[Table]) -> Register:
-    """With the spare columns of each one's latest line, of the purchases by known customers if there are any."""
+    """With the spare columns of each one's latest and first lines."""
     used = {"user", "item", "basket", "time", "event", *parsing.MEASURES}
-    spare = [name for name in parts[0].columns if name not in used and all(name in table for table in parts)]
+    spare = {}
+    for name in parts[0].columns:
+        columns = [table.columns[name] for table in parts if name in table and name not in used]
+        if len(columns) == len(parts) and not any(pa.types.is_nested(column.type) for column in columns):
+            alike = len({column.type for column in columns}) == 1
+            spare[name] = pa.chunked_array(columns if alike else map(ids.text, columns))
     if not spare:
         return register
-    owner = getattr(lines, register.key)
-    age = 0 if lines.time is None else np.ptp(lines.time) + 1
-    merit = (0 if lines.time is None else lines.time) + ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (
-        age + 1
-    )
-    best, row = np.full(len(register) + 1, -np.inf), np.full(len(register) + 1, -1)
-    np.maximum.at(best, owner, merit)
-    latest = np.flatnonzero(merit == best[owner])
-    row[owner[latest]] = order[latest]
-    rows, seen = pa.array(row[:-1], mask=row[:-1] < 0), {}
-    for name in spare:
-        columns = [table.columns[name] for table in parts]
-        if not any(pa.types.is_nested(column.type) for column in columns):
-            alike = len({column.type for column in columns}) == 1
-            seen[name] = pa.chunked_array(columns if alike else map(ids.text, columns)).take(rows).combine_chunks()
-    return replace(register, seen=seen)
+    owner, time = getattr(lines, register.key), np.zeros(len(lines)) if lines.time is None else lines.time
+    # Other lines may have a remark where the name should be, so a customer's purchase comes before any of them.
+    preference = ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (np.ptp(time) + 1)
+    sightings = []
+    for merit in (preference + time, preference - time):
+        best, line = np.full(len(register) + 1, -np.inf), np.full(len(register) + 1, -1)
+        np.maximum.at(best, owner, merit)
+        chosen = np.flatnonzero(merit == best[owner])
+        line[owner[chosen]] = chosen
+        rows = pa.array(order[line[:-1]], mask=line[:-1] < 0)
+        sightings.append(Sighting(time[line[:-1]], {name: x.take(rows).combine_chunks() for name, x in spare.items()}))
+    return replace(register, sightings=tuple(sightings))

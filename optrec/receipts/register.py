@@ -2,16 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.data import ids
 from optrec.data.instance import in_id_order
 from optrec.data.table import Labels, Table, column_name
 from optrec.errors import InputError, suggest
+
+
+class Sighting(NamedTuple):
+    """One line of the receipts for each product or customer."""
+
+    time: Floats
+    columns: dict[str, pa.Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,14 +31,16 @@ class Register:
     """Those in the list, in id order, and then the others."""
     given: Table | None
     """The shop's list, whose rows are the first of the ids."""
-    seen: dict[str, pa.Array]
-    """The other columns of the receipts, as on each one's latest line."""
+    sightings: tuple[Sighting, ...] = ()
+    """The latest lines, and the first."""
+    until: float = np.inf
+    """Later lines are not to be known."""
 
     @classmethod
     def of(cls, key: str, given: Table | None, names: pa.Array) -> tuple["Register", Ints]:
         """Also gives the place of each of the names from the receipts."""
         if given is None:
-            return cls(key, names, None, {}), np.arange(len(names))
+            return cls(key, names, None), np.arange(len(names))
         given = in_id_order(given, key)
         listed = given.columns[key]
         place = ids.find(names, listed)
@@ -40,13 +52,24 @@ class Register:
         if len(others := names.filter(place < 0)):
             place[place < 0] = len(listed) + np.arange(len(others))
             listed = ids.joined([listed, others])
-        return cls(key, listed, given, {}), place
+        return cls(key, listed, given), place
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __contains__(self, name: str) -> bool:
         return name in self.seen or (self.given is not None and name in self.given)
+
+    @cached_property
+    def seen(self) -> dict[str, pa.Array]:
+        """The other columns of the receipts, as on each one's latest line, or else first, that may be known."""
+        found: dict[str, pa.Array] = {}
+        for time, columns in reversed(self.sightings):
+            known = time <= self.until
+            found = {
+                name: pc.if_else(known, x, found.get(name, pa.scalar(None, x.type))) for name, x in columns.items()
+            }
+        return found
 
     @property
     def listed(self) -> Bools:

@@ -15,6 +15,7 @@ from optrec.analysis.costs import limit_costs
 from optrec.analysis.frontier import point_count, sweep
 from optrec.analysis.search import Options, Search
 from optrec.analysis.seat import telling_columns
+from optrec.data.destination import Destination
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.errors import InputError, counted
@@ -24,7 +25,6 @@ from optrec.pipeline import bind
 from optrec.reporting import chapters, gain
 from optrec.reporting.parts import Chapter
 from optrec.result import wording
-from optrec.result.destination import Destination
 from optrec.result.figures import clipped
 from optrec.result.result import Result
 

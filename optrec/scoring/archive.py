@@ -16,8 +16,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from optrec.data.destination import Destination
 from optrec.errors import InputError
-from optrec.result.destination import Destination
 
 FORMAT = 1
 

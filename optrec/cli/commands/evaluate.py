@@ -95,7 +95,7 @@ def _model(text: str) -> "Model":
 
 
 def _settings(pairs: list[tuple[str, str]]) -> dict[str, float | str]:
-    return {name: shared._number_or_text(value) for name, value in pairs}
+    return {name: shared.number_or_text(value) for name, value in pairs}
 
 
 def _split(text: str) -> float | str:

@@ -29,7 +29,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from optrec.analysis import sheets
     from optrec.cli import terminal
-    from optrec.result.destination import Destination
+    from optrec.data.destination import Destination
 
     if options.user is not None and (options.sweep or options.points is not None):
         raise InputError("--user gives a whole Pareto set, and sweeps nothing. Leave out --sweep and --points.")

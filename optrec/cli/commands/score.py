@@ -24,9 +24,9 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
+    from optrec.data.destination import Destination
     from optrec.data.options import ReadOptions
     from optrec.data.table import column_names
-    from optrec.result.destination import Destination
     from optrec.scoring.folder import Folder
     from optrec.scoring.scorer import Scorer
     from optrec.scoring.shop import Shop

@@ -55,6 +55,8 @@ class Pricing:
         worth = abs(sum(holding.worth for holding in holdings)) / max(units, 1)
         self.pick_value = worth or float(spread.sum() / max(count.sum(), 1)) or 1.0
         size = np.minimum(np.where(np.isfinite(rows.upper), abs(rows.upper), abs(rows.lower)), weight)
+        # A share is a signed sum with a floor of 0. Its bound says nothing of its size, as all the picks count in it.
+        size = np.where((size == 0) & (self.used != 0) & (rows.lower == 0), units * self.unit, size)
         self.stiffness: Floats = self.pick_value / (self.unit * np.maximum(size, self.unit))
         broken = rows.excess(self.used) != 0
         most = workers.width if workers.remote else 2  # fixed, so that the picks do not depend on the threads
