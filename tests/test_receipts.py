@@ -151,3 +151,8 @@ def test_the_earlier_part_has_no_label_from_a_later_line():
     receipts = Receipts(lines("u a 1 silver, u a 5 gold, v a 6 gold", "user item time segment"))
     assert receipts.users.seen["segment"].to_pylist() == ["gold", "gold"]
     assert receipts.split(3)[0].users.seen["segment"].to_pylist() == ["silver", None]
+
+
+def test_goods_sold_by_the_gram_are_priced_by_the_usual_line():
+    sales = pd.DataFrame({"user": "u", "item": "rice", "quantity": [500, 800, 2000], "price": 0.004})
+    assert estimate(Receipts(sales), 0.25)[:2] == ([3.2], [0.8])

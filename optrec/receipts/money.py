@@ -39,9 +39,9 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
     price = fill(price, decimals.add(cost, profit))
     price = fill(price, _cents(paid), "The price of {} is the median paid in the latest sales.")
     profit = fill(profit, decimals.add(price, -cost))
-    profit = fill(profit, _cents(rate * price, price), "The profit of {} follows the margin of the latest sales.")
+    profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
     if margin is not None:
-        profit = fill(profit, _cents(margin * price, price), f"The profit of {{}} is {100 * margin:g}% of the price.")
+        profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
     return Money(price, profit, _budgets(receipts, price, notes), notes)
 
 
@@ -56,6 +56,9 @@ def _from_sales(receipts: Receipts) -> tuple[Floats, Floats]:
     if lines.time is not None:
         rows = rows[_among_latest(lines.item[rows], lines.time[rows], items)]
     price = _medians(amount[rows] / lines.quantity[rows], lines.item[rows], items)
+    if (by_measure := price < 0.01).any():  # nobody wants one gram, or one millilitre of fuel
+        rows_by_measure = rows[by_measure[lines.item[rows]]]
+        price[by_measure] = _medians(amount[rows_by_measure], lines.item[rows_by_measure], items)[by_measure]
     if lines.profit is None:
         return price, unknown
     rows = rows[~np.isnan(lines.profit[rows])]
@@ -98,7 +101,6 @@ def _medians(values: Floats, group: Codes, groups: int) -> Floats:
     return np.asarray((ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]) / 2)
 
 
-def _cents(money: Floats, price: Floats | None = None) -> Floats:
-    """Whole cents, in which proofs come far sooner; unless the price is tiny, as one by the gram is."""
-    steady = money.round(9)  # so that the order of a sum cannot tip a half cent
-    return np.where(abs(steady if price is None else price) < 0.01, steady.round(6), steady.round(2))
+def _cents(money: Floats) -> Floats:
+    """Proofs come far sooner in whole cents. The first rounding keeps the order of a sum from tipping a half."""
+    return money.round(9).round(2)
