@@ -21,9 +21,13 @@ SLATES = np.array(
 
 @pytest.mark.parametrize("first", ["enumerate_swaps", "solve_by_states"])
 @pytest.mark.parametrize("rule", ["none", "floor", "signed", "variety"])
-def test_exchanges_and_states_lose_no_better_slate(first, rule, monkeypatch):
+@pytest.mark.parametrize("variants", [False, True])
+def test_exchanges_states_and_dominance_lose_no_better_slate(first, rule, variants, monkeypatch):
     rng = np.random.default_rng(len(rule))
     price, kind, lean = rng.integers(10, 90, ITEMS), rng.integers(0, 5, ITEMS), rng.integers(-30, 30, ITEMS)
+    if variants:
+        price, kind, lean = (np.repeat(column[::3], 3) for column in (price, kind, lean))
+        monkeypatch.setattr(search, "suits_states", lambda *_: 0)  # so that the block is reduced before it is closed
     score, budget = price + 30 + rng.uniform(-4, 4, (USERS, ITEMS)), rng.integers(130, 260, USERS)
     tables = (
         pd.DataFrame({"item": range(ITEMS), "price": price, "kind": kind, "lean": lean}),
@@ -50,4 +54,4 @@ def test_exchanges_and_states_lose_no_better_slate(first, rule, monkeypatch):
     )
     program = formulate(Scope(optrec.Instance(*tables), model))
     assert Search(Effort(), 10**8, interpreted=True)(program)[0].objective(program) == pytest.approx(best)
-    assert calls
+    assert calls or variants

@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from optrec.solvers.native.block import gcd
-from optrec.solvers.native.compiled import rare_kernel
+from optrec.arrays import Floats, Ints
+from optrec.solvers.native.block import gcd, move
+from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
+
+_MOST_COMPARED = 128
+"""Columns are compared in pairs only once they are this few."""
 
 
 @rare_kernel
@@ -13,6 +17,8 @@ def reduce(block: Block, lp: Simplex) -> None:
     """The free columns keep their reduced values, but the relaxation must start afresh."""
     _narrow_by_reduced_value(block, lp)
     set_aside(block, lp, np.inf)
+    if block.tally.columns <= _MOST_COMPARED and _drop_dominated(block, lp):
+        set_aside(block, lp, np.inf)
     _raise_step(block)
     for limit in range(block.tally.totals):
         _round_to_common_divisor(block, limit)
@@ -27,6 +33,62 @@ def _narrow_by_reduced_value(block: Block, lp: Simplex) -> None:
         steps = int(min(allowance / abs(reduced), 1e18)) if reduced != 0 else UNBOUNDED
         block.high[column] = min(block.high[column], x + steps) if reduced < 0 else block.high[column]
         block.low[column] = max(block.low[column], x - steps) if reduced > 0 else block.low[column]
+
+
+@rare_kernel
+def _drop_dominated(block: Block, lp: Simplex) -> bool:
+    """Fixes at 0 each column that has as many betters as a count leaves room for. Returns whether there was one.
+
+    One of those is always free to take its place. Variants of one product make this common.
+    """
+    tally, room, dropped = block.tally, lp.alpha, False
+    for column in range(tally.columns):
+        if block.low[column] != 0 or block.high[column] != 1:
+            return False
+        room[column] = np.inf
+    for limit in range(tally.limits):
+        _narrow_to_count(block, limit, room, lp.by_row)
+    for column in range(tally.columns):
+        if room[column] < tally.columns and _betters(block, column, lp.keys) >= room[column]:
+            tally.worth -= block.value[column] * block.x[column]
+            move(block, column, -block.x[column])
+            block.high[column], dropped = 0, True
+    tally.work -= tally.columns**2 // 8
+    return dropped
+
+
+@rare_kernel
+def _narrow_to_count(block: Block, limit: int, room: Floats, picked: Floats) -> None:
+    """If the limit is a count, lowers each column's `room` to the most free columns that its row can take."""
+    columns, rows = block.tally.columns, block.row[limit]
+    for column in range(columns):
+        if block.weight[limit, column] != 1:
+            return
+    for column in range(columns):
+        picked[rows[column]] += block.x[column]
+    for column in range(columns):
+        row = rows[column]
+        room[column] = min(room[column], float(block.cap[row]) - block.activity[row] + picked[row])
+    for column in range(columns):
+        picked[rows[column]] = 0.0
+
+
+@kernel
+def _betters(block: Block, column: int, better: Ints) -> int:
+    """How many columns are worth more, or as much and come earlier, and keep every row that this one keeps."""
+    columns, value, count = block.tally.columns, block.value[column], 0
+    for other in range(columns):
+        better[other] = (block.value[other] > value) | ((block.value[other] == value) & (other < column))
+    for limit in range(block.tally.limits):
+        weights, rows = block.weight[limit], block.row[limit]
+        row, weight = rows[column], weights[column]
+        least = weight if block.floor[row] > -UNBOUNDED else -UNBOUNDED
+        most = weight if block.cap[row] < UNBOUNDED else UNBOUNDED
+        for other in range(columns):
+            better[other] &= (rows[other] == row) & (least <= weights[other]) & (weights[other] <= most)
+    for other in range(columns):
+        count += better[other]
+    return count
 
 
 @rare_kernel

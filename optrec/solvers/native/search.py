@@ -21,6 +21,8 @@ from optrec.solvers.native.tree import search_tree, split_bound
 _FIRST_FLIP_STEPS, _FEW_STEPS, _FLIP_STEPS, _SWAP_STEPS = 2_000, 6_000, 25_000, 200_000
 _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
+_WIDE_TABLE = 50_000
+"""With a larger budget than this, most of the dense table is empty, and the states get a long turn before it."""
 _WALK_STEPS = 10_000_000
 _WALK_ROWS = 5
 """With fewer active rows than this, exact search finds good answers as soon as tabu search does."""
@@ -67,6 +69,7 @@ def search(space: Workspace, searching: bool) -> bool:
 
         if not quick and (tally.knapsack or tied or plain or (fields and rounds)):
             share = steps // 8 if (slotted and tied) or splitting else 4 * steps if plain else steps
+            share = 10 * steps if flat and slotted and block.cap[budget] > _WIDE_TABLE else share
             held = _ration(block, share + 20 * tally.columns)
             closed = solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
             tally.work += held
