@@ -1,5 +1,7 @@
 """Reading receipts, netting returns, and estimating prices and budgets."""
 
+import uuid
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +60,8 @@ def test_a_share_holds_out_the_latest_purchases():
         ["1 Feb 2026", "February 13, 2026"],
         ["01-Feb-26", "13-Feb-26"],
         ["20260201", "20260213"],
+        [202602010000, 202602130000],
+        ["2026-02-01 02:00 UTC+02:00", "2026-02-12 23:00 GMT-01:00"],
         [1769904000, 1770940800],
         [1769904000000, 1770940800000],
         [46054, 46066],
@@ -79,6 +83,8 @@ def test_dates_as_people_write_them(times):
         (["2026-02-01", "soon"], "row 1.*'soon', which is not a date"),
         (["2026-02-01", "2026-02-30"], "row 1.*not a date"),
         (["10:30", "11:00"], "not a date"),
+        (["Mar 5", "Mar 6"], "not a date"),
+        ([20260201, 20260231], "row 1.*not a date"),
         (["2026-02-01", ""], "row 1.*time is empty"),
     ],
 )
@@ -156,3 +162,46 @@ def test_the_earlier_part_has_no_label_from_a_later_line():
 def test_goods_sold_by_the_gram_are_priced_by_the_usual_line():
     sales = pd.DataFrame({"user": "u", "item": "rice", "quantity": [500, 800, 2000], "price": 0.004})
     assert estimate(Receipts(sales), 0.25)[:2] == ([3.2], [0.8])
+
+
+def test_a_refund_cancels_only_what_it_would_buy():
+    found = Receipts(lines("u a 50, u a -5, u b 20, u b -20, u c -1", "user item amount")).purchases
+    assert found[["item", "amount"]].to_numpy().tolist() == [["a", 45]]
+
+
+def test_an_id_that_may_be_the_lines_own_needs_a_table():
+    till, items = {"ref": [1, 2], "user": ["u", "v"], "product_id": [2, 2]}, {"ref": [1, 2]}
+    with pytest.raises(optrec.InputError, match=r"--column items\.item=ref"):
+        Receipts(till, items, columns={"item": "ref"})
+    assert Receipts(till, items, columns={"items.item": "ref"}).purchases["item"].tolist() == [2, 2]
+    assert Receipts(till | {"id": [1, 2]}, {"id": [1, 2]}).purchases["item"].tolist() == [2, 2]
+
+
+def test_columns_that_mean_something_else():
+    till = lines(
+        "u a Jane Promo 1035 2026-02-01, v a John Promo 900 2026-02-02", "user item name action time order_date"
+    )
+    with pytest.raises(optrec.InputError, match="--column event="):
+        Receipts(till)
+    receipts = Receipts(till, columns={"event": ""})
+    assert (receipts.period, "name" in receipts.items) == (("2026-02-01", "2026-02-02"), False)
+    assert "name" in Receipts(till.assign(name="Tea"), columns={"event": ""}).items
+
+
+def test_a_description_comes_from_the_latest_line_that_has_one():
+    old, new = lines("u a 1 Tea Drinks", "user item time title category"), lines("u a 2", "user item time")
+    items = Receipts([old, new.assign(title="")]).items
+    assert [items.labels(header).names.to_pylist() for header in ("Title", "category")] == [["Tea"], ["Drinks"]]
+
+
+def test_a_cost_or_a_viewed_price_on_the_receipts_is_used():
+    assert estimate(Receipts(lines("u a 6", "user item cost"), {"item": ["a"], "price": [10]}), 0.1).profit == [4]
+    assert estimate(
+        Receipts(lines("u a view 3, u b view 9, u b buy 5", "user item event price")), 0
+    ).price.tolist() == [3, 5]
+
+
+def test_ids_that_are_no_text():
+    key = uuid.UUID(int=7)
+    found = Receipts(pd.DataFrame({"user": [key], "item": [b"\xff\x00"]})).purchases
+    assert found[["user", "item"]].to_numpy().tolist() == [[str(key), "ff00"]]

@@ -237,3 +237,53 @@ def test_text_and_numbers_keep_their_meaning_in_the_written_instance(tmp_path):
     shop = optrec.score(receipts, out=tmp_path / "shop")
     assert shop.items[["item", "weight", "code"]].to_numpy().tolist() == [["=1+1", 1.234, "007"], ["b", 2.5, "010"]]
     assert all("=" not in file.read_text() for file in (tmp_path / "shop").glob("*.csv"))
+
+
+def test_the_variant_on_sale_is_offered_and_the_one_bought_is_named():
+    items = pd.DataFrame({"item": ["a1", "a2", "b"], "family": list("aab"), "price": [None, 10, 5]})
+    lines = pd.DataFrame({"user": list("uvwwx"), "item": ["a1", "a2", "a1", "b", "b"]})
+    found = optrec.score(Receipts(lines, items), "item-cosine", variants="family").scores
+    assert found[["user", "item", "because"]].to_numpy().tolist() == [
+        ["u", "b", "a1"],
+        ["v", "b", "a2"],
+        ["x", "a2", "b"],
+    ]
+
+
+@pytest.mark.parametrize("columns", [["basket"], []])
+def test_repeats_are_learnt_without_a_time(columns):
+    lines = TILL.lines[["user", "item", *columns]]
+    assert len(pairs(Scorer(repeats=True).fit(lines).score(top=10)) & pairs(lines)) > 500
+
+
+def test_a_fitted_scorer_takes_in_newer_receipts(method):
+    receipts = Receipts(*TILL)
+    scorer = Scorer(method).fit(receipts.split(0.4)[0])
+    before = scorer.score(top=10)
+    assert pairs(before) & pairs(receipts.purchases)
+    assert not pairs(optrec.score(receipts, scorer, top=10).scores) & pairs(receipts.purchases)
+    assert_frame_equal(scorer.score(top=10), before)
+
+
+def test_a_horizon_with_no_customer_in_it():
+    lines = pd.DataFrame({"user": ["u", "v", "v", None], "item": list("aaba"), "time": [1, 2, 3, 99]})
+    assert Scorer(horizon=28).fit(lines).score("u")["item"].tolist() == ["b"]
+
+
+def test_long_integer_ids_stay_whole_and_news_has_the_usual_weight():
+    big = 2**60 + 1
+    lines = pd.DataFrame({"user": [1, 2, 2, 3], "item": [big, big, 5, 6], "engagement": 200})
+    scorer = Scorer("item-cosine", weight="engagement", calibrate=False).fit(lines)
+    scorer.add(4, big)
+    assert scorer.score(1)["because"].tolist() == [big, pd.NA]
+    assert scorer.score(4)["score"].tolist() == scorer.score(1)["score"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [(lambda x: x.assign(score=-x["score"]), "negate"), (lambda x: pd.concat([x, x[:1]]), "also in row")],
+)
+def test_outside_scores_that_cannot_be_right(spoil, words):
+    earlier, later = Receipts(*TILL).split(0.3)
+    with pytest.raises(optrec.InputError, match=words):
+        optrec.calibrate(spoil(Scorer("ease").fit(earlier).score()), later)

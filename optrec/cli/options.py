@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ArgumentGroup
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,12 @@ def problem(options: Namespace) -> tuple["Instance", "Model"]:
 
 def add_reading(tables: _ArgumentGroup) -> None:
     tables.add_argument(
-        "--column", action="append", type=pair, default=[], metavar="NAME=HEADER", help="such as item=SKU"
+        "--column",
+        action="append",
+        type=partial(pair, blank=True),
+        default=[],
+        metavar="NAME=HEADER",
+        help="such as item=SKU",
     )
     tables.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, where 1,234 is unclear")
     tables.add_argument("--separator", metavar="CHAR", help="between columns, such as ';' or tab; default: detected")
@@ -125,9 +131,9 @@ def search(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in ("solver", "time_limit", "gap", "threads")}
 
 
-def pair(text: str) -> tuple[str, str]:
+def pair(text: str, *, blank: bool = False) -> tuple[str, str]:
     name, equals, value = text.partition("=")
-    if not (name.strip() and equals and value.strip()):
+    if not (name.strip() and equals and (blank or value.strip())):
         raise ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
     return name.strip(), value.strip()
 

@@ -150,7 +150,7 @@ class Instance:
             option, options = scores.labels("option")
             key = key * (len(options) + 1) + option + 1
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
-        order = _unique_order(scores, key, f"this pair is also in row {{}}. {advice}.")
+        order = unique_order(scores, key, f"this pair is also in row {{}}. {advice}.")
         self.tables["scores"] = scores.take(order)
         self.tables["scores"].numbers("score")
         self.item = item[order]
@@ -229,10 +229,10 @@ def in_id_order(table: Table, key: str) -> Table:
     table.require(key)
     _refuse_empty(table)
     codes, _ = _labelled(table, key)
-    return table.take(_unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}."))
+    return table.take(unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}."))
 
 
-def _unique_order(table: Table, key: Ints, complaint: str) -> Ints:
+def unique_order(table: Table, key: Ints, complaint: str) -> Ints:
     """The rows in order of a key, which must not repeat."""
     order = rising(key)
     if run_starts(key[order]).all():

@@ -241,7 +241,18 @@ def contiguous(column: pa.ChunkedArray) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         values = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
         column = pa.chunked_array([part.dictionary.cast(values).take(part.indices) for part in column.chunks], values)
-    if pa.types.is_float16(column.type):
+    if isinstance(column.type, pa.UuidType):
+        column = pa.chunked_array([[x and str(x) for x in column.to_pylist()]], pa.large_string())
+    elif (
+        pa.types.is_binary(column.type)
+        or pa.types.is_large_binary(column.type)
+        or pa.types.is_fixed_size_binary(column.type)
+    ):
+        try:
+            column = column.cast(pa.large_string())
+        except pa.ArrowInvalid:  # not text, but a hash or a packed key
+            column = pa.chunked_array([[x and x.hex() for x in column.to_pylist()]], pa.large_string())
+    elif pa.types.is_float16(column.type):
         column = pa.chunked_array([column.to_numpy().astype(str).astype(np.float64)])  # so that 0.1 stays 0.1
     elif pa.types.is_string(column.type) or pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints, run_starts
+from optrec.arrays import Bools, Floats, Ints, run_starts, sums
 
 
 class Event(IntEnum):
@@ -28,10 +28,13 @@ class Lines:
     item: NDArray[np.int32]
     event: NDArray[np.int8]
     quantity: Floats
+    """Blank in a refund of money alone."""
     time: Floats | None = None
     basket: NDArray[np.int32] | None = None
     amount: Floats | None = None
     profit: Floats | None = None
+    cost: Floats | None = None
+    """Only where there is no amount to take it from."""
     rating: Floats | None = None
     engagement: Floats | None = None
 
@@ -58,20 +61,31 @@ class Lines:
         returned = self.event == Event.RETURN
         if not returned.any():
             return self
-        pair = np.cumsum(self.pair_starts())
+        pair = np.cumsum(self.pair_starts(), dtype=np.int64)
         rows = np.flatnonzero(np.isin(pair, pair[returned & (self.user >= 0)]) & (self.event <= Event.RETURN))
         # Lines of the same moment go in an order of their own, so that the file's order decides nothing.
         keys = [
             data[rows] for data in (self.amount, self.quantity, self.basket, self.event, self.time) if data is not None
         ]
         rows = rows[np.lexsort((*keys, pair[rows]))]
-        change = pd.Series(np.where(returned[rows], -1, 1) * self.quantity[rows])
+        change = pd.Series(np.where(returned[rows], -1, 1) * self._units(rows, pair[rows]))
         height = change.groupby(pair[rows]).cumsum()
         lowest = height[::-1].groupby(pair[rows][::-1]).cummin()[::-1]
         share = np.ones(len(self))
         share[rows] = np.clip((lowest - height + change) / change, 0, 1).round(9)
         scaled = {name: data * share for name, data in self.columns().items() if name in _ADDITIVE}
         return replace(self, **scaled).take((share > 0) & ~returned)
+
+    def _units(self, rows: Ints, pair: Ints) -> Floats:
+        """A refund stands for as many units as it would buy, so that a discount does not undo a whole purchase."""
+        units = self.quantity[rows]
+        if self.amount is None or not np.isnan(units).any():
+            return units
+        paid = (self.event[rows] == Event.PURCHASE) & (self.amount[rows] > 0)
+        bought, spent = (sums(pair[paid], x[paid], pair.max() + 1)[pair] for x in (units, self.amount[rows]))
+        return np.where(
+            np.isnan(units), np.where(spent > 0, -self.amount[rows] * bought / (spent + (spent == 0)), 1), units
+        )
 
     def baskets(self) -> Ints:
         """A number for each line's basket: by its id, else by its day, else one for all of a customer's lines."""
@@ -89,4 +103,4 @@ class Lines:
         return owner
 
 
-_ADDITIVE = ("quantity", "amount", "profit")
+_ADDITIVE = ("quantity", "amount", "profit", "cost")

@@ -49,20 +49,23 @@ def _from_sales(receipts: Receipts) -> tuple[Floats, Floats]:
     """Each item's usual price for a unit, and the share of it that was profit."""
     lines, items = receipts.net, len(receipts.items)
     unknown = np.full(items, np.nan)
-    if lines.amount is None and lines.profit is None:
+    if lines.amount is None and lines.profit is None and lines.cost is None:
         return unknown, unknown
     amount = receipts.items.numbers("price")[lines.item] * lines.quantity if lines.amount is None else lines.amount
-    rows = np.flatnonzero((lines.event == Event.PURCHASE) & (amount > 0))
+    earned = lines.profit if lines.profit is not None or lines.cost is None else amount - lines.cost
+    sold = (lines.event == Event.PURCHASE) & (amount > 0)
+    never_sold = np.bincount(lines.item[sold], minlength=items) == 0  # a view of these may still show the price
+    rows = np.flatnonzero(sold | (never_sold[lines.item] & (amount > 0)))
     if lines.time is not None:
         rows = rows[_among_latest(lines.item[rows], lines.time[rows], items)]
     price = _medians(amount[rows] / lines.quantity[rows], lines.item[rows], items)
     if (by_measure := price < 0.01).any():  # nobody wants one gram, or one millilitre of fuel
         rows_by_measure = rows[by_measure[lines.item[rows]]]
         price[by_measure] = _medians(amount[rows_by_measure], lines.item[rows_by_measure], items)[by_measure]
-    if lines.profit is None:
+    if earned is None:
         return price, unknown
-    rows = rows[~np.isnan(lines.profit[rows])]
-    profit, sales = (np.bincount(lines.item[rows], money[rows], items) for money in (lines.profit, amount))
+    rows = rows[~np.isnan(earned[rows])]
+    profit, sales = (np.bincount(lines.item[rows], money[rows], items) for money in (earned, amount))
     return price, profit / np.where(sales > 0, sales, np.nan)
 
 

@@ -12,6 +12,7 @@ from optrec.arrays import Floats
 from optrec.data import ids
 from optrec.data.table import Labels, Table
 from optrec.errors import InputError
+from optrec.receipts.headers import optional
 from optrec.receipts.lines import Event
 
 _EVENTS = {
@@ -70,8 +71,12 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
         found["amount"] = _filled(found.get("amount"), price * quantity)
     if cost is not None and "amount" in found:
         found["profit"] = _filled(found.get("profit"), abs(found["amount"]) - abs(cost * quantity))
-    refunded = found["amount"] < 0 if "amount" in found else False
-    event[(event == Event.PURCHASE) & ((quantity < 0) | refunded)] = Event.RETURN
+    elif cost is not None:
+        found["cost"] = abs(cost * quantity)
+    if "amount" in found:
+        refund = (event == Event.PURCHASE) & (found["amount"] < 0) & (quantity > 0)
+        event[refund], quantity[refund] = Event.RETURN, np.nan
+    event[(event == Event.PURCHASE) & (quantity < 0)] = Event.RETURN
     event[(event <= Event.RETURN) & (quantity == 0)] = Event.OTHER
     return found | {"event": event, "quantity": abs(quantity)}
 
@@ -83,7 +88,8 @@ def _filled(given: Floats | None, implied: Floats) -> Floats:
 def _numbers(table: Table, name: str) -> Floats:
     if name not in table:
         return np.full(len(table), np.nan)
-    numbers = table.with_columns({}).numbers(name, blanks=True)  # a copy, so that the table keeps no cache
+    with optional(name):
+        numbers = table.with_columns({}).numbers(name, blanks=True)  # a copy, so that the table keeps no cache
     if len(endless := np.flatnonzero(np.isinf(numbers))):
         raise table.fault(endless, f"{name} is <{name}>. Write a finite number.")
     if name in ("rating", "engagement") and len(negative := np.flatnonzero(numbers < 0)):
@@ -98,5 +104,6 @@ def _events(table: Table) -> NDArray[np.int8]:
     events = [event_named(word) for word in ids.text(words).to_pylist()]
     found = np.array([-1 if event is None else event for event in [*events, Event.PURCHASE]], dtype=np.int8)[codes]
     if len(unknown := np.flatnonzero(found < 0)):
-        raise table.fault(unknown, "event is <event>. Write purchase, return, cart or view, or remove the row.")
+        with optional("event"):
+            raise table.fault(unknown, "event is <event>. Write purchase, return, cart or view.")
     return found

@@ -14,16 +14,16 @@ import pandas as pd
 import pyarrow as pa
 
 from optrec.arrays import Bools, Ints, rising
-from optrec.data import ids
 from optrec.data.files import PathLike
 from optrec.data.options import ReadOptions
 from optrec.data.reading import SUFFIXES, read_table, unzipped_name
 from optrec.data.table import Table, column_names, require_headers
 from optrec.errors import InputError, counted, listed
 from optrec.receipts import parsing, times
-from optrec.receipts.headers import recognised
+from optrec.receipts.headers import optional, recognised, refuse_unclear
 from optrec.receipts.lines import Event, Lines
-from optrec.receipts.register import Register, Sighting
+from optrec.receipts.register import Register
+from optrec.receipts.sightings import sightings, spare_columns
 
 
 class Receipts:
@@ -49,7 +49,7 @@ class Receipts:
             "items": [items],
             "users": [users],
         }
-        tables = _tables(frames, column_names(columns), decimal)
+        tables, aliases = _tables(frames, column_names(columns), decimal)
         parts = [table for table in tables["receipts"] if len(table)]
         if not parts:
             raise InputError("The receipts have no rows. Add some below the header.")
@@ -69,12 +69,17 @@ class Receipts:
         self.dated = False
         """Whether times are days since 1970, and not numbers of the shop's own."""
         if "time" in parts[0]:
-            found["time"], self.dated = times.read_times(parts, dates)
+            with optional("time"):
+                found["time"], self.dated = times.read_times(parts, dates)
         self._count(found)
         order = _in_order(found)
         self.lines = Lines(**{name: found.pop(name)[order] for name in list(found)})
         """Every line, returns included."""
-        self.users, self.items = (_described(side, self.lines, order, parts) for side in (self.users, self.items))
+        spare = spare_columns(parts)
+        self.users, self.items = (
+            replace(side, aliases=aliases, sightings=sightings(spare, self.lines, order, owner, len(side)))
+            for side, owner in ((self.users, self.lines.user), (self.items, self.lines.item))
+        )
 
     @classmethod
     def read(
@@ -181,7 +186,10 @@ class Receipts:
         self.notes += [f"{counted(int(lines.sum()), 'line')} {what}." for what, lines in counts.items() if lines.any()]
 
 
-def _tables(frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None) -> dict[str, list[Table]]:
+def _tables(
+    frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None
+) -> tuple[dict[str, list[Table]], dict[str, str]]:
+    """Under our names, and the name that each header now has."""
     tables = {
         role: [
             frame if isinstance(frame, Table) else Table.from_frame(role, frame).written_in(decimal, headers)
@@ -190,8 +198,12 @@ def _tables(frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str 
         ]
         for role, group in frames.items()
     }
-    require_headers((table for group in tables.values() for table in group), headers)
-    return {role: [recognised(table, role, headers) for table in group] for role, group in tables.items()}
+    given = [table for group in tables.values() for table in group]
+    require_headers(given, {name: header for name, header in headers.items() if header})
+    refuse_unclear(tables, headers)
+    named = {role: [recognised(table, role, headers) for table in group] for role, group in tables.items()}
+    names = {id(column): name for group in named.values() for table in group for name, column in table.columns.items()}
+    return named, {old: names.get(id(column), old) for table in given for old, column in table.columns.items()}
 
 
 def _files(paths: Iterable[PathLike], lists: Iterable[Path]) -> list[Path]:
@@ -224,28 +236,3 @@ def _in_order(found: Mapping[str, Any]) -> Ints:
     order = order[rising((moment * len(Event) + found["event"].astype(np.int64))[order])]
     pair = (found["user"].astype(np.int64) + 1) * (int(found["item"].max()) + 1) + found["item"]
     return np.asarray(order[rising(pair[order])])
-
-
-def _described(register: Register, lines: Lines, order: Ints, parts: list[Table]) -> Register:
-    """With the spare columns of each one's latest and first lines."""
-    used = {"user", "item", "basket", "time", "event", *parsing.MEASURES}
-    spare = {}
-    for name in parts[0].columns:
-        columns = [table.columns[name] for table in parts if name in table and name not in used]
-        if len(columns) == len(parts) and not any(pa.types.is_nested(column.type) for column in columns):
-            alike = len({column.type for column in columns}) == 1
-            spare[name] = pa.chunked_array(columns if alike else map(ids.text, columns))
-    if not spare:
-        return register
-    owner, time = getattr(lines, register.key), np.zeros(len(lines)) if lines.time is None else lines.time
-    # Other lines may have a remark where the name should be, so a customer's purchase comes before any of them.
-    preference = ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (np.ptp(time) + 1)
-    sightings = []
-    for merit in (preference + time, preference - time):
-        best, line = np.full(len(register) + 1, -np.inf), np.full(len(register) + 1, -1)
-        np.maximum.at(best, owner, merit)
-        chosen = np.flatnonzero(merit == best[owner])
-        line[owner[chosen]] = chosen
-        rows = pa.array(order[line[:-1]], mask=line[:-1] < 0)
-        sightings.append(Sighting(time[line[:-1]], {name: x.take(rows).combine_chunks() for name, x in spare.items()}))
-    return replace(register, sightings=tuple(sightings))

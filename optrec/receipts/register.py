@@ -1,27 +1,19 @@
 """All the products, or all the customers: those in the shop's list and those seen only on receipts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.data import ids
 from optrec.data.instance import in_id_order
 from optrec.data.table import Labels, Table, column_name
 from optrec.errors import InputError, suggest
-
-
-class Sighting(NamedTuple):
-    """One line of the receipts for each product or customer."""
-
-    time: Floats
-    columns: dict[str, pa.Array]
+from optrec.receipts.sightings import Sighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +23,9 @@ class Register:
     """Those in the list, in id order, and then the others."""
     given: Table | None
     """The shop's list, whose rows are the first of the ids."""
-    sightings: tuple[Sighting, ...] = ()
-    """The latest lines, and the first."""
+    sightings: dict[str, Sighting] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Our name for each of the shop's headers."""
     until: float = np.inf
     """Later lines are not to be known."""
 
@@ -62,14 +55,8 @@ class Register:
 
     @cached_property
     def seen(self) -> dict[str, pa.Array]:
-        """The other columns of the receipts, as on each one's latest line, or else first, that may be known."""
-        found: dict[str, pa.Array] = {}
-        for time, columns in reversed(self.sightings):
-            known = time <= self.until
-            found = {
-                name: pc.if_else(known, x, found.get(name, pa.scalar(None, x.type))) for name, x in columns.items()
-            }
-        return found
+        """The spare columns of the receipts."""
+        return {name: sighting.until(self.until) for name, sighting in self.sightings.items()}
 
     @property
     def listed(self) -> Bools:
@@ -86,6 +73,7 @@ class Register:
     def labels(self, header: str) -> Labels:
         """A column of the list, or else of the receipts."""
         name = column_name(header)
+        name = name if name in self else self.aliases.get(name, name)
         if name not in self:
             known = [*(self.given.columns if self.given is not None else ()), *self.seen]
             raise InputError(f"Neither the {self.key}s nor the receipts have a column {name!r}. {suggest(name, known)}")

@@ -72,12 +72,13 @@ def _from_values(table: Table) -> Times:
     if len(endless := np.flatnonzero(np.isinf(numbers))):
         raise table.fault(endless, "time is <time>. Write it like 2026-03-31.")
     least, most = numbers.min(), numbers.max()
-    for digits, form in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
-        if 19 * 10 ** (digits - 2) < least <= most < 21 * 10 ** (digits - 2):
-            with suppress(ValueError):
-                return Times(
-                    _days(pd.to_datetime(numbers.astype(np.int64).astype(str), format=form).to_numpy()), dated=True
-                )
+    for digits, form in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+        if 19 * 10 ** (digits - 2) < np.median(numbers) < 21 * 10 ** (digits - 2):
+            distinct, spelling = np.unique(numbers.astype(np.int64), return_inverse=True)
+            stamps = pd.to_datetime(distinct.astype(str), format=form, errors="coerce").to_numpy()[spelling]
+            if len(wrong := np.flatnonzero(np.isnat(stamps))):
+                raise table.fault(wrong, "time is <time>, which is not a date like the others.")
+            return Times(_days(stamps), dated=True)
     if most >= 1e8:  # Unix time, in seconds or in any thousandth of them
         return Times(numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY, dated=True)
     if 25_569 <= least <= most < 73_050:  # a spreadsheet's day numbers, from 1970 to 2099
@@ -111,13 +112,14 @@ def _from_text(table: Table, column: pa.DictionaryArray, order: str) -> Times:
     year = parts["year"].mask(parts["year"].str.len() == 2, np.where(parts["year"] < "70", "20", "19") + parts["year"])
     _refuse(table, column, (month.astype(float) > 12).to_numpy(), f"but the dates are {order}. Write all in one way.")
     text = (year + "-" + month + "-" + day + parts["rest"]).fillna(text)
+    text = text.str.replace(r"\s*(UTC|GMT)([+-]\d)", r"\2", regex=True)  # pandas would take the sign the other way
     text = text.where(text.str.contains(_HAS_DAY))  # a bare time of day would be taken for today
     stamps = pd.Series(pd.NaT, text.index, "datetime64[us, UTC]")
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it has to try one spelling at a time
         for form in ("ISO8601", None, "mixed"):
             if (left := stamps.isna() & text.notna()).any():
                 stamps[left] = pd.to_datetime(text[left], format=form, errors="coerce", utc=True).dt.as_unit("us")
-    _refuse(table, column, stamps.isna().to_numpy(), "which is not a date. Write it like 2026-03-31.")
+    _refuse(table, column, ~(stamps.dt.year >= 1900).to_numpy(), "which is not a date. Write it like 2026-03-31.")
     return Times(_days(stamps.dt.tz_localize(None).to_numpy())[column.indices.to_numpy()], dated=True)
 
 

@@ -40,6 +40,10 @@ class Fitted:
     profiles: Profiles
     method: Method
     bestsellers: Bestsellers
+    usual_weight: float
+    """Of a purchase."""
+    variants: "Matrix | None"
+    """Which variant each customer bought, as its item's number plus 1."""
     curves: tuple[Calibration, ...] = ()
     """For the method's scores and for the bestsellers that fill up short lists, if there are any."""
     trial: dict[str, Any] = field(default_factory=dict)
@@ -61,13 +65,21 @@ class Fitted:
     @classmethod
     def _plain(cls, history: History) -> "Fitted":
         method = BY_NAME[history.settings.method].fit(history)
-        return cls(history.settings, history.columns, history.profiles, method, Bestsellers.fit(history))
+        return cls(
+            history.settings,
+            history.columns,
+            history.profiles,
+            method,
+            Bestsellers.fit(history),
+            history.usual_weight,
+            history.variants,
+        )
 
     def taught(self, lesson: dict[str, Any]) -> "Fitted":
         return replace(self, method=replace(self.method, **lesson)) if lesson else self  # type: ignore[type-var]
 
-    def wanted(self, profiles: Profiles, top: int, among: Bools | None = None) -> Wanted:
-        allowed = self.columns.offered if among is None else self.columns.offered & among
+    def wanted(self, profiles: Profiles, top: int, offers: Ints | None = None) -> Wanted:
+        allowed = (self.columns.offers if offers is None else offers) >= 0
         return Wanted(top, allowed=allowed, barred=None if self.settings.repeats else profiles.bought)
 
     def score(self, profiles: Profiles, wanted: Wanted, *, fill: bool = True) -> Scored:
@@ -87,6 +99,14 @@ class Fitted:
         because = np.pad(because, (0, filling.nnz), constant_values=-1)
         column = np.append(own.indices, filling.indices).astype(np.int64)
         return Scored(rows[order], column[order], np.append(score, more)[order], because[order])
+
+    def item_bought(self, user: Ints, column: Ints) -> Ints:
+        """The variant that each of these users bought, where that is known, and otherwise the column's own item."""
+        item = self.columns.item[column]
+        if self.variants is not None and (asked := (user >= 0) & (column >= 0)).any():
+            variant = self.variants[user[asked], column[asked]].astype(np.int64) - 1
+            item[asked] = np.where(variant < 0, item[asked], variant)
+        return item
 
     def _filling(self, own: Matrix, profiles: Profiles, wanted: Wanted) -> "Matrix | None":
         """Bestsellers for the rows that are short of the top."""
@@ -116,7 +136,8 @@ def _settled(settings: Settings, receipts: Receipts) -> Settings:
 
 def _rehearsal(receipts: Receipts, settings: Settings, threads: int) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the held-out receipts teach: new fields for the method, and for the Fitted."""
-    parts = holdout.hold_out(receipts, settings.horizon) if settings.calibrate or settings.method == "blend" else None
+    needed = settings.calibrate or settings.method == "blend"
+    parts = holdout.hold_out(receipts, settings.horizon, repeats=settings.repeats) if needed else None
     if parts is None:
         return {}, {}
     trial, later = Fitted._plain(History(parts.earlier, settings, threads)), parts.later

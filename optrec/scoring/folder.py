@@ -110,7 +110,7 @@ class Folder:
         changed = (
             not pc.all(pc.equal(spreadsheet.guarded(column), column), min_count=0).as_py()
             if pa.types.is_large_string(column.type)
-            else pa.types.is_nested(column.type) or pa.types.is_binary(column.type)
+            else pa.types.is_nested(column.type)
             for column in columns
         )
         return "parquet" if any(changed) else self.format or ("parquet" if rows > STREAMED_ROWS else "csv")

@@ -44,9 +44,19 @@ class Columns:
 
     item: Ints
     of_item: NDArray[np.int32]
-    """Variants all have the column of the one that sells best."""
-    offered: Bools
-    """False for the other variants, and for items that are not in the shop's list."""
+    """Variants share a column."""
+    listed: Ints
+    """The items that are in the shop's list, best seller first."""
+
+    @cached_property
+    def offers(self) -> Ints:
+        return self.offers_among(self.listed)
+
+    def offers_among(self, items: Ints) -> Ints:
+        """For each column, the best-selling variant that is listed and among these, or -1."""
+        offers, worst_first = np.full(len(self.item), -1), self.listed[np.isin(self.listed, items)][::-1]
+        offers[self.of_item[worst_first]] = worst_first
+        return offers
 
 
 class History:
@@ -60,17 +70,21 @@ class History:
         """The time of the last line, from which ages count."""
         self.accounts = Accounts(receipts, self.now)
         users, items = len(receipts.users), len(receipts.items)
-        face = _faces(receipts, settings.variants)
+        by_sales = np.argsort(-np.bincount(receipts.sales.item, minlength=items), kind="stable")
+        face, variant = _faces(receipts, by_sales, settings.variants), lines.item
         if settings.variants:
-            lines = replace(lines, item=face[lines.item])
-            lines = lines.take(np.lexsort((lines.item, lines.user)))
+            rows = np.lexsort((lines.event, face[lines.item], lines.user))
+            lines, variant = replace(lines, item=face[lines.item]).take(rows), variant[rows]
+        measure = getattr(lines, settings.weight) if settings.weight in ("rating", "engagement") else np.ones(1)
+        self.usual_weight = 1.0 if np.isnan(measure).all() else float(np.nanmedian(measure))
         starts = np.flatnonzero(lines.pair_starts())
         user, item = lines.user[starts], lines.item[starts]
         times = np.add.reduceat(lines.event == Event.PURCHASE, starts, dtype=np.int32)
         weight = self._weights(lines, starts)
         order = np.argsort(-np.bincount(item, weight, items).round(3), kind="stable")
         place = np.argsort(order).astype(np.int32)
-        self.columns = Columns(order, place[face], (receipts.items.listed & (face == np.arange(items)))[order])
+        self.columns = Columns(order, place[face], by_sales[receipts.items.listed[by_sales]])
+        self.variants = matrix(variant[starts] + 1, user, place[item], (users, items)) if settings.variants else None
         weights, bought = (matrix(data, user, place[item], (users, items)) for data in (weight, times))
         weights.eliminate_zeros()
         bought.eliminate_zeros()
@@ -111,9 +125,7 @@ class History:
         if lines.rating is not None:
             strength[lines.rating < settings.least_rating] = 0
         if settings.weight in ("rating", "engagement"):
-            measure = getattr(lines, settings.weight)
-            usual = 1 if np.isnan(measure).all() else np.nanmedian(measure)
-            strength = strength * np.nan_to_num(measure, nan=usual)
+            strength = strength * np.nan_to_num(getattr(lines, settings.weight), nan=self.usual_weight)
         weight = np.maximum.reduceat(strength * self.fading(lines, settings.half_life), starts)
         if settings.weight in ("count", "quantity"):
             each = (purchase & (strength > 0)) * (lines.quantity if settings.weight == "quantity" else 1)
@@ -127,14 +139,14 @@ def event_weights(settings: Settings) -> Singles:
     return np.array([weights.get(event, 0) for event in Event], dtype=np.float32)
 
 
-def _faces(receipts: Receipts, variants: str | None) -> NDArray[np.int32]:
-    """For each item, the variant that stands for it: the best-selling one in the shop's list."""
+def _faces(receipts: Receipts, by_sales: Ints, variants: str | None) -> NDArray[np.int32]:
+    """For each item, the variant that stands for it: the best-selling one."""
     items = np.arange(len(receipts.items), dtype=np.int32)
     if variants is None:
         return items
     family = receipts.items.labels(variants).codes
     family = np.where(family < 0, family.max() + 1 + items, family)
-    order = np.lexsort((-np.bincount(receipts.sales.item, minlength=len(items)), ~receipts.items.listed, family))
+    order = by_sales[np.argsort(family[by_sales], kind="stable")]
     return np.asarray(items[order[np.searchsorted(family[order], family)]])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from optrec.receipts.lines import Event, Lines
+from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
 
 HORIZON_DAYS = 28.0
@@ -31,14 +31,14 @@ def horizon(receipts: Receipts) -> float | None:
     return float(f"{days:.3g}") or None
 
 
-def hold_out(receipts: Receipts, horizon: float | None) -> Holdout | None:
-    """The last `horizon` of time. Without one, a fifth of the pairs of a customer and a product, as if by lot."""
+def hold_out(receipts: Receipts, horizon: float | None, *, repeats: bool) -> Holdout | None:
+    """The last `horizon` of time. Without one, a fifth of the pairs as if by lot; of the baskets, if repeats count."""
     lines = receipts.lines
     if lines.time is not None and horizon is not None:
         later = lines.time > lines.time.max() - horizon
     else:
-        pair = lines.user.astype(np.int64) * len(receipts.items) + lines.item
-        later = pd.util.hash_array(pair) < _LARGEST_SHARE * 2**64
-    if not (later & (lines.event == Event.PURCHASE)).any() or not (~later & (lines.user >= 0)).any():
-        return None
-    return Holdout(receipts.only(~later), receipts.only(later).sales)
+        pair = np.cumsum(lines.pair_starts())
+        lot = pair if not repeats else np.arange(len(lines)) if lines.basket is None else lines.basket.astype(np.int64)
+        later = pd.util.hash_array(lot) < _LARGEST_SHARE * 2**64
+    parts = Holdout(receipts.only(~later), receipts.only(later).sales)
+    return parts if len(parts.later) and (parts.earlier.lines.user >= 0).any() else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from optrec.arrays import Bools, Ints
 from optrec.data import ids
+from optrec.data.instance import unique_order
 from optrec.data.options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
@@ -31,7 +32,12 @@ def calibrate(scores: Any, receipts: Any) -> Calibration:
             f"The later receipts have {counted(int(hit.sum()), 'purchase')} of what {table.source} offers, and "
             f"calibration needs {LEAST_HITS}. Give a longer period, and check that the ids match."
         )
-    return Calibration.fit(table.numbers("score")[shopped], hit)
+    values = table.numbers("score")[shopped]
+    if values[hit].mean() <= values.mean():
+        raise InputError(
+            f"Higher scores in {table.source} were bought no more often. If the lowest is best, negate them."
+        )
+    return Calibration.fit(values, hit)
 
 
 def scores_table(scores: Any, options: ReadOptions) -> Table:
@@ -42,6 +48,10 @@ def scores_table(scores: Any, options: ReadOptions) -> Table:
     table.require("user", "item", "score")
     if len(endless := np.flatnonzero(np.isinf(table.numbers("score")))):
         raise table.fault(endless, "score is <score>. Write a finite number.")
+    user, item = table.labels("user"), table.labels("item")
+    unique_order(
+        table, (user.codes + 1) * (len(item.names) + 1) + item.codes + 1, "this pair is also in row {}. Keep one."
+    )
     return table
 
 

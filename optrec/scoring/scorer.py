@@ -22,10 +22,10 @@ from optrec.receipts.parsing import event_named
 from optrec.receipts.receipts import Receipts
 from optrec.scoring import archive
 from optrec.scoring.calibration import Calibration
-from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, Scored, batches
-from optrec.scoring.history import Columns, Profiles, event_weights
+from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
+from optrec.scoring.history import Columns, History, Profiles, event_weights
 from optrec.scoring.methods import BY_NAME
-from optrec.scoring.products import Matrix, matrix, rows_of
+from optrec.scoring.products import Matrix, Wanted, matrix, rows_of
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
 
@@ -89,30 +89,29 @@ class Scorer:
 
         `among` lists the items that may be offered. An unknown user gets the bestsellers.
         """
-        frame: pd.DataFrame = pa.concat_tables(self.stream(users, top, among=among)).to_pandas()
-        return frame
+        return _frame(pa.concat_tables(self.stream(users, top, among=among)))
 
     def stream(self, users: Any = None, top: int = TOP, *, among: Any = None) -> Iterator[pa.Table]:
         """Like `score`, a few users at a time."""
         state, top = self._ready, checked_top(top)
         names = state.users if users is None else _column(users).unique()
         number = np.arange(len(names)) if users is None else ids.find(names, state.users)
-        allowed = None if among is None else self._mask(among)
+        offers = state.fitted.columns.offers
+        offers = offers if among is None else state.fitted.columns.offers_among(self._items(among))
 
         def table(rows: Ints) -> pa.Table:
             profiles = self._profiles(number[rows])
-            return self._table(state.fitted.score(profiles, state.fitted.wanted(profiles, top, allowed)), names, rows)
+            return self._table(profiles, names.take(rows), state.fitted.wanted(profiles, top, offers), offers)
 
         yield from self._each_batch(table, len(names), USERS_AT_ONCE * TOP // max(top, TOP))
 
     def related(self, trail: Any, top: int = 10) -> pd.DataFrame:
         """For a visitor of whom only the items that they viewed are known. Items that are unknown are passed over."""
-        columns = self._columns(trail)
+        fitted, columns = self.fitted, self.fitted.columns.of_item[self._items(trail)]
         viewed = matrix(1, np.zeros(len(columns)), columns, (1, len(self._ready.items))).sign()
-        visitor = Profiles(viewed, viewed, np.array([-1]), np.array([-1]))
-        scored = self.fitted.score(visitor, replace(self.fitted.wanted(visitor, checked_top(top)), barred=viewed))
-        frame: pd.DataFrame = self._table(scored, pa.nulls(1), np.zeros(1, dtype=np.int64)).drop("user").to_pandas()
-        return frame
+        visitor = Profiles(viewed * np.float32(fitted.usual_weight), viewed, np.array([-1]), np.array([-1]))
+        wanted = replace(fitted.wanted(visitor, checked_top(top)), barred=viewed)
+        return _frame(self._table(visitor, pa.nulls(1), wanted, fitted.columns.offers).drop("user"))
 
     def bestsellers(self, top: int = 10) -> pd.DataFrame:
         """For a stranger."""
@@ -120,24 +119,29 @@ class Scorer:
 
     def customers(self, item: Any, top: int = 10) -> pd.DataFrame:
         """The users in whose scores this item stands highest. Its buyers are left out, unless `repeats` is set."""
-        state, only, top = self._ready, self._mask([self._known(item)]), checked_top(top)
+        state, top, columns = self._ready, checked_top(top), self.fitted.columns
+        only = np.full(len(columns.item), -1)
+        only[columns.of_item[self._known(item)]] = self._known(item)
 
         def best(rows: Ints) -> pa.Table:
             profiles = self._profiles(rows)
-            wanted = replace(state.fitted.wanted(profiles, 1), allowed=only)
-            return self._table(state.fitted.score(profiles, wanted, fill=False), state.users, rows)
+            return self._table(
+                profiles, state.users.take(rows), self.fitted.wanted(profiles, 1, only), only, fill=False
+            )
 
         found = pa.concat_tables(self._each_batch(best, len(state.users), USERS_AT_ONCE))
-        frame: pd.DataFrame = found.sort_by([("score", "descending")])[:top].drop("item").to_pandas()
-        return frame
+        return _frame(found.sort_by([("score", "descending")])[:top].drop("item"))
 
-    def add(self, user: Any, item: Any, event: str = "purchase", *, weight: float = 1) -> None:
-        """Takes in a purchase, view, cart or return. It changes this user's scores at once, and nobody else's."""
+    def add(self, user: Any, item: Any, event: str = "purchase", *, weight: float | None = None) -> None:
+        """Takes in a purchase, view, cart or return. It changes this user's scores at once, and nobody else's.
+
+        A return undoes one purchase. `weight` is its rating or engagement, if the scorer weighs by those.
+        """
         state, kind = self._ready, event_named(str(event))
         if kind is None:
             raise InputError(f"event is {event!r}. Give purchase, return, cart or view.")
-        weight = option("weight", weight, 1, lambda x: 0 < x < 1e12, "a number above 0")
-        column, number = int(self._columns([self._known(item)])[0]), self._enrolled(_column([user]))
+        weight = option("weight", weight, state.fitted.usual_weight, lambda x: 0 < x < 1e12, "a number above 0")
+        column, number = int(state.fitted.columns.of_item[self._known(item)]), self._enrolled(_column([user]))
         if number not in self._news:
             before = self._profiles(np.array([number]))
             rows = (before.weights, before.bought)
@@ -152,6 +156,22 @@ class Scorer:
             news.bought[column] = news.bought.get(column, 0) + 1
         if strength := weight * float(event_weights(state.fitted.settings)[kind]):
             news.weights[column] = max(news.weights.get(column, 0), strength)
+
+    def knowing(self, receipts: Receipts) -> "Scorer":
+        """A copy that has also taken in these receipts, as `add` would, and whose users are theirs."""
+        state, newer = self._ready, History(receipts, replace(self.fitted.settings, user_groups=()), self.threads)
+        old = self._profiles(ids.find(receipts.users.ids, state.users))
+        item = ids.find(receipts.items.ids, state.items)[newer.columns.item]
+        known, shape = np.flatnonzero(item >= 0), (len(item), len(state.items))
+        move = matrix(1, known, state.fitted.columns.of_item[item[known]], shape)
+        weights, bought = (
+            old.weights.maximum(newer.profiles.weights @ move),
+            old.bought.maximum(newer.profiles.bought @ move),
+        )
+        other = Scorer(threads=self.threads)
+        fitted = replace(state.fitted, profiles=replace(old, weights=weights, bought=bought))
+        other.settings, other._state = self.settings, State(fitted, receipts.users.ids, state.items)
+        return other
 
     def save(self, path: PathLike) -> None:
         """Writes one file, which holds every customer's purchases: keep it as you keep the receipts."""
@@ -190,11 +210,7 @@ class Scorer:
         known = self.fitted.profiles
         seen = (users >= 0) & (users < len(known))
         profiles = known.take(np.where(seen, users, 0))
-        news = (
-            {row: self._news[user] for row, user in enumerate(users.tolist()) if user in self._news}
-            if self._news
-            else {}
-        )
+        news = {row: self._news[user] for row, user in enumerate(users.tolist()) if user in self._news}
         if seen.all() and not news:
             return profiles
         stands = seen.copy()
@@ -203,28 +219,28 @@ class Scorer:
         bought = _patched(profiles.bought, stands, {row: new.bought for row, new in news.items()})
         return Profiles(weights, bought, np.where(seen, profiles.user, -1), np.where(seen, profiles.group, -1))
 
-    def _table(self, scored: Scored, names: pa.Array, rows: Ints) -> pa.Table:
-        items, item = self._ready.items, self.fitted.columns.item
+    def _table(
+        self, profiles: Profiles, names: pa.Array, wanted: Wanted, offers: Ints, *, fill: bool = True
+    ) -> pa.Table:
+        items, scored = self._ready.items, self.fitted.score(profiles, wanted, fill=fill)
+        because = self.fitted.item_bought(profiles.user[scored.row], scored.because)
         return pa.table(
             {
-                "user": names.take(rows[scored.row]),
-                "item": items.take(item[scored.column]),
+                "user": names.take(scored.row),
+                "item": items.take(offers[scored.column]),
                 "score": scored.score,
-                "because": items.take(pa.array(item[scored.because], mask=scored.because < 0)),
+                "because": items.take(pa.array(because, mask=scored.because < 0)),
             }
         )
 
-    def _columns(self, items: Any) -> Ints:
+    def _items(self, items: Any) -> Ints:
         found = ids.find(_column(items), self._ready.items)
-        return self.fitted.columns.of_item[found[found >= 0]].astype(np.int64)
+        return found[found >= 0]
 
-    def _mask(self, items: Any) -> Bools:
-        return np.bincount(self._columns(items), minlength=len(self._ready.items)) > 0
-
-    def _known(self, item: Any) -> Any:
-        if not len(self._columns([item])):
+    def _known(self, item: Any) -> int:
+        if not len(found := self._items([item])):
             raise InputError(f"The scorer knows no item {item!r}. Fit it again with the item in its list or receipts.")
-        return item
+        return int(found[0])
 
     def _enrolled(self, user: pa.Array) -> int:
         state = self._ready
@@ -249,7 +265,17 @@ def _column(values: Any) -> pa.Array:
     if isinstance(values, pa.Array):
         return values
     several = isinstance(values, Iterable) and not isinstance(values, (str, bytes))
-    return arrow_column(pd.Series(list(values) if several else [values]))
+    column = arrow_column(pd.Series(list(values) if several else [values]))
+    if pa.types.is_nested(column.type):
+        raise InputError(f"{column[0].as_py()!r} is no id. Give a number or text.")
+    return column
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
+    if pa.types.is_integer(table["because"].type):  # with blanks, these would become floats
+        frame["because"] = table["because"].cast("int64").to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    return frame
 
 
 def checked_top(top: int) -> int:

@@ -90,7 +90,10 @@ class Shop:
 
     def scored_by(self, scorer: Scorer, top: int) -> "Shop":
         users, top = self.receipts.users.ids, checked_top(top)
-        fitted = (scorer if scorer.is_fitted else scorer.fit(self.receipts)).fitted
+        if scorer.is_fitted:
+            self.notes.append("The scorer was fitted before. It takes in these receipts, but learns no item from them.")
+        scorer = scorer.knowing(self.receipts) if scorer.is_fitted else scorer.fit(self.receipts)
+        fitted = scorer.fitted
         settings, squash = fitted.settings, not (scorer.calibrated or fitted.method.gives_shares)
         if settings.calibrate and not scorer.calibrated:
             self.notes.append("The receipts are too few to calibrate on, so the scores rank but are no probabilities.")
@@ -110,6 +113,8 @@ class Shop:
             self.notes.append(
                 f"Skipped {counted(int((~known).sum()), 'score')} of an unknown user, or an item not on offer."
             )
+        if unscored := len(receipts.users) - len(np.unique(user[known])):
+            self.notes.append(f"{table.source} has no scores for {counted(unscored, 'user')}, who will get no slate.")
         rows = np.flatnonzero(known & (repeats | ~outside.were_bought(user, item, receipts)))
         rows = rows[np.argsort(item[rows], kind="stable")]
         rows = rows[descending(probability[rows], user[rows])]

@@ -19,7 +19,7 @@ class Bestsellers(Method):
 
     @classmethod
     def fit(cls, history: History) -> Self:
-        weights = history.profiles.weights
+        weights = history.evidence
         most = weights.max(axis=1).sum(dtype=np.float64)
         return cls((np.bincount(weights.indices, weights.data, weights.shape[1]) / (most or 1)).astype(np.float32))
 

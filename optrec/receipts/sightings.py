@@ -1,0 +1,67 @@
+"""What the receipts' spare columns, such as a description or a segment, say of each product or customer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from optrec.arrays import Bools, Codes, Floats, Ints
+from optrec.data import ids
+from optrec.data.table import Table
+from optrec.receipts.lines import Event, Lines
+from optrec.receipts.parsing import MEASURES
+
+
+class Sighting(NamedTuple):
+    """A column's value on each one's latest and first lines that have one, with their times."""
+
+    latest: pa.Array
+    latest_time: Floats
+    first: pa.Array
+    first_time: Floats
+
+    def until(self, time: float) -> pa.Array:
+        """What may be known by then."""
+        early = pc.if_else(self.first_time <= time, self.first, pa.scalar(None, self.first.type))
+        return pc.if_else(self.latest_time <= time, self.latest, early)
+
+
+def spare_columns(parts: Sequence[Table]) -> dict[str, pa.ChunkedArray]:
+    """Over all the files. One that lacks a column has it empty."""
+    spare, used = {}, {"user", "item", "basket", "time", "event", *MEASURES}
+    for name in dict.fromkeys(name for table in parts for name in table.columns if name not in used):
+        kinds = {table.columns[name].type for table in parts if name in table}
+        if not any(map(pa.types.is_nested, kinds)):
+            columns = [table.columns.get(name, pa.nulls(len(table), next(iter(kinds)))) for table in parts]
+            spare[name] = pa.chunked_array(columns if len(kinds) == 1 else map(ids.text, columns))
+    return spare
+
+
+def sightings(
+    spare: dict[str, pa.ChunkedArray], lines: Lines, order: Ints, owner: Codes, owners: int
+) -> dict[str, Sighting]:
+    """`order` has each line's row in the columns."""
+    time = np.zeros(len(lines)) if lines.time is None else lines.time
+
+    def ends(filled: Bools) -> list[Ints]:
+        # Other lines may have a remark where the name should be, so a customer's purchase comes before any of them.
+        rank = np.where(filled, ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (np.ptp(time) + 1), np.nan)
+        return [_best_lines(rank + sign * time, owner, owners) for sign in (1, -1)]
+
+    found, of_all = {}, ends(np.ones(len(lines), dtype=np.bool_)) if spare else []
+    for name, column in spare.items():
+        blank = np.concatenate([ids.is_blank(chunk) for chunk in column.chunks])
+        latest, first = ends(~blank[order]) if blank.any() else of_all
+        values = [column.take(pa.array(order[line], mask=line < 0)).combine_chunks() for line in (latest, first)]
+        found[name] = Sighting(values[0], time[latest], values[1], time[first])
+    return found
+
+
+def _best_lines(merit: Floats, owner: Codes, owners: int) -> Ints:
+    best, line = np.full(owners + 1, np.nan), np.full(owners + 1, -1)
+    np.fmax.at(best, owner, merit)
+    chosen = np.flatnonzero(merit == best[owner])
+    line[owner[chosen]] = chosen
+    return line[:-1]
