@@ -30,6 +30,11 @@ def sums(groups: Codes, values: NDArray[Any], count: int = 0) -> Floats:
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
 
 
+def dot(left: NDArray[Any], right: NDArray[Any]) -> float:
+    """For long arrays. `@` would wake the threads of BLAS, which go on spinning and slow the engine down."""
+    return float((left * right).sum())
+
+
 def ranges(starts: Codes, sizes: Ints) -> Ints:
     """The concatenation of `range(start, start + size)` for each pair."""
     offsets = offsets_of(sizes)
@@ -54,6 +59,19 @@ def rising(keys: Ints) -> Ints:
 
 def descending(values: Floats, within: Ints | None = None) -> Ints:
     """The order by `within`, then by falling value, then by position."""
+    if within is not None and (order := _descending_packed(values, within)) is not None:
+        return order
     order, rank = np.argsort(-values), np.empty(len(values), dtype=np.int64)
     rank[order] = np.cumsum(run_starts(values[order]))
     return rising(rank if within is None else within * (len(values) + 1) + rank)
+
+
+def _descending_packed(values: Floats, within: Ints) -> Ints | None:
+    """One sort of integers that hold each value's leading bits. None if those do not tell the values apart."""
+    spare = 62 - len(values).bit_length() - int(within.max(initial=0)).bit_length()
+    low, high = values.min(initial=0), values.max(initial=0)
+    if spare < 24 or not 1e-100 < high - low < 1e100:
+        return None
+    order = rising((within << spare) | ((high - values) * ((2**spare - 1) / (high - low) * 0.999)).astype(np.int64))
+    ordered = values[order]
+    return None if ((ordered[1:] > ordered[:-1]) & ~run_starts(within[order])[1:]).any() else order

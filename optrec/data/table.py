@@ -57,6 +57,7 @@ class Table:
     notes: tuple[str, ...] = ()
     """What a reader of the result should know about how the file was read."""
     _numbers: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
+    _complete: set[str] = field(default_factory=set, init=False, repr=False)
     _labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -181,8 +182,10 @@ class Table:
         if name not in self._numbers:
             self._numbers[name] = self._parse(name)
         numbers = self._numbers[name]
-        if not blanks and np.isnan(numbers.min(initial=0)):
-            raise self.fault(np.flatnonzero(np.isnan(numbers)), f"{name} is empty. Fill in a number.")
+        if not blanks and name not in self._complete:
+            if np.isnan(numbers.min(initial=0)):
+                raise self.fault(np.flatnonzero(np.isnan(numbers)), f"{name} is empty. Fill in a number.")
+            self._complete.add(name)
         return numbers
 
     def holds_numbers(self, name: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optrec import decimals
-from optrec.arrays import Floats, Ints, offsets_of, run_starts
+from optrec.arrays import Floats, Ints, dot, offsets_of, run_starts
 from optrec.formulate.fields import Candidates, Field, Level
 from optrec.formulate.program import MAX_COPIES, GroupedSum, Program
 
@@ -38,7 +38,9 @@ def core(program: Program, free: Ints, fixed: Ints) -> Program:
         weight, quantity = rows.of(whole.weight)[group >= 0], fixed[picked][group >= 0]
         used = decimals.exact_sums(weight, quantity, group[group >= 0], lower, upper).total
         # Sums of long decimals are not exact, so they are given the benefit of the doubt.
-        doubt = 0.0 if decimals.whole_scale(weight) and decimals.whole_scale(used) else 1e-14 * (abs(weight) @ quantity)
+        doubt = (
+            0.0 if decimals.whole_scale(weight) and decimals.whole_scale(used) else 1e-14 * dot(abs(weight), quantity)
+        )
         lower, upper = (decimals.add(bound, -used) + sign * doubt for bound, sign in ((lower, -1), (upper, 1)))
         return replace(limit, lower=lower[None, :], upper=upper[None, :])
 

@@ -15,7 +15,7 @@ from optrec.jit import compiled
 from optrec.solvers.native.references import by_reference
 
 F = TypeVar("F", bound=Callable[..., Any])
-_RARE: set[Any] = set()
+_ATTRIBUTES: dict[Any, tuple[str, ...]] = {}
 
 
 class _Deferred(Compiler):  # type: ignore[misc]
@@ -35,9 +35,8 @@ class _Deferred(Compiler):  # type: ignore[misc]
         self.state.library, self.state.flags.no_compile = library, True
         # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
         result = super().compile_extra(function)._replace(entry_point=[None].copy)
-        if function in _RARE:
-            for attribute in ("noinline", "optsize"):
-                library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
+        for attribute in _ATTRIBUTES.get(function, ()):
+            library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
         self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
         return result
 
@@ -53,7 +52,13 @@ def kernel(function: F) -> F:
 
 def rare_kernel(function: F) -> F:
     """A kernel that takes little of the time, and so is compiled for size, which is quicker."""
-    _RARE.add(function)
+    _ATTRIBUTES[function] = ("noinline", "optsize")
+    return kernel(function)
+
+
+def vector_kernel(function: F) -> F:
+    """A loop that a rare kernel calls. Inlined there, it would not become vector code."""
+    _ATTRIBUTES[function] = ("noinline",)
     return kernel(function)
 
 

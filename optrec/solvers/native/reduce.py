@@ -4,7 +4,7 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import gcd, move
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.compiled import rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 
@@ -73,7 +73,7 @@ def _narrow_to_count(block: Block, limit: int, room: Floats, picked: Floats) -> 
         picked[rows[column]] = 0.0
 
 
-@kernel
+@vector_kernel
 def _betters(block: Block, column: int, better: Ints) -> int:
     """How many columns are worth more, or as much and come earlier, and keep every row that this one keeps."""
     columns, value, count = block.tally.columns, block.value[column], 0

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import gcd, lower_ceiling, move, offer
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.compiled import kernel, rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
 from optrec.solvers.native.remainders import follow_remainders
@@ -148,10 +148,14 @@ def _fill(block: Block, moves: Moves, table: Table) -> bool:
     tally, shape = block.tally, table.shape
     size = (shape.picks + 1) * shape.width
     items = table.stages[shape.stages - 1, STAGE_END] if shape.stages else 0
-    if (shape.stages + _MAX_PER_GROUP) * size > len(table.cells) or items * size // 32 > tally.work:
+    end = (shape.stages + _MAX_PER_GROUP) * size  # a cyclic table keeps its remainders and a spare copy after this
+    if end + 3 * size * shape.cyclic > len(table.cells) or items * size // 32 > tally.work:
         return False
     for cell in range(size):
         table.cells[cell] = -np.inf
+    for picks in range(shape.picks if shape.cyclic else 0):
+        for cell in range(shape.width):
+            table.cells[end + picks * shape.width + cell] = cell
     table.cells[0] = 0.0
     best, first = -np.inf, 0
     for stage in range(shape.stages + 1):
@@ -189,7 +193,7 @@ def _rounding_error(block: Block, table: Table) -> float:
     return 1e-6 + (shape.picks + 1) ** 2 * largest * 2.0**-24
 
 
-@kernel
+@vector_kernel
 def _copy(target: Cells, source: Cells, size: int) -> None:
     for cell in range(size):
         target[cell] = source[cell]
@@ -208,14 +212,28 @@ def _take(block: Block, table: Table, target: Cells, source: Cells, column: int)
     shape = table.shape
     width, weight = shape.width, block.weight[shape.budget, column] // shape.divisor
     gain = np.float32(block.value[column] - shape.price * weight)
-    shift = weight % width if shape.cyclic else weight
+    if shape.cyclic:
+        _rotate(table, target, source, weight % width, gain)
+        return
     for picks in range(shape.picks - 1, -1, -1):
         into, out_of = target[(picks + 1) * width :], source[picks * width :]
-        start = 0 if shape.cyclic else max(shape.lowest - (shape.picks - picks - 1) * shape.heaviest - shift, 0)
-        end = min(width - shift, picks * shape.heaviest + 1)
-        _raise(into[shift + start :], out_of[start:], end - start, gain)
-        if shape.cyclic:
-            _raise(into, out_of[width - shift :], shift, gain)
+        start = max(shape.lowest - (shape.picks - picks - 1) * shape.heaviest - weight, 0)
+        end = min(width - weight, picks * shape.heaviest + 1)
+        _raise(into[weight + start :], out_of[start:], end - start, gain)
+
+
+@kernel
+def _rotate(table: Table, target: Cells, source: Cells, shift: int, gain: np.float32) -> None:
+    """The same for the cyclic table. Its rows are too short for vector code, so they are all done in one loop."""
+    width, size = table.shape.width, table.shape.picks * table.shape.width
+    remainder = table.cells[(table.shape.stages + _MAX_PER_GROUP) * (size + width) :]
+    spare, out, cut = remainder[size + width :], target[width:], np.float32(shift)
+    _copy(spare[width:], source, size)
+    straight, wrapped = spare[width - shift :], spare[2 * width - shift :]
+    for cell in range(size):
+        one, other = straight[cell], wrapped[cell]
+        offered = (one if remainder[cell] >= cut else other) + gain
+        out[cell] = offered if offered > out[cell] else out[cell]
 
 
 @kernel

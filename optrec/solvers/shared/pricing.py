@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from optrec.arrays import Floats
+from optrec.arrays import Floats, dot
 from optrec.effort import Effort, Progress
 from optrec.partitions.workers import Workers
 from optrec.solvers.shared.rows import Deal, SharedRows
@@ -97,7 +97,7 @@ class Pricing:
             residual = np.where(prices != 0, self.used - self.rows.bound_at(prices), 0.0)
             stuck = (residual * earlier > 0.7 * earlier**2) & (abs(residual) > 2 * self.unit) & (earlier != 0)
             self.terms[stuck, STIFFNESS] *= 1.5
-            history.append(float(abs(prices) @ abs(residual)))
+            history.append(dot(abs(prices), abs(residual)))
             worth = abs(sum(holding.worth for holding in self.holdings))
             together &= history[-1] > 6 * self.effort.gap * worth and len(history) < 15
             small = history[-1] <= _STEADY * self.effort.gap * worth / 2**cycle

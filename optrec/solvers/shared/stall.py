@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optrec import decimals
-from optrec.arrays import Bools, Floats, Ints
+from optrec.arrays import Bools, Floats, Ints, dot
 from optrec.effort import Effort
 from optrec.formulate.fields import Field, Level
 from optrec.formulate.program import Program
@@ -38,7 +38,7 @@ class Holding(NamedTuple):
             group = rows.of(limit.group)
             inside, bounds = group >= 0, limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
             used.append(decimals.exact_sums(rows.of(limit.weight)[inside], units[inside], group[inside], *bounds).total)
-        return cls(picked, units, float(program.value[picked] @ units), np.concatenate(used))
+        return cls(picked, units, dot(program.value[picked], units), np.concatenate(used))
 
     def spread(self, program: Program) -> Ints:
         quantity = np.zeros(len(program.value), dtype=np.int64)
