@@ -1,0 +1,71 @@
+"""Runs suites, and keeps what they find in a folder."""
+
+import platform
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import optrec
+from optrec.bench import optional, plot, tables
+from optrec.bench.records import Chapter, Finding, Picture, Run
+from optrec.bench.setting import Setting, Size, Skipped
+from optrec.bench.suites import SUITES
+from optrec.effort import thread_count
+from optrec.errors import InputError, counted
+
+_LIBRARIES = ("numba", "pandas", "highspy", "ortools", "pulp", "pyomo", "implicit")
+Listener = Callable[[Chapter, Finding | None], None]
+"""Hears of each finding, and then of the suite's end."""
+
+
+def begin(command: str) -> Run:
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES if optional.has(name))
+    computer = f"{platform.system()} {platform.machine()} with {counted(thread_count(), 'core')}"
+    return Run(command, f"{computer}, Python {platform.python_version()}, {libraries}", optional.missing_peers())
+
+
+def perform(run: Run, names: Iterable[str], size: Size, data: Path | None, out: Path, listener: Listener) -> None:
+    """The tables are saved after each suite, and everything once more however the run ends."""
+    try:
+        optrec.solve("shop", solver="native")  # so that no row pays for loading the engine
+        for name in names:
+            with tempfile.TemporaryDirectory(prefix="optrec-bench-") as scratch:
+                _perform_suite(run, name, Setting(size, data, Path(scratch)), listener)
+            _save_tables(run, out)
+        run.finished = True
+    finally:
+        _save_tables(run, out)
+        pictures = [found for chapter in run.chapters for found in chapter.findings if isinstance(found, Picture)]
+        for picture in (Picture(Path(tables.PLOT).stem, plot.ratios(run)), *pictures):
+            picture.figure.savefig(out / f"{picture.name}.png", dpi=100)
+
+
+def _perform_suite(run: Run, name: str, setting: Setting, listener: Listener) -> None:
+    suite, start = import_module(f"optrec.bench.suites.{name.replace('-', '_')}"), time.perf_counter()
+    chapter = Chapter(name, SUITES[name].title, suite.__doc__ or "")
+    chapter.worst_first, chapter.yardstick = getattr(suite, "WORST_FIRST", False), getattr(suite, "YARDSTICK", ())
+    run.chapters.append(chapter)
+    try:
+        for finding in suite.rows(setting):
+            chapter.findings.append(finding)
+            listener(chapter, finding)
+    except Skipped as reason:
+        chapter.skipped = str(reason)
+    except BrokenPipeError:
+        raise
+    except Exception as error:  # one suite must not cost a long run the others
+        chapter.failure = f"{type(error).__name__}: {error}"
+        if not isinstance(error, InputError | OSError):
+            traceback.print_exc()
+    finally:
+        chapter.seconds = time.perf_counter() - start
+    listener(chapter, None)
+
+
+def _save_tables(run: Run, out: Path) -> None:
+    (out / "results.json").write_text(tables.as_json(run), encoding="utf-8")
+    (out / "results.md").write_text(tables.markdown(run), encoding="utf-8")

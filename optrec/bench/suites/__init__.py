@@ -1,0 +1,34 @@
+"""A module for each suite. Its docstring is the method, which the report quotes, and `rows` yields its findings.
+
+A module may set `YARDSTICK` and `WORST_FIRST`, which `records.Chapter` explains. This list imports none of them.
+"""
+
+from typing import NamedTuple
+
+
+class Suite(NamedTuple):
+    title: str
+    quick: bool = True
+    """Whether it runs without --full."""
+
+
+SUITES = {
+    "slates": Suite("Slates"),
+    "budget": Suite("Slates with only a budget"),
+    "shapes": Suite("Slates in shops of other shapes", quick=False),
+    "realtime": Suite("Real time"),
+    "knapsack": Suite("Product selection under one limit"),
+    "jooken": Suite("Knapsacks built to be hard", quick=False),
+    "mknap": Suite("Product selection under many limits", quick=False),
+    "catalogue": Suite("A large catalogue"),
+    "shared": Suite("Shared limits"),
+    "assignment": Suite("Generalised assignment", quick=False),
+    "scale": Suite("Many users"),
+    "threads": Suite("Threads"),
+    "width": Suite("Width"),
+    "adapters": Suite("Adapters"),
+    "scoring-quality": Suite("Scoring", quick=False),
+    "scoring-speed": Suite("Scoring speed"),
+    "scoring-memory": Suite("Scoring memory", quick=False),
+    "startup": Suite("Start-up"),
+}

@@ -1,0 +1,65 @@
+"""`optrec bench`."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from optrec.bench.suites import SUITES
+from optrec.errors import InputError, listed, suggest
+
+_DATA = ("grocery", "public", "movielens-small")
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("data", nargs="?", type=Path, metavar="DATA", help=f"a folder with any of {listed(_DATA)}")
+    size = parser.add_mutually_exclusive_group()
+    for name, purpose in (("full", "every suite at its full size"), ("tiny", "too small to time: shows that it runs")):
+        size.add_argument(f"--{name}", dest="size", action="store_const", const=name, default="quick", help=purpose)
+    parser.add_argument("--only", action="append", metavar="SUITE[,SUITE]", help=f"from {listed(SUITES)}")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder; default: bench-DATE-TIME")
+    parser.epilog = "With no arguments it takes about two minutes, on synthetic data."
+
+
+def run(options: Namespace) -> int:
+    names = _suites(options)
+    if options.data and not any((options.data / name).is_dir() for name in _DATA):
+        raise InputError(f"{options.data} holds none of {listed(_DATA)}. Name the folder that does, or leave it out.")
+    out = _new_folder(options.out or Path(time.strftime("bench-%Y%m%d-%H%M%S")))
+
+    from optrec.bench import harness
+    from optrec.cli.scoreboard import Scoreboard
+
+    outcome = harness.begin(_command(options))
+    board = Scoreboard(outcome)
+    try:
+        harness.perform(outcome, names, options.size, options.data, out, board.hear)
+    finally:
+        board.close(out)
+    return 1 if outcome.problems() else 0
+
+
+def _suites(options: Namespace) -> list[str]:
+    if not options.only:
+        return [name for name, suite in SUITES.items() if suite.quick or options.size != "quick"]
+    names = list(dict.fromkeys(name.strip() for text in options.only for name in text.split(",")))
+    for name in names:
+        if name not in SUITES:
+            raise InputError(f"There is no suite {name!r}. {suggest(name, SUITES)}")
+    return names
+
+
+def _new_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty, and nothing was changed. Name a new folder.")
+        (folder / "results.md").touch()  # so that a folder that cannot be written is known before the work
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
+    return folder
+
+
+def _command(options: Namespace) -> str:
+    """Without this machine's paths, as the report is for others to read."""
+    words = ["DATA"] * bool(options.data) + [f"--{options.size}"] * (options.size != "quick")
+    return " ".join(["optrec bench", *words, *(f"--only {text}" for text in options.only or ())])

@@ -1,0 +1,38 @@
+"""A benchmark run on the terminal: each row as it is measured, and then the losses together."""
+
+from pathlib import Path
+
+from optrec.bench import tables
+from optrec.bench.records import Chapter, Finding, Row, Run
+from optrec.cli.terminal import new_console, plain, say, section
+
+
+class Scoreboard:
+    def __init__(self, run: Run) -> None:
+        self._run, self._console, self._heard = run, new_console(), ""
+        say(self._console, [run.machine, *(f"Missing: {line}" for line in run.missing)], headline=False)
+
+    def hear(self, chapter: Chapter, finding: Finding | None) -> None:
+        if chapter.name != self._heard:
+            self._heard = chapter.name
+            self._line(f"{chapter.title} ({chapter.name})", "bold")
+        if isinstance(finding, Row):
+            figure = tables.brief(finding, finding.ours)
+            self._line(f"  {finding.case:<44} {figure:>10}  {tables.verdict(finding)}", "red" * finding.lost)
+        elif finding is None:
+            skipped = chapter.skipped and f"Skipped. {chapter.skipped}"
+            ending = [*tables.summary(chapter), skipped, chapter.failure, f"It took {chapter.seconds:.0f} s.\n"]
+            self._console.print("\n".join(f"  {line}" for line in ending if line), style="dim", soft_wrap=True)
+
+    def close(self, out: Path) -> None:
+        losses = [(chapter.name, row) for chapter in self._run.chapters for row in chapter.rows if row.lost]
+        if losses:
+            worst_first = sorted(losses, key=lambda loss: loss[1].lead)
+            section(self._console, "Losses", [(name, row.case, tables.verdict(row)) for name, row in worst_first])
+        for problem in self._run.problems():
+            self._line(f"Wrong: {problem}", "bold red")
+        self._line(tables.standing(self._run), "bold")
+        self._line(f"Wrote results.md, results.json and {tables.PLOT} to {out}.")
+
+    def _line(self, text: str, style: str = "") -> None:
+        self._console.print(plain(text), style=style or None, soft_wrap=True)
