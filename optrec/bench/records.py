@@ -11,7 +11,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from optrec.bench.meter import Cost
-from optrec.result.result import Result
 from optrec.result.sheet import Sheet
 
 
@@ -27,20 +26,17 @@ def answers(found: Iterable[Answer] = (), problems: Any = None) -> pd.DataFrame:
     return pd.DataFrame(list(found), index=problems, columns=list(Answer._fields), dtype=float)
 
 
-def _answers_of(outcomes: pd.DataFrame) -> pd.DataFrame:
+def answers_in(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """From a table with optrec's status, objective and bound, such as a Result's outcomes."""
     objective = outcomes["objective"].astype(float).fillna(-np.inf)
     bound = outcomes["bound"].astype(float).fillna(np.inf)
     proven = outcomes["status"].isin(["optimal", "infeasible"])
     return pd.DataFrame({"objective": objective, "bound": bound.mask(proven, objective)}).reset_index(drop=True)
 
 
-def each_user(result: Result) -> pd.DataFrame:
-    return _answers_of(result.outcomes)
-
-
 def whole(summary: dict[str, Any]) -> pd.DataFrame:
     """A result's summary, as the answer to one problem."""
-    return _answers_of(pd.DataFrame([summary]))
+    return answers_in(pd.DataFrame([summary]))
 
 
 @dataclass(frozen=True, eq=False)

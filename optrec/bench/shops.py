@@ -9,7 +9,7 @@ import pandas as pd
 import optrec
 from optrec import Instance, Model, synthetic
 from optrec.bench.meter import Cost, measured
-from optrec.bench.records import Entry, each_user
+from optrec.bench.records import Entry, answers_in
 from optrec.bench.setting import Setting
 from optrec.formulate.build import formulate
 from optrec.formulate.scope import Scope
@@ -53,9 +53,9 @@ def common_models() -> dict[str, Model]:
     }
 
 
-def grocery_cases(setting: Setting, *, shared: bool) -> dict[str, Model]:
+def grocery_cases(setting: Setting, *, shared: bool | None = None) -> dict[str, Model]:
     models = {file.stem: Model.load(file) for file in sorted(setting.required("grocery").glob("cases/*.toml"))}
-    return {name: model for name, model in models.items() if model.shares_limits == shared}
+    return {name: model for name, model in models.items() if shared in (None, model.shares_limits)}
 
 
 def per_user(setting: Setting) -> tuple[str, Instance, dict[str, Model], Cost]:
@@ -82,4 +82,4 @@ def sample(shop: Instance, model: Model, users: list[int]) -> dict[int, Matrix]:
 def solved(shop: Any, model: Model, repeats: int, name: str = "optrec", threads: int = 1, **options: Any) -> Entry:
     """The time is for one user."""
     result, cost = measured(partial(optrec.solve, shop, model, threads=threads, **options), repeats)
-    return Entry(name, cost._replace(seconds=cost.seconds / len(result.outcomes)), each_user(result))
+    return Entry(name, cost._replace(seconds=cost.seconds / len(result.outcomes)), answers_in(result.outcomes))

@@ -84,10 +84,10 @@ def _through(module: str, solver: str, matrix: Matrix, limit: float) -> Attempt:
     problem = linear.Linear([f"x{at}" for at in range(len(matrix.value))], matrix.value, matrix.copies)
     for columns, weight, lower, upper in (row for rows in matrix.limits.values() for row in _each_row(rows)):
         # A floor on a group with no candidates still needs a term, for the library to take it as a row.
-        terms = (columns.tolist(), weight.tolist()) if len(columns) else ([0], [0.0])
+        column, weights = (columns.tolist(), weight.tolist()) if len(columns) else ([0], [0.0])
         for bound, is_floor in ((lower, True), (upper, False)):
             if math.isfinite(bound):
-                problem.rows.append(linear.Row(f"r{len(problem.rows)}", *terms, bound, is_floor))
+                problem.rows.append(linear.Row(f"r{len(problem.rows)}", column, weights, bound, is_floor))
     library = load(module)
     (model, variables), name = library.build(problem), library.resolve(solver)
     with solver_clock() as spent:

@@ -30,5 +30,7 @@ SUITES = {
     "scoring-quality": Suite("Scoring", quick=False),
     "scoring-speed": Suite("Scoring speed"),
     "scoring-memory": Suite("Scoring memory", quick=False),
+    "analysis": Suite("Frontier, explanations and report"),
+    "reranking": Suite("The re-ranking experiment", quick=False),
     "startup": Suite("Start-up"),
 }

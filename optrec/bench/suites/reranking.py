@@ -1,9 +1,7 @@
-"""Jannach and Adomavicius's re-ranking experiment on MovieLens, and optimised slates at the same relevance.
-
-python -m benchmarks.reranking FOLDER [--figures DIR]
+"""Jannach and Adomavicius's re-ranking experiment on MovieLens, and optimised slates at the same relevance. A full run
+takes the mean over five draws of the profits, and any other run makes one draw.
 """
 
-import argparse
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +15,13 @@ from scipy.optimize import brentq
 from scipy.stats import truncnorm
 
 import optrec
-from benchmarks import movielens
-from benchmarks.harness import duration, environment, header, row, timed
 from optrec import Instance, Model
 from optrec.arrays import Floats
+from optrec.bench import movielens
+from optrec.bench.records import Finding, Picture
+from optrec.bench.setting import Setting
+from optrec.bench.tables import duration, remark
+from optrec.result.sheet import Sheet
 
 SLOTS, BEST_RATING, LIKED = 10, 5.0, 4.0
 MEAN_PROFIT, MOST_PROFIT = 2.0, 4.0
@@ -53,6 +54,12 @@ class Findings:
         """Means over the draws, by falling threshold."""
         rows = self.draws[self.draws["method"] == method].drop(columns="method")
         return rows.groupby("threshold").mean().sort_index(ascending=False)
+
+
+def rows(setting: Setting) -> Iterator[Finding]:
+    findings = measure(setting.required("movielens-small"), draws=setting.pick(1, 1, 5))
+    yield from show(findings)
+    yield from (Picture(f"reranking-{name}", figure) for name, figure in figures(findings).items())
 
 
 def measure(folder: Path, *, draws: int = 5, deviation: float = 1.0, seed: int = 0) -> Findings:
@@ -194,24 +201,38 @@ def figures(findings: Findings) -> dict[str, Figure]:
     return drawn
 
 
-def show(findings: Findings) -> None:
-    print(", ".join(f"{name} {value:,.6g}" for name, value in findings.facts.items()))
-    header("measure", "the paper", "here")
-    for cells in beside_the_paper(findings):
-        row(*cells)
-    theirs = findings.curve("re-ranker")
-    header("threshold", "rating", "profit", "F1", *(f"{method}: {x}" for method in _OURS for x in ("gain", "F1")))
-    for threshold, at in theirs.iterrows():
+def show(findings: Findings) -> list[Sheet]:
+    facts = ", ".join(f"{name} {value:,.6g}" for name, value in findings.facts.items())
+    best = findings.curve("expected")["decaying"].iloc[0]
+    solves = [
+        (method, duration(part["seconds"].mean()), f"{part['gap'].max():.3%}")
+        for method, part in findings.draws.groupby("method", sort=False)
+    ]
+    return [
+        remark(f"The data and the fit: {facts}. At the fitted decay, the optimum earns {best:.3f}."),
+        Sheet.of("Beside the paper:", beside_the_paper(findings), ("measure", "the paper", "here")),
+        _by_threshold(findings),
+        _by_decay(findings),
+        Sheet.of("The solves:", solves, ("method", "mean time to solve", "largest gap")),
+    ]
+
+
+def _by_threshold(findings: Findings) -> Sheet:
+    lines = []
+    for threshold, at in findings.curve("re-ranker").iterrows():
         ours = [cell for method in _OURS for cell in _against_the_reranker(findings, method, threshold)]
-        row(_named(threshold), f"{at['rating']:.3f}", f"{at['profit']:.3f}", f"{at['f1']:.4f}", *ours)
-    header("decay", "rate", "no re-ranking", "best threshold", "its profit")
+        lines.append([_named(threshold), f"{at['rating']:.3f}", f"{at['profit']:.3f}", f"{at['f1']:.4f}", *ours])
+    header = ["threshold", "rating", "profit", "F1", *(f"{method}: {x}" for method in _OURS for x in ("gain", "F1"))]
+    return Sheet.of("The re-ranker, and optimised slates at equal relevance:", lines, header)
+
+
+def _by_decay(findings: Findings) -> Sheet:
+    lines, theirs = [], findings.curve("re-ranker")
     for name, times in DECAYS.items():
         profit, rate = theirs[name], times * findings.facts["decay"]
-        row(name, f"{rate:.2f}", f"{profit.iloc[0]:.3f}", _named(profit.idxmax()), f"{profit.max():.3f}")
-    print(f"\nAt the fitted decay, the optimum earns {findings.curve('expected')['decaying'].iloc[0]:.3f}.")
-    header("method", "mean time to solve", "largest gap")
-    for method, solves in findings.draws.groupby("method", sort=False):
-        row(method, duration(solves["seconds"].mean()), f"{solves['gap'].max():.3%}")
+        lines.append([name, f"{rate:.2f}", f"{profit.iloc[0]:.3f}", _named(profit.idxmax()), f"{profit.max():.3f}"])
+    header = ("decay", "rate", "no re-ranking", "best threshold", "its profit")
+    return Sheet.of("The re-ranker's profit, when the chance of buying decays:", lines, header)
 
 
 def _against_the_reranker(findings: Findings, method: str, threshold: Any) -> tuple[str, str]:
@@ -220,30 +241,3 @@ def _against_the_reranker(findings: Findings, method: str, threshold: Any) -> tu
     ours, theirs = (rows[rows["method"] == name] for name in (method, "re-ranker"))
     gain = ours["profit"] / theirs["profit"] - 1
     return f"{gain.mean():+.1%} ({gain.min():+.1%} to {gain.max():+.1%})", f"{ours['f1'].mean():.4f}"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds ratings.csv or ratings.dat")
-    parser.add_argument("--figures", type=Path, default=Path(), metavar="DIR", help="where to draw; default: here")
-    parser.add_argument("--draws", type=int, default=5, help="of the profits")
-    parser.add_argument("--deviation", type=float, default=1.0, help="of the profits")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    if options.draws < 1 or not options.deviation > 0:
-        parser.error("give 1 or more --draws, and a --deviation above 0")
-    environment()
-    settings = {name: getattr(options, name) for name in ("draws", "deviation", "seed")}
-    try:
-        findings, seconds = timed(lambda: measure(options.folder, **settings))
-    except optrec.InputError as error:
-        parser.error(str(error))
-    show(findings)
-    options.figures.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures(findings).items():
-        figure.savefig(options.figures / f"reranking-{name}.png", dpi=100)
-    print(f"It took {seconds:.0f} s. The figures are in {options.figures}.")
-
-
-if __name__ == "__main__":
-    main()
