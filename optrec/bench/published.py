@@ -56,7 +56,7 @@ def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[
         peers.append(knapsack.fastest(matrix, limit))
     peers = [_refereed(peer, problem.listed, limit) for peer in peers]
     if len(peers) > 1:
-        peers.append(replace(min(peers, key=lambda peer: (-peer.proven, peer.seconds)), name="the better on each"))
+        peers.append(replace(min(peers, key=lambda peer: (-peer.proven, peer.seconds)), name="the best peer on each"))
     return [Entry("optrec", cost, whole(result.summary)), *peers, *filter(None, [problem.listed])]
 
 

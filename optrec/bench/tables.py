@@ -18,8 +18,9 @@ _METHOD = """
 Unless a section says otherwise, everything runs on one thread; optrec's time is warm, from a built Instance
 to a checked Result; and a peer's is solver time only, with no gap allowed. A ratio is the peer's time over optrec's,
 and the last word on each row is against the peer that did best. Losses are in bold. Memory is how far the peak rose
-during that contestant's turn, plus the peak of any program that it ran. The objective is summed over the problems
-that every contestant was given. The gap is what the contestant itself certified."""
+during that contestant's turn, plus the peak of any program that it ran; optrec holds all the users at once, and a peer
+one at a time. The objective is summed over the problems that every contestant was given.
+The gap is what the contestant itself certified."""
 
 
 def duration(seconds: float) -> str:
@@ -67,9 +68,9 @@ def brief(row: Row, entry: Entry) -> str:
 
 
 def summary(chapter: Chapter) -> Iterator[str]:
-    """The geometric mean and the least of the ratios of time."""
+    """The geometric mean and the least of the ratios of time, if the rows have the same peers."""
     rows = [row for row in chapter.rows if row.rival and not row.by_objective and not row.is_total]
-    if len(rows) < 3:
+    if len(rows) < 3 or len({tuple(peer.name for peer in row.peers) for row in rows}) > 1:
         return
     ratios = {"the best peer in each row": [row.lead for row in rows]}
     if names := [peer.name for peer in rows[0].peers if peer.name in chapter.yardstick]:

@@ -97,7 +97,7 @@ def _through(module: str, solver: str, matrix: Matrix, limit: float) -> Attempt:
 
 
 HIGHS = Peer("HiGHS", _highs)
-RELAXATION = Peer("HiGHS, relaxation only", partial(_highs, relaxed=True))
+RELAXATION = Peer("HiGHS's relaxation", partial(_highs, relaxed=True))
 CP_SAT = Peer("CP-SAT", _cp_sat, "ortools")
 PULP = Peer("PuLP with CBC", partial(_through, "pulp", "cbc"), "pulp", "cbc")
 PYOMO = Peer("Pyomo with HiGHS", partial(_through, "pyomo", "highs"), "pyomo", "highs")

@@ -44,7 +44,7 @@ def _routes(library: str, solver: str, program: Program) -> dict[str, Callable[[
     by_hand = partial(_by_hand_in_pulp if library == "pulp" else _by_hand_in_pyomo, solver)
     return {
         "optrec": lambda: adapter(program, Effort()).objective(program).tolist(),
-        "by hand": lambda: [by_hand(slate) for slate in slates],
+        "hand-written": lambda: [by_hand(slate) for slate in slates],
     }
 
 

@@ -39,7 +39,7 @@ def rows(setting: Setting) -> Iterator[Finding]:
         plan, theirs = measured(partial(_greedy, items[["item", "cost", "profit", "demand"]], capital), repeats)
         found = answers([Answer(plan["profit"] @ plan["demand"])] if model is one else [])
         gain = result.summary["objective"] / result.summary["greedy"] - 1
-        note = f"{100 * gain:.2g}% better than greedy under the same limits"
+        note = f"{gain:.3%} better than greedy under the same limits"
         yield Row(case, Entry("optrec", ours, whole(result.summary)), [Entry("pandas greedy", theirs, found)], note)
 
 
