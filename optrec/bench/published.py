@@ -40,10 +40,12 @@ def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
     by_file = listing["set"].str.startswith("orlib") | (listing["set"] == "kplib")
     names = listing["file"].str.split("/").str[0].str.removesuffix(".txt").where(by_file, listing["set"])
     for family, part in listing.groupby(names):
-        for line in part.iloc[:: setting.pick(len(part), 6, 1)].to_dict("records"):
+        step = setting.pick(len(part), 6, 1)
+        for line in part.iloc[len(part) // 2 % step :: step].to_dict("records"):
             instance = optrec.read(folder / line["set"] / line["file"], format=format, index=line["instance_index"])
             known = Answer(line["optimum"], line["optimum"] if line["proven"] == "yes" else math.inf)
-            yield Problem(str(family), instance, default_model(instance), Entry("listed", None, answers([known])))
+            listed = Entry("listed", None, answers([known]), rival=False)
+            yield Problem(str(family), instance, default_model(instance), listed)
 
 
 def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[Entry]:
