@@ -1,7 +1,7 @@
 """The objective is precision at 10 on The Complete Journey: fit on weeks 1 to 48, and predict the products that are new
 to each household in the next five. Each of `implicit`'s models has its settings, and whether to weigh by recency,
-chosen on earlier weeks; only a full run searches its whole grid. Times run from the receipts to the picks. The note
-has the lead over `implicit`'s best, with a paired 95% interval over households, and the calibration error.
+chosen on earlier weeks; only a full run searches its whole grid. Times are on every core, from receipts to picks. The
+note has the lead over `implicit`'s best, with a paired 95% interval over households, and the calibration error.
 """
 
 import itertools
