@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from optrec.analysis.search import Search
-from optrec.analysis.seat import TELLING, Use, telling_columns
-from optrec.arrays import Floats, Ints, descending, run_starts
+from optrec.analysis.seat import Use
+from optrec.analysis.top_k import highest
+from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.audit.audit import Picks
 from optrec.errors import counted
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
-from optrec.model.expression import parse
+from optrec.model.definitions import FIGURES
 from optrec.result import summary, tables
 from optrec.result.result import Result
 
@@ -44,9 +45,9 @@ class Plan:
 
 def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
     """The fair comparison, which keeps the same limits, comes first if it has an answer."""
-    shop, model, keep = scope.instance, scope.model, telling_columns(scope)
+    shop, model, keep = scope.instance, scope.model, tables.telling_columns(scope)
     if scope.has_users:
-        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=parse("score", "the baseline")), keep)
+        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=model.figure("score")), keep)
     else:
         name, fair = "Greedy", replace(search, solver="greedy").solve(shop, model, keep)
     found = [] if fair.objective is None else [Plan.of(name, fair)]
@@ -56,28 +57,15 @@ def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:
     """Each user's highest scores, as many as their slate has picks. It heeds the exclusions, and nothing else."""
     wanted = np.asarray(result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0), np.int64)
-    program, candidate = formulated(scope, search.effort()), _highest(scope, wanted)
+    program, candidate = formulated(scope, search.effort()), np.sort(highest(scope.instance, wanted))
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
     columns = {
-        key: source for key, source in tables.kept_columns(scope, telling_columns(scope)).items() if key in TELLING
+        key: source
+        for key, source in tables.kept_columns(scope, tables.telling_columns(scope)).items()
+        if key in FIGURES
     }
     frame = tables.picks_table(scope, picks, np.zeros(len(candidate)), columns)
     return Plan("Plain top-k", frame, summary.takings(scope, picks), _broken(scope, program, picks, wanted))
-
-
-def _highest(scope: Scope, wanted: Ints) -> Ints:
-    instance, sizes = scope.instance, np.diff(scope.candidates.offsets)
-    score: Floats = instance.tables["scores"].numbers("score")
-    rows = np.arange(len(score)) if instance.excluded is None else np.flatnonzero(~instance.excluded)
-    user = np.repeat(np.arange(len(sizes)), sizes)
-    tier = 2 * user
-    if "option" in instance.tables["scores"]:  # an item's other options come after every item's best
-        pairs = instance.pairs()
-        order = descending(score, np.cumsum(run_starts(pairs)))
-        tier[order[~run_starts(pairs[order])]] += 1
-    rows = rows[descending(score[rows], tier[rows])]
-    place = np.arange(len(rows)) - np.searchsorted(user[rows], np.arange(len(sizes)))[user[rows]]
-    return np.sort(rows[place < wanted[user[rows]]])
 
 
 def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> tuple[str, ...]:

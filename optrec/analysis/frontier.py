@@ -106,19 +106,20 @@ def _within_0_to_1(name: str) -> Call:
 def _blended(shop: Instance, model: Model) -> Model:
     """The model's limits, under the objective of win-win."""
     sample = shop if shop.stored is None else shop.with_scores(shop.stored.empty())
-    if Scope(sample, model).find(Name("profit")) is None:
+    if not Scope(sample, model).has((profit := model.figure("profit")).tree):
         raise InputError(
             f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
             "Add a profit column, or name a parameter with --sweep NAME=FROM:TO."
         )
-    return replace(model, maximize=Model.load("win-win").maximize)
+    blend = Model.load("win-win").maximize
+    return replace(model, maximize=parse(blend.text.replace("profit", profit.text), blend.origin))
 
 
 def _turns(shop: Instance, model: Model, search: Search, count: int) -> pd.DataFrame:
     """The most margin at each floor on units. Unlike a blend of the two, a floor reaches inside the convex hull."""
     notes = []
     if not any(model.maximize.names()):
-        model = replace(model, maximize=parse("profit", "the frontier's objective"))
+        model = replace(model, maximize=model.figure("profit"))
         notes.append(f"{model.name} counts units, so this maximises profit within its limits.")
     richest, busiest = trials(shop, [model, replace(model, maximize=parse(1, ""))], search, "Finding the ends")
     floors = sorted(

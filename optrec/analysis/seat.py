@@ -3,11 +3,8 @@
 Under shared limits, everyone else keeps their picks, and what they leave of each limit becomes this user's own.
 """
 
-import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,15 +19,13 @@ from optrec.audit import outside
 from optrec.audit.audit import Picks, Violation, audit
 from optrec.data import ids
 from optrec.data.instance import Instance
-from optrec.data.reading import read_table
 from optrec.data.table import Table
 from optrec.errors import CheckError, InputError
 from optrec.formulate.build import formulate
-from optrec.formulate.evaluate import Evaluator
+from optrec.formulate.evaluate import figure
 from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
-from optrec.model.expression import Name
 from optrec.model.model import Model
 from optrec.partitions.splittable import splittable
 from optrec.result import tables
@@ -38,7 +33,6 @@ from optrec.result.section import Answer, checked_answer
 from optrec.solvers import auto
 from optrec.solvers.protocol import Solution, Solver, Status
 
-TELLING = ("price", "cost", "profit", "score")
 FLOOR = "\0"
 """The name of the limit that `with_floor` adds. No model has one so called."""
 Room = Mapping[str, tuple[Floats, Floats]]
@@ -167,9 +161,8 @@ class Seat:
         return Use.of(self.program.limits[name], self.program.candidates.some(picked), quantity[picked])
 
     def numbers(self, name: str) -> Floats:
-        """A column, for each of its candidates. One that may not be picked may have a gap in it."""
-        rows = self.scope.candidates.some(self.rows)
-        return rows.each(Evaluator(self.scope, rows, blanks=True).read(self.scope.resolve(Name(name))))
+        """Its profit or score, for each of its candidates. One that may not be picked may have a gap in it."""
+        return figure(name, self.scope, self.scope.candidates.some(self.rows), blanks=True)
 
     def labels(self, candidates: Ints, units: Ints) -> list[str]:
         """The item ids of some of its candidates, each with any option, and with its units if there are several."""
@@ -186,19 +179,9 @@ class Seat:
         value = self.program.value[picked] * quantity[picked]
         picks = Picks(self.rows[picked], self.scope.candidates.some(self.rows[picked]), quantity[picked])
         frame = tables.picks_table(
-            self.scope, picks, value, tables.kept_columns(self.scope, telling_columns(self.scope))
+            self.scope, picks, value, tables.kept_columns(self.scope, tables.telling_columns(self.scope))
         )
         return frame.set_axis(picked[tables.ranked(value, None)[0]])
-
-
-def telling_columns(scope: Scope) -> list[str]:
-    """The columns that help a reader to judge a pick, whether or not the model uses them."""
-    found, none = [], scope.candidates.some(np.zeros(0, dtype=np.int64))
-    for name in TELLING:
-        with suppress(InputError):
-            Evaluator(scope, none, blanks=True).read(scope.resolve(Name(name)))
-            found.append(name)
-    return found + ["because"] * ("because" in scope.tables.get("scores", ()))
 
 
 def with_floor(program: Program, weight: Floats, least: float) -> Program:
@@ -250,16 +233,10 @@ def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search)
         picks = result.picks.filter(["user", "item", "option", "quantity"])
     if picks is None:
         return Seating(Seat.of(scope, block, search, {}), None)
-    plan, strays = read_picks(picks, scope)
+    plan, strays = outside.match(outside.read(picks, shop.options).renamed(shop.headers), scope)
     return _in_plan(
         scope, block, plan, [stray for stray in strays if model.shares_limits or _is(stray, scope, block)], search
     )
-
-
-def read_picks(picks: Any, scope: Scope) -> tuple[Picks, list[Violation]]:
-    is_file = isinstance(picks, (str, os.PathLike))
-    table = read_table(Path(picks), scope.instance.options) if is_file else Table.from_frame("picks", picks)
-    return outside.match(table.renamed(scope.instance.headers), scope)
 
 
 def refuse_broken(violations: list[Violation]) -> None:

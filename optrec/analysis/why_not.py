@@ -21,6 +21,7 @@ from optrec.model.expression import Expression
 from optrec.model.model import Parameter
 from optrec.result.figures import number
 from optrec.result.products import product_names
+from optrec.result.tables import heading
 from optrec.solvers.protocol import Status
 from optrec.solvers.shared.bargain import SMALL
 
@@ -93,7 +94,7 @@ def _values(seat: Seat, candidate: int, expression: Expression) -> str:
     row, parts = seat.table((np.arange(len(seat.rows)) == candidate).astype(np.int64)).iloc[0], []
     for name in dict.fromkeys(expression.names()):
         source = seat.scope.find(name)
-        value = source.value if isinstance(source, Parameter) else row.get(str(name))
+        value = source.value if isinstance(source, Parameter) else row.get(heading(seat.scope, str(name), name))
         if value is not None:
             parts.append(
                 f"{name} is {'empty' if pd.isna(value) else repr(value) if isinstance(value, str) else number(value)}"

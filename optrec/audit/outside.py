@@ -1,13 +1,24 @@
 """Matches a table of picks from any system to an instance's candidates."""
 
+import os
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 
 from optrec.arrays import Ints
 from optrec.audit.audit import Picks, Violation, label
 from optrec.data import ids, spreadsheet
+from optrec.data.options import ReadOptions
+from optrec.data.reading import read_table
 from optrec.data.table import Table
 from optrec.formulate.program import MAX_COPIES
 from optrec.formulate.scope import Scope
+
+
+def read(picks: Any, options: ReadOptions | None, name: str = "picks") -> Table:
+    """From a file or a frame."""
+    return read_table(Path(picks), options) if isinstance(picks, (str, os.PathLike)) else Table.from_frame(name, picks)
 
 
 def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:

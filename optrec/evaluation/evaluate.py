@@ -117,6 +117,8 @@ def evaluate(
         chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
     chosen = policies.with_settings(chosen, settings or {})
     k = asked or policies.usual_size(chosen)
+    if (accounting := policies.accounting(chosen)) is not None:
+        stage = stage.priced_by(chosen[accounting], accounting)
     ground = _ground(stage, outside)
     cohorts = exposure.cohorts(ground, stage.users, cohort)
 
@@ -124,7 +126,7 @@ def evaluate(
     tables, solves = _solved(stage.instance, chosen, k, search)
     for name, table in outside.items():
         policies.claim(tables, name, table)
-    slates = {name: Slates.of(table, ground, stage.instance, k) for name, table in tables.items()}
+    slates = {name: Slates.of(table, ground, stage.scope, k) for name, table in tables.items()}
     price = ground.catalogue.price[: ground.catalogue.on_offer]
     found = measure(slates, ground, k, _known(stage, slates), edges or exposure.Bands.thirds(price), cohorts, bootstrap)
     summary = {
@@ -180,16 +182,13 @@ def _solved(
     """The picks of top-k and of each model, and how each solve ended."""
     if instance is None:
         return {}, {}
-    every = {f"top-{k}": policies.top_k(instance, k)}
+    tables, solves = {f"top-{k}": policies.top_k(instance, k)}, {}
     for name, model in models.items():
-        policies.claim(every, name, policies.sized(model, k))
-    tables, solves = {}, {}
-    for name, model in every.items():
-        try:  # the baseline is exact, however roughly the models are solved
-            result = pipeline.solve(instance, model, **(search if name in models else {"threads": search["threads"]}))
+        try:
+            result = pipeline.solve(instance, policies.sized(model, k), **search)
         except Interrupted:
             raise KeyboardInterrupt from None
-        tables[name] = picks_table(result, name, ReadOptions())
+        policies.claim(tables, name, picks_table(result, name, ReadOptions()))
         solves[name] = {key: result.summary[key] for key in ("status", "gap", "served", "unserved", "seconds")}
     return tables, solves
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints, descending
 from optrec.evaluation.ground import Ground
-from optrec.evaluation.slates import Slates, places
+from optrec.evaluation.slates import Slates
+from optrec.result.tables import places
 
 Sums = Mapping[str, Floats]
 

@@ -6,7 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from optrec.analysis.top_k import highest
 from optrec.data.instance import Instance
+from optrec.data.table import Table
 from optrec.errors import InputError, suggest
 from optrec.model.model import Model
 
@@ -66,11 +70,19 @@ def sized(model: Model, k: int) -> Model:
     return model.set(slots=k) if "slots" in model.names() and "slots" not in model.settings else model
 
 
-def top_k(instance: Instance, k: int) -> Model:
-    """The k highest scores, whatever their sign or scale, and whatever they cost."""
-    model = Model.define("top-k", maximize="2 + fill(score / highest(abs(score), per=user), 0)")
-    model = model.limit("size", per=["user"], max=k)
-    return model.limit("once", per=["user", "item"], max=1) if "option" in instance.tables["scores"] else model
+def top_k(instance: Instance, k: int) -> Table:
+    """The picks with the k highest scores, in order, whatever they cost."""
+    users, items, scores = (instance.tables[role] for role in ("users", "items", "scores"))
+    rows = highest(instance, np.full(len(users), k))
+    user = np.searchsorted(instance.offsets, rows, side="right") - 1
+    columns = {"user": users.columns["user"].take(user), "item": items.columns["item"].take(instance.item[rows])}
+    columns |= {"option": scores.columns["option"].take(rows)} if "option" in scores else {}
+    return Table(f"top-{k}", columns, np.arange(len(rows)))
+
+
+def accounting(models: Mapping[str, Model]) -> str | None:
+    """The first model that defines price or profit in its own way. Every policy is measured in that one way."""
+    return next((name for name, model in models.items() if model.figures.keys() & {"price", "profit"}), None)
 
 
 def _loaded(model: Any) -> Model:

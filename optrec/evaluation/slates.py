@@ -2,26 +2,24 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from optrec.arrays import Bools, Floats, Ints, descending, offsets_of, rising, run_starts
+from optrec.arrays import Bools, Floats, Ints, descending, rising, run_starts
 from optrec.audit import outside
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
-from optrec.data.reading import read_table
 from optrec.data.table import Table
 from optrec.evaluation.ground import Catalogue, Ground
-from optrec.formulate.evaluate import Evaluator
+from optrec.formulate.evaluate import figure
 from optrec.formulate.fields import Sample
 from optrec.formulate.scope import Scope
-from optrec.model.expression import Name
 from optrec.model.model import Model
 from optrec.result.result import Result
+from optrec.result.tables import places
 
 ANY_MODEL = Model.define(maximize=1)
 """For reading columns, which needs a scope and so a model."""
@@ -43,7 +41,7 @@ class Slates:
     """How many picks lay beyond the size that is judged."""
 
     @classmethod
-    def of(cls, table: Table, ground: Ground, instance: Instance | None, k: int) -> "Slates":
+    def of(cls, table: Table, ground: Ground, scope: Scope | None, k: int) -> "Slates":
         """Each user's first k distinct items."""
         user = ids.find(table.columns["user"], ground.users)
         item = ids.find(table.columns["item"], ground.catalogue.ids)
@@ -57,15 +55,10 @@ class Slates:
         user, item = user[rows], item[rows]
         numbers = {"price": ground.catalogue.price[item], "profit": ground.catalogue.profit[item]}
         numbers["score"] = np.full(len(rows), np.nan)
-        if instance is not None:
-            owner = ids.find(ground.users, instance.tables["users"].columns["user"])[user]
-            _look_up(numbers, table.take(rows), owner, np.where(item < ground.catalogue.on_offer, item, -1), instance)
+        if scope is not None:
+            owner = ids.find(ground.users, scope.tables["users"].columns["user"])[user]
+            _look_up(numbers, table.take(rows), owner, np.where(item < ground.catalogue.on_offer, item, -1), scope)
         return cls(user, item, rank, np.isin(ground.pairs(user, item), ground.bought), **numbers, cut=cut)
-
-
-def places(user: Ints) -> Ints:
-    """Each row's place among those of its user, from 1. Users must be rising."""
-    return np.arange(1, len(user) + 1) - offsets_of(np.bincount(user))[user]
 
 
 def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
@@ -73,7 +66,7 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
     if isinstance(picks, Result):
         picks = picks.picks[[key for key in ("user", "item", "option", "rank") if key in picks.picks]]
     is_file = isinstance(picks, (str, os.PathLike))
-    table = read_table(Path(picks), options) if is_file else Table.from_frame(name, picks)
+    table = outside.read(picks, options, name)
     table = table.renamed({key: header for key, header in options.headers.items() if key not in table})
     table.require("user", "item")
     for key in ("user", "item"):
@@ -84,10 +77,13 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
     return table
 
 
-def catalogue_of(instance: Instance) -> Catalogue:
-    scope, items = Scope(instance, ANY_MODEL).catalogue(), instance.tables["items"]
+def catalogue_of(instance: Instance, model: Model = ANY_MODEL) -> Catalogue:
+    """By the model's definitions if the items table holds all that they need, and else at the list prices."""
+    own, plain = (Scope(instance, each).catalogue() for each in (model, ANY_MODEL))
+    items = instance.tables["items"]
     every = Sample(np.zeros(len(items), dtype=np.int64), np.arange(len(items)))
-    return Catalogue(items.columns["item"], len(items), *(_numbers(key, scope, every) for key in ("price", "profit")))
+    money = (_numbers(key, own if own.has(model.figure(key).tree) else plain, every) for key in ("price", "profit"))
+    return Catalogue(items.columns["item"], len(items), *money)
 
 
 def _merit(table: Table) -> Floats:
@@ -97,16 +93,18 @@ def _merit(table: Table) -> Floats:
     return table.numbers("score") if "score" in table else np.zeros(len(table))
 
 
-def _look_up(numbers: dict[str, Floats], table: Table, user: Ints, item: Ints, instance: Instance) -> None:
+def _look_up(numbers: dict[str, Floats], table: Table, user: Ints, item: Ints, scope: Scope) -> None:
     """Fills in what the instance says of the picks that are candidates, such as a personal price."""
-    scope, offered = Scope(instance, ANY_MODEL), np.flatnonzero(item >= 0)
+    if "option" in scope.tables["scores"] and "option" not in table:
+        return  # they name no one candidate, so the list prices stand
+    offered = np.flatnonzero(item >= 0)
     candidate = outside.candidates(table.take(offered), user[offered], item[offered], scope)
     at, candidate = offered[candidate >= 0], candidate[candidate >= 0]
-    for key, column in numbers.items():
-        column[at] = _numbers(key, scope, Sample(user[at], item[at], candidate))
+    for key in ("price", "profit"):
+        numbers[key][at] = _numbers(key, scope, Sample(user[at], item[at], candidate))
+    numbers["score"][at] = scope.tables["scores"].numbers("score")[candidate]
 
 
 def _numbers(name: str, scope: Scope, rows: Sample) -> Floats:
-    if (source := scope.find(Name(name))) is None:
-        return np.full(len(rows.item), np.nan)
-    return rows.each(Evaluator(scope, rows, blanks=True).read(source))
+    known = scope.has(scope.model.figure(name).tree)
+    return figure(name, scope, rows, blanks=True) if known else np.full(len(rows.item), np.nan)

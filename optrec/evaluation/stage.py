@@ -1,7 +1,7 @@
 """Divides what the policies may know from what judges them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from optrec.data.table import Table
 from optrec.errors import InputError
 from optrec.evaluation.ground import Catalogue
 from optrec.evaluation.slates import ANY_MODEL, catalogue_of
+from optrec.formulate.scope import Scope
+from optrec.model.model import Model
 from optrec.pipeline import bind
 from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
@@ -29,6 +31,8 @@ class Stage:
     repeats: bool
     """Whether buying an item again counts. If the slates may not offer it, it should not."""
     catalogue: Catalogue
+    accounts: tuple[str, Model] | None = None
+    """The model, and its name, whose definitions of price and profit measure every policy."""
 
     @classmethod
     def of(
@@ -61,6 +65,16 @@ class Stage:
             raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
         return cls(earlier, later, shop, False, bool(scoring.get("repeats")), catalogue_of(shop))
 
+    def priced_by(self, model: Model, name: str) -> "Stage":
+        assert self.instance is not None
+        return replace(self, catalogue=catalogue_of(self.instance, model), accounts=(name, model))
+
+    @property
+    def scope(self) -> Scope | None:
+        """Where to look up what a pick is worth."""
+        model = self.accounts[1] if self.accounts else ANY_MODEL
+        return None if self.instance is None else Scope(self.instance, model)
+
     @property
     def known(self) -> Lines | None:
         """The purchases that do not count again."""
@@ -79,6 +93,8 @@ class Stage:
         notes = [*self.later.notes, *(self.instance.notes if self.instance else ())]
         if self.known is not None:
             notes.append("Only a customer's first purchase of an item counts. To count them all, give --repeats.")
+        if self.accounts is not None:
+            notes.append(f"For every policy, price and profit are as {self.accounts[0]} defines them.")
         return list(dict.fromkeys(notes))
 
     @property

@@ -13,7 +13,7 @@ from optrec import decimals
 from optrec.arrays import Floats
 from optrec.data import ids
 from optrec.errors import InputError
-from optrec.formulate.fields import Field, Level, Rows
+from optrec.formulate.fields import Field, Level, Rows, Sample
 from optrec.formulate.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
 from optrec.formulate.summaries import BY_ROW, combined, summarise
 from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_user, names_in
@@ -73,6 +73,11 @@ def amount(expression: Expression, scope: Scope, rows: Rows) -> Field:
 def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
     """Where an expression holds."""
     return _run(expression, Evaluator(scope, rows).truth)
+
+
+def figure(name: str, scope: Scope, rows: Sample, *, blanks: bool = False) -> Floats:
+    """Each row's price, cost, profit or score, as the model defines it. With `blanks`, an empty cell is NaN."""
+    return rows.each(_run(scope.model.figure(name), Evaluator(scope, rows, blanks).amount))
 
 
 def reads_scores(expression: Expression, scope: Scope) -> bool:

@@ -5,7 +5,12 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from optrec.errors import InputError
-from optrec.model.expression import MAX_DEPTH, Call, Expression, Name, Node, names_in, refuse_too_large
+from optrec.model.expression import MAX_DEPTH, Call, Expression, Name, Node, names_in, parse, refuse_too_large
+
+FIGURES = ("price", "cost", "profit", "score")
+"""What summaries and analyses report of a pick, whether or not the model uses them."""
+NET_PRICE = "net_price"
+"""The definition of what the customer pays, if that is not `price`."""
 
 
 def meanings(definitions: Mapping[str, Expression]) -> dict[Name, Node]:
@@ -24,6 +29,15 @@ def meanings(definitions: Mapping[str, Expression]) -> dict[Name, Node]:
     for name in order:
         found[Name(name)] = written_out(definitions[name], found).tree
     return found
+
+
+def redefined_figures(definitions: Mapping[str, Expression]) -> dict[str, Expression]:
+    """Those of the FIGURES that are not just the columns of their names. A lower price comes out of the profit."""
+    found = {name: parse(name, definitions[name].origin) for name in FIGURES if name in definitions}
+    if net := definitions.get(NET_PRICE):
+        found |= {"price": parse(NET_PRICE, net.origin), "profit": parse(f"profit - (price - {NET_PRICE})", net.origin)}
+    meaning = meanings(definitions) if found else {}
+    return {name: written_out(expression, meaning) for name, expression in found.items()}
 
 
 def written_out(expression: Expression, meaning: Mapping[Name, Node]) -> Expression:

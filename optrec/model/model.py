@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from typing import Any, NamedTuple
 from optrec import bundled
 from optrec.data.encoding import as_utf8
 from optrec.errors import InputError, suggest
-from optrec.model.definitions import meanings, written_out
+from optrec.model.definitions import meanings, redefined_figures, written_out
 from optrec.model.expression import MAX_PER, Call, Expression, Name, Node, described, finite, is_user, names_in, parse
 
 MAX_FILE_BYTES = 250_000
@@ -141,11 +142,21 @@ class Model:
         """Whether some limit sums over several users."""
         return self.candidates == "scores" and not all(limit.per_user for limit in self.limits.values())
 
+    @cached_property
+    def figures(self) -> dict[str, Expression]:
+        """What to report as price, cost, profit or score, where its definitions change that."""
+        return redefined_figures(self.definitions)
+
+    def figure(self, name: str) -> Expression:
+        """What to report as one of those four."""
+        return self.figures.get(name) or parse(name, f"the picks' {name}")
+
     def expressions(self) -> Iterator[Expression]:
         yield from (part for part in (self.maximize, self.where, self.copies) if part is not None)
         for limit in self.limits.values():
             yield from limit.expressions()
         yield from self.require
+        yield from self.figures.values()
 
     def names(self) -> list[str]:
         """The parameters and columns that the model mentions."""

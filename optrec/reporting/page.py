@@ -14,7 +14,6 @@ from optrec.analysis.baselines import Plan, baselines
 from optrec.analysis.costs import limit_costs
 from optrec.analysis.frontier import point_count, sweep
 from optrec.analysis.search import Options, Search
-from optrec.analysis.seat import telling_columns
 from optrec.data.destination import Destination
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
@@ -27,6 +26,7 @@ from optrec.reporting.parts import Chapter
 from optrec.result import wording
 from optrec.result.figures import clipped
 from optrec.result.result import Result
+from optrec.result.tables import telling_columns
 
 _LONGEST_TEXT = 300
 """A longer name or id is cut, so that no cell can swell the page."""

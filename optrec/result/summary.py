@@ -5,9 +5,8 @@ from typing import Any
 from optrec import decimals
 from optrec.audit.audit import Picks
 from optrec.errors import InputError
-from optrec.formulate.evaluate import Evaluator
+from optrec.formulate import evaluate
 from optrec.formulate.scope import Column, Scope
-from optrec.model.expression import Name
 from optrec.model.model import Parameter
 
 
@@ -17,8 +16,7 @@ def takings(scope: Scope, picks: Picks) -> dict[str, float]:
     found: dict[str, float] = {"picks": len(picks.quantity), "units": units}
     for key, name in (("profit", "profit"), ("revenue", "price"), ("cost", "cost"), ("relevance", "score")):
         try:
-            source = scope.resolve(Name(name))
-            found[key] = decimals.total(picks.rows.each(Evaluator(scope, picks.rows).read(source)), picks.quantity)
+            found[key] = decimals.total(evaluate.figure(name, scope, picks.rows), picks.quantity)
         except InputError:  # the model did not need this column, so it may be absent or have gaps
             continue
     return found

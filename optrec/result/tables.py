@@ -1,6 +1,7 @@
 """The tables of a Result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from optrec.arrays import Floats, Ints, descending, offsets_of
 from optrec.audit.audit import Picks
 from optrec.data.table import column_name
 from optrec.errors import InputError
-from optrec.formulate.evaluate import Evaluator
+from optrec.formulate.evaluate import Evaluator, figure
 from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.scope import Column, Derived, Scope, Source
+from optrec.model.definitions import FIGURES
 from optrec.model.expression import TABLES, Name
 from optrec.solvers.protocol import Solution, Status
 
@@ -23,14 +25,18 @@ _OWN_COLUMNS = ("quantity", "rank", "value")
 _STATUS_NAMES = pa.array([str(status) for status in Status], pa.large_string())
 
 
-def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source]:
-    """The columns that the picks carry: ids, those that the model used, and those asked for."""
+def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source | None]:
+    """The columns that the picks carry: ids, those that the model used, and those asked for.
+
+    A figure that the model redefines has no source, and the column that it hides is named with its table.
+    """
+    figures = [name for name, figure in scope.model.figures.items() if scope.has(figure.tree)]
     keys = ["user", "item", "option"] if scope.has_users else ["item"]
     wanted = {key: Name(key, "scores" if key == "option" else None) for key in keys}
     wanted = {key: name for key, name in wanted.items() if scope.find(name)}
     for expression in scope.model.expressions():
         wanted |= {str(name): name for name in expression.names() if isinstance(scope.find(name), (Column, Derived))}
-    for header in keep:
+    for header in (header for header in keep if header not in figures):
         table, _, column = header.partition(".")
         name = Name(column_name(column), table) if table in TABLES and column else Name(column_name(header))
         try:
@@ -38,25 +44,48 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source]:
         except InputError as error:
             raise InputError(f"Cannot keep {header!r}: {str(error).partition(' Add ')[0]}") from None
         wanted.setdefault(str(name) if str(name) in wanted else header, name)
-    columns = {}
-    for header, name in wanted.items():
-        source = scope.resolve(name)
-        role = next((role for role, table in scope.tables.items() if name.name in table), "parameters")
-        columns[f"{role}.{header}" if header in _OWN_COLUMNS else header] = source
-    return columns
+    columns = {heading(scope, header, name): scope.resolve(name) for header, name in wanted.items()}
+    return {**columns, **dict.fromkeys(figures)}
 
 
-def picks_table(scope: Scope, picks: Picks, value: Floats, columns: dict[str, Source]) -> pd.DataFrame:
+def heading(scope: Scope, header: str, name: Name) -> str:
+    """What the picks call a column: its header, after its table if they have one of their own so called."""
+    if header not in _OWN_COLUMNS and header not in scope.model.figures:
+        return header
+    source = scope.resolve(name)
+    while isinstance(source, Derived):
+        source = source.left
+    roles = (role for role, table in scope.tables.items() if isinstance(source, Column) and source.table is table)
+    return f"{next(roles, 'parameters')}.{header}"
+
+
+def telling_columns(scope: Scope) -> list[str]:
+    """The columns that help a reader to judge a pick, whether or not the model uses them."""
+    found, none = [], scope.candidates.some(np.zeros(0, dtype=np.int64))
+    for name in FIGURES:
+        with suppress(InputError):
+            figure(name, scope, none, blanks=True)
+            found.append(name)
+    return found + ["because"] * ("because" in scope.tables.get("scores", ()))
+
+
+def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str, Source | None]) -> pd.DataFrame:
     """Each user's picks, best first."""
     user = picks.rows.user
     order, value = ranked(value, user if scope.has_users else None)
     rows = Sample(user, picks.rows.item[order], picks.candidate[order])
-    rank = np.arange(1, len(order) + 1)
-    if scope.has_users:
-        rank -= offsets_of(np.bincount(user))[user]
-    data = {header: _column(scope, source, rows) for header, source in columns.items()}
+    rank = places(user) if scope.has_users else np.arange(1, len(order) + 1)
+    data = {
+        header: figure(header, scope, rows, blanks=True).copy() if source is None else _column(scope, source, rows)
+        for header, source in columns.items()
+    }
     keys = {key: data.pop(key) for key in ("user", "item", "option") if key in data}
     return _frame(keys | {"quantity": picks.quantity[order], "rank": rank, "value": value[order]} | data)
+
+
+def places(user: Ints) -> Ints:
+    """Each row's place among those of its user, from 1. Users must be rising."""
+    return np.arange(1, len(user) + 1) - offsets_of(np.bincount(user))[user]
 
 
 def ranked(value: Floats, user: Ints | None) -> tuple[Ints, Floats]:
