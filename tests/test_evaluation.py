@@ -222,3 +222,29 @@ def test_the_command_line(cli, tmp_path, monkeypatch):
     assert cli("evaluate", "lines.csv", "--held-out", "--picks", "mine.csv", "--resamples", "0")[0] == 0
     assert "it is a file" in cli("evaluate", "lines.csv", "--model", "selection", "--out", "mine.csv")[2]
     assert "one --model for each" in cli("evaluate", "lines.csv", "--model", "win-win,trust")[2]
+
+
+def test_a_folder_keeps_a_result_of_another_kind_and_loses_stale_tables(by_hand, tmp_path):
+    solved = optrec.solve(SHOP, out=tmp_path / "solved")
+    with pytest.raises(InputError, match="holds the result of a solve"):
+        by_hand.write(tmp_path / "solved")
+    assert len(pd.read_csv(tmp_path / "solved/outcomes.csv")) == 4
+    by_hand.write(tmp_path / "judged", "parquet")
+    by_hand.write(tmp_path / "judged")
+    assert {file.suffix for file in (tmp_path / "judged").iterdir()} == {".csv", ".json"}
+    with pytest.raises(InputError, match="holds the result of an evaluation"):
+        solved.write(tmp_path / "judged")
+
+
+def test_an_input_is_not_written_over(tmp_path):
+    BOUGHT.to_csv(file := tmp_path / "exposure.csv", index=False)
+    with pytest.raises(InputError, match="there is an input"):
+        optrec.evaluate(BOUGHT, picks=file, instance=SHOP).write(tmp_path)
+    assert len(pd.read_csv(file)) == len(BOUGHT)
+
+
+def test_in_a_notebook():
+    page = optrec.evaluate(BOUGHT, {"<i>": Model.load("best-service", budget=99)}, instance=SHOP, k=2)._repr_html_()
+    assert ("&lt;i&gt;" in page, "<i>" in page, ">same<" in page, "no A/B test" in page) == (True, False, True, True)
+    with pytest.raises(InputError, match="are called"):
+        optrec.evaluate(BOUGHT, {"(bought)": "win-win"}, instance=SHOP)

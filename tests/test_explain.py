@@ -250,3 +250,19 @@ def test_command_line(cli, tmp_path):
 def test_bad_questions(cli, arguments, message):
     code, _, errors = cli("explain", *arguments.split())
     assert (code, message in errors) == (2, True)
+
+
+def test_a_result_stands_for_its_picks():
+    result = optrec.solve("picnic")
+    assert optrec.explain("picnic", user="U1", picks=result).objective == result.objective
+    assert "fall short of them by 0 (proven)" in str(optrec.explain("picnic", picks=result))
+
+
+def test_a_limit_without_which_slates_are_only_empty_costs_nothing():
+    costs = optrec.explain("picnic", optrec.Model.load("max-profit", budget=0)).limits.set_index("limit")["cost"]
+    assert (costs["budget"], costs["size"]) == (float("inf"), 0)
+
+
+def test_a_parameter_given_as_an_option_is_named():
+    with pytest.raises(optrec.InputError, match=r"no option 'beta'.*Model.load\(NAME, beta="):
+        optrec.explain("picnic", beta=0.3)

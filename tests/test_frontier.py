@@ -12,6 +12,7 @@ from truth import random_problem
 
 import optrec
 from optrec import InputError, Instance, Model, synthetic
+from optrec.analysis import sheets
 from optrec.partitions import cut
 
 SHOP = synthetic.shop(60, 20, 50)
@@ -152,3 +153,9 @@ def test_an_input_is_never_overwritten(cli, picnic):
 def test_bad_sweeps(keywords, message):
     with pytest.raises(InputError, match=message):
         optrec.frontier(SHOP, SLATES, **keywords)
+
+
+def test_rows_that_differ_in_relevance_do_not_look_alike():
+    frame = optrec.frontier("shop", values=[0, 1]).assign(kept=[1, 0.9997])
+    sheet = sheets.frontier(frame)
+    assert [row[sheet.header.index("relevance kept")] for row in sheet.rows] == ["100.00%", "99.97%"]

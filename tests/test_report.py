@@ -16,6 +16,7 @@ from test_library import EXAMPLES
 
 import optrec
 from optrec import InputError, Instance, Model, bundled, synthetic
+from optrec.result.figures import at_most
 
 HOSTILE = '</td><script>document.title = "run"</script><img src=x> $a^$ {{ 7 * 7 }} & 日本語 ' + "W" * 90
 
@@ -173,3 +174,26 @@ def test_scores_below_zero_and_other_corners(model, phrase):
     shop = Instance(shop.items.assign(aisle=None), scores=scores)
     assert phrase in optrec.report(shop, model, points=2).html
     assert optrec.explain(shop, model, user="u").status == "optimal"
+
+
+def test_a_baseline_that_is_not_proven_is_not_called_the_best():
+    assert "stopped early" in text(optrec.report("shop", points=2, solver="greedy"), "gain")
+    assert "stopped early" not in text(optrec.report(grocer(), points=2), "gain")
+
+
+@pytest.mark.parametrize(("gap", "shown"), [(0.104, "11%"), (0.07, "7%"), (1.234, "130%"), (1.01e-7, "0.000011%")])
+def test_a_proven_gap_is_rounded_up(gap, shown):
+    assert at_most(gap) == shown
+
+
+def test_without_money_nothing_is_said_to_be_bought():
+    shop = grocer("Pie\x1b[2J")
+    shop = Instance(shop.items[["item", "name"]], scores=shop.scores)
+    page = optrec.report(shop, Model.define(maximize="score")).html
+    assert ("is bought" in page, "as bought" in page, "Pie [2J" in page) == (False, False, True)
+
+
+def test_a_price_band_holds_its_upper_edge():
+    """The plan has Oil at 1 and Pie at 5; the most relevant are at 1, 2 and 3; top-k is at 3 and 5."""
+    mix = text(optrec.report(grocer(), "max-profit", points=2), "prices")
+    assert "up to 1 50.0% 33.3% 0.0% 1 to 2 0.0% 33.3% 0.0% 2 to 3 0.0% 33.3% 50.0% over 3 50.0% 0.0% 50.0%" in mix

@@ -30,11 +30,14 @@ class Plan:
     """Those of `profit`, `revenue`, `cost`, `picks`, `units` and `objective` that are known."""
     broken: tuple[str, ...] = ()
     """Each rule that it breaks, and for how many."""
+    proven: bool = True
+    """Whether it is the best that its own objective allows."""
 
     @classmethod
     def of(cls, name: str, result: Result) -> "Plan":
         keys = ("profit", "revenue", "cost", "picks", "units", "objective")
-        return cls(name, result.picks, {key: result.summary[key] for key in keys if key in result.summary})
+        totals = {key: result.summary[key] for key in keys if key in result.summary}
+        return cls(name, result.picks, totals, proven=result.status == "optimal")
 
     def total(self, *columns: str) -> float:
         """The sum over its units of the product of some columns, or NaN if one is missing."""

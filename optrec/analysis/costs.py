@@ -48,6 +48,8 @@ def _gains(freed: Totals, base: Totals, model: Model) -> dict[str, Any]:
     if freed["served"] == base["served"] and not model.yardsticks():
         # The picks with the limit are also an answer without it, whatever a search that stopped early found.
         row |= {key: max(row[key], 0.0) for key in ("cost", "least")}
+    if base["objective"] is None and not freed["reached"] and row["proven"]:
+        row |= dict.fromkeys(("cost", "least", "most"), 0.0)  # it allows only empty slates, or none
     if "profit" in freed and "profit" in base:
         row["profit"] = decimals.total(np.array([freed["profit"], -base["profit"]]))
     return row | {"served": int(freed["reached"] - base["reached"]), "status": freed["status"]}

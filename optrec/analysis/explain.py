@@ -10,7 +10,8 @@ from optrec.analysis import conflicts, what_if
 from optrec.analysis.costs import limit_costs, worth
 from optrec.analysis.explanation import Explanation
 from optrec.analysis.search import Options, Search
-from optrec.analysis.seat import Attempt, Seat, position, refuse_broken, seating
+from optrec.analysis.seat import Attempt, Seat
+from optrec.analysis.seating import frame_or_file, position, refuse_broken, seating
 from optrec.analysis.sheets import amount, assurance
 from optrec.analysis.why_not import about_item
 from optrec.arrays import Ints
@@ -23,6 +24,7 @@ from optrec.pipeline import bind, check
 from optrec.result.figures import number
 from optrec.result.products import product_names
 from optrec.result.reasons import reasons
+from optrec.result.section import UNKNOWN
 from optrec.result.wording import sentence
 from optrec.solvers.protocol import TOLERANCE, Status
 
@@ -40,7 +42,7 @@ def explain(
 ) -> Explanation:
     """Explains a user's slate, an item's fate or, with neither, what each limit costs in total.
 
-    In product selection, `item` goes alone. `picks` is a frame or a file of the picks that were delivered; without it,
+    In product selection, `item` goes alone. `picks` is a Result, a frame or a file of what was delivered; without it,
     the picks are those that `solve` gives. Under shared limits, the other users' picks are held fixed.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
@@ -61,7 +63,7 @@ def explain(
     elif best.status is Status.INFEASIBLE:
         found = _unserved(seat)
     else:
-        why = problem or "no answer was found, though there may be one: allow more time, or try another solver"
+        why = problem or UNKNOWN
         found = Explanation(status, None, [sentence(why)])
     if wanted is not None:
         found = about_item(found, seat, wanted, quantity)
@@ -69,7 +71,7 @@ def explain(
 
 
 def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Explanation:
-    verdict = None if picks is None else check(shop, picks, model)
+    verdict = None if picks is None else check(shop, frame_or_file(picks), model)
     if verdict is not None:
         refuse_broken([Violation(*row) for row in verdict.violations.head(1).replace({np.nan: None}).to_numpy()])
     result = search.solve(shop, model)

@@ -14,7 +14,8 @@ import pandas as pd
 from optrec import decimals
 from optrec.analysis.frontier import add_tradeoff
 from optrec.analysis.search import Options, Search
-from optrec.analysis.seat import Attempt, Seat, seating, with_floor
+from optrec.analysis.seat import Attempt, Seat, with_floor
+from optrec.analysis.seating import seating
 from optrec.analysis.what_if import HELD_FIXED
 from optrec.arrays import Floats
 from optrec.audit.audit import label

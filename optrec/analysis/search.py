@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from optrec.data.instance import Instance
 from optrec.effort import Effort, Progress
+from optrec.errors import InputError, suggest
 from optrec.model.model import Model
 from optrec.pipeline import solve
 from optrec.result.result import Result
@@ -33,6 +34,11 @@ class Search:
     @classmethod
     def of(cls, options: Options) -> "Search":
         """Refuses bad options at once."""
+        for name in sorted(options.keys() - Options.__optional_keys__):
+            raise InputError(
+                f"There is no option {name!r}. {suggest(name, Options.__annotations__)} "
+                f"To set a parameter, give optrec.Model.load(NAME, {name}=...) as the model."
+            )
         given: dict[str, Any] = {**options, "progress": options.get("progress") or Progress()}
         search = cls(**given)
         auto.named(search.solver)

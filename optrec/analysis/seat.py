@@ -5,29 +5,24 @@ Under shared limits, everyone else keeps their picks, and what they leave of eac
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from optrec import decimals
 from optrec.analysis.search import Search
 from optrec.arrays import Floats, Ints
 from optrec.attainable import formulated
-from optrec.audit import outside
-from optrec.audit.audit import Picks, Violation, audit
+from optrec.audit.audit import Picks
 from optrec.data import ids
-from optrec.data.instance import Instance
-from optrec.data.table import Table
-from optrec.errors import CheckError, InputError
+from optrec.errors import CheckError
 from optrec.formulate.build import formulate
 from optrec.formulate.evaluate import figure
 from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
-from optrec.partitions.splittable import splittable
 from optrec.result import tables
 from optrec.result.section import Answer, checked_answer
 from optrec.solvers import auto
@@ -188,105 +183,3 @@ def with_floor(program: Program, weight: Floats, least: float) -> Program:
     """The program with one more limit: a least sum of these weights."""
     floor = GroupedSum(Field(Level.ROW, weight), Field.constant(0), 1, np.full((1, 1), least), np.full((1, 1), np.inf))
     return replace(program, limits=program.limits | {FLOOR: floor})
-
-
-def position(instance: Instance, key: str, label: Any) -> int:
-    """The number of the user or item with this id."""
-    table, wanted = instance.tables[f"{key}s"], pa.array([str(label)], pa.large_string())
-    if (found := int(ids.find(wanted, table.columns[key])[0])) < 0:
-        alike = ids.lookalike(wanted, table.columns[key])
-        advice = f"Did you mean {alike!r}?" if alike else f"Ids there look like {str(table.cell(key, 0))!r}."
-        raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
-    return found
-
-
-class Seating(NamedTuple):
-    seat: Seat
-    delivered: Ints | None
-    """Its quantities in the picks that were given, or in the plan that met the shared limits."""
-    problem: str = ""
-    """Why there is no plan that meets the shared limits. The seat is then without them."""
-    status: str = "unknown"
-    """Of that search."""
-
-
-def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search) -> Seating:
-    """The seat of a user or, in product selection, of the shop."""
-    if model.candidates == "items" and user is not None:
-        raise InputError(f"The model {model.name} selects products, and has no users. Leave the user out.")
-    if "scores" not in shop.tables and shop.stored is None:
-        Scope(shop, model)  # refuses a model for slates
-    block = 0 if user is None else position(shop, "user", user)
-    apart = picks is None and not model.shares_limits and splittable(shop, model)
-    if apart and len(shop.tables["users"]) > auto.SMALL_BLOCKS:
-        return Seating(Seat.of(Scope(_one_user(shop, block), model), 0, search, {}, large=True), None)
-    scope = Scope(shop.in_memory(), model)
-    if picks is None and model.shares_limits:
-        result = search.solve(scope.instance, model)
-        if result.objective is None:
-            return Seating(
-                Seat.of(scope, block, search, {}),
-                None,
-                result.summary.get("reason", "no plan was found"),
-                result.status,
-            )
-        picks = result.picks.filter(["user", "item", "option", "quantity"])
-    if picks is None:
-        return Seating(Seat.of(scope, block, search, {}), None)
-    plan, strays = outside.match(outside.read(picks, shop.options).renamed(shop.headers), scope)
-    return _in_plan(
-        scope, block, plan, [stray for stray in strays if model.shares_limits or _is(stray, scope, block)], search
-    )
-
-
-def refuse_broken(violations: list[Violation]) -> None:
-    for limit, user, problem in violations:
-        whose = "" if user is None else f" for user {user!r}"
-        raise InputError(
-            f"The picks break {limit}{whose}: {problem}. Only picks that keep the model can be explained. "
-            "Give the model and settings that made them; `optrec check` lists all that they break."
-        )
-
-
-def _is(violation: Violation, scope: Scope, block: int) -> bool:
-    return violation.user is None or position(scope.instance, "user", violation.user) == block
-
-
-def _one_user(shop: Instance, user: int) -> Instance:
-    part = shop.part(user, user + 1, copy_rows=False)
-    if shop.stored is None:
-        return part
-    theirs = [batch.take(np.flatnonzero(part.positions(batch, "user") == 0)) for batch in shop.stored.batches()]
-    return part.with_scores(Table.joined(theirs))
-
-
-def _in_plan(scope: Scope, block: int, plan: Picks, strays: list[Violation], search: Search) -> Seating:
-    refuse_broken(strays)
-    if scope.model.yardsticks():  # the audit needs their values
-        formulated(scope, search.effort())
-    own = plan.rows.user == block
-    mine = Picks(plan.candidate[own], scope.candidates.some(plan.candidate[own]), plan.quantity[own])
-    seat = Seat.of(scope, block, search, _room(scope, plan, mine) if scope.model.shares_limits else {})
-    if not own.any() and seat.best(replace(seat.program, value=np.zeros(len(seat.rows)))).status is Status.INFEASIBLE:
-        return Seating(seat, None)
-    found = audit(scope, mine, np.arange(len(scope.candidates.offsets) - 1) == block)
-    refuse_broken([violation for violation in found.violations if violation.limit not in seat.room])
-    quantity = np.zeros(len(seat.rows), dtype=np.int64)
-    quantity[np.searchsorted(seat.rows, mine.candidate)] = mine.quantity
-    return Seating(seat, quantity)
-
-
-def _room(scope: Scope, plan: Picks, mine: Picks) -> Room:
-    shared = {name: limit for name, limit in scope.model.limits.items() if not limit.per_user}
-    bests, scope = scope.bests, Scope(scope.instance, replace(scope.model, limits=shared))
-    scope.bests = bests
-    everyone = np.ones(len(scope.candidates.offsets) - 1, dtype=np.bool_)
-    together, alone = audit(scope, plan, everyone), audit(scope, mine, everyone)
-    refuse_broken(together.violations)
-    room = {}
-    for whole, own in zip(together.usages, alone.usages, strict=True):
-        others = decimals.add(whole.sums.total, -own.sums.total)
-        lower, upper = (decimals.add(bound, -others) for bound in (whole.lower, whole.upper))
-        # The plan keeps the limit, so no rounding of a long sum may rule out the slate that is in it.
-        room[whole.limit.name] = np.minimum(lower, own.sums.total), np.maximum(upper, own.sums.total)
-    return room

@@ -8,7 +8,7 @@ import pandas as pd
 
 from optrec.analysis.frontier import trades_off
 from optrec.errors import counted
-from optrec.result.figures import clipped, column, growth, number, percent, signed
+from optrec.result.figures import at_most, clipped, column, growth, number, percent, signed
 from optrec.result.sheet import Sheet
 from optrec.result.wording import pick_columns
 
@@ -127,7 +127,7 @@ def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
         columns[f"for 1 more of {swept}"] = column(frame["marginal"], 3, signed)
     if not brief or (frame["status"] != "optimal").any():
         columns["proof"] = [
-            f"within {100 * gap:.2g}%" if status == "feasible" else status
+            f"within {at_most(gap)}" if status == "feasible" else status
             for status, gap in zip(frame["status"], frame["gap"], strict=True)
         ]
     return Sheet.of_columns("", columns)
@@ -136,7 +136,10 @@ def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
 def _relevance(frame: pd.DataFrame) -> dict[str, list[str]]:
     """Scores that do not add up to more than 0 have no shares."""
     if frame["kept"].notna().any():
-        return {"relevance kept": list(map(percent, frame["kept"]))}
+        kept = frame["kept"].dropna()
+        # More decimals, if one would show several different rows as alike.
+        places = next((places for places in (1, 2) if kept.round(places + 2).nunique() == kept.nunique()), 3)
+        return {"relevance kept": [cell and f"{cell}%" for cell in column(100 * frame["kept"], places)]}
     return {"total relevance": column(frame["total_relevance"], 3)}
 
 

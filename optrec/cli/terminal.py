@@ -1,6 +1,5 @@
 """The parts that every command's output is made of: a console, users' text, and tables."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from optrec.result.figures import number
+from optrec.result.figures import number, printable
 from optrec.result.sheet import Sheet
 
 __all__ = ["draw", "new_console", "number", "plain", "say", "section"]
@@ -24,7 +23,7 @@ def new_console() -> Console:
 
 def plain(value: object) -> Text:
     """Users' text, with no power over the terminal."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)))
+    return Text(printable(str(value)))
 
 
 def section(

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from optrec import pipeline
+from optrec.analysis.bands import Bands
 from optrec.clock import Clock
 from optrec.data import ids
 from optrec.data.files import PathLike
@@ -21,53 +20,16 @@ from optrec.effort import Progress, option
 from optrec.errors import InputError, counted
 from optrec.evaluation import exposure, policies
 from optrec.evaluation.bootstrap import Bootstrap
+from optrec.evaluation.evaluation import CAVEAT, Evaluation
 from optrec.evaluation.ground import Ground, mismatch, union
 from optrec.evaluation.slates import Slates, picks_table
 from optrec.evaluation.stage import Stage
 from optrec.evaluation.tables import measure
 from optrec.model.model import Model
 from optrec.receipts.receipts import Receipts
-from optrec.result import files
 from optrec.result.result import Interrupted
 
-CAVEAT = (
-    "These are offline figures, and no A/B test. The customers never saw these slates, so a hit is something that "
-    "they bought anyway, under whatever the shop showed them then. Use this to choose what to test live."
-)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """How some policies compare on held-out receipts. A policy is plain top-k, a model or a table of picks."""
-
-    metrics: pd.DataFrame
-    """A row for each metric and policy: `value` and the paired `change` from the baseline, each with an interval."""
-    exposure: pd.DataFrame
-    """Each price band's `share` of the picks, by cohort and policy, with `low` and `high`."""
-    users: pd.DataFrame
-    """The metrics of each policy for each user."""
-    picks: pd.DataFrame
-    """The picks that were judged, and whether each was `bought`."""
-    summary: dict[str, Any]
-    instance: Instance | None
-    """What the models were solved on."""
-    inputs: tuple[Path, ...] = field(default=())
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """The values alone: a row for each metric, and a column for each policy."""
-        wide = self.metrics.pivot(index="metric", columns="policy", values="value")
-        return wide.reindex(index=self.metrics["metric"].unique(), columns=self.metrics["policy"].unique())
-
-    def write(self, folder: PathLike, format: str = "csv") -> None:
-        """Writes `metrics`, `exposure`, `by_user` and `picks` as CSV or Parquet, and `summary.json`."""
-        tables = {"metrics": self.metrics, "exposure": self.exposure, "by_user": self.users, "picks": self.picks}
-        with files.drafting(Path(folder), format, self.inputs) as draft:
-            draft.finish(tables, self.summary)
-            draft.publish(Path(folder))
-
-    def __repr__(self) -> str:
-        return f"Evaluation on {counted(self.summary['users'], 'user')}\n{self.table.round(4)}\n{CAVEAT}"
+__all__ = ["Evaluation", "evaluate"]
 
 
 def evaluate(
@@ -104,7 +66,7 @@ def evaluate(
     `time_limit` is for each solve. `reading` says how files of picks are written.
     """
     clock, bootstrap = Clock(), _bootstrap(resamples, confidence, seed)
-    edges = None if bands is None else exposure.Bands.given(bands)
+    edges = None if bands is None else Bands.given(bands)
     asked = None if k is None else int(option("k", k, 0, lambda x: x in range(1, 10**6), "a whole number from 1"))
     chosen = {} if models is None else policies.named_models(models)
     given = {} if picks is None else policies.named_picks(picks)
@@ -128,7 +90,7 @@ def evaluate(
         policies.claim(tables, name, table)
     slates = {name: Slates.of(table, ground, stage.scope, k) for name, table in tables.items()}
     price = ground.catalogue.price[: ground.catalogue.on_offer]
-    found = measure(slates, ground, k, _known(stage, slates), edges or exposure.Bands.thirds(price), cohorts, bootstrap)
+    found = measure(slates, ground, k, _known(stage, slates), edges or Bands.thirds(price), cohorts, bootstrap)
     summary = {
         "caveat": CAVEAT,
         "users": len(ground.users),

@@ -12,6 +12,7 @@ from optrec.analysis.top_k import highest
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, suggest
+from optrec.evaluation.exposure import BOUGHT, ON_OFFER
 from optrec.model.model import Model
 
 _USUAL_SIZE = 10
@@ -39,7 +40,7 @@ def named_picks(picks: Any) -> dict[str, Any]:
 
 
 def claim(named: dict[str, Any], name: str, policy: Any) -> None:
-    if name in named:
+    if name in named or name in (BOUGHT, ON_OFFER):
         raise InputError(f"Two of the things to compare are called {name!r}. Drop one, or name it, as in mine=...")
     named[name] = policy
 

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from optrec import decimals
+from optrec.analysis.bands import Bands
 from optrec.arrays import Floats
 from optrec.evaluation.bootstrap import Bootstrap
-from optrec.evaluation.exposure import Bands, Classes
+from optrec.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Classes
 from optrec.evaluation.ground import Ground
 from optrec.evaluation.metrics import METRICS, ideal_gains, spread, tallies
 from optrec.evaluation.slates import Slates
 
-BOUGHT, ON_OFFER, EVERYONE = "(bought)", "(on offer)", "all"
-"""In the exposure table: two references beside the policies, and the cohort of all the users."""
 _DIGITS = 10
 """Fewer than a matrix product keeps, however many threads it runs on."""
 _ESTIMATE = ("value", "low", "high")

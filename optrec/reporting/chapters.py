@@ -8,7 +8,7 @@ import pandas as pd
 from optrec.analysis import conflicts, sheets
 from optrec.analysis.frontier import trades_off
 from optrec.analysis.search import Search
-from optrec.analysis.seat import seating
+from optrec.analysis.seating import seating
 from optrec.data.instance import Instance
 from optrec.errors import counted
 from optrec.model.model import Model
@@ -54,6 +54,7 @@ def limits(costs: pd.DataFrame, result: Result) -> Chapter:
         effect = "there would be a plan"
         if result.objective is not None:
             rise = sheets.difference(result.objective + row["cost"], result.objective)
+            rise = rise if row["proven"] else sheets.amount(row["cost"])  # in the units of its range
             effect = f"the objective would be {rise} higher ({sheets.assurance(row)})"
         lead.append(f"The dearest limit is {row['limit']}. Without it, {effect}.")
     if not lead and result.objective is not None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from optrec.analysis.frontier import trades_off
 from optrec.analysis.sheets import measure
 from optrec.arrays import Floats
-from optrec.result.figures import clipped, number
+from optrec.result.figures import clipped, number, printable
 
 INK, MUTED, RULE = "#1c2430", "#5c6675", "#e3e6ea"
 COLOURS = ("#0f6b63", "#93a3b5", "#dca54c")
@@ -73,8 +72,7 @@ def _axes(size: tuple[float, float], x: str, y: str) -> tuple[Figure, Axes]:
 
 
 def _safe(text: str) -> str:
-    """Short enough to fit, and without the characters that XML forbids."""
-    return clipped(re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text), 60)
+    return clipped(printable(text), 60)
 
 
 def frontier(frame: pd.DataFrame, size: tuple[float, float] = WIDE, plan: Mapping[str, float] | None = None) -> Figure:

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
+from optrec.analysis.bands import Bands
 from optrec.analysis.baselines import Plan
 from optrec.analysis.sheets import difference
 from optrec.arrays import Floats
@@ -39,11 +39,13 @@ def tiles(result: Result, plans: Sequence[Plan]) -> list[Tile]:
     ours, fair, slates = plans[0], _fair(plans), "user" in result.outcomes
     key, summary = _measure(ours, slates), result.summary
     caption = "if every pick is bought" if slates else "if every unit sells"
+    caption = caption if key == "profit" else "what the model maximises"
     found = [Tile((key or "objective").capitalize(), _money(ours.totals[key or "objective"]), caption)]
     if fair and key and key in fair.totals:
         new, old = ours.totals[key], fair.totals[key]
         change = percent(growth(new, old), signed) if old > 0 else signed(new - old, 2)
-        found.append(Tile("Gain", change, f"in {key} over {'the most relevant slates' if slates else 'greedy'}"))
+        other = "the most relevant slates" + " found" * (not fair.proven) if slates else "greedy"
+        found.append(Tile("Gain", change, f"in {key} over {other}"))
     if not slates:
         spend = [Tile("Cost", _money(summary["cost"]), "of the stock")] if "cost" in summary else []
         return [*found, Tile("Products", f"{summary['picks']:,}", f"in {counted(summary['units'], 'unit')}"), *spend]
@@ -66,6 +68,10 @@ def gain(plans: Sequence[Plan], slates: bool) -> Chapter:
     for other in plans[1:]:
         words = _FAIR.get(other.name, "plain top-k")
         sentences = [_against(ours, other, key, words)] if key and key in other.totals else []
+        if slates and not other.proven:
+            sentences.append(
+                "The search for the most relevant slates stopped early, so there may be more relevant ones."
+            )
         if other.name not in _FAIR:
             breaks = (
                 f"Top-k breaks {listed(other.broken)}, so the comparison is not like for like." if other.broken else ""
@@ -77,7 +83,10 @@ def gain(plans: Sequence[Plan], slates: bool) -> Chapter:
     notes = ["Greedy takes the best value for its cost first, and as much of it as fits."]
     if slates:
         notes = [
-            "Plain top-k gives each customer their highest scores, as many as this plan does, whatever the limits.",
+            "Plain top-k gives each customer their highest scores, as many as this plan does, whatever the limits."
+        ]
+    if slates and ours.totals.keys() & {"profit", "revenue"}:
+        notes += [
             "Profit and sales count every pick as bought. Profit × score is the expected profit if a score is the "
             "chance of a sale. Neither is a forecast, nor an A/B test.",
         ]
@@ -112,9 +121,9 @@ def price_mix(plans: Sequence[Plan]) -> Chapter | None:
     known = [plan.picks[[key, "quantity"]].dropna().to_numpy(dtype=float).T for plan in plans] if key else []
     if not known or not all(len(prices) for prices, _ in known):
         return None
-    edges = _edges(np.concatenate([prices for prices, _ in known]))
-    bands = _band_names(edges)
-    mix = [np.bincount(np.searchsorted(edges, p, side="right"), units, len(bands)) / units.sum() for p, units in known]
+    cut = Bands.rounded(np.concatenate([prices for prices, _ in known]), _BANDS)
+    bands = cut.names
+    mix = [np.bincount(cut.of(p), units, len(bands)) / units.sum() for p, units in known]
     colours = [charts.COLOURS[0 if at == 0 else 1 if plan.name in _FAIR else 2] for at, plan in enumerate(plans)]
     bars = {plan.name: (shares, colour) for plan, shares, colour in zip(plans, mix, colours, strict=True)}
     means = column([float(np.average(prices, weights=units)) for prices, units in known], 2)
@@ -123,16 +132,3 @@ def price_mix(plans: Sequence[Plan]) -> Chapter | None:
     sheet = Sheet.of_columns("", {str(key): bands} | {name: map(percent, shares) for name, (shares, _) in bars.items()})
     chart = Chart.of(charts.shares(bands, bars, str(key).capitalize()), f"The share of units in each band of {key}")
     return Chapter("prices", f"The {key} mix", [lead], chart, [sheet])
-
-
-def _edges(prices: Floats) -> Floats:
-    """Round numbers that cut the prices into bands of like size. A band takes its lower edge, and not its upper."""
-    cuts = np.quantile(prices, np.arange(1, _BANDS) / _BANDS)
-    rough, fine = (np.unique([float(f"{cut:.{digits}g}") for cut in cuts]) for digits in (1, 2))
-    edges = rough if len(rough) >= len(fine) - 1 else fine
-    return np.asarray(edges[(edges > prices.min()) & (edges <= prices.max())])
-
-
-def _band_names(edges: Floats) -> list[str]:
-    names = [number(edge) for edge in edges]
-    return [f"< {names[0]}", *(f"{a}–{b}" for a, b in pairwise(names)), f"≥ {names[-1]}"] if names else ["all"]

@@ -24,7 +24,7 @@ from optrec.pipeline import bind
 from optrec.reporting import chapters, gain
 from optrec.reporting.parts import Chapter
 from optrec.result import wording
-from optrec.result.figures import clipped
+from optrec.result.figures import at_most, clipped, printable
 from optrec.result.result import Result
 from optrec.result.tables import telling_columns
 
@@ -97,7 +97,7 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
         badge, promise = "Proven best", "No other picks within the limits do better on the objective."
     elif summary["gap"] < float("inf"):
         badge, promise = (
-            f"Within {100 * summary['gap']:.2g}% of the best",
+            f"Within {at_most(summary['gap'])} of the best",
             "It keeps every limit, and that gap is proven.",
         )
     else:
@@ -142,5 +142,5 @@ def _render(parts: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["short"] = lambda text: clipped(text, _LONGEST_TEXT)
+    templates.filters["short"] = lambda text: clipped(printable(text), _LONGEST_TEXT)
     return templates.get_template("page.html").render(parts)

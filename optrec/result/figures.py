@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from decimal import ROUND_CEILING, Context
 
 
 def number(value: float, places: int | None = None) -> str:
@@ -33,6 +34,18 @@ def percent(share: float, style: Callable[..., str] = number) -> str:
     if not math.isfinite(share):
         return ""
     return style(float(f"{100 * share:.2g}")) + "%" if 1e-9 < abs(share) < 1e-3 else style(100 * share, 1) + "%"
+
+
+def at_most(share: float, digits: int = 2) -> str:
+    """A proven gap, as a percentage. It is rounded up, as less has not been proven."""
+    if not math.isfinite(share):
+        return "an unknown gap"
+    return f"{Context(digits, ROUND_CEILING).create_decimal(f'{100 * share:.12g}'):,f}%"
+
+
+def printable(text: str) -> str:
+    """With spaces for the characters that command a terminal, or that XML forbids."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ufffe\uffff]", " ", text)
 
 
 def clipped(text: str, most: int) -> str:

@@ -22,7 +22,12 @@ from optrec.errors import InputError, suggest
 
 FORMATS = ("csv", "parquet")
 _SUMMARY = "summary.json"
-_OURS = {_SUMMARY, *(f"{table}.{format}" for table in ("picks", "outcomes", "limits") for format in FORMATS)}
+_TABLES = {"a solve": ("picks", "outcomes", "limits"), "an evaluation": ("picks", "metrics", "exposure", "by_user")}
+_FILES = {
+    kind: {_SUMMARY, *(f"{table}.{format}" for table in tables for format in FORMATS)}
+    for kind, tables in _TABLES.items()
+}
+_OURS = set().union(*_FILES.values())
 
 
 @dataclass(frozen=True)
@@ -83,18 +88,20 @@ def result_files(folder: Path) -> set[str]:
 
 
 @contextmanager
-def drafting(folder: Path, format: str, inputs: Sequence[Path]) -> Iterator[Draft]:
+def drafting(folder: Path, format: str, inputs: Sequence[Path], kind: str = "a solve") -> Iterator[Draft]:
     """Refuses a destination that cannot be used before any work is done, and clears up afterwards."""
     if format not in FORMATS:
         raise InputError(f"There is no output format {format!r}. {suggest(format, FORMATS)}")
     target = folder.resolve()
     if target.exists() and not target.is_dir():
         raise InputError(f"Cannot write to {folder}: it is a file. Name a folder.")
-    for file in (target / name for name in _OURS):
+    for file in (target / name for name in _FILES[kind]):
         if any(file == path or file in path.parents for path in map(Path.resolve, inputs)):
             raise InputError(f"Cannot write to {folder}: {file.name} there is an input. Choose another folder.")
         if file.is_dir() and file.name not in result_files(target) and file.suffix in (f".{format}", ".json"):
             raise InputError(f"Cannot write to {folder}: {file.name} there is a folder. Choose another folder.")
+    for other in (other for other in _FILES if (result_files(target) - _FILES[kind]) & _FILES[other]):
+        raise InputError(f"Cannot write to {folder}: it holds the result of {other}. Choose another folder.")
     # Beside the folder if the two can be swapped, which needs one file system; otherwise inside it.
     swappable = not target.exists() or (
         target != Path.cwd() and not os.path.ismount(target) and os.access(target.parent, os.W_OK)
@@ -111,6 +118,20 @@ def drafting(folder: Path, format: str, inputs: Sequence[Path]) -> Iterator[Draf
         raise InputError(f"Cannot write to {folder}: {error.strerror or error}. Nothing there was changed.") from error
     finally:
         shutil.rmtree(draft.path, ignore_errors=True)
+
+
+def write_folder(
+    folder: Path,
+    format: str,
+    inputs: Sequence[Path],
+    kind: str,
+    tables: Mapping[str, pd.DataFrame],
+    summary: Mapping[str, Any],
+) -> None:
+    """Tables that are all in memory, and their summary, in place of any earlier result of that kind."""
+    with drafting(folder, format, inputs, kind) as draft:
+        draft.finish(tables, summary)
+        draft.publish(folder)
 
 
 def read_picks(path: Path, like: pd.DataFrame) -> pd.DataFrame:

@@ -59,9 +59,8 @@ class Result:
 
     def write(self, folder: str | os.PathLike[str], format: str = "csv") -> None:
         """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""
-        with files.drafting(Path(folder), format, self.inputs) as draft:
-            draft.finish({"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}, self.summary)
-            draft.publish(Path(folder))
+        tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
+        files.write_folder(Path(folder), format, self.inputs, "a solve", tables, self.summary)
 
     def save(self, draft: files.Draft, folder: Path, *, parted: bool, interrupted: bool) -> None:
         """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""

@@ -91,7 +91,7 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
 def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Section:
     outcome = answer.outcome
     picks, checked, objective, bound, sums = checked_answer(scope, answer)
-    reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), _UNKNOWN) | answer.reasons
+    reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN) | answer.reasons
     if scope.model.shares_limits:
         bound[:] = np.nan
     return Section(
@@ -104,4 +104,4 @@ def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Sectio
     )
 
 
-_UNKNOWN = "no answer was found, though there may be one: allow more time, or try another solver"
+UNKNOWN = "no answer was found, though there may be one: allow more time, or try another solver"

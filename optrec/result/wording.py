@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from optrec.errors import counted
-from optrec.result.figures import column, number
+from optrec.result.figures import at_most, column, number
 from optrec.result.products import name_column
 from optrec.result.sheet import Sheet
 
@@ -50,7 +50,7 @@ def sheets(result: "Result", naming: Naming = lambda picks: picks) -> list[Sheet
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
-    gap = f"{100 * summary['gap']:.3g}% at most (bound {number(summary['bound'])})"
+    gap = f"{at_most(summary['gap'], 3)} at most (bound {number(summary['bound'])})"
     gap = {0: "none: proven best", math.inf: "unknown"}.get(summary["gap"], gap)
     facts = [("Objective", number(summary["objective"])), ("Gap", gap)]
     if "profit" in summary:

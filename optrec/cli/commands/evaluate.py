@@ -1,6 +1,5 @@
 """`optrec evaluate`."""
 
-import math
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
@@ -8,16 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import optrec
 from optrec.cli import options as shared
-from optrec.errors import counted
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from optrec import Model
-    from optrec.evaluation.evaluate import Evaluation
-
-_HEADLINE = ("precision", "recall", "ndcg", "realised_profit", "gmv")
-"""The metrics whose intervals are shown. The files have them all."""
+    from optrec.evaluation.evaluation import Evaluation
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -64,7 +57,9 @@ def run(options: Namespace) -> int:
     plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
     receipts = shared.receipts(options, options.receipts)
     if options.out:
-        with drafting(Path(options.out), options.out_format, receipts.files):
+        with drafting(
+            Path(options.out), options.out_format, [*receipts.files, *map(Path, picks.values())], "an evaluation"
+        ):
             pass  # a folder that cannot be used is refused before the work
     with progress_bar() as progress:
         evaluation = optrec.evaluate(
@@ -114,42 +109,12 @@ def _prices(text: str) -> list[float]:
 
 
 def _show(evaluation: "Evaluation", folder: str | None) -> None:
-    from optrec.cli.terminal import new_console, plain, section
+    from optrec.cli.terminal import draw, new_console, plain
 
-    console, summary, metrics = new_console(), evaluation.summary, evaluation.metrics
-    period = f" from {' to '.join(summary['held_out'])}" * bool(summary["held_out"])
-    bought = f"{counted(summary['purchases'], 'purchase')} by {counted(summary['users'], 'user')}{period}"
-    console.print(
-        plain(f"Slates of up to {summary['k']}, judged on {bought} ({summary['seconds']:.2f} s)"), style="bold"
-    )
-    table = evaluation.table
-    section(console, "", [(name, *map(_figure, row)) for name, row in table.iterrows()], ("metric", *table.columns))
-    if summary["resamples"]:
-        shown = metrics[metrics["metric"].isin(_HEADLINE)]
-        header = ("metric", "policy", "value", "interval", f"against {summary['baseline']}", "interval", "")
-        title = f"{100 * summary['confidence']:g}% intervals, from {summary['resamples']:,} resamples of the users"
-        section(console, title, [_with_intervals(row, summary["baseline"]) for _, row in shown.iterrows()], header)
-    if len(exposure := evaluation.exposure):
-        cells = exposure.groupby(["cohort", "policy"], sort=False)["share"]
-        rows = [(*map(str, key), *(f"{share:.1%}" for share in shares)) for key, shares in cells]
-        bands = ("cohort", "policy", *exposure["band"].unique())
-        section(console, "Share of the picks in each price band", rows[:40], bands, more=len(rows) - 40)
-    if summary["notes"]:
-        section(console, "Notes", [(note,) for note in summary["notes"]])
-    console.print(plain(summary["caveat"]), style="bold yellow")
+    console = new_console()
+    console.print(plain(evaluation.headline), style="bold")
+    draw(console, *evaluation.sheets())
+    console.print(plain(evaluation.summary["caveat"]), style="bold yellow")
     console.print(
         plain(f"Wrote the tables to {folder}" if folder else "Add --out DIR for every interval."), style="dim"
     )
-
-
-def _with_intervals(row: "pd.Series[Any]", baseline: str) -> tuple[str, ...]:
-    own = (row["metric"], row["policy"], _figure(row["value"]), f"{_figure(row['low'])} to {_figure(row['high'])}")
-    if row["policy"] == baseline:
-        return (*own, "", "", "")
-    change, low, high = (_figure(row[key], "+") for key in ("change", "change_low", "change_high"))
-    verdict = "higher" if row["change_low"] > 0 else "lower" if row["change_high"] < 0 else "unclear"
-    return (*own, change, f"{low} to {high}", verdict)
-
-
-def _figure(number: float, sign: str = "") -> str:
-    return "none" if math.isnan(number) else f"{number:{sign},.{2 if abs(number) >= 100 else 4}f}"
