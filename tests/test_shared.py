@@ -142,3 +142,10 @@ def test_a_limit_whose_keys_are_all_blank_binds_nobody(any_solver):
     blank = optrec.Instance(shop.items.assign(kind=""), shop.users, shop.scores)
     found = optrec.solve(blank, model.limit("kinds", per=["user", "kind"], max=0), solver=any_solver)
     assert found.objective == optrec.solve(shop, model, solver=any_solver).objective
+
+
+def test_a_share_of_all_the_picks_is_priced_to_the_usual_gap():
+    shop = synthetic.shop(3_000, 20, seed=2)
+    result = optrec.solve(shop, optrec.Model.load("exposure", slots=5, tolerance=0.01))
+    assert result.limits["shadow_price"].abs().max() > 0
+    assert result.gap <= 5e-4

@@ -1,7 +1,6 @@
 """A PuLP or Pyomo model to add rules to, and the way back from its answer to a checked Result."""
 
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -60,10 +59,8 @@ class LiveModel:
 
     def solve(self, solver: str = "highs", *, time_limit: float | None = None) -> Result:
         """Solves it with no gap, so that `optimal` means the best picks under the added rules."""
-        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
-            raise InputError(f"time_limit is {time_limit!r}. Give a number of seconds above 0.")
-        found = adapter(self._name, solver)
-        effort, linear, claims = Effort(clock=Clock(time_limit or np.inf)), self._statement.linear, []
+        found, linear, claims = adapter(self._name, solver), self._statement.linear, []
+        effort = Effort.chosen(time_limit, None, 1, None)
         if self._library.objective(self.problem) != self._objective:
             raise InputError(
                 "The objective was changed, so its optimum is not the model's. "

@@ -1,7 +1,8 @@
 """The Scorer: fit it to receipts, and ask it about customers and products by their ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,13 @@ import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from optrec.arrays import Bools, Ints
+from optrec.arrays import Ints
 from optrec.data import ids
 from optrec.data.files import PathLike
 from optrec.data.table import arrow_column
 from optrec.effort import option, thread_count
 from optrec.errors import InputError
 from optrec.partitions.workers import hire
-from optrec.receipts.lines import Event
 from optrec.receipts.parsing import event_named
 from optrec.receipts.receipts import Receipts
 from optrec.scoring import archive
@@ -25,7 +25,8 @@ from optrec.scoring.calibration import Calibration
 from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
 from optrec.scoring.methods import BY_NAME
-from optrec.scoring.products import Matrix, Wanted, matrix, rows_of
+from optrec.scoring.news import News
+from optrec.scoring.products import Wanted, matrix
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
 
@@ -34,22 +35,18 @@ TOP = 200
 
 @dataclass(eq=False)
 class State:
-    """All that is saved."""
+    """Its fields are all that is saved."""
 
     fitted: Fitted
     users: pa.Array
     items: pa.Array
 
+    @cached_property
+    def news(self) -> News:
+        return News(self.fitted.profiles)
+
 
 _SAVED = (State, Fitted, Settings, Columns, Profiles, Cliques, Calibration, *BY_NAME.values())
-
-
-@dataclass(eq=False)
-class _News:
-    """A customer's whole profile, once something has been added to it."""
-
-    weights: dict[int, float] = field(default_factory=dict)
-    bought: dict[int, float] = field(default_factory=dict)
 
 
 class Scorer:
@@ -59,7 +56,6 @@ class Scorer:
         self.settings = Settings.of({"method": method, **settings})
         self.threads = thread_count(threads)
         self._state: State | None = None
-        self._news: dict[int, _News] = {}
 
     def fit(self, receipts: Any) -> "Scorer":
         """Learns from Receipts, a DataFrame or files, and forgets any earlier fit. Returns this scorer."""
@@ -68,7 +64,6 @@ class Scorer:
         with threadpool_limits(1, "blas"):
             fitted = Fitted.of(receipts, self.settings, self.threads)
         self._state = State(fitted, receipts.users.ids, receipts.items.ids)
-        self._news = {}
         return self
 
     @property
@@ -142,20 +137,7 @@ class Scorer:
             raise InputError(f"event is {event!r}. Give purchase, return, cart or view.")
         weight = option("weight", weight, state.fitted.usual_weight, lambda x: 0 < x < 1e12, "a number above 0")
         column, number = int(state.fitted.columns.of_item[self._known(item)]), self._enrolled(_column([user]))
-        if number not in self._news:
-            before = self._profiles(np.array([number]))
-            rows = (before.weights, before.bought)
-            self._news[number] = _News(*(dict(zip(r.indices.tolist(), r.data.tolist(), strict=True)) for r in rows))
-        news = self._news[number]
-        if kind == Event.RETURN and column in news.bought:
-            news.bought[column] -= 1
-            if not news.bought[column]:
-                del news.bought[column]
-                news.weights.pop(column, None)
-        if kind == Event.PURCHASE:
-            news.bought[column] = news.bought.get(column, 0) + 1
-        if strength := weight * float(event_weights(state.fitted.settings)[kind]):
-            news.weights[column] = max(news.weights.get(column, 0), strength)
+        state.news.add(number, column, kind, weight * float(event_weights(state.fitted.settings)[kind]))
 
     def knowing(self, receipts: Receipts) -> "Scorer":
         """A copy that has also taken in these receipts, as `add` would, and whose users are theirs."""
@@ -206,18 +188,7 @@ class Scorer:
             yield from workers.map(work, parts)
 
     def _profiles(self, users: Ints) -> Profiles:
-        """With what was added since the fit. A user that the fit has not seen starts empty."""
-        known = self.fitted.profiles
-        seen = (users >= 0) & (users < len(known))
-        profiles = known.take(np.where(seen, users, 0))
-        news = {row: self._news[user] for row, user in enumerate(users.tolist()) if user in self._news}
-        if seen.all() and not news:
-            return profiles
-        stands = seen.copy()
-        stands[list(news)] = False
-        weights = _patched(profiles.weights, stands, {row: new.weights for row, new in news.items()})
-        bought = _patched(profiles.bought, stands, {row: new.bought for row, new in news.items()})
-        return Profiles(weights, bought, np.where(seen, profiles.user, -1), np.where(seen, profiles.group, -1))
+        return self._ready.news.profiles(users)
 
     def _table(
         self, profiles: Profiles, names: pa.Array, wanted: Wanted, offers: Ints, *, fill: bool = True
@@ -250,15 +221,6 @@ class Scorer:
             return number
         state.users = ids.joined([state.users, user])
         return len(state.users) - 1
-
-
-def _patched(entries: Matrix, stands: Bools, changes: Mapping[int, Mapping[int, float]]) -> Matrix:
-    """The rows that stand, and new ones in place of some others."""
-    row = rows_of(entries)
-    new = [(number, column, value) for number, cells in changes.items() for column, value in cells.items()]
-    old = np.column_stack([row, entries.indices, entries.data])[stands[row]]
-    rows, columns, values = np.vstack([old, np.reshape(new, (-1, 3))]).T
-    return matrix(values, rows, columns, entries.shape)
 
 
 def _column(values: Any) -> pa.Array:
