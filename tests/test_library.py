@@ -170,3 +170,10 @@ def test_the_check_finds_a_slate_that_breaks_trust():
     picks = pd.DataFrame({"user": ["u", "u", "v"], "item": ["a", "e", "b"]})
     verdict = optrec.check(EXAMPLES["trust"].instance, picks, Model.load("trust", share=0.85, slots=2))
     assert verdict.violations.to_numpy().tolist() == [["trust", "u", "the sum of score is 1.4, below the min of 1.445"]]
+
+
+def test_a_least_share_binds_where_it_leaves_no_room():
+    """Two of the four picks are cheap, and pull the share down. With no such pick, a floor of 0 holds nothing up."""
+    model = Model.load("best-service", slots=4).limit("dear", sum="(price > 5) - 0.5", per=["user"], min=0)
+    limits = optrec.solve(shop(), model.limit("liked", sum="0 * score", per=["user"], min=0)).limits.set_index("limit")
+    assert limits.loc[["dear", "liked"], ["used", "binding"]].to_numpy().tolist() == [[0, 1], [0, 0]]

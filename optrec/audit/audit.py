@@ -47,6 +47,8 @@ class Usage:
     sums: decimals.Sums
     lightest: Floats
     """The least that one of the group's picks weighs, other than nothing."""
+    signed: Bools
+    """Whether one of the group's picks weighs less than nothing, as under a least share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +122,16 @@ def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:
     sums = decimals.exact_sums(weight, quantity, place, lower, upper)
     lightest = np.full(len(listed), np.inf)
     np.minimum.at(lightest, place, np.where(weight != 0, abs(weight), np.inf))
-    return Usage(limit, groups, *np.divmod(listed, max(len(groups), 1)), lower, upper, sums, lightest)
+    signed = np.bincount(place[weight < 0], minlength=len(listed)) > 0
+    return Usage(limit, groups, *np.divmod(listed, max(len(groups), 1)), lower, upper, sums, lightest, signed)
 
 
-def binds(used: Floats, lower: Floats, upper: Floats, lightest: Floats) -> Bools:
-    """Whether each group is nearer to a bound than its lightest pick weighs. A floor of zero holds nothing up."""
-    room = np.minimum(upper - used, np.where(lower == 0, np.inf, used - lower))
+def binds(used: Floats, lower: Floats, upper: Floats, lightest: Floats, signed: Bools) -> Bools:
+    """Whether each group is nearer to a bound than its lightest pick weighs.
+
+    A floor of zero holds nothing up, unless some pick pulls the sum down.
+    """
+    room = np.minimum(upper - used, np.where((lower == 0) & ~signed, np.inf, used - lower))
     return np.asarray((room <= 0) | ((room < lightest * (1 - 1e-9)) & (lightest < np.inf)))
 
 

@@ -77,7 +77,8 @@ def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
 
 def figure(name: str, scope: Scope, rows: Sample, *, blanks: bool = False) -> Floats:
     """Each row's price, cost, profit or score, as the model defines it. With `blanks`, an empty cell is NaN."""
-    return rows.each(_run(scope.model.figure(name), Evaluator(scope, rows, blanks).amount))
+    evaluator, defined = Evaluator(scope, rows, blanks), scope.model.figures.get(name)
+    return rows.each(_run(defined, evaluator.amount) if defined else evaluator.read(scope.resolve(Name(name))))
 
 
 def reads_scores(expression: Expression, scope: Scope) -> bool:

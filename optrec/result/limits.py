@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec import decimals
-from optrec.arrays import Floats
+from optrec.arrays import Bools, Floats
 from optrec.audit.audit import Usage, binds
 from optrec.data import ids
 from optrec.formulate.groups import Groups
@@ -35,6 +35,7 @@ class ByGroup:
     lower: Floats
     upper: Floats
     lightest: Floats
+    signed: Bools
     broken: bool
 
 
@@ -44,12 +45,14 @@ Tally = Overall | ByGroup
 def tally(usage: Usage) -> Tally:
     per, sums = ", ".join(key.text for key in usage.limit.per), usage.sums
     if usage.limit.per_user:
-        binding = binds(sums.total, usage.lower, usage.upper, usage.lightest).sum()
+        binding = binds(sums.total, usage.lower, usage.upper, usage.lightest, usage.signed).sum()
         return Overall(
             per, np.array([sums.total.sum(), usage.lower.sum(), usage.upper.sum(), len(sums.total), binding])
         )
     broken = bool(sums.below.any() or sums.above.any())
-    return ByGroup(per, group_labels(usage.groups), sums.total, usage.lower, usage.upper, usage.lightest, broken)
+    return ByGroup(
+        per, group_labels(usage.groups), sums.total, usage.lower, usage.upper, usage.lightest, usage.signed, broken
+    )
 
 
 def group_labels(groups: Groups) -> pa.Array:
@@ -68,9 +71,8 @@ def added(parts: Sequence[Any]) -> Tally:
     if isinstance(first, Overall):
         return replace(first, sums=np.sum([part.sums for part in parts], axis=0))
     used, lightest = decimals.column_sums([part.used for part in parts]), np.min([p.lightest for p in parts], axis=0)
-    return replace(
-        first, used=used, lightest=lightest, broken=bool(((used < first.lower) | (used > first.upper)).any())
-    )
+    signed, broken = np.any([part.signed for part in parts], axis=0), (used < first.lower) | (used > first.upper)
+    return replace(first, used=used, lightest=lightest, signed=signed, broken=bool(broken.any()))
 
 
 def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> pd.DataFrame:
@@ -100,7 +102,7 @@ def _rows(name: str, found: Tally, prices: Floats | None) -> dict[str, Any]:
             "binding": [int(binding)],
         }
     else:
-        binding = binds(found.used, found.lower, found.upper, found.lightest)
+        binding = binds(found.used, found.lower, found.upper, found.lightest, found.signed)
         binding = (binding if prices is None else binding | (abs(prices) > 0)).astype(np.int64)
         rows = {"group": found.labels, "used": found.used, "min": found.lower, "max": found.upper}
         rows |= {"groups": np.ones_like(binding), "binding": binding}
