@@ -20,8 +20,6 @@ import highspy
 import pyarrow as pa
 
 T = TypeVar("T")
-_LONG_SECONDS = 5
-"""Work that takes longer is steady enough not to be repeated."""
 
 
 class Cost(NamedTuple):
@@ -45,7 +43,7 @@ def measured(work: Callable[[], T], repeats: int = 0) -> tuple[T, Cost]:
     with _around(subprocess.Popen, "wait", lambda process: _watching(process.pid, children)):
         result, seconds = timed(work)
     megabytes = None if before is None else max(_peak("self") - before, 0) + max(children)
-    if repeats and seconds < _LONG_SECONDS:
+    if repeats:
         seconds = statistics.median(timed(work)[1] for _ in range(repeats))
     return result, Cost(seconds, megabytes)
 

@@ -11,7 +11,7 @@ import pandas as pd
 import optrec
 from optrec import Instance, Model
 from optrec.bench import optional
-from optrec.bench.meter import Cost, measured
+from optrec.bench.meter import Cost, measured, timed
 from optrec.bench.peers import knapsack
 from optrec.bench.peers.mip import HIGHS
 from optrec.bench.records import Answer, Entry, Row, answers, contradiction, whole
@@ -51,7 +51,9 @@ def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
 def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[Entry]:
     """optrec, then its peers, each with the same time."""
     solve = partial(optrec.solve, problem.instance, problem.model, threads=1, time_limit=limit)
-    result, cost = measured(solve, repeats=1)
+    result, cost = measured(solve)
+    if cost.seconds < limit / 10:  # a short solve is swayed by the memory that measuring has just handed back
+        cost = cost._replace(seconds=timed(solve)[1])
     matrix = flatten(formulate(Scope(problem.instance, problem.model)).merged())
     peers = [HIGHS.run({0: matrix}, limit)]
     if one_limit and optional.has("ortools"):

@@ -82,10 +82,12 @@ def summary(chapter: Chapter) -> Iterator[str]:
 
 def standing(run: Run) -> str:
     rows = [row for chapter in run.chapters for row in chapter.rows if row.rival and not row.is_total]
-    checked = "" if run.problems() else " No answer contradicts another's proof."
-    stopped = "" if run.finished else " The run was stopped before its end."
-    losses = sum(row.lost for row in rows)
-    return f"optrec is behind in {losses} of {counted(len(rows), 'row')} with a peer.{checked}{stopped}"
+    sentences = {
+        f"optrec is behind in {sum(row.lost for row in rows)} of {counted(len(rows), 'row')} with a peer.": rows,
+        "No answer contradicts another's proof.": rows and not run.problems(),
+        "The run was stopped before its end.": not run.finished,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies) or "No row has a peer."
 
 
 def markdown(run: Run) -> str:
