@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from optrec.analysis.explanation import Explanation
     from optrec.analysis.frontier import frontier
     from optrec.analysis.pareto import pareto
+    from optrec.checking import check
     from optrec.data.files import read
     from optrec.data.instance import Instance
     from optrec.errors import CheckError, InputError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from optrec.handover.export import Export, export
     from optrec.handover.live import LiveModel, to_pulp, to_pyomo
     from optrec.model.model import Model
-    from optrec.pipeline import check, solve
+    from optrec.pipeline import solve
     from optrec.realtime.recommender import Recommender, Slate
     from optrec.receipts.receipts import Receipts
     from optrec.reporting.page import Report, report
@@ -63,6 +64,7 @@ _HOMES = {
     "analysis.explain": ("explain", "Explanation"),
     "analysis.frontier": ("frontier",),
     "analysis.pareto": ("pareto",),
+    "checking": ("check",),
     "data.files": ("read",),
     "data.instance": ("Instance",),
     "errors": ("CheckError", "InputError"),
@@ -70,7 +72,7 @@ _HOMES = {
     "handover.export": ("Export", "export"),
     "handover.live": ("LiveModel", "to_pulp", "to_pyomo"),
     "model.model": ("Model",),
-    "pipeline": ("check", "solve"),
+    "pipeline": ("solve",),
     "realtime.recommender": ("Recommender", "Slate"),
     "receipts.receipts": ("Receipts",),
     "reporting.page": ("report", "Report"),

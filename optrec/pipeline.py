@@ -1,4 +1,4 @@
-"""`solve` and `check`: the stages, in order."""
+"""`solve`: the stages, in order."""
 
 import os
 import tempfile
@@ -10,19 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from optrec import decimals
-from optrec.attainable import formulated
-from optrec.audit import outside
-from optrec.audit.audit import Violation, audit
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
-from optrec.data.reading import read_table
-from optrec.data.table import Table, column_name
-from optrec.effort import Effort, Progress, thread_count
+from optrec.data.table import column_name
+from optrec.effort import Effort, Progress
 from optrec.errors import InputError
-from optrec.formulate.scope import Scope
 from optrec.job import Job
 from optrec.model.model import Model
 from optrec.partitions import cut
@@ -30,8 +23,7 @@ from optrec.partitions.splittable import splittable
 from optrec.partitions.workers import HERE, Workers, hire
 from optrec.result import files
 from optrec.result.assemble import all_tallies, assemble, shared_reason, shortfalls
-from optrec.result.limits import limits_table, tally
-from optrec.result.result import Interrupted, Result, Verdict
+from optrec.result.result import Interrupted, Result
 from optrec.result.section import Answer, Section
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
@@ -80,7 +72,7 @@ def solve(
         job = Job(model, auto.named(solver), replace(effort, progress=Progress()) if workers.remote else effort, keep)
         partitions: Sequence[cut.Partition]
         if parted:
-            scratch = draft.scratch if draft else stack.enter_context(_temporary_folder())
+            scratch = draft.scratch if draft else stack.enter_context(temporary_folder())
             partitions = cut.cut(shop, columns_to_read([model], keep), workers, scratch, effort)
             quiet, spill = replace(effort, threads=1, progress=Progress()), workers.remote or shop.stored
             job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None, True)
@@ -99,7 +91,7 @@ def solve(
 
 
 @contextmanager
-def _temporary_folder() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="optrec-") as folder:
         try:
             yield Path(folder)
@@ -175,31 +167,6 @@ def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
     )
     held = holding or Holding(alone.candidate[:0], alone.quantity[:0], 0.0, np.zeros(0))
     return Answer(held.candidate, held.quantity, held.worth, outcome, alone.reasons)
-
-
-def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | None = None) -> Verdict:
-    """Audits any system's picks: a DataFrame or a file with `user`, `item` and perhaps `quantity`.
-
-    A user may have no picks only if they have no feasible slate, or if their limits allow an empty one.
-    """
-    shop, model = bind(instance, model)
-    scope = Scope(shop.in_memory(), model)
-    program = formulated(scope)  # refuses the input that `solve` would
-    table = (
-        read_table(Path(picks), shop.options)
-        if isinstance(picks, (str, os.PathLike))
-        else Table.from_frame("picks", picks)
-    )
-    matched, strays = outside.match(table.renamed(shop.headers), scope)
-    served = np.ones(program.blocks, dtype=np.bool_)
-    if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
-        alone = program.alone().take(empty)
-        feasibility = replace(alone, value=np.zeros(len(alone.value)))
-        served[empty] = auto.solve(feasibility, Effort(threads=thread_count())).status != Status.INFEASIBLE
-    checked = audit(scope, matched, served)
-    violations = pd.DataFrame([*strays, *checked.violations], columns=list(Violation._fields))
-    limits = limits_table({usage.limit.name: tally(usage) for usage in checked.usages}, {})
-    return Verdict(violations, decimals.total(checked.objective), limits, int((~served).sum()))
 
 
 def default_model(instance: Instance) -> Model:

@@ -114,7 +114,7 @@ def test_the_command(cli, tmp_path):
     [
         (["picnic", "a.txt"], ".lp or .mps"),
         (["picnic", "absent/a.lp"], "no folder"),
-        (["picnic", "a.lp", "--user", "nobody"], "no user 'nobody'"),
+        (["picnic", "a.lp", "--user", "nobody"], "user 'nobody' is not in"),
         (["market-stall", "a.lp", "--user", "ann"], "has no users"),
         (["picnic"], "and then a file"),
     ],

@@ -12,7 +12,7 @@ PACKAGE = Path(optrec.__file__).parent
 LAYERS = [
     *("errors", "arrays", "bundled", "jit", "clock", "decimals", "effort"),
     *("data", "synthetic", "model", "formulate", "partitions", "receipts", "scoring", "solvers", "audit", "result"),
-    *("attainable", "job", "pipeline", "handover", "realtime", "analysis", "evaluation", "reporting"),
+    *("attainable", "job", "pipeline", "checking", "handover", "realtime", "analysis", "evaluation", "reporting"),
     *("bench", "cli", "__main__"),
 ]
 

@@ -209,3 +209,16 @@ def test_files_that_only_look_like_a_result_are_kept(tmp_path):
     for _ in range(2):
         optrec.solve("picnic", out=tmp_path)
     assert len(list(tmp_path.glob("*.parquet"))) == 3
+
+
+@pytest.mark.parametrize("model", [VARIETY, STOCK, VARIETY.set(slots=4).limit("spend", sum="price", per=[], max=99)])
+def test_checking_and_exporting_from_disk_change_nothing(shop, whole, model, request, tmp_path):
+    picks = whole.picks[7:].sample(frac=1, random_state=0)
+    expected, alone = optrec.check(shop, picks, model), optrec.export(shop, tmp_path / "a.lp", model, user="C0005")
+    request.getfixturevalue("small_partitions")
+    streamed = optrec.read(stored(shop, tmp_path / "shop"))
+    found = optrec.check(streamed, picks, model)
+    assert sorted(found.violations["problem"]) == sorted(expected.violations["problem"])
+    assert (found.ok, found.unserved, found.objective) == (False, 3, pytest.approx(expected.objective))
+    pd.testing.assert_frame_equal(found.limits, expected.limits)
+    assert optrec.export(streamed, tmp_path / "b.lp", model, user="C0005").path.read_text() == alone.path.read_text()

@@ -1,15 +1,13 @@
 """The re-ranking benchmark, on made-up ratings."""
 
 import math
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from benchmarks import movielens, reranking
+from optrec.bench import movielens
+from optrec.bench.suites import reranking
 
 
 @pytest.fixture(scope="module")

@@ -11,16 +11,17 @@ from optrec.analysis.costs import limit_costs, worth
 from optrec.analysis.explanation import Explanation
 from optrec.analysis.search import Options, Search
 from optrec.analysis.seat import Attempt, Seat
-from optrec.analysis.seating import frame_or_file, position, refuse_broken, seating
+from optrec.analysis.seating import frame_or_file, refuse_broken, seating
 from optrec.analysis.sheets import amount, assurance
 from optrec.analysis.why_not import about_item
 from optrec.arrays import Ints
 from optrec.audit.audit import Violation, label
+from optrec.checking import check
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.errors import InputError, counted, listed
 from optrec.model.model import Model
-from optrec.pipeline import bind, check
+from optrec.pipeline import bind
 from optrec.result.figures import number
 from optrec.result.products import product_names
 from optrec.result.reasons import reasons
@@ -52,7 +53,7 @@ def explain(
         return _in_total(shop, model, picks, search)
     if user is None and model.candidates == "scores":
         raise InputError(f"Name the user for whom to explain the item {str(item)!r}, with --user.")
-    wanted = None if item is None else position(shop, "item", item)
+    wanted = None if item is None else shop.position("item", item)
     seat, delivered, problem, status = seating(shop, model, user, picks, search)
     best = seat.best()
     quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from optrec import decimals
 from optrec.analysis.search import Search
@@ -13,9 +12,7 @@ from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.audit import outside
 from optrec.audit.audit import Picks, Violation, audit
-from optrec.data import ids
 from optrec.data.instance import Instance
-from optrec.data.table import Table
 from optrec.errors import InputError
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
@@ -23,16 +20,6 @@ from optrec.partitions.splittable import splittable
 from optrec.result.result import Result
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
-
-
-def position(instance: Instance, key: str, label: Any) -> int:
-    """The number of the user or item with this id."""
-    table, wanted = instance.tables[f"{key}s"], pa.array([str(label)], pa.large_string())
-    if (found := int(ids.find(wanted, table.columns[key])[0])) < 0:
-        alike = ids.lookalike(wanted, table.columns[key])
-        advice = f"Did you mean {alike!r}?" if alike else f"Ids there look like {str(table.cell(key, 0))!r}."
-        raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
-    return found
 
 
 class Seating(NamedTuple):
@@ -51,10 +38,10 @@ def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search)
         raise InputError(f"The model {model.name} selects products, and has no users. Leave the user out.")
     if "scores" not in shop.tables and shop.stored is None:
         Scope(shop, model)  # refuses a model for slates
-    block = 0 if user is None else position(shop, "user", user)
+    block = 0 if user is None else shop.position("user", user)
     apart = picks is None and not model.shares_limits and splittable(shop, model)
     if apart and len(shop.tables["users"]) > auto.SMALL_BLOCKS:
-        return Seating(Seat.of(Scope(_one_user(shop, block), model), 0, search, {}, large=True), None)
+        return Seating(Seat.of(Scope(shop.one_user(block), model), 0, search, {}, large=True), None)
     scope = Scope(shop.in_memory(), model)
     if picks is None and model.shares_limits:
         result = search.solve(scope.instance, model)
@@ -89,15 +76,7 @@ def refuse_broken(violations: list[Violation]) -> None:
 
 
 def _is(violation: Violation, scope: Scope, block: int) -> bool:
-    return violation.user is None or position(scope.instance, "user", violation.user) == block
-
-
-def _one_user(shop: Instance, user: int) -> Instance:
-    part = shop.part(user, user + 1, copy_rows=False)
-    if shop.stored is None:
-        return part
-    theirs = [batch.take(np.flatnonzero(part.positions(batch, "user") == 0)) for batch in shop.stored.batches()]
-    return part.with_scores(Table.joined(theirs))
+    return violation.user is None or scope.instance.position("user", violation.user) == block
 
 
 def _in_plan(scope: Scope, block: int, plan: Picks, strays: list[Violation], search: Search) -> Seating:

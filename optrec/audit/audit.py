@@ -67,7 +67,7 @@ def audit(scope: Scope, picks: Picks, served: Bools) -> Audit:
     unit_value = rows.each(evaluate.value(scope.model.maximize, scope, rows))
     objective = decimals.exact_sums(unit_value, picks.quantity, rows.user, -anything, anything).total
     usages = [_usage(limit, scope, picks, served) for limit in scope.model.limits.values()]
-    violations = [*_forbidden(scope, picks), *(found for usage in usages for found in _broken(usage, scope))]
+    violations = [*_forbidden(scope, picks), *(found for usage in usages for found in broken(usage, scope))]
     return Audit(unit_value * picks.quantity, objective, usages, violations)
 
 
@@ -92,14 +92,15 @@ def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
             yield Violation(name, user, f"item {label(scope, 'item', rows.item[pick])!r} {problem}")
 
 
-def _broken(usage: Usage, scope: Scope) -> Iterator[Violation]:
+def broken(usage: Usage, scope: Scope | None) -> Iterator[Violation]:
+    """The scope names the users, so a shared limit needs none."""
     limit, sums = usage.limit, usage.sums
     subject = "the number of picks" if limit.sum.tree == 1 else f"the sum of {limit.sum.text}"
     for at in np.flatnonzero(sums.below | sums.above):
         side, bound = ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
         group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.axes else ""
         problem = f"{subject}{group} is {decimals.shown(sums.total[at])}, {side} of {decimals.shown(bound)}"
-        yield Violation(limit.name, label(scope, "user", usage.user[at]) if limit.per_user else None, problem)
+        yield Violation(limit.name, label(scope, "user", usage.user[at]) if scope and limit.per_user else None, problem)
 
 
 def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:

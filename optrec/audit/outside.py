@@ -9,6 +9,7 @@ import numpy as np
 from optrec.arrays import Ints
 from optrec.audit.audit import Picks, Violation, label
 from optrec.data import ids, spreadsheet
+from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
@@ -28,9 +29,9 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
     if len(wrong := np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))):
         raise table.fault(wrong, "quantity is <quantity>. Write a whole number of units, 0 or more.")
     table, quantity = table.take(np.flatnonzero(quantity)), quantity[quantity != 0]
-    candidate, violations = _positions(table, "item", scope), []
+    candidate, violations = positions(table, "item", scope.instance), []
     if scope.has_users:
-        item, user = candidate, _positions(table, "user", scope)
+        item, user = candidate, positions(table, "user", scope.instance)
         candidate = candidates(table, user, item, scope)
         violations = [
             Violation(
@@ -45,8 +46,7 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
     return Picks(distinct, scope.candidates.some(distinct), units), violations
 
 
-def _positions(table: Table, key: str, scope: Scope) -> Ints:
-    instance = scope.instance
+def positions(table: Table, key: str, instance: Instance) -> Ints:
     if (position := instance.positions(table, key)).min(initial=0) >= 0:
         return position
     unguarded = Table(table.source, {key: spreadsheet.unguarded(ids.text(table.columns[key]))}, table.lines)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
 from optrec.data import ids, matrices
@@ -133,6 +134,23 @@ class Instance:
             part.offsets, part.item = self.offsets[first : last + 1] - start, self.item[start:end]
             part.excluded = None if self.excluded is None else self.excluded[start:end]
         return part
+
+    def one_user(self, user: int) -> "Instance":
+        """With only their scores, so that those on disk need not fit in memory."""
+        part = self.part(user, user + 1, copy_rows=False)
+        if self.stored is None:
+            return part
+        theirs = [batch.take(np.flatnonzero(part.positions(batch, "user") == 0)) for batch in self.stored.batches()]
+        return part.with_scores(Table.joined(theirs))
+
+    def position(self, key: str, label: Any) -> int:
+        """The number of the user or item with this id."""
+        table, wanted = self.tables[f"{key}s"], pa.array([str(label)], pa.large_string())
+        if (found := int(ids.find(wanted, table.columns[key])[0])) < 0:
+            alike = ids.lookalike(wanted, table.columns[key])
+            advice = f"Did you mean {alike!r}?" if alike else f"Ids there look like {str(table.cell(key, 0))!r}."
+            raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
+        return found
 
     def positions(self, table: Table, key: str) -> Ints:
         """The number of the user or item that each row of a table names, or -1 if it is unknown."""

@@ -19,6 +19,7 @@ from optrec.formulate.scope import Scope
 from optrec.handover.formats import WRITERS
 from optrec.handover.statement import Statement, state
 from optrec.model.model import Model
+from optrec.partitions.splittable import splittable
 from optrec.pipeline import bind
 
 _COMMENT_WIDTH = 200
@@ -58,6 +59,8 @@ def export(
     path, (shop, bound_model) = Path(path), bind(instance, model)
     inputs = [*shop.files, *(Path(given) for given in (model, shop.model) if isinstance(given, (str, os.PathLike)))]
     destination = Destination.of(path, list(WRITERS), inputs)
+    if user is not None and shop.stored is not None and splittable(shop, bound_model):
+        shop = shop.one_user(shop.position("user", user))
     scope = Scope(shop.in_memory(), bound_model)
     statement, suffix = state(scope, user), path.suffix.lower()
     users = scope.tables["users"].columns["user"] if scope.has_users else []

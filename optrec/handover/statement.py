@@ -11,7 +11,7 @@ from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.data import ids
 from optrec.effort import Effort
-from optrec.errors import InputError, suggest
+from optrec.errors import InputError
 from optrec.formulate.groups import groups_of
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
@@ -87,12 +87,7 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
 def _find(scope: Scope, user: Any) -> Ints:
     if not scope.has_users:
         raise InputError(f"The model {scope.model.name} chooses products and has no users. Leave the user out.")
-    table = scope.tables["users"]
-    found = ids.find(pa.array([str(user)], pa.large_string()), table.columns["user"])
-    if found[0] < 0:
-        close = suggest(str(user), _texts(table.columns["user"][:10_000]))
-        raise InputError(f"There is no user {str(user)!r} in {table.source}. {close}")
-    return found
+    return np.array([scope.instance.position("user", user)])
 
 
 def _unserved(scope: Scope, alone: Program, users: Ints) -> dict[int, str]:

@@ -95,11 +95,24 @@ def _total_bounds(limit: GroupedSum, blocks: int) -> tuple[Floats, Floats]:
 def conflicting(program: Program, solve: Callable[[Program], Solution]) -> dict[str, Bools]:
     """Drops each limit in turn, and for good in the blocks that stay infeasible. Those that remain conflict."""
     program = replace(program, value=np.zeros(len(program.value)))
-    needed = {name: np.ones(program.blocks, dtype=np.bool_) for name in program.limits}
-    for name in sorted(program.limits, key=lambda name: program.limits[name].is_total):
+    grouped = [name for name, limit in program.limits.items() if not limit.is_total]
+    needed = {name: np.full(program.blocks, name not in grouped) for name in program.limits}
+    # The totals alone mostly conflict, and then the other limits need not be tried one by one.
+    if grouped and len(rest := np.flatnonzero(solve(keeping(program, needed)).status != Status.INFEASIBLE)):
+        some = {name: np.ones(len(rest), dtype=np.bool_) for name in program.limits}
+        _drop_in_turn(program.take(rest), grouped, some, solve)
+        for name in grouped:
+            needed[name][rest] = some[name]
+    _drop_in_turn(program, [name for name in program.limits if name not in grouped], needed, solve)
+    return needed
+
+
+def _drop_in_turn(
+    program: Program, names: list[str], needed: dict[str, Bools], solve: Callable[[Program], Solution]
+) -> None:
+    for name in names:
         needed[name][:] = False
         needed[name] = solve(keeping(program, needed)).status != Status.INFEASIBLE
-    return needed
 
 
 def keeping(program: Program, kept: dict[str, Bools]) -> Program:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optrec import decimals
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Floats, Ints, dot
 from optrec.audit.audit import Audit, Picks, audit
 from optrec.errors import CheckError
 from optrec.formulate.program import Program
@@ -33,7 +33,7 @@ class Answer:
     def of(cls, program: Program, solution: Solution, reasons: dict[int, str]) -> "Answer":
         picked = np.flatnonzero(solution.quantity != 0)
         units = solution.quantity[picked]
-        return cls(picked, units, float(program.value[picked] @ units), replace(solution, quantity=units[:0]), reasons)
+        return cls(picked, units, dot(program.value[picked], units), replace(solution, quantity=units[:0]), reasons)
 
 
 @dataclass(frozen=True, eq=False)

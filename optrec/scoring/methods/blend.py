@@ -57,7 +57,8 @@ class Blend(Method):
         sold, horizon = history.columns.of_item[sales.item], history.settings.horizon or np.inf
         counts = [np.bincount(evidence.indices, minlength=columns)]
         counts += [np.bincount(sold, history.fading(sales, life * horizon), columns) for life in _HALF_LIVES]
-        item = np.column_stack([np.log((count + 1) / (count + 1).mean()) for count in counts])
+        known = max(np.count_nonzero(counts[0]), 1)
+        item = np.column_stack([np.log((count + 1) / (1 + count.sum() / known)) for count in counts])
         category = history.item_groups()
         category = np.zeros(columns, dtype=np.int64) if category is None else category
         mass = sums(category[evidence.indices], evidence.data, category.max() + 1)
