@@ -22,6 +22,7 @@ from optrec.result.files import Draft
 from optrec.result.reasons import reasons
 from optrec.result.section import Answer, Section, checked_section
 from optrec.solvers import auto, highs, whole
+from optrec.solvers.native import engine
 from optrec.solvers.protocol import Solution, Solver, Status
 from optrec.solvers.shared.pricing import StallHandle
 from optrec.solvers.shared.rows import SharedRows
@@ -101,7 +102,7 @@ class Job:
     @staticmethod
     def _compare_with_greedy(program: Program, solution: Solution, effort: Effort) -> None:
         """The native engine does this as it goes. For other solvers it is a step of its own."""
-        solution.baseline = auto.greedy(program, effort).baseline
+        solution.baseline = engine.greedy(program, effort).baseline
         solution.prices = highs.shadow_prices(program, effort)
 
     def _section(self, number: int, scope: Scope, answer: Answer) -> Section:

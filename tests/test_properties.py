@@ -101,7 +101,16 @@ def test_kernels_stay_within_their_arrays(name):
     """As plain Python every index is checked, and the answers must be those of the compiled code."""
     program = formulate(Scope(shop_with_margins(3, users=2, candidates=30), hard_model(name)))
     plain, compiled = (Search(Effort(), 3_000_000, interpreted=flag)(program)[0] for flag in (True, False))
-    assert plain.objective(program) == pytest.approx(compiled.objective(program))
+    assert plain.quantity.tolist() == compiled.quantity.tolist()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_small_job_gets_the_same_picks_whether_or_not_the_engine_is_loaded(seed, monkeypatch):
+    problem, picks = random_problem(seed, selection=seed % 3 == 0, items=12), []
+    for loaded in (True, False):
+        monkeypatch.setattr("optrec.solvers.native.engine.is_loaded", lambda loaded=loaded: loaded)
+        picks.append(optrec.solve(problem.instance(), problem.model()).picks)
+    pd.testing.assert_frame_equal(*picks)
 
 
 @pytest.mark.parametrize("work", [1, 30_000, 300_000])
@@ -159,3 +168,12 @@ def test_with_nothing_to_gain_feasibility_is_still_decided(seed):
             row["worth"] = -(row["item"] == "i1") * (seed % 2)
     truths = [problem.best([user]) for user in problem.users]
     assert_solved(optrec.solve(problem.instance(), problem.model(), solver="native"), truths)
+
+
+def test_long_flat_slates_agree_with_the_textbook_table():
+    shop = synthetic.shop(12, 120, budget=90, seed=3)
+    shop = optrec.Instance(
+        shop.items.assign(flat=lambda x: (0.3 * x["price"]).round(2)), shop.users.assign(satisfaction=0), shop.scores
+    )
+    result = optrec.solve(shop, hard_model("flat").set(slots=32), solver="native")
+    assert_solved(result, list(best_by_table(shop, 32)))

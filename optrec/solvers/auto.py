@@ -11,12 +11,13 @@ from optrec.formulate.program import Program
 from optrec.solvers import highs
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
+from optrec.solvers.native import engine, runner
 from optrec.solvers.protocol import Solution, Solver
 
 SMALL_BLOCKS = 50
 SMALL_BLOCK = 100
 SMALL_CANDIDATES = 3_000
-"""A job within all three goes to HiGHS, which finishes it sooner than the native engine compiles."""
+"""A job within all three need not wait for compiling: the engine has a short go as plain Python, and then HiGHS."""
 LARGE_BLOCK, LARGE_BLOCK_GAP = 2_000, 1e-5
 """A larger lone block with several rows stops at this gap by default, as proof is rarely within reach."""
 DEFAULT_MIP_WORK = 20_000_000
@@ -49,37 +50,23 @@ def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
     if program.blocks == 1 and sizes[0] > LARGE_BLOCK and program.rows > 1 and program.candidates.item is None:
         effort = effort.settling_for(LARGE_BLOCK_GAP)
     if not large and is_small(program):
-        solution = highs.solve(program, replace(effort, mip_work=_TRIAL_MIP_WORK))
-        solution.improve(program, solution.unsettled(program, effort.gap), lambda part: _native(part, effort))
+        solution, trial = engine.glance(program, effort), replace(effort, mip_work=_TRIAL_MIP_WORK)
+        for solver in (lambda part: highs.solve(part, trial), lambda part: engine.solve(part, effort)):
+            solution.improve(program, solution.unsettled(program, effort.gap), solver)
     else:
-        solution = _native(program, effort)
+        solution = engine.solve(program, effort)
     left = solution.unsettled(program, effort.gap)
     if solution.baseline is None or not solution.answered.all():
-        solution.improve(program, left, lambda part: greedy(part, effort))
+        solution.improve(program, left, lambda part: engine.greedy(part, effort))
     return solution
 
 
-# Importing Numba takes longer than a small job does, so the engine is imported when it is needed.
-def _native(program: Program, effort: Effort) -> Solution:
-    from optrec.solvers.native import engine
-
-    return engine.solve(program, effort)
-
-
-def greedy(program: Program, effort: Effort) -> Solution:
-    from optrec.solvers.native import engine
-
-    return engine.greedy(program, effort)
-
-
-SOLVERS: dict[str, Solver] = {"auto": solve, "native": _native, "highs": highs.solve, "greedy": greedy}
+SOLVERS: dict[str, Solver] = {"auto": solve, "native": engine.solve, "highs": highs.solve, "greedy": engine.greedy}
 
 
 def warm_up(name: str, effort: Effort) -> None:
     """Compiles what a large job will need, so that its workers do not each wait for it."""
     if name in ("auto", "native", "greedy"):
-        from optrec.solvers.native import runner
-
         runner.compiled(effort)
 
 

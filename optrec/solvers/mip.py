@@ -12,6 +12,7 @@ from optrec.effort import Effort, Stop
 from optrec.formulate.program import Program
 from optrec.solvers import whole
 from optrec.solvers.matrix import Matrix, flatten
+from optrec.solvers.native.runner import Search
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
@@ -71,8 +72,6 @@ def solve(program: Program, effort: Effort, name: str, backend: Callable[[Effort
 
 def _second_opinion(program: Program, solution: Solution, blocks: Ints, effort: Effort) -> None:
     """On long weights that nearly tie, a MIP solver can miss an answer. The engine, in whole numbers, cannot."""
-    from optrec.solvers.native.runner import Search
-
     part, rows = program.take(blocks), program.members(blocks)
     claim = Solution(solution.quantity[rows], solution.status[blocks], solution.bound[blocks], solution.solver[blocks])
     few = len(rows) <= _FEW_CANDIDATES

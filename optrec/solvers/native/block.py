@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import Block, Moves
 from optrec.solvers.protocol import TOLERANCE
 

@@ -5,17 +5,18 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from optrec.jit import compiled
+from optrec.solvers.native.kernel import KERNELS, F
 from optrec.solvers.native.references import by_reference
 
-F = TypeVar("F", bound=Callable[..., Any])
-_ATTRIBUTES: dict[Any, tuple[str, ...]] = {}
+_NEEDLESS_PASSES = ("inline_closure_likes", "nopython_rewrites", "inline_overloads")
+"""Kernels have no closures and no array expressions."""
 
 
 class _Deferred(Compiler):  # type: ignore[misc]
@@ -26,6 +27,12 @@ class _Deferred(Compiler):  # type: ignore[misc]
     the kernels just compile in the default way.
     """
 
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _NEEDLESS_PASSES]
+        return pipelines
+
     def compile_extra(self, function: Any) -> Any:
         library = self.state.targetctx.codegen().create_library(function.__name__)
         if not (hasattr(library, "_optimize_final_module") and hasattr(library, "_finalize_final_module")):
@@ -35,36 +42,10 @@ class _Deferred(Compiler):  # type: ignore[misc]
         self.state.library, self.state.flags.no_compile = library, True
         # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
         result = super().compile_extra(function)._replace(entry_point=[None].copy)
-        for attribute in _ATTRIBUTES.get(function, ()):
+        for attribute in KERNELS[function].attributes:
             library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
         self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
         return result
-
-
-# Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "pipeline_class": _Deferred}
-
-
-def kernel(function: F) -> F:
-    """Compiled when compiled code calls it, and plain Python otherwise."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
-
-
-def rare_kernel(function: F) -> F:
-    """A kernel that takes little of the time, and so is compiled for size, which is quicker."""
-    _ATTRIBUTES[function] = ("noinline", "optsize")
-    return kernel(function)
-
-
-def vector_kernel(function: F) -> F:
-    """A loop that a rare kernel calls. Inlined there, it would not become vector code."""
-    _ATTRIBUTES[function] = ("noinline",)
-    return kernel(function)
-
-
-def estimating_kernel(function: F) -> F:
-    """A kernel whose sums may be reordered into vector code, as only their rough size matters."""
-    return cast(F, register_jitable(**_OPTIONS, fastmath={"reassoc"})(function))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
@@ -98,6 +79,10 @@ def entry_point(function: F, sources: list[Path]) -> F:
     Numba notices changes only to the file of the function that it caches. So the name that it files
     the function under includes a digest of every source file.
     """
+    # Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
+    options = {"_nrt": False, "error_model": "numpy", "pipeline_class": _Deferred}
+    for kernel, kind in KERNELS.items():
+        register_jitable(**options, fastmath={"reassoc"} if kind.reorders_sums else False)(kernel)
 
     def entry(task: Any, first: int, last: int) -> None:
         function(by_reference(task), first, last)

@@ -8,13 +8,14 @@ from optrec.clock import Clock
 from optrec.effort import Effort
 from optrec.formulate.program import Program
 from optrec.solvers import highs, shrink
-from optrec.solvers.native.runner import Search
+from optrec.solvers.native.runner import Search, is_loaded
 from optrec.solvers.protocol import Solution, Status
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
 SHORT_WORK, LONG_WORK = 60_000_000, 2_000_000_000
 """The steps for the later searches of a lone block."""
+_GLANCE_WORK = 10_000
 _FEW_ROWS = 64
 _FIRST_CORE = 2_000
 _ENDLESS = 2**60
@@ -26,6 +27,11 @@ def solve(program: Program, effort: Effort) -> Solution:
     solution, _ = Search(effort, SLATE_WORK)(program)
     solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))
     return solution
+
+
+def glance(program: Program, effort: Effort) -> Solution:
+    """A search so short that it can run as plain Python. Compiled kernels, if loaded, give the same answers."""
+    return Search(effort, _GLANCE_WORK, interpreted=not is_loaded())(program)[0]
 
 
 def greedy(program: Program, effort: Effort) -> Solution:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.batch import SIZE, Batch
 from optrec.solvers.native.block import move, offer_point
-from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.greedy import pick_greedily
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import load, scale_values
 from optrec.solvers.native.market import can_mend, charge, mark_shortlist, settle
 from optrec.solvers.native.memory import Block, Simplex, Workspace

@@ -9,7 +9,7 @@ set of cheaper ones: good answers turn up first and cut the rest short.
 import numpy as np
 
 from optrec.solvers.native.block import add_moves, offer, offer_point
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import NEGLIGIBLE, index_mask, pack, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price
@@ -45,7 +45,7 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
     flips.pending[0], flips.pending[1] = 1, changes
     sides = choose_sides(block, lp, flips)
     ordered = count = 0
-    until = tally.work - steps
+    until = max(tally.work - steps, -1)
     for change in range(changes):
         if change == ordered:
             ordered = sort_more(lp.keys, ordered, flips.pending)

@@ -8,7 +8,7 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import move, offer_point
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, partition
 from optrec.solvers.native.memory import UNBOUNDED, Block, Moves
 

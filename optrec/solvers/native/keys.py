@@ -7,7 +7,7 @@ ties break the same way on every run, and a partition moves one word without a b
 import numpy as np
 
 from optrec.arrays import Floats, Ints
-from optrec.solvers.native.compiled import kernel
+from optrec.solvers.native.kernel import kernel
 
 NEGLIGIBLE = 1e-200
 """Smaller numbers only order their keys, and are unpacked as 0."""

@@ -6,7 +6,7 @@ from optrec.arrays import Floats, Ints
 from optrec.decimals import LARGEST
 from optrec.formulate.fields import Level
 from optrec.solvers.native.batch import GROUP, LOWER, SIZE, UPPER, WEIGHT, Batch
-from optrec.solvers.native.compiled import estimating_kernel, kernel, rare_kernel
+from optrec.solvers.native.kernel import estimating_kernel, kernel, rare_kernel
 from optrec.solvers.native.memory import UNBOUNDED, Block
 
 _ITEM, _ROW, _USER = int(Level.ITEM), int(Level.ROW), int(Level.USER)

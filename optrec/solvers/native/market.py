@@ -11,7 +11,7 @@ import numpy as np
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import gather, number_of
 from optrec.solvers.native.memory import Block, Simplex
 from optrec.solvers.native.reduce import core_threshold

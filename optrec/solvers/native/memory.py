@@ -188,6 +188,8 @@ class Shape:
     cyclic: int
     price: float
     stages: int
+    whole: int
+    """Whether the free columns are all that a better answer could change."""
     complete: int
     """Whether the stages hold every free column."""
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import gcd, move
-from optrec.solvers.native.compiled import rare_kernel, vector_kernel
+from optrec.solvers.native.kernel import rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 

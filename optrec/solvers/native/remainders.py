@@ -8,7 +8,7 @@ table for every spend, and seldom fails.
 import numpy as np
 
 from optrec.solvers.native.block import offer
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Table
 
 _STEPS, _STEPS_FOR_ONE = 40_000, 10_000
@@ -20,7 +20,7 @@ _LEEWAY = 2.2
 def follow_remainders(block: Block, moves: Moves, table: Table, error: float) -> None:
     """Tries each count and spend at which the table allows the ceiling. Its cells may be out by the `error`."""
     tally, shape = block.tally, table.shape
-    wanted, until = np.floor(tally.ceiling) - tally.worth - error, tally.work - _STEPS
+    wanted, until = np.floor(tally.ceiling) - tally.worth - error, max(tally.work - _STEPS, 0)
     for picks in range(shape.picks, 0, -1):
         for spend in range(shape.room, shape.room - shape.width, -1):
             if tally.ceiling < tally.needed or tally.work < until:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from optrec.formulate.program import Program
 from optrec.solvers import tariff
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
-from optrec.solvers.native.compiled import compiling, entry_point
 from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
 from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.tariff import NO_TARIFF, Tariff
@@ -25,7 +24,7 @@ _MAX_STATES = 1 << 22
 _INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
 _COMPILING = "Compiling the native engine for this machine. This happens once, and takes 10 to 15 seconds."
-_entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
+_loaded: list[Callable[[Task, int, int], None]] = []
 _first_call = threading.Lock()
 
 
@@ -100,13 +99,21 @@ class Search:
 def compiled(effort: Effort) -> Callable[[Task, int, int], None]:
     """The compiled entry point, without Numba's dispatcher, which takes longer than a small block does."""
     with _first_call:
-        if not _entry.signatures:
+        if not _loaded:
+            from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
+
+            entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
             nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
             batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
             task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
             with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
-                _entry(task, 0, 0)
-    return cast(Callable[[Task, int, int], None], _entry.get_overload(_entry.signatures[0]))
+                entry(task, 0, 0)
+            _loaded.append(entry.get_overload(entry.signatures[0]))
+    return _loaded[0]
+
+
+def is_loaded() -> bool:
+    return bool(_loaded)
 
 
 def blank_answers(solution: Solution, candidates: int, rows: int) -> Answers:

@@ -7,8 +7,8 @@ slates. After that it tries the method that suits the block's shape, and then br
 import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_ceiling
-from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import enumerate_flips
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
 from optrec.solvers.native.simplex import relax, restart, row_price
@@ -23,6 +23,7 @@ _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
 _WIDE_TABLE = 50_000
 """With a larger budget than this, most of the dense table is empty, and the states get a long turn before it."""
+_LOOSE_PICKS, _HELD = 14, 1e30
 _WALK_STEPS = 10_000_000
 _WALK_ROWS = 5
 """With fewer active rows than this, exact search finds good answers as soon as tabu search does."""
@@ -82,9 +83,7 @@ def search(space: Workspace, searching: bool) -> bool:
         reduce(block, lp)
         if flat:
             held = _ration(block, _TABLE_SHARE * steps)
-            solve_by_table(
-                block, lp, space.moves, space.table, space.flips.pending, budget, price, allowance, not quick
-            )
+            _tabulate(space, budget, price, allowance, 0 if quick else rounds + 1)
             tally.work += held
         if tally.ceiling < tally.needed or _contradictory(block):
             return True
@@ -137,7 +136,8 @@ def _slotted(block: Block) -> bool:
     """Whether a count keeps the picks few."""
     slotted = False
     for limit in range(block.tally.totals):
-        slotted |= block.heaviest[limit] == 1 and block.cap[limit] <= MAX_COUNT
+        most = MAX_COUNT if 2 * block.activity[limit] > block.cap[limit] else MAX_COUNT // 2
+        slotted |= block.heaviest[limit] == 1 and block.cap[limit] <= most
     return slotted
 
 
@@ -162,6 +162,29 @@ def _walk(space: Workspace, steps: int, rounds: int) -> None:
             turn % 2 == 1 and block.tally.best > -np.inf,
         )
         block.tally.work += held
+
+
+@rare_kernel
+def _tabulate(space: Workspace, budget: int, price: float, allowance: float, turn: int) -> None:
+    """A long slate first has all but a few of its picks held, which leaves a table as small as a short slate's.
+
+    Each turn lets more picks go. The first has only the cyclic table.
+    """
+    block, lp, tally = space.block, space.simplex, space.block.tally
+    columns, fixed_value, picks, loose = tally.columns, tally.fixed_value, 0, 0
+    for column in range(columns):
+        picks += block.x[column] - block.low[column]
+    for whole in range(0 if picks > 2 * _LOOSE_PICKS else 1, 2):
+        for column in range(0 if whole else columns):
+            if block.x[column] > block.low[column]:
+                cheap = lp.reduced[column] <= 0.5 * (turn + 1) * (tally.bound - np.floor(tally.ceiling) + 0.2 * turn)
+                held = loose == _LOOSE_PICKS + 3 * turn or not cheap
+                lp.reduced[column], loose = _HELD if held else lp.reduced[column], loose + (not held)
+        set_aside(block, lp, np.inf if whole else _HELD / 2)
+        if tally.ceiling >= tally.needed:
+            space.table.shape.whole = whole
+            solve_by_table(block, lp, space.moves, space.table, space.flips.pending, budget, price, allowance, turn > 0)
+        tally.columns, tally.fixed_value, tally.unsaved = columns, fixed_value, max(tally.unsaved, columns)
 
 
 @rare_kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.arrays import Floats
 from optrec.solvers.native.block import appraise, move
-from optrec.solvers.native.compiled import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
 

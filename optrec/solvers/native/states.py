@@ -14,8 +14,8 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints
 from optrec.solvers.native.block import add_moves, exhausted, offer
-from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import rank_columns
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FIELDS, Block, Moves, Simplex, States
 from optrec.solvers.native.simplex import row_price

@@ -9,8 +9,8 @@ up first; each stage covers the sets whose last add is new.
 import numpy as np
 
 from optrec.solvers.native.block import offer
-from optrec.solvers.native.compiled import kernel, rare_kernel
 from optrec.solvers.native.flips import choose_sides, describe, rank_columns
+from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, sort_all, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, Block, Flips, Moves, Simplex
 from optrec.solvers.native.simplex import row_price
@@ -42,7 +42,7 @@ def enumerate_swaps(block: Block, lp: Simplex, moves: Moves, flips: Flips, count
         row_price(block, lp, count_row),
     )
     sort_all(lp.keys, changes, flips.pending)
-    count, drops, beyond, until = 0, 0, np.inf, tally.work - steps
+    count, drops, beyond, until = 0, 0, np.inf, max(tally.work - steps, -1)
     for adding in range(2):
         drops = count
         for key in lp.keys[:changes]:

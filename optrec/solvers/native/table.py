@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import gcd, lower_ceiling, move, offer
-from optrec.solvers.native.compiled import kernel, rare_kernel, vector_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
 from optrec.solvers.native.remainders import follow_remainders
 
 Cells = NDArray[np.float32]
 
-MAX_COUNT = 64
+MAX_COUNT = 128
 _MAX_PER_GROUP = 4
 _STAGE = 8
 """Items that no group constrains are taken this many to a stage, which is few enough to retrace by trial."""
@@ -139,7 +139,7 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
                     block.weight[shape.budget, key & mask] // shape.divisor,
                 )
             start = end
-    shape.stages, shape.complete = stages, per_group >= tally.columns
+    shape.stages, shape.complete = stages, shape.whole and per_group >= tally.columns
 
 
 @rare_kernel

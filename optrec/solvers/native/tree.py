@@ -4,8 +4,8 @@ import numpy as np
 
 from optrec.arrays import Ints
 from optrec.solvers.native.block import exhausted
-from optrec.solvers.native.compiled import rare_kernel
 from optrec.solvers.native.flips import enumerate_flips
+from optrec.solvers.native.kernel import rare_kernel
 from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
 from optrec.solvers.native.simplex import relax, restart, resume
 from optrec.solvers.native.states import solve_by_states, suits_states

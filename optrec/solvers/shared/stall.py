@@ -11,6 +11,7 @@ from optrec.arrays import Bools, Floats, Ints, dot
 from optrec.effort import Effort
 from optrec.formulate.fields import Field, Level
 from optrec.formulate.program import Program
+from optrec.solvers.native.runner import Search
 from optrec.solvers.tariff import Tariff
 
 _SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000
@@ -58,8 +59,6 @@ class Stall:
 
     def settle(self, holding: Holding, tariff: Tariff, effort: Effort, *, short: bool) -> Holding:
         """Lets each user in turn change their picks: within their shortlist if `short`, and else freely."""
-        from optrec.solvers.native.runner import Search
-
         if effort.clock.left <= 0:
             return holding
         program, size, shortlist = self.program, len(self.program.value), holding.shortlist
@@ -75,8 +74,6 @@ class Stall:
 
     def bound(self, holding: Holding, tariff: Tariff, effort: Effort) -> float:
         """The most that the users can make after paying the prices."""
-        from optrec.solvers.native.runner import Search
-
         search = Search(effort, _BOUNDING_WORK, holding.spread(self.program), tariff._replace(absent=self.absent))
         solution = search.run(self.program, lean=1).solution
         return float(solution.bound[~self.absent].sum())
