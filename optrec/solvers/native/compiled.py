@@ -4,9 +4,11 @@ import gc
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+from llvmlite import binding as llvm
 from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
@@ -39,6 +41,7 @@ class _Deferred(Compiler):  # type: ignore[misc]
             return super().compile_extra(function)
         library._optimize_final_module = lambda: None
         library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        library._optimize_functions = partial(_tidy, str(library.codegen.target_data))
         self.state.library, self.state.flags.no_compile = library, True
         # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
         result = super().compile_extra(function)._replace(entry_point=[None].copy)
@@ -46,6 +49,17 @@ class _Deferred(Compiler):  # type: ignore[misc]
             library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
         self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
         return result
+
+
+def _tidy(layout: str, module: Any) -> None:
+    """Shrinks a kernel's code for linking. Numba's own passes at this point do much that is done again later."""
+    module.data_layout, machine = layout, llvm.Target.from_default_triple().create_target_machine()
+    for function in (function for function in module.functions if not function.is_declaration):
+        passes = llvm.create_new_function_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(function, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -41,7 +41,7 @@ def enumerate_swaps(block: Block, lp: Simplex, moves: Moves, flips: Flips, count
         choose_sides(block, lp, flips),
         row_price(block, lp, count_row),
     )
-    sort_all(lp.keys, changes, flips.pending)
+    sort_all(lp.keys, int(np.int64(changes)), flips.pending)
     count, drops, beyond, until = 0, 0, np.inf, max(tally.work - steps, -1)
     for adding in range(2):
         drops = count
