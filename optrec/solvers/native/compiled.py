@@ -57,8 +57,8 @@ def _tidy(layout: str, module: Any) -> None:
     for function in (function for function in module.functions if not function.is_declaration):
         passes = llvm.create_new_function_pass_manager()
         passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()  # in this order, or the loops of the table do not become vector code
         passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
         passes.run(function, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
 
 
