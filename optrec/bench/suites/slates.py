@@ -27,6 +27,6 @@ def rows(setting: Setting) -> Iterator[Finding]:
 
 
 def compare(case: str, shop: Instance, model: Model, users: int, *peers: Peer) -> Row:
-    ours = shops.solved(shop, model, repeats=5)
+    ours = shops.solved(shop, model, repeats=11)
     problems = shops.sample(shop, model, shops.spread(len(ours.answers), users))
     return Row(case, ours, run_installed(problems, 10, *peers))
