@@ -76,7 +76,7 @@ def summary(chapter: Chapter) -> Iterator[str]:
     if names := [peer.name for peer in rows[0].peers if peer.name in chapter.yardstick]:
         label = names[0] if len(names) == 1 else f"the faster of {' and '.join(names)}"
         ratios[label] = [min(row.ratio(peer) for peer in row.peers if peer.name in names) for row in rows]
-    for label, found in ratios.items():
+    for found, label in {tuple(found): label for label, found in ratios.items()}.items():
         yield f"Against {label}: geometric mean {times(statistics.geometric_mean(found))}, least {times(min(found))}."
 
 

@@ -5,6 +5,9 @@ A module may set `YARDSTICK` and `WORST_FIRST`, which `records.Chapter` explains
 
 from typing import NamedTuple
 
+RATINGS = "ratings.*"
+"""What shows a folder to be a MovieLens set."""
+
 
 class Suite(NamedTuple):
     title: str

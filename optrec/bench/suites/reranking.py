@@ -20,6 +20,7 @@ from optrec.arrays import Floats
 from optrec.bench import movielens
 from optrec.bench.records import Finding, Picture
 from optrec.bench.setting import Setting
+from optrec.bench.suites import RATINGS
 from optrec.bench.tables import duration, remark
 from optrec.result.sheet import Sheet
 
@@ -57,7 +58,8 @@ class Findings:
 
 
 def rows(setting: Setting) -> Iterator[Finding]:
-    findings = measure(setting.required("movielens-small"), draws=setting.pick(1, 1, 5))
+    named = setting.data if setting.data and any(setting.data.glob(RATINGS)) else None
+    findings = measure(named or setting.required("movielens-small"), draws=setting.pick(1, 1, 5))
     yield from show(findings)
     yield from (Picture(f"reranking-{name}", figure) for name, figure in figures(findings).items())
 

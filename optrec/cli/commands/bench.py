@@ -4,14 +4,16 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from optrec.bench.suites import SUITES
+from optrec.bench.suites import RATINGS, SUITES
 from optrec.errors import InputError, listed, suggest
 
 _DATA = ("grocery", "public", "movielens-small")
 
 
 def declare(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="?", type=Path, metavar="DATA", help=f"a folder with any of {listed(_DATA)}")
+    parser.add_argument(
+        "data", nargs="?", type=Path, metavar="DATA", help=f"a folder with any of {listed(_DATA)}, or a MovieLens set"
+    )
     size = parser.add_mutually_exclusive_group()
     for name, purpose in (("full", "every suite at its full size"), ("tiny", "too small to time: shows that it runs")):
         size.add_argument(f"--{name}", dest="size", action="store_const", const=name, default="quick", help=purpose)
@@ -22,7 +24,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     names = _suites(options)
-    if options.data and not any((options.data / name).is_dir() for name in _DATA):
+    if options.data and not any(found for name in (*_DATA, RATINGS) for found in options.data.glob(name)):
         raise InputError(f"{options.data} holds none of {listed(_DATA)}. Name the folder that does, or leave it out.")
     out = _new_folder(options.out or Path(time.strftime("bench-%Y%m%d-%H%M%S")))
 

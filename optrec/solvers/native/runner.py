@@ -108,6 +108,8 @@ def compiled(effort: Effort) -> Callable[[Task, int, int], None]:
             task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
             with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
                 entry(task, 0, 0)
+            # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
+            np.empty(30 << 20, dtype=np.uint8)
             _loaded.append(entry.get_overload(entry.signatures[0]))
     return _loaded[0]
 
