@@ -20,4 +20,4 @@ def compiled(function: F) -> F:
 
 def inner(function: F) -> F:
     """For compiled code to call. It may allocate nothing, and so needs no reference counts."""
-    return cast(F, register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(F, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))

@@ -94,7 +94,7 @@ def entry_point(function: F, sources: list[Path]) -> F:
     the function under includes a digest of every source file.
     """
     # Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
-    options = {"_nrt": False, "error_model": "numpy", "pipeline_class": _Deferred}
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Deferred}
     for kernel, kind in KERNELS.items():
         register_jitable(**options, fastmath={"reassoc"} if kind.reorders_sums else False)(kernel)
 

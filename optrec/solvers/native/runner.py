@@ -23,7 +23,7 @@ _CANDIDATES_PER_JOB = 50_000
 _MAX_STATES = 1 << 22
 _INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
-_COMPILING = "Compiling the native engine for this machine. This happens once, and takes 10 to 15 seconds."
+_COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 15 seconds."
 _loaded: list[Callable[[Task, int, int], None]] = []
 _first_call = threading.Lock()
 
