@@ -36,11 +36,8 @@ def enumerate_swaps(block: Block, lp: Simplex, moves: Moves, flips: Flips, count
     It follows `enumerate_flips`, which has offered the point as it is.
     """
     tally, mask = block.tally, index_mask(2 * block.tally.columns)
-    changes, sides, price = (
-        rank_columns(block, lp, mask),
-        choose_sides(block, lp, flips),
-        row_price(block, lp, count_row),
-    )
+    changes, sides = rank_columns(block, lp, mask), choose_sides(block, lp, flips)
+    price = row_price(block, lp, count_row)
     sort_all(lp.keys, int(np.int64(changes)), flips.pending)
     count, drops, beyond, until = 0, 0, np.inf, max(tally.work - steps, -1)
     for adding in range(2):
@@ -49,11 +46,9 @@ def enumerate_swaps(block: Block, lp: Simplex, moves: Moves, flips: Flips, count
             if key & 1 == adding and count == MAX_FLIPS - 1:
                 beyond = min(beyond, unpack(key, mask))
             elif key & 1 == adding:
-                moves.column[count], moves.amount[count] = (key & mask) >> 1, 2 * adding - 1
-                moves.loss[count], flips.gain[count] = (
-                    unpack(key, mask),
-                    (2 * adding - 1) * block.value[(key & mask) >> 1],
-                )
+                column, amount = (key & mask) >> 1, 2 * adding - 1
+                moves.column[count], moves.amount[count], moves.loss[count] = column, amount, unpack(key, mask)
+                flips.gain[count] = amount * block.value[column]
                 describe(block, moves, flips, count, sides)
                 count += 1
     moves.loss[count], flips.toll[drops] = np.inf, 0.0
@@ -86,11 +81,10 @@ def _stage(block: Block, moves: Moves, flips: Flips, drops: int, old: int, new: 
     depth, move = np.uint32(0), 0
     while work >= until:
         spare, slots = allowance - flips.path_sums[depth, 0], flips.path[depth]
-        if (
-            move < drops
-            and loss[np.uint32(move)] + toll[np.uint32(drops + max(slots, 0))] + owed * (slots >= 0) > spare
-        ):
-            move = drops
+        # A kind of move whose least total loss is too much is passed over: the drops, the old adds, or all.
+        if move < drops:
+            refill = toll[np.uint32(drops + max(slots, 0))] + owed * (slots >= 0)
+            move = drops if loss[np.uint32(move)] + refill > spare else move
         if move >= drops and slots > 1:
             at = np.uint32(move)
             if move < old and loss[at] + toll[np.uint32(at + slots - 1)] - toll[at + 1] + owed > spare:
