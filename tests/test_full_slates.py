@@ -1,4 +1,4 @@
-"""The searches that use a full slate's count, against brute force."""
+"""The searches that use a short slate's count, against brute force."""
 
 from itertools import combinations
 
@@ -19,16 +19,18 @@ SLATES = np.array(
 )
 
 
-@pytest.mark.parametrize("first", ["enumerate_swaps", "solve_by_states"])
+@pytest.mark.parametrize("first", ["dearest", "states"])
 @pytest.mark.parametrize("rule", ["none", "floor", "signed", "variety"])
 @pytest.mark.parametrize("variants", [False, True])
-def test_exchanges_states_and_dominance_lose_no_better_slate(first, rule, variants, monkeypatch):
+@pytest.mark.parametrize("dear", [1, 30])
+def test_dearest_first_states_and_dominance_lose_no_better_slate(first, rule, variants, dear, monkeypatch):
     rng = np.random.default_rng(len(rule))
     price, kind, lean = rng.integers(10, 90, ITEMS), rng.integers(0, 5, ITEMS), rng.integers(-30, 30, ITEMS)
+    price[::4] *= dear
     if variants:
         price, kind, lean = (np.repeat(column[::3], 3) for column in (price, kind, lean))
         monkeypatch.setattr(search, "suits_states", lambda *_: 0)  # so that the block is reduced before it is closed
-    score, budget = price + 30 + rng.uniform(-4, 4, (USERS, ITEMS)), rng.integers(130, 260, USERS)
+    score, budget = price + 30 + rng.uniform(-4, 4, (USERS, ITEMS)), rng.integers(130, 260 * dear, USERS)
     tables = (
         pd.DataFrame({"item": range(ITEMS), "price": price, "kind": kind, "lean": lean}),
         pd.DataFrame({"user": range(USERS), "budget": budget}),
@@ -47,11 +49,12 @@ def test_exchanges_states_and_dominance_lose_no_better_slate(first, rule, varian
     ]
 
     # The first search would close blocks as small as these.
-    swaps, calls = search.enumerate_swaps, []
+    dearest, closed = search.search_dearest_first, []
     monkeypatch.setattr(search, "_FIRST_FLIP_STEPS", -1)
+    monkeypatch.setattr(search, "_FLIP_STEPS", -1)
     monkeypatch.setattr(
-        search, "enumerate_swaps", lambda *x: calls.append(x) or (first == "enumerate_swaps" and swaps(*x))
+        search, "search_dearest_first", lambda *x: closed.append(first == "dearest" and dearest(*x)) or closed[-1]
     )
     program = formulate(Scope(optrec.Instance(*tables), model))
     assert Search(Effort(), 10**8, interpreted=True)(program)[0].objective(program) == pytest.approx(best)
-    assert calls or variants
+    assert any(closed) == (first == "dearest")

@@ -1,7 +1,8 @@
 """`optrec.solve` on synthetic shops of many shapes, worst first. Each case says how it differs from 1,000 users with
 200 candidates, 10 slots, budgets around 30 and integer ids, under `win-win` with no least score. Times are for one
-user; the peers solve a sample. With CSV or Parquet, optrec's time includes reading the files. If its time limit
-strikes, its time is shared among only the users that it proved.
+user; the peers solve a sample. With CSV or Parquet, optrec's time includes reading the files. Wide prices are the usual ones to
+the power of 2.5, from cents to thousands. If optrec's time limit strikes, its time is shared among only the users that
+it proved.
 """
 
 from collections.abc import Iterator
@@ -28,6 +29,7 @@ class Shape:
     slots: int = 10
     budget: int = 30
     flat_margin: bool = False
+    wide_prices: bool = False
     variety: bool = False
     tied_scores: bool = False
     text_ids: bool = False
@@ -52,6 +54,7 @@ _QUICK = [
     Shape(budget=1_000),
     Shape(flat_margin=True),
     Shape(flat_margin=True, variety=True),
+    Shape(budget=1_000, wide_prices=True),
     Shape(tied_scores=True),
     Shape(text_ids=True),
     Shape(csv=True),
@@ -69,6 +72,9 @@ _FURTHER = [
     Shape(budget=1_000, variety=True),
     Shape(slots=3, flat_margin=True),
     Shape(budget=100, flat_margin=True),
+    Shape(slots=20, budget=100, flat_margin=True),
+    Shape(budget=1_000, wide_prices=True, variety=True),
+    Shape(budget=1_000, flat_margin=True, wide_prices=True),
     Shape(budget=150, flat_margin=True, variety=True),
     Shape(slots=100, budget=300, flat_margin=True),
     Shape(users=200, candidates=5_000, flat_margin=True, variety=True),
@@ -103,6 +109,10 @@ def _model(shape: Shape) -> Model:
 
 def _tables(shape: Shape) -> dict[str, pd.DataFrame]:
     items, people, scores = shops.tables(shape.users, shape.candidates, shape.budget)
+    if shape.wide_prices:
+        dearer = items["price"] ** 1.5
+        for name in ("price", "profit", "profit_flat"):
+            items[name] = (items[name] * dearer).round(2)
     if shape.tied_scores:
         scores["score"] = scores["score"].round(1)
     for key, table in (("item", items), ("user", people)):

@@ -8,7 +8,8 @@ in `memory`, and a block meets them in this order:
     greedy      the buyer's rule
     search      the rounds that call the rest
     simplex     the linear relaxation
-    flips       enumerates changes to its optimum; `swaps` does so for a full slate
+    flips       enumerates changes to its optimum
+    dearest     searches a short slate from its dearest item down
     states      the knapsack dynamic program
     tabu        good answers under many limits
     reduce      fixes and tightens

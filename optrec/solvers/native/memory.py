@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Bools, Floats, Ints
 
 UNBOUNDED = 2**62
 """The bound of a row that has none. No activity comes near it."""
@@ -16,6 +16,7 @@ MAX_FLIPS = 192
 MAX_SIDES = 64
 MAX_FIELDS = 24
 MAX_DEPTH = 4096
+MAX_DESCENT = 64
 STAGE_END, STAGE_MOST = range(2)
 """Columns of `Table.stages`: where its items end, and how many of them may be picked (0 for any number)."""
 
@@ -147,12 +148,27 @@ class Flips(NamedTuple):
     """By depth: loss [0] and gain in value [1]."""
     pending: Ints
     """The stack of the incremental sort."""
-    gain: Floats
-    """By move. This and the rest are for exchanges."""
-    toll: Floats
-    """By move: the least that a slot for each earlier add costs, summed."""
-    extreme: Ints
-    """The most slack that one add frees [0] and fills [1], on each side."""
+
+
+class Descent(NamedTuple):
+    """For the search from the dearest item down."""
+
+    column: Ints
+    picked: Ints
+    """Whether the relaxed optimum has the item."""
+    twin: Bools
+    """Whether the next item has the same weights, and is worth as much."""
+    items: Floats
+    """What each item costs of the budget and of the other rows, at their prices, and what it is worth."""
+    extremes: Ints
+    """By limit: the least [0] and the greatest [1] of 0 and the items' weights."""
+    cells: Floats
+    """The two tables."""
+    chosen: Ints
+    path: Floats
+    """By depth: what is left of the budget and of the other rows, at their prices, and what the picks are worth."""
+    lanes: Ints
+    """By depth and table: the multiple that bounds best."""
 
 
 class States(NamedTuple):
@@ -202,6 +218,8 @@ class Table(NamedTuple):
     stage: Ints
     weight: Ints
     """By item, as is the stage."""
+    expected: Floats
+    """By item: the spend [0] and the count [1] of the earlier items that the relaxation is sure of."""
 
 
 class Walk(NamedTuple):
@@ -224,6 +242,7 @@ class Workspace(NamedTuple):
     simplex: Simplex
     moves: Moves
     flips: Flips
+    descent: Descent
     states: States
     table: Table
     walk: Walk
@@ -308,9 +327,6 @@ def allocate(
         path=ints(MAX_FLIPS + 2),
         path_sums=floats(MAX_FLIPS + 2, 2),
         pending=ints(variables + 2),
-        gain=floats(MAX_FLIPS),
-        toll=floats(3 * MAX_FLIPS),
-        extreme=ints(2, sides),
     )
     moves = max(moves, columns, MAX_FLIPS)
     lists = States(
@@ -323,6 +339,17 @@ def allocate(
         shift=ints(moves),
         ahead=floats(moves + 1, 8),
     )
+    descent = Descent(
+        column=ints(columns),
+        picked=ints(columns),
+        twin=np.empty(columns, np.bool_),
+        items=floats(3, columns),
+        extremes=ints(limits, 2),
+        cells=_untouched(np.float64, 2, min(max(states, 2**13), 2**18)),
+        chosen=ints(MAX_DESCENT),
+        path=floats(MAX_DESCENT + 1, 3),
+        lanes=ints(MAX_DESCENT + 1, 2),
+    )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
     table = Table(
         cast(Shape, np.zeros(1, record(Shape))[0]),
@@ -330,6 +357,7 @@ def allocate(
         ints(columns, 2),
         ints(columns),
         ints(columns),
+        floats(columns + 1, 2),
     )
     walk = Walk(
         use=np.empty((sides, MAX_FLIPS), np.float32),
@@ -345,6 +373,7 @@ def allocate(
         simplex,
         changes,
         flips,
+        descent,
         lists,
         table,
         walk,

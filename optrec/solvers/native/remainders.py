@@ -1,32 +1,49 @@
 """Finds an answer that reaches the cyclic table's bound, with that table as a guide.
 
 The table knows, for each stage, the best value at each count and remainder of the spend. A search that keeps to it gets
-the value and the remainder right, and has only the spend's quotient left to hit. That is far quicker than filling the
-table for every spend, and seldom fails.
+the value and the remainder right, and has only the spend's quotient left to hit. For that it keeps to a corridor, in
+which the spend that is left suits the picks that are left. That is far quicker than filling the table for every spend,
+and seldom fails.
 """
 
 import numpy as np
 
 from optrec.solvers.native.block import offer
 from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Table
+from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
 
-_STEPS, _STEPS_FOR_ONE = 40_000, 10_000
-_LEEWAY = 2.2
-"""The picks that are still to make may have at most so many times their even share of the spend."""
+_STEPS, _STEPS_FOR_ONE = 100_000, 6_000
+_WIDTHS = (0.35, 0.9, 2.2)
+"""Of the corridors that are tried in turn, in usual weights. A narrow one has few dead ends, but may have no answer."""
 
 
 @rare_kernel
-def follow_remainders(block: Block, moves: Moves, table: Table, error: float) -> None:
+def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: Table, error: float) -> None:
     """Tries each count and spend at which the table allows the ceiling. Its cells may be out by the `error`."""
     tally, shape = block.tally, table.shape
     wanted, until = np.floor(tally.ceiling) - tally.worth - error, max(tally.work - _STEPS, 0)
+    usual = _expect(lp, moves, table)
     for picks in range(shape.picks, 0, -1):
         for spend in range(shape.room, shape.room - shape.width, -1):
             if tally.ceiling < tally.needed or tally.work < until:
                 return
             if _reach(table, shape.stages, picks, spend) >= wanted:
-                _descend(block, moves, table, picks, spend, wanted)
+                for width in _WIDTHS:
+                    _descend(block, moves, table, picks, spend, wanted, usual, width)
+
+
+@rare_kernel
+def _expect(lp: Simplex, moves: Moves, table: Table) -> float:
+    """Fills `expected`, and returns the usual weight of the other picks: the mean of those nearest to a tie."""
+    items = table.stages[table.shape.stages - 1, STAGE_END]
+    table.expected[0, 0] = table.expected[0, 1] = weight = ties = 0.0
+    for item in range(items):
+        reduced = lp.reduced[moves.column[item]]
+        sure, nearness = reduced > 1e-6, 1 / (1e-3 + abs(reduced))
+        table.expected[item + 1, 0] = table.expected[item, 0] + sure * table.weight[item]
+        table.expected[item + 1, 1] = table.expected[item, 1] + sure
+        weight, ties = weight + nearness * table.weight[item], ties + nearness
+    return weight / ties
 
 
 @kernel
@@ -39,10 +56,14 @@ def _reach(table: Table, stages: int, picks: int, spend: int) -> float:
 
 
 @rare_kernel
-def _descend(block: Block, moves: Moves, table: Table, picks: int, spend: int, wanted: float) -> None:
-    """Depth first through the items, from the last."""
-    tally, widest, until = block.tally, _LEEWAY * spend / picks, block.tally.work - _STEPS_FOR_ONE
+def _descend(
+    block: Block, moves: Moves, table: Table, picks: int, spend: int, wanted: float, usual: float, width: float
+) -> None:
+    """Depth first through the items, from the last. The picks share evenly what the spend strays from the usual."""
+    tally, until = block.tally, block.tally.work - _STEPS_FOR_ONE
     item, depth, value = table.stages[table.shape.stages - 1, STAGE_END], 0, 0.0
+    stray, unsure = _stray(table, item, picks, spend, usual)
+    share = (1 + 0.4 * width) * stray / max(unsure, 1.0)
     while tally.work >= until and tally.ceiling >= tally.needed:
         tally.work, item = tally.work - 2, item - 1
         stage, left = table.stage[max(item, 0)], picks - depth - 1
@@ -53,19 +74,22 @@ def _descend(block: Block, moves: Moves, table: Table, picks: int, spend: int, w
             item = moves.chosen[depth]
             spend, value = spend + table.weight[item], value - block.value[moves.column[item]]
             continue
-        rest, gain, room = (
-            spend - table.weight[item],
-            block.value[moves.column[item]],
-            _room(moves, table, stage, depth),
-        )
-        if (
-            0 <= rest <= widest * left
-            and room
-            and _reach(table, stage + (room > 1), left, rest) + value + gain >= wanted
-        ):
+        rest, gain = spend - table.weight[item], block.value[moves.column[item]]
+        stray, unsure = _stray(table, item, left, rest, usual)
+        if rest < 0 or stray > share * max(unsure, 0.0) + width * usual * np.sqrt(abs(unsure) + 1):
+            continue
+        room = _room(moves, table, stage, depth)
+        if room and _reach(table, stage + (room > 1), left, rest) + value + gain >= wanted:
             moves.chosen[depth], depth, spend, value = item, depth + 1, rest, value + gain
             if left == 0 and tally.worth + value >= tally.needed:
                 offer(block, moves, picks, value)
+
+
+@kernel
+def _stray(table: Table, items: int, picks: int, spend: int, usual: float) -> tuple[float, float]:
+    """How far a spend is from what so many picks of the first items usually cost, and how many of those are unsure."""
+    unsure = picks - table.expected[items, 1]
+    return abs(spend - table.expected[items, 0] - unsure * usual), unsure
 
 
 @kernel

@@ -1,24 +1,25 @@
 """The search of one block, in rounds. Each has more work than the last, on a block that has shrunk.
 
 A round relaxes the block and enumerates the few changes that could still pay, which closes most
-slates. After that it tries the method that suits the block's shape, and then branches.
+slates. After that it tries the methods that suit the block's shape, and then branches.
 """
 
 import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_ceiling
+from optrec.solvers.native.dearest import search_dearest_first, short_count
 from optrec.solvers.native.flips import enumerate_flips
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
 from optrec.solvers.native.simplex import relax, restart, row_price
 from optrec.solvers.native.states import budget_row, solve_by_states, suits_states
-from optrec.solvers.native.swaps import enumerate_swaps, full_count
 from optrec.solvers.native.table import MAX_COUNT, solve_by_table
 from optrec.solvers.native.tabu import walk_nearby
 from optrec.solvers.native.tree import search_tree, split_bound
 
-_FIRST_FLIP_STEPS, _FEW_STEPS, _FLIP_STEPS, _SWAP_STEPS = 2_000, 6_000, 25_000, 200_000
+_FIRST_FLIP_STEPS, _FEW_STEPS, _FLIP_STEPS = 3_000, 6_000, 25_000
+_SHORT_DESCENT, _LONG_DESCENT = 40_000, 1_000_000
 _FIRST_STEPS = 200_000
 _TABLE_SHARE = 10
 _WIDE_TABLE = 50_000
@@ -55,23 +56,22 @@ def search(space: Workspace, searching: bool) -> bool:
         budget = budget_row(space.states) if fields else tally.totals
         price, bound = row_price(block, lp, budget), tally.bound
         tied, slotted = fields > 0 and _tied(block, lp), _slotted(block)
-        count = -1 if tied else full_count(block, lp)
+        wide = block.cap[budget] > _WIDE_TABLE
+        count = short_count(block) if slotted and (wide or not tied) else -1
         tally.knapsack = fields == 1 and tally.active == 1 and not slotted
-        plain = count >= 0 and fields == tally.active == 2  # a budget and a count, and nothing else
+        plain = count >= 0 and not tied and fields == tally.active == 2  # a budget and a count, and nothing else
         flat = tied and tally.step > 0 and price > 0 and budget < tally.totals
         quick = flat and slotted and fresh  # the cyclic table mostly ends it, so this round does little else
-        if count >= 0:
-            closed = enumerate_swaps(block, lp, space.moves, space.flips, count, _FEW_STEPS if plain else _SWAP_STEPS)
-        else:
-            more = _FEW_STEPS if quick else _FLIP_STEPS
-            closed = not tally.knapsack and enumerate_flips(block, lp, space.moves, space.flips, more)
+
+        closed = count >= 0 and fresh and _try_dearest_first(space, count)
+        if not (closed or tally.knapsack):
+            closed = enumerate_flips(block, lp, space.moves, space.flips, _FEW_STEPS if quick else _FLIP_STEPS)
         if closed or exhausted(block):
             return closed
 
         if not quick and (tally.knapsack or tied or plain or (fields and rounds)):
             share = steps // 8 if (slotted and tied) or splitting else 4 * steps if plain else steps
-            share = 10 * steps if flat and slotted and block.cap[budget] > _WIDE_TABLE else share
-            held = _ration(block, share + 20 * tally.columns)
+            held = _ration(block, (10 * steps if flat and slotted and wide else share) + 20 * tally.columns)
             closed = solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
             tally.work += held
         elif not fields and rounds > 2 and tally.active >= _WALK_ROWS:
@@ -139,6 +139,23 @@ def _slotted(block: Block) -> bool:
         most = MAX_COUNT if 2 * block.activity[limit] > block.cap[limit] else MAX_COUNT // 2
         slotted |= block.heaviest[limit] == 1 and block.cap[limit] <= most
     return slotted
+
+
+@rare_kernel
+def _try_dearest_first(space: Workspace, count: int) -> bool:
+    """It orders by the total of which one pick can cost most.
+
+    On many rows it gets only a short turn, unless that pick is a large part of the slate and no floor has a price.
+    """
+    block, lp, tally, budget, most = space.block, space.simplex, space.block.tally, 0, 0.0
+    for limit in range(tally.totals):
+        cost = (max(row_price(block, lp, limit), 0.0) + 1e-100) * (block.heaviest[limit] - 1)
+        budget, most = (limit, cost) if cost > most else (budget, most)
+    suits = most > 0.25 * abs(tally.bound)
+    for row in lp.active_row[: tally.active]:
+        suits &= row_price(block, lp, row) >= 0
+    suits |= tally.active <= 2
+    return search_dearest_first(space, budget, count, _LONG_DESCENT if suits else _SHORT_DESCENT)
 
 
 @rare_kernel

@@ -50,12 +50,12 @@ def solve_by_table(
     # Money left unspent costs its price, so only the fullest cells can hold a better answer.
     unspent = min(allowance / price * (1 + 1e-9), 1e18)
     shape.lowest = (block.cap[budget] - block.activity[budget] - int(unspent)) // shape.divisor - 1
-    _order(block, lp, moves, table, pending, tally.columns)
     period = _period(price * shape.divisor)
     if 0 < 4 * period < shape.room:
         shape.width, shape.price, shape.cyclic = period, price * shape.divisor, 1
-        if _fill(block, moves, table):
-            follow_remainders(block, moves, table, _rounding_error(block, table))
+        _order(block, lp, moves, table, pending, tally.columns)
+        if _fill(block, moves, table) and shape.stages:
+            follow_remainders(block, lp, moves, table, _rounding_error(block, table))
     shape.width, shape.price, shape.cyclic = shape.room + 1, 0.0, 0
     # Sums saturate long before the items run out, so a few from each group may well reach the ceiling.
     for attempt in range(0 if tally.columns > 100 else 1, 2):
@@ -109,12 +109,15 @@ def _period(price: float) -> int:
 @rare_kernel
 def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints, per_group: int) -> None:
     """Lists the columns as moves, in stages: each group that can bind, then the rest. Within a group the
-    most promising come first, and only `per_group` of them."""
+    most promising come first, and only `per_group` of them. A cyclic table has the ties first, so that its search,
+    which runs backwards, has free choices to end with.
+    """
     tally, shape = block.tally, table.shape
     mask, keys = index_mask(tally.columns), lp.keys
     for column in range(tally.columns):
         row = tally.totals if shape.grouping < 0 else block.row[shape.grouping, column]
-        promise = 0.5 - 0.49 * lp.reduced[column] / (1 + abs(lp.reduced[column]))
+        merit = -abs(lp.reduced[column]) if shape.cyclic else lp.reduced[column]
+        promise = 0.5 - 0.49 * merit / (1 + abs(merit))
         keys[column] = pack(row + promise, column, mask)
     sort_all(keys, tally.columns, pending)
     count = stages = 0
