@@ -25,6 +25,11 @@ def offsets_of(sizes: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64, copy=False)
 
 
+def places(keys: Ints) -> Ints:
+    """Each position's place among those with its key, from 1. The keys must be rising, and not negative."""
+    return np.arange(1, len(keys) + 1) - offsets_of(np.bincount(keys))[keys]
+
+
 def sums(groups: Codes, values: NDArray[Any], count: int = 0) -> Floats:
     """The sum of the values in each of at least so many groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)

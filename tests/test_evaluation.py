@@ -183,7 +183,7 @@ def test_settings_reach_the_models_that_use_them_and_k_follows_the_first():
         ({"method": "ease"}, "method is for scoring"),
         ({"picks": pd.DataFrame({"user": ["u"], "item": ["A1"]})}, "No item in the picks table"),
         ({"picks": pd.DataFrame({"user": ["u", None], "item": "a"})}, r"row 1 \(item 'a'\): user is empty"),
-        ({"picks": pd.DataFrame({"customer": ["u"], "item": "a"})}, "no 'user' column"),
+        ({"picks": pd.DataFrame({"buyer": ["u"], "item": "a"})}, "no 'user' column"),
         ({"instance": None, "held_out": True}, "nothing is left to score"),
         ({"instance": "shop"}, "No item in the held-out receipts"),
         ({"instance": SCORES}, "not a DataFrame"),
@@ -220,7 +220,7 @@ def test_the_command_line(cli, tmp_path, monkeypatch):
         assert table[policy].to_dict() == pytest.approx(expected.table["a"].to_dict())
     assert json.loads((tmp_path / "out/summary.json").read_text())["held_out"][0] >= SPLIT
     assert cli("evaluate", "lines.csv", "--held-out", "--picks", "mine.csv", "--resamples", "0")[0] == 0
-    assert "it is a file" in cli("evaluate", "lines.csv", "--model", "selection", "--out", "mine.csv")[2]
+    assert "it is a file" in cli("evaluate", "lines.csv", "--model", "trust", "--out", "mine.csv")[2]
     assert "one --model for each" in cli("evaluate", "lines.csv", "--model", "win-win,trust")[2]
 
 
@@ -248,3 +248,37 @@ def test_in_a_notebook():
     assert ("&lt;i&gt;" in page, "<i>" in page, ">same<" in page, "no A/B test" in page) == (True, False, True, True)
     with pytest.raises(InputError, match="are called"):
         optrec.evaluate(BOUGHT, {"(bought)": "win-win"}, instance=SHOP)
+
+
+def test_variants_are_judged_as_one_product():
+    items = pd.DataFrame({"item": ["red", "blue", "hat"], "style": ["shirt", "shirt", None]})
+    till = pd.DataFrame({"user": list("aaac"), "item": ["red", "blue", "hat", "blue"], "time": [1, 5, 5, 5]})
+    scores = pd.DataFrame({"user": ["a", "c"], "item": ["hat", "red"], "score": 0.5})
+    found = optrec.evaluate(
+        optrec.Receipts(till, items), [], instance=Instance(items, scores=scores), split=3, variants="style"
+    )
+    assert (found.summary["purchases"], found.table.loc["recall"].tolist()) == (2, [1])
+
+
+def test_scores_that_are_no_chances_give_no_expected_profit():
+    assert "expected_profit" in from_receipts(TILL.lines).table.index
+    assert "expected_profit" not in from_receipts(TILL.lines, calibrate=False).table.index
+
+
+def test_picks_with_other_headers_and_changed_ids(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "till.csv").write_text("CustomerID,StockCode\nu,007\nu,a\n")
+    (tmp_path / "p.csv").write_text("Buyer,StockCode,Position\nu,7,2\nu,a,1\n")
+    columns = ["--column", "user=Buyer", "--column", "rank=Position"]
+    code, text, _ = cli("evaluate", "till.csv", "--held-out", "--picks", "p.csv", *columns, "--out", "out")
+    assert (code, "such as '7', which is not '007'" in " ".join(text.split())) == (0, True)
+    assert pd.read_csv("out/picks.csv")["item"].tolist() == ["a", "7"]
+
+
+def test_two_model_files_of_one_name(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TILL.lines.to_csv("till.csv", index=False)
+    (tmp_path / "model.toml").write_text('extends = "win-win"')
+    models = ["--model", "bold=model.toml,beta=1", "--model", "mild=model.toml,beta=0"]
+    assert cli("evaluate", "till.csv", "--margin", "0.3", "--method", "bestsellers", *models, "--out", "out")[0] == 0
+    assert set(pd.read_csv("out/metrics.csv")["policy"]) == {"top-10", "bold", "mild"}

@@ -266,3 +266,34 @@ def test_a_limit_without_which_slates_are_only_empty_costs_nothing():
 def test_a_parameter_given_as_an_option_is_named():
     with pytest.raises(optrec.InputError, match=r"no option 'beta'.*Model.load\(NAME, beta="):
         optrec.explain("picnic", beta=0.3)
+
+
+def test_a_remedy_holds_with_best_found_anew(one_user):
+    shop = one_user(0.5, score=[0.1, 0.9], price=[1, 1], profit=[1, 1])
+    remedy = optrec.explain(shop, "trust", user=shop.users["user"][0]).remedies.iloc[0]
+    assert (remedy["amount"], remedy["items"], remedy["proven"]) == (0.5, [str(shop.items["item"][1])], False)
+
+
+def test_more_budget_is_no_remedy_if_it_raises_a_floor(one_user):
+    shop = one_user(2, score=[0.9, 0.1, 0.9, 0.1], price=[1, 1, 3, 3], profit=[1, 10, 9, 100])
+    model = Model.load("trust", slots=1).limit("earn", sum="profit", per=["user"], min="0.8 * best(profit)")
+    found = optrec.explain(shop, model, user=shop.users["user"][0])
+    assert {"earn", "trust"} <= set(found.remedies["limit"]) <= {"earn", "trust", "size"}
+
+
+@pytest.mark.parametrize("everyone", [False, True])
+def test_limits_that_back_each_other_up_have_a_cost_together(one_user, everyone):
+    shop = one_user(10, score=[0.9, 0.9, 0.1, 0.1, 0.1, 0.1], price=[1, 1, 2, 2, 3, 3])
+    found = optrec.explain(shop, Model.load("price-bands", slots=2), user=None if everyone else shop.users["user"][0])
+    last = found.limits.iloc[-1]
+    assert ("one_mid" in last["limit"], last["limit"].endswith("together"), last["cost"]) == (True, True, 1.6)
+
+
+def test_a_cost_below_zero_is_explained(one_user):
+    shop = one_user(2, score=[0.5, 0.9], price=[1, 5], profit=[9, 1])
+    found = optrec.explain(shop, Model.load("trust", slots=1), user=shop.users["user"][0])
+    assert (found.limits["cost"].min(), "raises best()" in found.findings[-1]) == (-8, True)
+
+
+def test_a_proven_plan_is_not_said_to_have_stopped():
+    assert "stopped" not in repr(optrec.explain("last-cake", user="U1", gap=0.5))

@@ -159,3 +159,13 @@ def test_rows_that_differ_in_relevance_do_not_look_alike():
     frame = optrec.frontier("shop", values=[0, 1]).assign(kept=[1, 0.9997])
     sheet = sheets.frontier(frame)
     assert [row[sheet.header.index("relevance kept")] for row in sheet.rows] == ["100.00%", "99.97%"]
+
+
+def test_a_model_without_beta_can_be_swept_over_part_of_the_blend():
+    whole = optrec.frontier("shop", optrec.Model.load("best-service", slots=5), values=[0, 0.3])
+    part = optrec.frontier("shop", optrec.Model.load("best-service", slots=5), parameter="beta", values=[0, 0.3])
+    pd.testing.assert_frame_equal(whole, part)
+
+
+def test_the_tolerance_of_a_shared_limit_is_not_swept():
+    assert optrec.frontier("shop", optrec.Model.load("exposure", slots=3), points=2).attrs["parameter"] == "beta"

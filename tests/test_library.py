@@ -177,3 +177,8 @@ def test_a_least_share_binds_where_it_leaves_no_room():
     model = Model.load("best-service", slots=4).limit("dear", sum="(price > 5) - 0.5", per=["user"], min=0)
     limits = optrec.solve(shop(), model.limit("liked", sum="0 * score", per=["user"], min=0)).limits.set_index("limit")
     assert limits.loc[["dear", "liked"], ["used", "binding"]].to_numpy().tolist() == [[0, 1], [0, 0]]
+
+
+def test_an_empty_price_band_is_named(one_user):
+    with pytest.raises(optrec.InputError, match=r"sum\(band == 2\) > 0"):
+        optrec.solve(one_user(20, price=[1, 1, 1, 1, 5, 6]), "price-bands")

@@ -206,6 +206,11 @@ def test_a_new_result_replaces_the_whole_earlier_one_and_nothing_else(tmp_path, 
 def test_files_that_only_look_like_a_result_are_kept(tmp_path):
     for name in ("summary.json", "outcomes.parquet", "limits.parquet", "picks.parquet"):
         (tmp_path / name).write_text("{}")
+    for name in ("picks.parquet", "summary.json"):
+        with pytest.raises(optrec.InputError, match="no part of an earlier result"):
+            optrec.solve("picnic", out=tmp_path, out_format="csv" if name == "summary.json" else "parquet")
+        assert (tmp_path / name).read_text() == "{}"
+    (tmp_path / "summary.json").unlink()
     for _ in range(2):
         optrec.solve("picnic", out=tmp_path)
     assert len(list(tmp_path.glob("*.parquet"))) == 3

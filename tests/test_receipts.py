@@ -60,6 +60,9 @@ def test_a_share_holds_out_the_latest_purchases():
         ["1 Feb 2026", "February 13, 2026"],
         ["01-Feb-26", "13-Feb-26"],
         ["20260201", "20260213"],
+        ["01022026", "13022026"],
+        [2012026, 2132026],
+        ["1-Feb-26 00:00:00.000", "Feb 12, 2026, 7:00 pm -0500"],
         [202602010000, 202602130000],
         ["2026-02-01 02:00 UTC+02:00", "2026-02-12 23:00 GMT-01:00"],
         [1769904000, 1770940800],
@@ -82,6 +85,7 @@ def test_dates_as_people_write_them(times):
         (["13/2/2026", "2/13/2026"], "row 1.*the dates are day-first"),
         (["2026-02-01", "soon"], "row 1.*'soon', which is not a date"),
         (["2026-02-01", "2026-02-30"], "row 1.*not a date"),
+        (["20/07/18", "20/07/19", "20/08/03"], "--dates year-first"),
         (["10:30", "11:00"], "not a date"),
         (["Mar 5", "Mar 6"], "not a date"),
         ([20260201, 20260231], "row 1.*not a date"),
@@ -90,7 +94,7 @@ def test_dates_as_people_write_them(times):
 )
 def test_unclear_dates_are_refused(times, words):
     with pytest.raises(optrec.InputError, match=words):
-        Receipts(pd.DataFrame({"user": "u", "item": ["a", "b"], "time": times}))
+        Receipts(pd.DataFrame({"user": "u", "item": "a", "time": times}))
 
 
 def test_the_order_of_day_and_month_comes_from_the_user_or_from_another_file():
@@ -205,3 +209,92 @@ def test_ids_that_are_no_text():
     key = uuid.UUID(int=7)
     found = Receipts(pd.DataFrame({"user": [key], "item": [b"\xff\x00"]})).purchases
     assert found[["user", "item"]].to_numpy().tolist() == [[str(key), "ff00"]]
+
+
+@pytest.mark.parametrize("times", [["20/07/18", "20/08/03"], [200718, 200803]])
+def test_the_year_may_come_first(times):
+    receipts = Receipts(pd.DataFrame({"user": "u", "item": "a", "time": times}), dates="year-first")
+    assert receipts.period == ("2020-07-18", "2020-08-03")
+    assert receipts.split("20/08/01")[1].period == ("2020-08-03",) * 2
+
+
+@pytest.mark.parametrize("header", ["Quantity Sold", "Units Sold", "QtyOrdered", "Sales Qty"])
+def test_a_quantity_by_another_name(header):
+    found = Receipts(pd.DataFrame({"user": "u", "item": "a", header: [3, -1]})).purchases
+    assert found["quantity"].round(6).tolist() == [2]
+
+
+def test_a_column_that_may_be_the_quantity_is_no_guess():
+    frame = pd.DataFrame({"user": "u", "item": ["a"], "Qty in box": 6, "price": 2})
+    with pytest.raises(optrec.InputError, match="qty_in_box may be the quantity"):
+        Receipts(frame)
+    assert Receipts(frame, columns={"quantity": ""}).purchases["amount"].tolist() == [2]
+
+
+@pytest.mark.parametrize("headers", ["date time", "order_date order_time", "day time"])
+@pytest.mark.parametrize("clocks", [("09:00", "15:00:00"), ("9:00AM", "3:00pm")])
+def test_a_time_of_day_beside_the_date_orders_the_lines(headers, clocks):
+    till = lines(f"u a 1 2026-02-01 {clocks[1]}, u a -1 2026-02-01 {clocks[0]}", f"user item quantity {headers}")
+    found = Receipts(till, columns={"time": "day"} if "day" in till else None).purchases
+    assert found["time"].tolist() == [pd.Timestamp("2026-02-01 15:00")]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("u a buy 100 1, u a refund -5 2", [95]),
+        ("u a buy 10 1, u a buy 20 2, u a return 30 3", [5]),
+        ("u a buy 20 1, u a buy -20 2, u a buy 40 3", [40]),
+    ],
+)
+def test_a_refund_goes_by_the_last_price_paid(text, left):
+    assert Receipts(lines(text, "user item event amount time")).purchases["amount"].round(6).tolist() == left
+
+
+@pytest.mark.parametrize("word", ["NA", "NULL", r"\N", "Guest"])
+def test_a_word_for_no_customer(word):
+    till = pd.DataFrame({"user": ["17.0", word], "item": "a"})
+    assert Receipts(till, users={"user": [17]}).purchases["user"].tolist() == [17]
+    assert Receipts(till, users={"user": ["17.0", word]}).purchases["user"].tolist() == ["17.0", word]
+
+
+@pytest.mark.parametrize("listed", [{}, {"price": [0.008, 0.014]}])
+def test_a_listed_cost_is_for_the_same_measure_as_the_price(listed):
+    till = lines("u ham 500 4.00, u cheese 200 2.80", "user item quantity amount")
+    shop = optrec.score(Receipts(till, {"item": ["ham", "cheese"], "cost": [0.006, 0.011], **listed}), repeats=True)
+    assert shop.items[["price", "cost", "profit"]].to_numpy().tolist() == [[2.8, 2.2, 0.6], [4, 3, 1]]
+    assert shop.users["budget"].tolist() == [6.8]
+
+
+@pytest.mark.parametrize(
+    ("columns", "budget"),
+    [
+        ({"basket": 1, "time": ["2026-01-05", "2026-03-05"]}, 10),
+        ({"basket": 1, "time": [1, 2]}, 20),
+        ({"time": ["2026-01-05T15:50-08:00", "2026-01-05T16:10-08:00"]}, 20),
+        ({"time": pd.to_datetime(["2026-01-05 15:50", "2026-01-05 16:10"]).tz_localize("America/Los_Angeles")}, 20),
+    ],
+)
+def test_a_basket_lies_within_one_of_the_shops_own_days(columns, budget):
+    till = pd.DataFrame({"user": "u", "item": ["a", "b"], "amount": 10, **columns})
+    assert estimate(Receipts(till), None).budget.tolist() == [budget]
+
+
+def test_a_folder_with_a_file_in_two_forms_is_refused(tmp_path):
+    for name in ("day.csv", "day.csv.gz"):
+        lines("u a 1 1").to_csv(tmp_path / name, index=False)
+    with pytest.raises(optrec.InputError, match="may hold the same lines"):
+        Receipts.read(tmp_path)
+
+
+@pytest.mark.parametrize("money", ["price", "amount"])
+def test_a_view_has_no_units_and_still_shows_a_price(money):
+    till = lines("u a view 0 3, u b buy 1 5", f"user item event quantity {money}")
+    assert estimate(Receipts(till), 0).price.tolist() == [3, 5]
+    with pytest.raises(optrec.InputError, match="every line has no units"):
+        Receipts(lines("u a 0 1"))
+
+
+def test_the_earlier_part_knows_no_later_product():
+    earlier = Receipts(lines("u a 9 Ale, u b 1 Bun, u c 2 Cake", "user item time title")).split(5)[0]
+    assert (earlier.purchases["item"].tolist(), earlier.items.seen["name"].to_pylist()) == (["b", "c"], ["Bun", "Cake"])

@@ -162,7 +162,7 @@ def test_on_a_phone_in_chromium(tmp_path):
 @pytest.mark.parametrize(
     ("model", "phrase"),
     [
-        (Model.define(maximize="score"), "Every customer is served"),
+        (Model.define(maximize="score"), "The best slate of 1 customer is empty"),
         (Model.load("threshold", threshold=-1.45, slots=1), "for 1.4 less relevance"),
         (Model.load("threshold", threshold=0, slots=1).limit("aisle", per=["aisle"], max=1), "does not cover 4 items"),
     ],
@@ -197,3 +197,14 @@ def test_a_price_band_holds_its_upper_edge():
     """The plan has Oil at 1 and Pie at 5; the most relevant are at 1, 2 and 3; top-k is at 3 and 5."""
     mix = text(optrec.report(grocer(), "max-profit", points=2), "prices")
     assert "up to 1 50.0% 33.3% 0.0% 1 to 2 0.0% 33.3% 0.0% 2 to 3 0.0% 33.3% 50.0% over 3 50.0% 0.0% 50.0%" in mix
+
+
+@pytest.mark.parametrize("profit", [[1, 100], [100, 1]])
+def test_a_tie_in_relevance_is_no_gain(one_user, profit):
+    page = optrec.report(one_user(9, price=[1, 1], profit=profit), Model.load("win-win", slots=1), points=2)
+    assert "the same profit as the most relevant" in text(page, "gain")
+
+
+def test_a_time_out_proves_nothing():
+    page = optrec.report("shop", solver="highs", time_limit=1e-9)
+    assert (page.result.status, "No answer was found" in page.html) == ("unknown", True)

@@ -287,3 +287,21 @@ def test_outside_scores_that_cannot_be_right(spoil, words):
     earlier, later = Receipts(*TILL).split(0.3)
     with pytest.raises(optrec.InputError, match=words):
         optrec.calibrate(spoil(Scorer("ease").fit(earlier).score()), later)
+
+
+def test_a_fitted_scorer_takes_in_a_return():
+    till = pd.DataFrame({"user": list("aabbb"), "item": list("xyxyz"), "quantity": 1})
+    scorer, returned = optrec.Scorer("item-cosine").fit(till), till[:1].assign(quantity=-1)
+    for receipts in (pd.concat([till, returned]), pd.concat([till[1:], returned])):
+        assert set(optrec.score(receipts, scorer).scores.query("user == 'a'")["item"]) == {"x", "z"}
+    assert scorer.score("a", 10**12)["item"].tolist() == ["z"]
+
+
+def test_saving_spares_another_programs_arrays(tmp_path):
+    np.savez(tmp_path / "theirs.npz", weights=[1, 2])
+    scorer = optrec.Scorer("bestsellers").fit(pd.DataFrame({"user": ["u"], "item": ["a"]}))
+    with pytest.raises(optrec.InputError, match="not saved by optrec"):
+        scorer.save(tmp_path / "theirs.npz")
+    for _ in range(2):
+        scorer.save(tmp_path / "ours.npz")
+    assert np.load(tmp_path / "theirs.npz")["weights"].tolist() == [1, 2]

@@ -174,3 +174,9 @@ def test_a_file_in_another_layout_is_refused(tmp_path, text):
     (tmp_path / "problem").write_text(text)
     with pytest.raises(optrec.InputError, match="not in the knapsack layout"):
         optrec.read(tmp_path / "problem", format="knapsack")
+
+
+def test_placement_reports_what_the_demand_earns():
+    shop = Instance(pd.DataFrame({"item": ["a", "b"], "cost": 3, "price": [5, 9], "demand": [100, 1], "fee": [7, 0]}))
+    summary = optrec.solve(shop, Model.load("placement", slots=1)).summary
+    assert [summary[key] for key in ("objective", "profit", "revenue", "cost")] == [207, 207, 507, 300]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from optrec import decimals
 from optrec.analysis.search import Search
 from optrec.analysis.seat import Use
 from optrec.analysis.top_k import highest
@@ -12,11 +13,16 @@ from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.audit.audit import Picks
 from optrec.errors import counted
+from optrec.formulate.evaluate import figure
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
 from optrec.model.definitions import FIGURES
+from optrec.model.expression import Call, Expression
 from optrec.result import summary, tables
 from optrec.result.result import Result
+
+_TIE_BREAK = 1e-6
+"""What the largest profit weighs beside the largest score."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +56,25 @@ def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
     """The fair comparison, which keeps the same limits, comes first if it has an answer."""
     shop, model, keep = scope.instance, scope.model, tables.telling_columns(scope)
     if scope.has_users:
-        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=model.figure("score")), keep)
+        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=_relevance(scope)), keep)
     else:
         name, fair = "Greedy", replace(search, solver="greedy").solve(shop, model, keep)
     found = [] if fair.objective is None else [Plan.of(name, fair)]
     return [*found, top_k(scope, result, search)] if scope.has_users else found
+
+
+def _relevance(scope: Scope) -> Expression:
+    """Profit breaks its ties, so that the gain over it is neither flattered nor left to the order of the ids."""
+    score, profit = (scope.model.figure(name) for name in ("score", "profit"))
+    if not scope.has(profit.tree):
+        return score
+    every = scope.candidates.some(np.arange(len(scope.candidates)))
+    most_score, most_profit = (
+        decimals.largest(np.nan_to_num(figure(name, scope, every, blanks=True), posinf=0, neginf=0))
+        for name in ("score", "profit")
+    )
+    weight = _TIE_BREAK * (most_score or 1) / (most_profit or 1)
+    return replace(score, tree=Call("+", (score.tree, Call("*", (weight, Call("fill", (profit.tree, 0.0)))))))
 
 
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:

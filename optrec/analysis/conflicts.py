@@ -10,7 +10,7 @@ import pandas as pd
 
 from optrec import decimals
 from optrec.analysis.seat import FLOOR, Attempt, Seat, with_floor
-from optrec.analysis.what_if import filter_name
+from optrec.analysis.what_if import filter_name, without
 from optrec.arrays import Floats, Ints
 from optrec.errors import InputError, listed
 from optrec.formulate import evaluate
@@ -18,6 +18,7 @@ from optrec.formulate.fields import Field, Level
 from optrec.formulate.groups import groups_of
 from optrec.formulate.program import Program
 from optrec.model.expression import Call, Expression
+from optrec.model.model import Model
 from optrec.result.reasons import conflicting
 from optrec.solvers import whole
 from optrec.solvers.protocol import TOLERANCE, Status
@@ -93,8 +94,11 @@ def _row(seat: Seat, name: str, amount: float, change: str, attempt: Attempt, pr
 def _widened(seat: Seat, name: str) -> dict[str, Any] | None:
     """Moves the bounds of all the limit's groups out by the same amount."""
     program, limit = _serving(seat), seat.program.limits[name]
+    moves_best = any(name in yardstick.limits for yardstick in seat.scope.model.yardsticks().values())
 
     def within(allowance: float) -> Attempt:
+        if moves_best:
+            return _served_under(seat, _wider(seat.scope.model, name, allowance))
         if allowance == np.inf:
             return seat.best(_without(program, [name]), [name])
         lower, upper = decimals.add(limit.lower, np.array(-allowance)), decimals.add(limit.upper, np.array(allowance))
@@ -113,7 +117,27 @@ def _widened(seat: Seat, name: str) -> dict[str, Any] | None:
         group = f" for {groups.label(at)}" if groups.axes else ""
         moves.append(f"{verb}{group} from {decimals.shown(bound[at])} to {decimals.shown(use.used[at])}")
     moves = moves if len(moves) < 5 else [*moves[:3], f"move the bounds of {len(moves) - 3:,} more groups"]
-    return _row(seat, name, use.excess.max(), listed(moves), best, proven)
+    return _row(seat, name, use.excess.max(), listed(moves), best, proven and not moves_best)
+
+
+def _served_under(seat: Seat, model: Model) -> Attempt:
+    """With each best() found anew. As it rises with what is allowed, more room may then not serve where less does."""
+    try:
+        other = seat.under(model)
+    except InputError:
+        return Attempt.unknown(np.zeros(len(seat.rows), dtype=np.int64))
+    return other.best(_serving(other))
+
+
+def _wider(model: Model, name: str, allowance: float) -> Model:
+    if allowance == np.inf:
+        return model.without(name)
+    limit = model.limits[name]
+    lower, upper = (
+        bound and replace(bound, tree=Call(sign, (bound.tree, allowance)))
+        for bound, sign in ((limit.min, "-"), (limit.max, "+"))
+    )
+    return replace(model, limits={**model.limits, name: replace(limit, min=lower, max=upper)})
 
 
 def _unfiltered(seat: Seat) -> Seat | None:
@@ -143,7 +167,7 @@ def _eased(seat: Seat, free: Seat | None) -> dict[str, Any] | None:
     amount = np.nan if miss is None else float(levels[rank[best.quantity > 0].max() - 1])
     strict = isinstance(where.tree, Call) and where.tree.operation in ("<", ">")
     change = f"ease it by {'just over ' * strict}{decimals.shown(amount)}" if np.isfinite(amount) else "lift it"
-    return _row(seat, filter_name(seat.scope.model), amount, change, best, proven)
+    return _row(seat, filter_name(seat.scope.model), amount, change, best, proven and not free.scope.bests)
 
 
 def _misses(seat: Seat, where: Expression) -> Floats | None:
@@ -156,11 +180,16 @@ def _misses(seat: Seat, where: Expression) -> Floats | None:
 
 
 def _lifted_together(seat: Seat, free: Seat | None) -> Iterator[dict[str, Any]]:
-    where = [] if free is None else [filter_name(seat.scope.model)]
+    model = seat.scope.model
+    where = [] if free is None else [filter_name(model)]
     names, proven = [*seat.program.limits, *where], True
     for subset in islice(_subsets(names, range(1, len(names) + 1)), _MOST_SUBSETS):
         place = free if free is not None and where[0] in subset else seat
-        if (attempt := place.best(_without(_serving(place), subset), subset)).answered:
+        if seat.scope.bests:
+            attempt = _served_under(seat, without(model, subset))
+        else:
+            attempt = place.best(_without(_serving(place), subset), subset)
+        if attempt.answered:
             change = "lift it" if len(subset) == 1 else "lift them together"
             yield _row(seat, listed(subset), np.nan, change, attempt, proven)
         proven = proven and attempt.proven

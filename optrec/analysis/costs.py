@@ -8,7 +8,7 @@ import pandas as pd
 from optrec import decimals
 from optrec.analysis.search import Search
 from optrec.analysis.trials import Totals, totals_of, trials
-from optrec.analysis.what_if import COST, cost, lifted
+from optrec.analysis.what_if import COST, Row, cost, each_and_together, without
 from optrec.data.instance import Instance
 from optrec.errors import InputError
 from optrec.model.model import Model
@@ -19,15 +19,16 @@ _SETTLED = ("optimal", "infeasible")
 
 def limit_costs(shop: Instance, model: Model, result: Result, search: Search) -> pd.DataFrame:
     """A row for each rule, lifted alone. `profit` and `served` are what would be gained, and `status` is without it."""
-    rules, base = dict(lifted(model)), totals_of(result)
-    binding = result.limits.groupby("limit")[["binding", "groups"]].sum().reindex(list(rules)).astype("Int64")
-    rows = [
-        {"limit": name} | ({"status": "unknown", "proven": False} if freed is None else _gains(freed, base, model))
-        for name, freed in zip(rules, _solvable(shop, list(rules.values()), search), strict=True)
-    ]
+    base = totals_of(result)
+
+    def costs(lifts: list[list[str]]) -> list[Row]:
+        found = _solvable(shop, [without(model, names) for names in lifts], search)
+        return [{"status": "unknown", "proven": False} if x is None else _gains(x, base, model) for x in found]
+
+    rows, binding = each_and_together(model, costs), result.limits.groupby("limit")[["binding", "groups"]].sum()
     gains = ["profit"] * ("profit" in base) + ["served"] * (model.candidates == "scores")
     frame = pd.DataFrame(rows, columns=["limit", *COST, *gains, "status"])
-    return frame.join(binding, on="limit")[["limit", "binding", "groups", *frame.columns[1:]]]
+    return frame.join(binding.astype("Int64"), on="limit")[["limit", "binding", "groups", *frame.columns[1:]]]
 
 
 def _solvable(shop: Instance, models: list[Model], search: Search) -> list[Totals | None]:

@@ -59,7 +59,7 @@ def explain(
     quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
     if quantity is not None:
         found = _served(seat, quantity, best)
-        if picks is None and seat.room and found.status != "optimal":
+        if picks is None and seat.room and "optimal" not in (found.status, status):
             found.findings.append("The plan for everyone stopped within its gap, which can leave a user such room.")
     elif best.status is Status.INFEASIBLE:
         found = _unserved(seat)
@@ -86,6 +86,7 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Expla
         findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
     limits = limit_costs(shop, model, result, search)
     findings += ["Each limit is lifted alone, so the costs do not add up."] * (len(limits) > 1)
+    findings += what_if.on_losses(limits, model)
     return Explanation(result.status, result.objective, findings, limits=limits)
 
 
@@ -111,7 +112,9 @@ def _served(seat: Seat, quantity: Ints, best: Attempt) -> Explanation:
     found = Explanation("optimal" if proven else "feasible", objective, findings)
     if not seat.scope.has_users:  # a solve for each product would take too long
         return found
-    return replace(found, picks=what_if.slate(seat, quantity, objective), limits=what_if.limits(seat, quantity, best))
+    limits = what_if.limits(seat, quantity, best)
+    findings += what_if.on_losses(limits, seat.scope.model)
+    return replace(found, picks=what_if.slate(seat, quantity, objective), limits=limits)
 
 
 def _unserved(seat: Seat) -> Explanation:

@@ -61,7 +61,7 @@ def sweep(
             raise InputError("Name the parameter that these values are for, such as capital.")
         return _turns(shop, model, search, count)
     shares = _shares(model)
-    if parameter is None and not shares:
+    if (parameter is None and not shares) or (slates and str(parameter).lower() == "beta" and "beta" not in shares):
         model, shares = _blended(shop, model), ["beta"]
         notes.append(f"{model.name} has no beta, so this sweeps {model.maximize.text} within its limits.")
     name = (parameter or shares[0]).lower()
@@ -93,10 +93,15 @@ def _numbers(values: Any, name: str) -> list[float]:
 
 
 def _shares(model: Model) -> list[str]:
-    """The parameters that run from 0 to 1: beta, and any others that the model requires to."""
+    """The parameters that run from 0 to 1: beta, and any others that the model requires to.
+
+    One in a shared limit does not count, as at an end it makes an equation of that limit, which pricing cannot meet.
+    """
     rules = [rule.tree for rule in model.require]
     found = [name for name in model.names() if name in model.defaults and _within_0_to_1(name) in rules]
-    return ["beta"] * ("beta" in model.names()) + found
+    shared = (part for limit in model.limits.values() if not limit.per_user for part in limit.expressions())
+    priced = {name.name for part in shared for name in part.names()}
+    return ["beta"] * ("beta" in model.names()) + [name for name in found if name not in priced]
 
 
 def _within_0_to_1(name: str) -> Call:

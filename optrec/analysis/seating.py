@@ -29,7 +29,7 @@ class Seating(NamedTuple):
     problem: str = ""
     """Why there is no plan that meets the shared limits. The seat is then without them."""
     status: str = "unknown"
-    """Of that search."""
+    """Of the search for that plan."""
 
 
 def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search) -> Seating:
@@ -43,6 +43,7 @@ def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search)
     if apart and len(shop.tables["users"]) > auto.SMALL_BLOCKS:
         return Seating(Seat.of(Scope(shop.one_user(block), model), 0, search, {}, large=True), None)
     scope = Scope(shop.in_memory(), model)
+    status = "unknown"
     if picks is None and model.shares_limits:
         result = search.solve(scope.instance, model)
         if result.objective is None:
@@ -52,13 +53,12 @@ def seating(shop: Instance, model: Model, user: Any, picks: Any, search: Search)
                 result.summary.get("reason", "no plan was found"),
                 result.status,
             )
-        picks = result
+        picks, status = result, result.status
     if picks is None:
         return Seating(Seat.of(scope, block, search, {}), None)
     plan, strays = outside.match(outside.read(frame_or_file(picks), shop.options).renamed(shop.headers), scope)
-    return _in_plan(
-        scope, block, plan, [stray for stray in strays if model.shares_limits or _is(stray, scope, block)], search
-    )
+    strays = [stray for stray in strays if model.shares_limits or _is(stray, scope, block)]
+    return _in_plan(scope, block, plan, strays, search)._replace(status=status)
 
 
 def frame_or_file(picks: Any) -> Any:

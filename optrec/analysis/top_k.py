@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from optrec.arrays import Ints, descending, run_starts
+from optrec.arrays import Ints, descending, places, run_starts
 from optrec.data.instance import Instance
-from optrec.result.tables import places
 
 
 def highest(instance: Instance, wanted: Ints) -> Ints:

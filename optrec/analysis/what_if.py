@@ -1,6 +1,6 @@
 """What a seat would come to if one thing were different: a pick left out, an item forced in, or a rule lifted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from optrec import decimals
 from optrec.analysis.seat import Attempt, Seat, Use, with_floor
 from optrec.arrays import Bools, Ints
-from optrec.errors import InputError
+from optrec.errors import InputError, listed
 from optrec.formulate.fields import Field, Level
 from optrec.formulate.groups import groups_of
 from optrec.formulate.program import Program
@@ -18,6 +18,7 @@ from optrec.model.model import Model
 from optrec.result.products import named
 
 HELD_FIXED = "Every other user keeps their picks, and this one has what they leave of the shared limits."
+Row = dict[str, Any]
 COST = ["cost", "least", "most", "proven"]
 """A difference between two answers, the range that it is proven to lie in, and whether that range is one number."""
 
@@ -74,26 +75,45 @@ def filter_name(model: Model) -> str:
     return f"where {model.where.text if model.where else 'true'}"
 
 
-def lifted(model: Model) -> Iterator[tuple[str, Model]]:
-    """Each rule's name, and the model without it."""
-    yield from ((name, model.without(name)) for name in model.limits)
-    if model.where is not None:
-        yield filter_name(model), replace(model, where=None)
+def rules(model: Model) -> list[str]:
+    return [*model.limits, *[filter_name(model)] * (model.where is not None)]
+
+
+def without(model: Model, names: Collection[str]) -> Model:
+    """With these of its `rules` lifted."""
+    limits = {name: limit for name, limit in model.limits.items() if name not in names}
+    return replace(model, limits=limits, where=None if filter_name(model) in names else model.where)
+
+
+def each_and_together(model: Model, costs: Callable[[list[list[str]]], list[Row]]) -> list[Row]:
+    """A row for each rule, lifted alone. Rules that back each other up cost nothing so, and get a row together."""
+    alone = [row | {"limit": name} for name, row in zip(rules(model), costs([[x] for x in rules(model)]), strict=True)]
+    free = [row["limit"] for row in alone if row["proven"] and row["cost"] == 0]
+    together = costs([free]) if len(free) > 1 else []
+    return alone + [row | {"limit": f"{listed(free)} together"} for row in together if row.get("cost", 0) > 0]
+
+
+def on_losses(costs: pd.DataFrame, model: Model) -> list[str]:
+    """Why a cost is below 0, if one is."""
+    words = "Lifting a limit also raises best(), and what other limits ask of it. So it can lose, as a cost below 0."
+    return [words] * bool(model.yardsticks() and (costs["cost"] < 0).any())
 
 
 def limits(seat: Seat, quantity: Ints, best: Attempt) -> pd.DataFrame:
     """A row for each rule: how these quantities stand against it, and what the seat would gain without it."""
-    rows = []
-    for name, model in lifted(seat.scope.model):
+
+    def gain(names: list[str]) -> Row:
         try:
-            freed = seat.under(model).best()
+            freed = seat.under(without(seat.scope.model, names)).best()
         except InputError:  # the rule kept out candidates that have no usable numbers
             freed = Attempt.unknown(quantity)
-        gain = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
-        row = {"limit": name, "shared": name in seat.room} | gain
-        if name in seat.program.limits and seat.program.limits[name].groups:
+        row = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
+        name = names[0]
+        if len(names) == 1 and name in seat.program.limits and seat.program.limits[name].groups:
             row |= _tightest(seat, name, seat.use(name, quantity), seat.use(name, freed.quantity * freed.answered))
-        rows.append(row)
+        return row | {"shared": len(names) == 1 and name in seat.room}
+
+    rows = each_and_together(seat.scope.model, lambda lifts: list(map(gain, lifts)))
     return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])
 
 

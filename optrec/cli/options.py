@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ArgumentGroup
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,8 @@ from optrec.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from optrec import Instance, Model, Receipts
+    from optrec.data.options import ReadOptions
+    from optrec.data.table import Table
 
 
 def add_problem(parser: ArgumentParser) -> None:
@@ -69,13 +72,21 @@ def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
     tables.add_argument("--items", metavar="FILE", help="the list of products, with any prices and costs")
     tables.add_argument("--users", metavar="FILE", help="the list of customers, with any budgets")
     add_reading(tables)
-    tables.add_argument("--dates", choices=("day-first", "month-first"), help="where 1/2/2026 is unclear")
+    tables.add_argument("--dates", choices=("day-first", "month-first", "year-first"), help="where 1/2/26 is unclear")
     return tables
 
 
-def receipts(options: Namespace, paths: list[str]) -> "Receipts":
+def read_options(options: Namespace) -> "ReadOptions":
+    from optrec.data.options import ReadOptions
+    from optrec.data.table import column_names
+
+    return ReadOptions(options.decimal, options.separator, options.encoding, column_names(dict(options.column)))
+
+
+def receipts(options: Namespace, beside: Sequence["Table"]) -> "Receipts":
+    """`--column` may also name the headers of the tables `beside` them."""
     lists = {"items": options.items, "users": options.users}
-    return optrec.Receipts.read(paths, **lists, **reading(options), dates=options.dates)
+    return optrec.Receipts.read(options.receipts, **lists, **reading(options), dates=options.dates, beside=beside)
 
 
 def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:

@@ -123,19 +123,18 @@ def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
     columns = {key: [table.columns[key] for table in outside.values()] for key in ("user", "item")}
     if stage.instance is None:
         audience: pa.Array = ids.encode(union([ids.encode(columns["user"][0])[1], *columns["user"][1:]]))[1]
-        homes = {"user": later.users.ids, "item": later.items.ids}
     else:
         audience = stage.instance.tables["users"].columns["user"]
-        homes = {"user": audience, "item": stage.catalogue.ids}
         if (ids.find(later.items.ids, stage.catalogue.ids) < 0).all():
             raise mismatch("item", "the held-out receipts", later.items.ids, "the instance", stage.catalogue.ids)
     for table in outside.values():
         if not len(table):
             raise InputError(f"{table.source}: there are no rows. Add some picks below the header.")
-        for key, home in homes.items():
+        for key, home in stage.homes.items():
             if (ids.find(table.columns[key], home) < 0).all():
                 raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
-    return Ground.of(later, stage.known, audience, stage.catalogue.including([later.items.ids, *columns["item"]]))
+    catalogue = stage.catalogue.including([later.items.ids, *columns["item"]])
+    return Ground.of(later, stage.known, audience, catalogue, stage.settings.variants)
 
 
 def _solved(
@@ -162,7 +161,19 @@ def _known(stage: Stage, slates: Mapping[str, Slates]) -> set[str]:
         if any(not np.isnan(getattr(some, name)).all() for some in slates.values())
     }
     scores = np.zeros(1) if stage.instance is None else stage.instance.tables["scores"].numbers("score")
-    return known | ({"chance"} if "score" in known and 0 <= scores.min() <= scores.max() <= 1 else set())
+    chances = 0 <= scores.min() <= scores.max() <= 1 and (stage.scorer is None or stage.scorer.calibrated)
+    return known | ({"chance"} if "score" in known and chances else set())
+
+
+def _strangers(picks: Table, key: str, home: pa.Array) -> str:
+    """Says how many picks have an id that the shop does not know, and whether a spreadsheet may have changed one."""
+    unknown = picks.columns[key].filter(ids.find(picks.columns[key], home) < 0)
+    if not len(unknown):
+        return ""
+    like = ids.lookalike(unknown[:1], home)
+    effect = "Those are left out" if key == "user" else "Those are misses, unless they were bought"
+    example = f"such as {unknown[0].as_py()!r}" + f", which is not {like!r}" * (like is not None)
+    return f"the shop's records lack the {key} of {counted(len(unknown), 'pick')}, {example}. {effect}."
 
 
 def _notes(
@@ -179,6 +190,8 @@ def _notes(
         for key in sorted(known - {"chance"}):
             if blank := int(np.isnan(getattr(some, key)).sum()):
                 notes.append(f"{name}: no {key} is known for {counted(blank, 'pick')}. In sums it counts as 0.")
-    if outside or not stage.is_scored_here:
+    for name, table in outside.items():
+        notes += [f"{name}: {note}" for key, home in stage.homes.items() if (note := _strangers(table, key, home))]
+    if outside or stage.scorer is None:
         notes.append("Picks or scores made elsewhere are trusted not to have seen the held-out receipts.")
     return notes

@@ -10,8 +10,8 @@ import pyarrow as pa
 from optrec.arrays import Bools, Floats, Ints, run_starts
 from optrec.data import ids
 from optrec.errors import InputError
-from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
+from optrec.receipts.register import Register
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,29 +40,35 @@ class Ground:
     item: Ints
     basket: Ints
     paid: Floats
+    product: Ints
+    """For each item in the catalogue, the first of the variants that count as one with it."""
 
     @classmethod
-    def of(cls, later: Receipts, known: Lines | None, audience: pa.Array, catalogue: Catalogue) -> "Ground":
-        """`audience` could have been shown a slate. Pairs among the `known` purchases do not count again."""
-        sales, width = later.sales, len(later.items)
-        user = ids.find(later.users.ids, audience)[sales.user]
+    def of(
+        cls, later: Receipts, known: Receipts | None, audience: pa.Array, catalogue: Catalogue, variants: str | None
+    ) -> "Ground":
+        """`audience` could have been shown a slate. What a user bought in the `known` receipts does not count again."""
+        sales, product = later.sales, _products(later.items, catalogue, variants)
+        user, item = ids.find(later.users.ids, audience)[sales.user], ids.find(later.items.ids, catalogue.ids)
         if len(user) and (user < 0).all():
             raise mismatch("user", "the held-out receipts", later.users.ids, "the slates", audience)
         counts = user >= 0
         if known is not None:
-            now, before = (lines.user.astype(np.int64) * width + lines.item for lines in (sales, known))
+            now, before = (
+                part.sales.user.astype(np.int64) * len(product)
+                + product[ids.find(part.items.ids, catalogue.ids)][part.sales.item]
+                for part in (later, known)
+            )
             counts &= ~np.isin(now, before)
         if not counts.any():
             advice = "Hold out more, or count repeat purchases with --repeats." if known else "Hold out more."
             raise InputError(f"The held-out receipts have no purchase to judge the slates by. {advice}")
         sales, (judged, user) = sales.take(counts), np.unique(user[counts], return_inverse=True)
-        item = ids.find(later.items.ids, catalogue.ids)[sales.item]
-        paid = catalogue.price[item] * sales.quantity
-        paid = paid if sales.amount is None else np.where(np.isnan(sales.amount), paid, sales.amount)
-        return cls(audience.take(judged), catalogue, user, item, sales.baskets(), paid)
+        paid = sales.spent(catalogue.price[item[sales.item]])
+        return cls(audience.take(judged), catalogue, user, item[sales.item], sales.baskets(), paid, product)
 
     def pairs(self, user: Ints, item: Ints) -> Ints:
-        return user * len(self.catalogue.ids) + item
+        return user * len(self.catalogue.ids) + self.product[item]
 
     @cached_property
     def bought(self) -> Ints:
@@ -74,6 +80,15 @@ class Ground:
         """Sums, in which an unknown amount counts as nothing; or else counts."""
         weights = None if amounts is None else np.nan_to_num(amounts)
         return np.bincount(user, weights, len(self.users)).astype(np.float64)
+
+
+def _products(items: Register, catalogue: Catalogue, variants: str | None) -> Ints:
+    every = np.arange(len(catalogue.ids))
+    if variants is None:
+        return every
+    family = np.append(items.labels(variants).codes, -1)[ids.find(catalogue.ids, items.ids)]
+    _, first, place = np.unique(family, return_index=True, return_inverse=True)
+    return np.where(family < 0, every, first[place])
 
 
 def union(columns: Sequence[pa.Array]) -> pa.Array:

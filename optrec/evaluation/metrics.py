@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints, descending
+from optrec.arrays import Floats, Ints, descending, places
 from optrec.evaluation.ground import Ground
 from optrec.evaluation.slates import Slates
-from optrec.result.tables import places
 
 Sums = Mapping[str, Floats]
 
@@ -16,7 +15,7 @@ Sums = Mapping[str, Floats]
 class Metric(NamedTuple):
     formula: Callable[[Sums], Floats]
     needs: tuple[str, ...] = ()
-    """Of price, profit, score and chance (scores within 0 to 1). Without them it is left out."""
+    """Of price, profit, score and chance (scores that are probabilities). Without them it is left out."""
 
 
 def _ratio(above: str, below: str = "users") -> Callable[[Sums], Floats]:
@@ -51,7 +50,7 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> di
 
     shown, hit = ground.by_user(slates.user), slates.bought.astype(np.float64)
     hits, wanted = total(hit), ground.by_user(ground.bought // len(ground.catalogue.ids))
-    gain = hit * _discount(slates.rank)
+    gain, price = hit * _discount(slates.rank), ground.catalogue.price[ground.product[slates.item]]
     lines = np.isin(ground.pairs(ground.user, ground.item), ground.pairs(slates.user, slates.item)[slates.bought])
     first_of_basket = np.unique(ground.basket[lines], return_index=True)[1]
     return {
@@ -63,7 +62,7 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> di
         "recall": hits / wanted,
         "f1": 2 * hits / (shown + wanted),
         "ndcg": total(gain) / ideals[0],
-        "price_ndcg": total(gain * ground.catalogue.price[slates.item]) / np.where(ideals[1] > 0, ideals[1], np.inf),
+        "price_ndcg": total(gain * price) / np.where(ideals[1] > 0, ideals[1], np.inf),
         "score": total(slates.score),
         "expected_profit": total(slates.score * slates.profit),
         "realised_profit": total(hit * slates.profit),

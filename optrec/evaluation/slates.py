@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.arrays import Bools, Floats, Ints, descending, rising, run_starts
+from optrec.arrays import Bools, Floats, Ints, descending, places, rising, run_starts
 from optrec.audit import outside
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
@@ -18,8 +18,8 @@ from optrec.formulate.evaluate import figure
 from optrec.formulate.fields import Sample
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
+from optrec.receipts.headers import recognised
 from optrec.result.result import Result
-from optrec.result.tables import places
 
 ANY_MODEL = Model.define(maximize=1)
 """For reading columns, which needs a scope and so a model."""
@@ -67,7 +67,7 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
         picks = picks.picks[[key for key in ("user", "item", "option", "rank") if key in picks.picks]]
     is_file = isinstance(picks, (str, os.PathLike))
     table = outside.read(picks, options, name)
-    table = table.renamed({key: header for key, header in options.headers.items() if key not in table})
+    table = recognised(table, "picks", {key: header for key, header in options.headers.items() if key not in table})
     table.require("user", "item")
     for key in ("user", "item"):
         if len(blank := np.flatnonzero(ids.is_blank(table.columns[key]))):

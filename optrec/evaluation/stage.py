@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.data.table import Table
@@ -14,9 +16,9 @@ from optrec.evaluation.slates import ANY_MODEL, catalogue_of
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
 from optrec.pipeline import bind
-from optrec.receipts.lines import Lines
 from optrec.receipts.receipts import Receipts
 from optrec.scoring.scorer import Scorer
+from optrec.scoring.settings import Settings
 from optrec.scoring.shop import Shop, score
 
 HELD_OUT = 0.2
@@ -27,9 +29,10 @@ class Stage:
     earlier: Receipts | None
     later: Receipts
     instance: Instance | None
-    is_scored_here: bool
-    repeats: bool
-    """Whether buying an item again counts. If the slates may not offer it, it should not."""
+    scorer: Scorer | None
+    """If the instance was scored here."""
+    settings: Settings
+    """Its `repeats` and `variants` also say what counts as a purchase: one that no slate may offer should not."""
     catalogue: Catalogue
     accounts: tuple[str, Model] | None = None
     """The model, and its name, whose definitions of price and profit measure every policy."""
@@ -52,18 +55,19 @@ class Stage:
         if to_score or split is not None:
             earlier, later = receipts.split(HELD_OUT if split is None else split)
         if earlier is not None and to_score:
-            shop, repeats = _scored(earlier, scoring, threads)
-            return cls(earlier, later, shop, True, repeats, catalogue_of(shop))
-        for name in scoring.keys() - {"repeats", "margin" if instance is None else ""}:
+            shop, scorer = _scored(earlier, scoring, threads)
+            return cls(earlier, later, shop, scorer, scorer.settings, catalogue_of(shop))
+        settings = Settings.of({name: scoring.get(name) for name in ("repeats", "variants")})
+        for name in scoring.keys() - {"repeats", "variants", "margin" if instance is None else ""}:
             raise InputError(f"{name} is for scoring the receipts, and here they only judge. Leave it out.")
         if instance is None:  # the prices only measure the picks, which are already made
             found = Shop.of(later, scoring.get("margin")).money
             catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), found.price, found.profit)
-            return cls(None, later, None, False, True, catalogue)
+            return cls(None, later, None, None, settings, catalogue)
         shop = bind(instance, ANY_MODEL)[0].in_memory()
         if "scores" not in shop.tables:
             raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
-        return cls(earlier, later, shop, False, bool(scoring.get("repeats")), catalogue_of(shop))
+        return cls(earlier, later, shop, None, settings, catalogue_of(shop))
 
     def priced_by(self, model: Model, name: str) -> "Stage":
         assert self.instance is not None
@@ -76,13 +80,19 @@ class Stage:
         return None if self.instance is None else Scope(self.instance, model)
 
     @property
-    def known(self) -> Lines | None:
-        """The purchases that do not count again."""
-        return None if self.earlier is None or self.repeats else self.earlier.sales
+    def known(self) -> Receipts | None:
+        """Those whose purchases do not count again."""
+        return None if self.settings.repeats else self.earlier
 
     @property
     def users(self) -> Table | None:
         return self.later.users.given if self.instance is None else self.instance.tables["users"]
+
+    @property
+    def homes(self) -> dict[str, pa.Array]:
+        """The ids that picks should have."""
+        users = self.later.users.ids if self.instance is None else self.instance.tables["users"].columns["user"]
+        return {"user": users, "item": self.catalogue.ids}
 
     @property
     def periods(self) -> dict[str, list[str]]:
@@ -102,10 +112,13 @@ class Stage:
         return (*self.later.files, *(self.instance.files if self.instance else ()))
 
 
-def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, bool]:
-    """The instance, and whether it offers what has been bought before."""
-    if not isinstance(scorer := scoring.get("method"), Scorer):
-        return score(earlier, threads=threads, **scoring), bool(scoring.get("repeats"))
+def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, Scorer]:
+    keywords = dict(scoring)
+    if not isinstance(scorer := keywords.pop("method", None), Scorer):
+        settings = {
+            name: keywords.pop(name) for name in scoring.keys() - {"method", "top", "margin", "out", "out_format"}
+        }
+        scorer = Scorer(scorer, threads=threads, **settings)
     if scorer.is_fitted:
         raise InputError("A fitted Scorer may have seen the held-out receipts. Give one that is not yet fitted.")
-    return score(earlier, **scoring), scorer.settings.repeats
+    return score(earlier, scorer, **keywords), scorer

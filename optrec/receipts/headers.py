@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from optrec.data.table import Table
 from optrec.errors import InputError, listed
+from optrec.receipts.times import TIME_OF_DAY, is_clock
 
 _ID = "(id|key|no|nr|number|code)"
 _UNIT = "(usd|eur|gbp)?"
+_COUNT = "(qty|quantity|units)"
 _OCCASION = "(order|invoice|transaction|purchase|sale|event)?"
 # Each name has patterns in order of preference, for a header without its spaces and punctuation.
 _USUAL = {
@@ -18,7 +20,7 @@ _USUAL = {
     "item": (f"(item|product|article|movie|sku|stock){_ID}|(lineitem)?sku", "product|article"),
     "basket": (f"(basket|order|invoice|receipt|transaction){_ID}", "order|invoice|receipt"),
     "time": (f"{_OCCASION}(timestamp|datetime|date)|createdat", f"{_OCCASION}time"),
-    "quantity": ("qty|units|(order|unit|item|lineitem)s?quantity",),
+    "quantity": (f"((order|unit|item|lineitem|sale|net|total)s?)?{_COUNT}(sold|ordered|bought|purchased)?",),
     "amount": (f"(sales|salesvalue|salesamount|lineamount|linetotal|revenue){_UNIT}",),
     "price": (f"(unit|item|lineitem|list|retail)?price{_UNIT}",),
     "cost": (f"(unit|item)cost{_UNIT}",),
@@ -31,6 +33,7 @@ _ROLES = {
     "items": ("item", "name", "category", "price", "cost"),
     "users": ("user",),
     "scores": ("user", "item"),
+    "picks": ("user", "item"),
 }
 _SAMPLE_ROWS = 20_000
 
@@ -42,6 +45,7 @@ def recognised(table: Table, role: str, headers: Mapping[str, str]) -> Table:
     """
     given = {name: header for name, header in headers.items() if "." not in name}
     given |= {name.partition(".")[2]: header for name, header in headers.items() if name.startswith(f"{role}.")}
+    table = _with_time_of_day(table, given.get("time")) if role == "receipts" else table
     table = _set_aside(table.renamed(given), [name for name, header in given.items() if not header])
     chosen = [name for name, header in given.items() if name in table or not header]
     found: dict[str, str] = {}
@@ -53,6 +57,8 @@ def recognised(table: Table, role: str, headers: Mapping[str, str]) -> Table:
             header := _usual(table, name, others) or "id" * (f"{name}s" == role and "id" in table)
         ):
             found[name] = header
+    if role == "receipts" and "quantity" not in (*chosen, *found):
+        table = _without_quantity(table, "price" in (*chosen, *found))
     choices = ", ".join(f"{name}={header}" for name, header in found.items())
     return (
         table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.") if found else table
@@ -81,12 +87,35 @@ def optional(name: str) -> Iterator[None]:
         raise InputError(f"{error} If that column is no {name}, name another, or none: --column {name}=") from None
 
 
+def _with_time_of_day(table: Table, named: str | None) -> Table:
+    """A column of clock times beside a date becomes `time_of_day`."""
+    date, clock = _USUAL["time"]
+    if named or any(re.fullmatch(date, _bare(header)) for header in table.columns):
+        for header in table.columns:
+            if header != named and re.fullmatch(clock, _bare(header)) and is_clock(table.columns[header]):
+                return table.renamed({TIME_OF_DAY: header})
+    return table
+
+
+def _without_quantity(table: Table, priced: bool) -> Table:
+    """To take every line for one unit would make purchases of returns, so a column that may count them is no guess."""
+    if "quantity" in table:
+        return table
+    for header in (header for header in table.columns if re.search(f"{_COUNT}(_|$)", header)):
+        raise InputError(
+            f"{table.source}: {header} may be the quantity. If it is, give --column quantity={header}. "
+            "If each line is one unit, give --column quantity="
+        )
+    priced = priced or "price" in table
+    return table.noting("The receipts have no quantity, so each line is one unit.") if priced else table
+
+
 def _set_aside(table: Table, names: Iterable[str]) -> Table:
     return table.renamed({f"{name}_as_given": name for name in names})
 
 
 def _misleads(table: Table, name: str, item: str, others: Sequence[str]) -> bool:
-    """A `time` beside a date is the time of day. A `name` that does not go with the item is someone else's."""
+    """A `time` beside a date is no date itself. A `name` that does not go with the item is someone else's."""
     if name == "time":
         return any(re.fullmatch(_USUAL["time"][0], _bare(header)) for header in others)
     if name != "name" or item not in table or any(pa.types.is_nested(table.columns[x].type) for x in (name, item)):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints, run_starts, sums
+from optrec.arrays import Bools, Floats, Ints, run_starts
 
 
 class Event(IntEnum):
@@ -77,15 +77,18 @@ class Lines:
         return replace(self, **scaled).take((share > 0) & ~returned)
 
     def _units(self, rows: Ints, pair: Ints) -> Floats:
-        """A refund stands for as many units as it would buy, so that a discount does not undo a whole purchase."""
+        """A refund stands for as many units as it would buy at the last price, so a discount undoes no whole one."""
         units = self.quantity[rows]
         if self.amount is None or not np.isnan(units).any():
             return units
         paid = (self.event[rows] == Event.PURCHASE) & (self.amount[rows] > 0)
-        bought, spent = (sums(pair[paid], x[paid], pair.max() + 1)[pair] for x in (units, self.amount[rows]))
-        return np.where(
-            np.isnan(units), np.where(spent > 0, -self.amount[rows] * bought / (spent + (spent == 0)), 1), units
-        )
+        price = pd.Series(self.amount[rows] / units).where(paid).groupby(pair).ffill().to_numpy()
+        return np.where(np.isnan(units), np.nan_to_num(abs(self.amount[rows]) / price, nan=1), units)
+
+    def spent(self, price: Floats) -> Floats:
+        """Each line's amount or, where it has none, its units at these prices, of which each line has one."""
+        listed = price * self.quantity
+        return listed if self.amount is None else np.where(np.isnan(self.amount), listed, self.amount)
 
     def baskets(self) -> Ints:
         """A number for each line's basket: by its id, else by its day, else one for all of a customer's lines."""

@@ -11,6 +11,8 @@ from optrec.errors import counted
 from optrec.receipts.lines import Event
 from optrec.receipts.receipts import Receipts
 
+_SMALL_PRICE, _MANY_UNITS = 0.1, 20
+"""An item is sold by measure if a unit costs under a cent, or under this price with so many on a usual line."""
 _LATEST_SALES = 25
 """A price is the median over so many: enough to see past a promotion, and few enough to follow a rise."""
 
@@ -27,8 +29,12 @@ class Money(NamedTuple):
 def estimate(receipts: Receipts, margin: float | None) -> Money:
     """`margin` is the share of the price that is profit, where nothing else says."""
     price, cost, profit = (receipts.items.numbers(name) for name in ("price", "cost", "profit"))
-    paid, rate = _from_sales(receipts)
+    paid, rate, units = _from_sales(receipts)
     listed, notes = receipts.items.listed, list[str]()
+    units[price >= _SMALL_PRICE] = 1  # the list prices a pack or a kilogram, and that stands
+    if (by_measure := units != 1).any():
+        price, cost, profit = (np.where(by_measure, _cents(units * money), money) for money in (price, cost, profit))
+        notes.append(f"{counted(int(by_measure.sum()), 'item')} sold by measure, and so priced by the usual line.")
 
     def fill(known: Floats, guess: Floats, note: str = "") -> Floats:
         filled = np.isnan(known) & ~np.isnan(guess)
@@ -37,21 +43,21 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
         return np.where(filled, guess, known)
 
     price = fill(price, decimals.add(cost, profit))
-    price = fill(price, _cents(paid), "The price of {} is the median paid in the latest sales.")
+    price = fill(price, _cents(units * paid), "The price of {} is the median paid in the latest sales.")
     profit = fill(profit, decimals.add(price, -cost))
     profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
     if margin is not None:
         profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
-    return Money(price, profit, _budgets(receipts, price, notes), notes)
+    return Money(price, profit, _budgets(receipts, price / units, notes), notes)
 
 
-def _from_sales(receipts: Receipts) -> tuple[Floats, Floats]:
-    """Each item's usual price for a unit, and the share of it that was profit."""
-    lines, items = receipts.net, len(receipts.items)
+def _from_sales(receipts: Receipts) -> tuple[Floats, Floats, Floats]:
+    """Each item's usual price for a unit, the share of it that was profit, and how many units make one to offer."""
+    lines, items, listed = receipts.net, len(receipts.items), receipts.items.numbers("price")
     unknown = np.full(items, np.nan)
-    if lines.amount is None and lines.profit is None and lines.cost is None:
-        return unknown, unknown
-    amount = receipts.items.numbers("price")[lines.item] * lines.quantity if lines.amount is None else lines.amount
+    if lines.amount is None and lines.profit is None and lines.cost is None and not (listed < _SMALL_PRICE).any():
+        return unknown, unknown, np.ones(items)
+    amount = listed[lines.item] * lines.quantity if lines.amount is None else lines.amount
     earned = lines.profit if lines.profit is not None or lines.cost is None else amount - lines.cost
     sold = (lines.event == Event.PURCHASE) & (amount > 0)
     never_sold = np.bincount(lines.item[sold], minlength=items) == 0  # a view of these may still show the price
@@ -59,14 +65,14 @@ def _from_sales(receipts: Receipts) -> tuple[Floats, Floats]:
     if lines.time is not None:
         rows = rows[_among_latest(lines.item[rows], lines.time[rows], items)]
     price = _medians(amount[rows] / lines.quantity[rows], lines.item[rows], items)
-    if (by_measure := price < 0.01).any():  # nobody wants one gram, or one millilitre of fuel
-        rows_by_measure = rows[by_measure[lines.item[rows]]]
-        price[by_measure] = _medians(amount[rows_by_measure], lines.item[rows_by_measure], items)[by_measure]
+    small = rows[(price < _SMALL_PRICE)[lines.item[rows]]]
+    units = _medians(lines.quantity[small], lines.item[small], items)
+    units[~((price < 0.01) | (units >= _MANY_UNITS))] = 1  # nobody wants one gram, or one millilitre of fuel
     if earned is None:
-        return price, unknown
+        return price, unknown, units
     rows = rows[~np.isnan(earned[rows])]
     profit, sales = (np.bincount(lines.item[rows], money[rows], items) for money in (earned, amount))
-    return price, profit / np.where(sales > 0, sales, np.nan)
+    return price, profit / np.where(sales > 0, sales, np.nan), units
 
 
 def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
@@ -80,10 +86,8 @@ def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
 
 def _budgets(receipts: Receipts, price: Floats, notes: list[str]) -> Floats:
     sales, given = receipts.sales, receipts.users.numbers("budget")
-    spent = price[sales.item] * sales.quantity
-    spent = spent if sales.amount is None else np.where(np.isnan(sales.amount), spent, sales.amount)
     basket = sales.baskets()
-    totals, owner = sums(basket, np.nan_to_num(spent)), sales.owners(basket)
+    totals, owner = sums(basket, np.nan_to_num(sales.spent(price[sales.item]))), sales.owners(basket)
     usual = _cents(_medians(totals[totals > 0], owner[totals > 0], len(given)))
     budget = np.where(np.isnan(given), usual, given)
     if estimated := int((np.isnan(given) & ~np.isnan(usual)).sum()):

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from optrec.arrays import Floats
+from optrec.arrays import Floats, Ints
 from optrec.data import ids
 from optrec.data.table import Labels, Table
 from optrec.errors import InputError
@@ -22,6 +24,7 @@ _EVENTS = {
     Event.VIEW: "(page|product|item|detail)?view(ed|item)?|click(ed)?|detail|selectitem",
     Event.OTHER: "remove(d)?(fromcart)?|impression|search",
 }
+_NOBODY = r"(?i)^\s*(n/?a|#n/a|null|\\n|none|nan|<na>|guest|anonymous|unknown)\s*$"
 MEASURES = ("quantity", "amount", "price", "cost", "profit", "rating", "engagement")
 
 
@@ -41,6 +44,36 @@ def refuse_unlike(tables: Sequence[Table]) -> None:
                         f"{table.source} has no {name} column, but {tables[having.index(True)].source} has. "
                         "Give files with the same columns, and name a product list with --items."
                     )
+
+
+def without_nobody(table: Table, listed: Sequence[Table]) -> Table:
+    """With a blank for each word that an export writes for no customer, unless the shop lists one so called."""
+    column = table.columns["user"]
+    if not pa.types.is_large_string(column.type):
+        return table
+    words = (distinct := column.unique()).filter(pc.match_substring_regex(distinct, _NOBODY))
+    for users in (users for users in listed if "user" in users):
+        words = words.filter(ids.find(words, users.columns["user"]) < 0)
+    if not len(words):
+        return table
+    blanked = pc.if_else(pc.is_in(column, words), pa.scalar(None, column.type), column)
+    return table.with_columns({"user": blanked}).noting(
+        f"The user {words[0].as_py()!r} is taken for no customer. If it is one, put it in the list of users."
+    )
+
+
+def visits(basket: Ints | None, time: Floats, date: Floats) -> Ints | None:
+    """Each line's basket. Tills use their numbers again, so those of different days differ.
+
+    Without baskets it is None, unless a zone puts some line on another day than its time does.
+    """
+    if basket is None:
+        return None if (np.floor(time) == date).all() else pd.factorize(date)[0]
+    day_of = np.zeros(basket.max() + 2)
+    day_of[basket] = date
+    if (day_of[basket] == date).all() and basket.min() >= 0:
+        return basket
+    return np.asarray(pd.factorize((date - date.min()).astype(np.int64) * len(day_of) + basket + 1)[0])
 
 
 def joined_labels(tables: Sequence[Table], name: str) -> Labels:
@@ -65,7 +98,9 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
         if any(name in table for table in tables)
     }
     event = np.concatenate([_events(table) for table in tables])
-    quantity = np.nan_to_num(found.pop("quantity", np.ones(len(event))), nan=1)
+    quantity = found.pop("quantity") if "quantity" in found else np.full(len(event), np.nan)
+    in_money = (event == Event.RETURN) & np.isnan(quantity) & (abs(found["amount"]) > 0 if "amount" in found else False)
+    quantity[np.isnan(quantity) | ((quantity == 0) & (event > Event.RETURN))] = 1
     price, cost = found.pop("price", None), found.pop("cost", None)
     if price is not None:
         found["amount"] = _filled(found.get("amount"), price * quantity)
@@ -74,7 +109,7 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     elif cost is not None:
         found["cost"] = abs(cost * quantity)
     if "amount" in found:
-        refund = (event == Event.PURCHASE) & (found["amount"] < 0) & (quantity > 0)
+        refund = in_money | ((event == Event.PURCHASE) & (found["amount"] < 0) & (quantity > 0))
         event[refund], quantity[refund] = Event.RETURN, np.nan
     event[(event == Event.PURCHASE) & (quantity < 0)] = Event.RETURN
     event[(event <= Event.RETURN) & (quantity == 0)] = Event.OTHER

@@ -1,7 +1,8 @@
 """Receipts: who bought or viewed what, with the lists of products and customers."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -31,7 +32,8 @@ class Receipts:
     `rating`, `engagement` and `event`. `amount` and `profit` are for the line; `price` and `cost` are for a unit.
 
     `lines` is a DataFrame or a list of them; `items` and `users` are the shop's lists. `columns` maps names to
-    headers. `dates` is "day-first" or "month-first", for dates such as 1/2/2026.
+    headers. `dates` is "day-first", "month-first" or "year-first", for dates such as 1/2/26. `beside` are other
+    tables, whose headers `columns` may name too.
     """
 
     def __init__(
@@ -43,19 +45,21 @@ class Receipts:
         columns: Mapping[str, str] | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        beside: Sequence[Table] = (),
     ) -> None:
         frames = {
             "receipts": lines if isinstance(lines, (list, tuple)) else [lines],
             "items": [items],
             "users": [users],
         }
-        tables, aliases = _tables(frames, column_names(columns), decimal)
+        tables, aliases = _tables(frames, column_names(columns), decimal, beside)
         parts = [table for table in tables["receipts"] if len(table)]
         if not parts:
             raise InputError("The receipts have no rows. Add some below the header.")
         for table in parts:
             table.require("user", "item")
         parsing.refuse_unlike(parts)
+        tables["receipts"] = parts = [parsing.without_nobody(table, tables["users"]) for table in parts]
         self.files: tuple[Path, ...] = ()
         self.notes = list(dict.fromkeys(note for group in tables.values() for table in group for note in table.notes))
         """How the input was read, and what was left out."""
@@ -64,13 +68,18 @@ class Receipts:
         self.items, found["item"] = _registered("item", parts, tables["items"])
         if not ((found["user"] >= 0) & (found["item"] >= 0)).any():
             raise InputError(f"{parts[0].source}: no line has both a user and an item. Check those columns.")
-        if any("basket" in table for table in parts):
-            found["basket"] = parsing.joined_labels(parts, "basket").codes.astype(np.int32)
-        self.dated = False
+        if ((found["event"] == Event.OTHER) | (found["item"] < 0)).all():
+            raise InputError(f"{parts[0].source}: every line has no units, or an event that shows no interest.")
+        basket = parsing.joined_labels(parts, "basket").codes if any("basket" in table for table in parts) else None
+        self.dated, self._date_order = False, dates
         """Whether times are days since 1970, and not numbers of the shop's own."""
         if "time" in parts[0]:
             with optional("time"):
-                found["time"], self.dated = times.read_times(parts, dates)
+                found["time"], date, self._date_order = times.read_times(parts, dates)
+            if date is not None:
+                self.dated, basket = True, parsing.visits(basket, found["time"], date)
+        if basket is not None:
+            found["basket"] = basket.astype(np.int32)
         self._count(found)
         order = _in_order(found)
         self.lines = Lines(**{name: found.pop(name)[order] for name in list(found)})
@@ -93,13 +102,15 @@ class Receipts:
         separator: str | None = None,
         encoding: str | None = None,
         dates: str | None = None,
+        beside: Sequence[Table] = (),
     ) -> "Receipts":
         """Reads files, patterns such as `sales-*.csv`, or folders of files, in the forms that `optrec.read` takes."""
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
         lists = {role: Path(file) for role, file in (("items", items), ("users", users)) if file is not None}
         files = _files([paths] if isinstance(paths, (str, os.PathLike)) else paths, lists.values())
         given: dict[str, Any] = {role: read_table(file, options, role) for role, file in lists.items()}
-        receipts = cls([read_table(file, options, "receipts") for file in files], **given, columns=columns, dates=dates)
+        given |= {"columns": columns, "dates": dates, "beside": beside}
+        receipts = cls([read_table(file, options, "receipts") for file in files], **given)
         receipts.files = tuple(file.absolute() for file in (*files, *lists.values()))
         pa.default_memory_pool().release_unused()
         return receipts
@@ -136,13 +147,13 @@ class Receipts:
     def split(self, at: Any) -> tuple["Receipts", "Receipts"]:
         """The lines before a time, and the rest. A share below 1, such as 0.2, holds out the latest purchases.
 
-        Each part nets only its own returns, so the earlier one knows nothing of the later.
+        Each part nets only its own returns, and the earlier one knows no product that only the later shows.
         """
         earlier = self.before(at)
         if earlier.all() or not earlier.any():
             first, last = self.period
             raise InputError(f"The receipts run from {first} to {last}, so a split at {at} leaves one part empty.")
-        return self.only(earlier), self.only(~earlier)
+        return self.only(earlier)._without_unseen_items(), self.only(~earlier)
 
     def before(self, at: Any) -> Bools:
         """Which lines `split` puts in the earlier part."""
@@ -151,7 +162,7 @@ class Receipts:
         if isinstance(at, float) and 0 < at < 1:
             bought = self.lines.time[self.lines.event == Event.PURCHASE]
             return self.lines.time < np.quantile(bought if len(bought) else self.lines.time, 1 - at, method="higher")
-        return self.lines.time < times.moment(at, dated=self.dated)
+        return self.lines.time < times.moment(at, self._date_order, dated=self.dated)
 
     @property
     def period(self) -> tuple[str, ...]:
@@ -175,6 +186,13 @@ class Receipts:
     def __repr__(self) -> str:
         return f"Receipts({len(self):,} lines, {len(self.users):,} users, {len(self.items):,} items)"
 
+    def _without_unseen_items(self) -> "Receipts":
+        kept = np.bincount(self.lines.item, minlength=len(self.items)) > 0
+        kept[: len(self.items.given or ())] = True
+        self.items = self.items.only(kept)
+        self.lines = replace(self.lines, item=(np.cumsum(kept, dtype=np.int32) - 1)[self.lines.item])
+        return self
+
     def _count(self, found: Mapping[str, Any]) -> None:
         """Notes the lines that are no evidence of taste."""
         counts = {
@@ -187,7 +205,7 @@ class Receipts:
 
 
 def _tables(
-    frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None
+    frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None, beside: Sequence[Table]
 ) -> tuple[dict[str, list[Table]], dict[str, str]]:
     """Under our names, and the name that each header now has."""
     tables = {
@@ -199,7 +217,7 @@ def _tables(
         for role, group in frames.items()
     }
     given = [table for group in tables.values() for table in group]
-    require_headers(given, {name: header for name, header in headers.items() if header})
+    require_headers([*given, *beside], {name: header for name, header in headers.items() if header})
     refuse_unclear(tables, headers)
     named = {role: [recognised(table, role, headers) for table in group] for role, group in tables.items()}
     names = {id(column): name for group in named.values() for table in group for name, column in table.columns.items()}
@@ -219,6 +237,9 @@ def _files(paths: Iterable[PathLike], lists: Iterable[Path]) -> list[Path]:
                 raise InputError(f"{path} holds no {listed(SUFFIXES)} files. Name the receipts.")
         elif not path.exists():
             found = [file for file in map(Path, sorted(glob(str(path)))) if file.resolve() not in others] or found
+        stems = Counter((file.parent, unzipped_name(file).stem) for file in found)
+        if twice := [file.name for file in found if stems[file.parent, unzipped_name(file).stem] > 1]:
+            raise InputError(f"{path} has {listed(twice[:2])}, which may hold the same lines. Name the files to read.")
         files |= {file.resolve(): file for file in found}
     return list(files.values())
 

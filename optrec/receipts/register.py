@@ -1,7 +1,7 @@
 """All the products, or all the customers: those in the shop's list and those seen only on receipts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,11 @@ class Register:
             place[place < 0] = len(listed) + np.arange(len(others))
             listed = ids.joined([listed, others])
         return cls(key, listed, given), place
+
+    def only(self, kept: Bools) -> "Register":
+        """Some of them, which include all that are in the list."""
+        sightings = {name: sighting.only(kept) for name, sighting in self.sightings.items()}
+        return replace(self, ids=self.ids.filter(kept), sightings=sightings)
 
     def __len__(self) -> int:
         return len(self.ids)

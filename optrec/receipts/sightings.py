@@ -22,6 +22,11 @@ class Sighting(NamedTuple):
     first: pa.Array
     first_time: Floats
 
+    def only(self, kept: Bools) -> "Sighting":
+        return Sighting(
+            self.latest.filter(kept), self.latest_time[kept], self.first.filter(kept), self.first_time[kept]
+        )
+
     def until(self, time: float) -> pa.Array:
         """What may be known by then."""
         early = pc.if_else(self.first_time <= time, self.first, pa.scalar(None, self.first.type))

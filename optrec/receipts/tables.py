@@ -38,7 +38,8 @@ def shop_table(
             columns[name] = register.seen[name].filter(kept)
     columns |= {name: pa.array(values[rows]) for name, values in estimates.items() if not np.isnan(values[rows]).any()}
     if "cost" in columns and "price" in columns and "profit" in columns:
-        cost = register.numbers("cost")[rows]
+        as_listed = register.numbers("price")[rows] == estimates["price"][rows]
+        cost = np.where(as_listed, register.numbers("cost")[rows], np.nan)
         implied = decimals.add(estimates["price"][rows], -estimates["profit"][rows])
         columns["cost"] = pa.array(np.where(np.isnan(cost), implied, cost))
     return pa.table(columns)

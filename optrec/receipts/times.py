@@ -14,16 +14,44 @@ from optrec.data import ids
 from optrec.data.table import Table
 from optrec.errors import InputError, suggest
 
-ORDERS = ("day-first", "month-first")
-_SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<year>\d{4}|\d\d)\b,?(?P<rest>.*)$"
+ORDERS = ("day-first", "month-first", "year-first")
+TIME_OF_DAY = "time_of_day"
+_SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<third>\d{4}|\d\d)\b,?(?P<rest>.*)$"
+_CLOCK = (
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
+    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+)
 _HAS_DAY = r"\d{4}\D+\d{1,2}\D+\d|\d{8}|^\d{4}-\d\d$|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d"
 _DAY = 86_400
 
 
 class Times(NamedTuple):
     days: Floats
-    dated: bool
-    """False for plain numbers, whose unit is the shop's own."""
+    date: Floats | None
+    """The day where each line was written, whatever its zone. None for plain numbers, whose unit is the shop's own."""
+    order: str | None = None
+    """Of a date such as 1/2/2026, if that is known."""
+
+
+class _Written(NamedTuple):
+    """A column of text: its dates, of which few differ, and the time of day and the zone's offset, in days."""
+
+    dates: pa.DictionaryArray
+    clock: Floats
+    offset: Floats
+
+    @classmethod
+    def of(cls, column: pa.Array) -> "_Written":
+        spelt = pc.dictionary_encode(column)
+        text, row = ids.text(spelt.dictionary), spelt.indices.to_numpy()
+        parts = pc.extract_regex(text, f"^(?P<date>.*?)(?:,? +|T){_CLOCK}")
+        dates = pc.dictionary_encode(pc.coalesce(pc.struct_field(parts, "date"), text))
+        return cls(dates.take(row), *(days[row] for days in _clock(parts)))
+
+
+def is_clock(column: pa.Array) -> bool:
+    sample = ids.text(column[:99]).drop_null() if not pa.types.is_nested(column.type) else pa.array([""])
+    return bool(pc.any(pc.match_substring_regex(sample, f"^{_CLOCK}")).as_py())
 
 
 def read_times(tables: list[Table], order: str | None) -> Times:
@@ -33,20 +61,23 @@ def read_times(tables: list[Table], order: str | None) -> Times:
     for table in tables:
         if len(blank := np.flatnonzero(ids.is_blank(table.columns["time"]))):
             raise table.fault(blank, "time is empty. Fill it in, or remove the row.")
-    spelt = {table: pc.dictionary_encode(table.columns["time"]) for table in tables if _is_text(table)}
-    order = order or _order(spelt)
-    parts = [_from_text(table, spelt[table], order) if table in spelt else _from_values(table) for table in tables]
-    if len({part.dated for part in parts}) > 1:
-        dated, plain = (tables[[part.dated for part in parts].index(kind)].source for kind in (True, False))
+    texts = {table: table.columns["time"] if _is_text(table) else _unpacked(table, order) for table in tables}
+    written = {table: _Written.of(text) for table, text in texts.items() if text is not None}
+    order = order or _order({table: column.dates for table, column in written.items()})
+    parts = [_from_text(table, written[table], order) if table in written else _from_values(table) for table in tables]
+    dates = [part.date for part in parts if part.date is not None]
+    if 0 < len(dates) < len(parts):
+        dated, plain = (tables[[part.date is None for part in parts].index(kind)].source for kind in (False, True))
         raise InputError(f"time holds dates in {dated} but plain numbers in {plain}. Write both in one way.")
-    return Times(np.concatenate([part.days for part in parts]), parts[0].dated)
+    days = np.concatenate([_with_time_of_day(table, part) for table, part in zip(tables, parts, strict=True)])
+    return Times(days, np.concatenate(dates) if dates else None, order)
 
 
-def moment(when: Any, *, dated: bool) -> float:
+def moment(when: Any, order: str | None, *, dated: bool) -> float:
     """A time that the user names, on the scale of the receipts."""
     table = Table("the time given", {"time": pa.array([str(when)], pa.large_string())}, np.ones(1, dtype=np.int64))
     with suppress(InputError):
-        if (found := read_times([table], None)).dated == dated:
+        if ((found := read_times([table], order)).date is not None) == dated:
             return float(found.days[0])
     form = "a date such as 2026-03-31" if dated else "a number, as in the receipts' time column"
     raise InputError(f"{when!r} is no time in these receipts. Give {form}.")
@@ -64,26 +95,74 @@ def _is_text(table: Table) -> bool:
     return pa.types.is_large_string(column.type) and not pc.all(pc.match_substring_regex(column[:99], numeric)).as_py()
 
 
+def _clock(parts: pa.StructArray) -> tuple[Floats, Floats]:
+    """The time of day and the zone's offset, in days, from the pattern's groups. Both are 0 if it did not match."""
+
+    def group(name: str) -> pa.Array:
+        return pc.struct_field(parts, name).fill_null("")
+
+    hour, minute, second, hours, minutes = (
+        pc.utf8_lpad(group(name), 1, "0").cast("double").to_numpy()
+        for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    morning, evening, west = (
+        pc.starts_with(group(name), mark, ignore_case=True).to_numpy(zero_copy_only=False)
+        for name, mark in (("half", "a"), ("half", "p"), ("sign", "-"))
+    )
+    hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
+    return (3_600 * hour + 60 * minute + second) / _DAY, np.where(west, -1, 1) * (hours + minutes / 60) / 24
+
+
+def _with_time_of_day(table: Table, times: Times) -> Floats:
+    if TIME_OF_DAY not in table or times.date is None or (times.days != times.date).any():
+        return times.days
+    spelt = pc.dictionary_encode(ids.text(table.columns[TIME_OF_DAY]).fill_null(""))
+    clock, offset = _clock(pc.extract_regex(spelt.dictionary, f"^{_CLOCK}"))
+    return _in_milliseconds(times.days + (clock - offset)[spelt.indices.to_numpy()])
+
+
+def _unpacked(table: Table, order: str | None) -> pa.Array | None:
+    """Numbers such as 31032026 as dates with slashes. Six digits may be anything, unless an order is given."""
+    if pa.types.is_temporal(table.columns["time"].type):
+        return None
+    numbers = table.numbers("time")
+    if 1e6 < numbers.min() <= numbers.max() < 32e6 and ((numbers % 1e4 >= 1970) & (numbers % 1e4 < 2100)).all():
+        digits = 8
+    elif order and 1e4 < numbers.min() <= numbers.max() < 1e6 and not _are_spreadsheet_days(numbers):
+        digits = 6
+    else:
+        return None
+    return pc.replace_substring_regex(pc.utf8_lpad(ids.text(pa.array(numbers)), digits, "0"), "^(..)(..)", r"\1/\2/")
+
+
+def _are_spreadsheet_days(numbers: Floats) -> bool:
+    """From 1970 to 2099."""
+    return bool(25_569 <= numbers.min() <= numbers.max() < 73_050)
+
+
+def _dated(days: Floats) -> Times:
+    return Times(days, np.floor(days))
+
+
 def _from_values(table: Table) -> Times:
     column = table.columns["time"]
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return Times(_days(column.to_numpy(zero_copy_only=False)), dated=True)
+        local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
+        days, date = (_days(stamps.to_numpy(zero_copy_only=False)) for stamps in (column, local))
+        return Times(days, np.floor(date))
     numbers = table.numbers("time")
     if len(endless := np.flatnonzero(np.isinf(numbers))):
         raise table.fault(endless, "time is <time>. Write it like 2026-03-31.")
-    least, most = numbers.min(), numbers.max()
     for digits, form in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         if 19 * 10 ** (digits - 2) < np.median(numbers) < 21 * 10 ** (digits - 2):
             distinct, spelling = np.unique(numbers.astype(np.int64), return_inverse=True)
             stamps = pd.to_datetime(distinct.astype(str), format=form, errors="coerce").to_numpy()[spelling]
             if len(wrong := np.flatnonzero(np.isnat(stamps))):
                 raise table.fault(wrong, "time is <time>, which is not a date like the others.")
-            return Times(_days(stamps), dated=True)
-    if most >= 1e8:  # Unix time, in seconds or in any thousandth of them
-        return Times(numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY, dated=True)
-    if 25_569 <= least <= most < 73_050:  # a spreadsheet's day numbers, from 1970 to 2099
-        return Times(numbers - 25_569, dated=True)
-    return Times(numbers, dated=False)
+            return _dated(_days(stamps))
+    if (most := numbers.max()) >= 1e8:  # Unix time, in seconds or in any thousandth of them
+        return _dated(numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY)
+    return _dated(numbers - 25_569) if _are_spreadsheet_days(numbers) else Times(numbers, None)
 
 
 def _short_dates(spellings: pa.Array) -> pd.DataFrame:
@@ -93,24 +172,35 @@ def _short_dates(spellings: pa.Array) -> pd.DataFrame:
     return frame
 
 
-def _order(spelt: dict[Table, pa.DictionaryArray]) -> str:
-    """Whether the day comes first. A number above 12 settles it, and so do dots."""
-    dates = {table: _short_dates(column.dictionary) for table, column in spelt.items()}
-    for part, order in zip(("first", "second"), ORDERS, strict=True):
-        if any((parts[part].astype(float) > 12).any() for parts in dates.values()):
-            return order
+def _order(spelt: dict[Table, pa.DictionaryArray]) -> str | None:
+    """Whether the day or the month comes first. A number above 12 settles it, and so do dots."""
+    if not (dates := {table: _short_dates(column.dictionary) for table, column in spelt.items()}):
+        return None
+    first, second, third = pd.concat(dates.values())[["first", "second", "third"]].astype(float).T.to_numpy()
+    if (second > 12).any() and not (first > 12).any():
+        return "month-first"
+    # Days vary more than years do.
+    year_first = not (second > 12).any() and not (third > 31).any() and len(np.unique(third)) > len(np.unique(first))
+    for table, parts in dates.items() if year_first else ():
+        advice = "which could have the year first. Say which with --dates year-first, day-first or month-first."
+        _refuse(table, spelt[table], parts["first"].notna().to_numpy(), advice)
+    if (first > 12).any():
+        return "day-first"
     for table, parts in dates.items():
         open_ = parts["mark"].isin(["/", "-"]) & (parts["first"].astype(float) != parts["second"].astype(float))
         advice = "which could have the day or the month first. Say which with --dates day-first or --dates month-first."
         _refuse(table, spelt[table], open_.to_numpy(), advice)
-    return "day-first"
+    return None
 
 
-def _from_text(table: Table, column: pa.DictionaryArray, order: str) -> Times:
+def _from_text(table: Table, written: _Written, order: str | None) -> Times:
+    column = written.dates
     text, parts = ids.text(column.dictionary).to_pandas(), _short_dates(column.dictionary)
-    day, month = (parts[name].str.zfill(2) for name in (("first", "second")[:: 1 if order == "day-first" else -1]))
-    year = parts["year"].mask(parts["year"].str.len() == 2, np.where(parts["year"] < "70", "20", "19") + parts["year"])
-    _refuse(table, column, (month.astype(float) > 12).to_numpy(), f"but the dates are {order}. Write all in one way.")
+    places = {"month-first": ("second", "first", "third"), "year-first": ("third", "second", "first")}
+    day, month, year = (parts[name].str.zfill(2) for name in places.get(order or "", ("first", "second", "third")))
+    year = year.mask(year.str.len() == 2, ("19" + year).mask(year < "70", "20" + year))
+    advice = f"but the dates are {order or 'day-first'}. Write all in one way."
+    _refuse(table, column, (month.astype(float) > 12).to_numpy(), advice)
     text = (year + "-" + month + "-" + day + parts["rest"]).fillna(text)
     text = text.str.replace(r"\s*(UTC|GMT)([+-]\d)", r"\2", regex=True)  # pandas would take the sign the other way
     text = text.where(text.str.contains(_HAS_DAY))  # a bare time of day would be taken for today
@@ -120,12 +210,18 @@ def _from_text(table: Table, column: pa.DictionaryArray, order: str) -> Times:
             if (left := stamps.isna() & text.notna()).any():
                 stamps[left] = pd.to_datetime(text[left], format=form, errors="coerce", utc=True).dt.as_unit("us")
     _refuse(table, column, ~(stamps.dt.year >= 1900).to_numpy(), "which is not a date. Write it like 2026-03-31.")
-    return Times(_days(stamps.dt.tz_localize(None).to_numpy())[column.indices.to_numpy()], dated=True)
+    days = _days(stamps.dt.tz_localize(None).to_numpy())[column.indices.to_numpy()]
+    return Times(_in_milliseconds(days + written.clock - written.offset), np.floor(days))
 
 
 def _refuse(table: Table, column: pa.DictionaryArray, spellings: Bools, problem: str) -> None:
     if spellings.any():
         raise table.fault(np.flatnonzero(spellings[column.indices.to_numpy()]), f"time is <time>, {problem}")
+
+
+def _in_milliseconds(days: Floats) -> Floats:
+    """Rounded as `_days` has them, so that one moment is one number however it was written."""
+    return np.rint(days * _DAY * 1000) / 1000 / _DAY
 
 
 def _days(stamps: Any) -> Floats:

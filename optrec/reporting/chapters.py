@@ -9,6 +9,8 @@ from optrec.analysis import conflicts, sheets
 from optrec.analysis.frontier import trades_off
 from optrec.analysis.search import Search
 from optrec.analysis.seating import seating
+from optrec.analysis.trials import totals_of
+from optrec.analysis.what_if import on_losses
 from optrec.data.instance import Instance
 from optrec.errors import counted
 from optrec.model.model import Model
@@ -42,9 +44,10 @@ def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
     return Chapter("frontier", title, sheets.takeaways(frame), chart, [table], notes=notes)
 
 
-def limits(costs: pd.DataFrame, result: Result) -> Chapter:
+def limits(costs: pd.DataFrame, result: Result, model: Model) -> Chapter:
     found = [sheets.limit_costs(costs.drop(columns="binding"))]
     notes = ["Costs are in units of the objective. Each limit is lifted alone, so they do not add up."]
+    notes += on_losses(costs, model)
     if result.objective is not None:
         found += [wording.limits(result.limits), prices := wording.shadow_prices(result.limits)]
         notes.append("A limit binds where there is no room for one more of its lightest picks.")
@@ -64,8 +67,10 @@ def limits(costs: pd.DataFrame, result: Result) -> Chapter:
 
 def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Chapter:
     left = result.outcomes[result.outcomes["reason"] != ""]
+    empty = result.summary["served"] - totals_of(result)["reached"]
+    bare = [f"The best slate of {counted(empty, 'customer')} is empty, which the model allows."] * bool(empty)
     if left.empty:
-        return Chapter("unserved", "Unserved customers", ["Every customer is served."])
+        return Chapter("unserved", "Unserved customers", bare or ["Every customer is served."])
     kinds = left["reason"].str.replace(r"(^|[ (])-?\d[\d,]*(\.\d+)?", r"\1…", regex=True)
     # One customer of each kind comes first, so that a common kind hides no other.
     examples = left.loc[kinds.groupby(kinds).cumcount().sort_values(kind="stable").index[:_UNSERVED].sort_values()]
@@ -82,7 +87,7 @@ def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Ch
     share = percent(len(left) / len(result.outcomes))
     lead = f"There is no slate for {counted(len(left), 'customer')}, which is {share} of all."
     notes = ["The changes are to each customer's own limits, and leave the shared ones aside."] * model.shares_limits
-    return Chapter("unserved", "Unserved customers", [lead], sheets=found, notes=notes)
+    return Chapter("unserved", "Unserved customers", [lead, *bare], sheets=found, notes=notes)
 
 
 def _remedy(shop: Instance, model: Model, user: object, search: Search) -> str:

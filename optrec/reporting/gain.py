@@ -8,6 +8,7 @@ import numpy as np
 from optrec.analysis.bands import Bands
 from optrec.analysis.baselines import Plan
 from optrec.analysis.sheets import difference
+from optrec.analysis.trials import totals_of
 from optrec.arrays import Floats
 from optrec.errors import counted, listed
 from optrec.reporting import charts
@@ -53,7 +54,10 @@ def tiles(result: Result, plans: Sequence[Plan]) -> list[Tile]:
         found.append(
             Tile("Relevance kept", percent(ours.total("score") / fair.total("score")), "of those slates' scores")
         )
-    return [*found, Tile("Served", f"{summary['served']:,}", f"of {counted(len(result.outcomes), 'customer')}")]
+    return [
+        *found,
+        Tile("Served", f"{totals_of(result)['reached']:,}", f"of {counted(len(result.outcomes), 'customer')}"),
+    ]
 
 
 def _against(ours: Plan, other: Plan, key: str, words: str) -> str:

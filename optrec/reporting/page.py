@@ -89,9 +89,9 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
     summary, folders = result.summary, {folder.absolute() for folder in bundled.instances().values()}
     subject = f"Slates for {counted(len(result.outcomes), 'customer')}" if scope.has_users else "What to stock"
     if result.objective is None:
-        why = summary.get("reason") or (
-            "no customer can be served" if scope.has_users else result.outcomes["reason"][0]
-        )
+        nobody = scope.has_users and result.status == "infeasible"
+        reasons = result.outcomes["reason"][result.outcomes["status"] == result.status]
+        why = summary.get("reason") or ("no customer can be served" if nobody else reasons.iloc[0])
         badge, promise = "No plan", wording.sentence(why)
     elif result.status == "optimal":
         badge, promise = "Proven best", "No other picks within the limits do better on the objective."
@@ -126,7 +126,7 @@ def _body(scope: Scope, result: Result, search: Search, frontier: Callable[[], p
         )
         found += [gain.gain(plans, scope.has_users), trade, gain.price_mix(plans)]
     if not (costs := limit_costs(shop, model, result, search)).empty:
-        found.append(chapters.limits(costs, result))
+        found.append(chapters.limits(costs, result, model))
     if scope.has_users:
         found.append(chapters.unserved(shop, model, result, search))
     if not result.picks.empty:

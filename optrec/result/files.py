@@ -98,10 +98,14 @@ def drafting(folder: Path, format: str, inputs: Sequence[Path], kind: str = "a s
     for file in (target / name for name in _FILES[kind]):
         if any(file == path or file in path.parents for path in map(Path.resolve, inputs)):
             raise InputError(f"Cannot write to {folder}: {file.name} there is an input. Choose another folder.")
-        if file.is_dir() and file.name not in result_files(target) and file.suffix in (f".{format}", ".json"):
-            raise InputError(f"Cannot write to {folder}: {file.name} there is a folder. Choose another folder.")
     for other in (other for other in _FILES if (result_files(target) - _FILES[kind]) & _FILES[other]):
         raise InputError(f"Cannot write to {folder}: it holds the result of {other}. Choose another folder.")
+    for name in sorted(_FILES[kind] - result_files(target)):
+        if (target / name).exists() and name.endswith((f".{format}", ".json")):
+            raise InputError(
+                f"Cannot write to {folder}: {name} there is no part of an earlier result, and nothing was changed. "
+                "Choose another folder, or move it away."
+            )
     # Beside the folder if the two can be swapped, which needs one file system; otherwise inside it.
     swappable = not target.exists() or (
         target != Path.cwd() and not os.path.ismount(target) and os.access(target.parent, os.W_OK)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec import decimals
-from optrec.arrays import Floats, Ints, descending, offsets_of
+from optrec.arrays import Floats, Ints, descending, places
 from optrec.audit.audit import Picks
 from optrec.data.table import column_name
 from optrec.errors import InputError
@@ -81,11 +81,6 @@ def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str,
     }
     keys = {key: data.pop(key) for key in ("user", "item", "option") if key in data}
     return _frame(keys | {"quantity": picks.quantity[order], "rank": rank, "value": value[order]} | data)
-
-
-def places(user: Ints) -> Ints:
-    """Each row's place among those of its user, from 1. Users must be rising."""
-    return np.arange(1, len(user) + 1) - offsets_of(np.bincount(user))[user]
 
 
 def ranked(value: Floats, user: Ints | None) -> tuple[Ints, Floats]:

@@ -5,8 +5,10 @@ The outline names each dataclass and its fields, so renaming or adding one is a 
 """
 
 import json
+import os
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,15 @@ from optrec.data.destination import Destination
 from optrec.errors import InputError
 
 FORMAT = 1
+
+
+def destination(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Destination:
+    """Refuses to replace any other program's arrays."""
+    file = Destination.of(path, [".npz"], inputs)
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file.path) as earlier:
+        if "outline.npy" not in earlier.namelist():
+            raise InputError(f"{path} was not saved by optrec, and nothing was changed. Choose another name.")
+    return file
 
 
 def save(path: Path, kind: str, content: Any) -> None:
@@ -42,7 +53,7 @@ def save(path: Path, kind: str, content: Any) -> None:
 
     text = json.dumps({"optrec": kind, "format": FORMAT, "content": outline(content)})
     arrays["outline"] = np.frombuffer(text.encode(), np.uint8)
-    Destination.of(path, [".npz"]).write(lambda draft: np.savez(draft, allow_pickle=False, **arrays))
+    destination(path).write(lambda draft: np.savez(draft, allow_pickle=False, **arrays))
 
 
 def load(path: Path, kind: str, classes: Iterable[type]) -> Any:

@@ -80,7 +80,9 @@ class Fitted:
 
     def wanted(self, profiles: Profiles, top: int, offers: Ints | None = None) -> Wanted:
         allowed = (self.columns.offers if offers is None else offers) >= 0
-        return Wanted(top, allowed=allowed, barred=None if self.settings.repeats else profiles.bought)
+        return Wanted(
+            min(top, len(allowed)), allowed=allowed, barred=None if self.settings.repeats else profiles.bought
+        )
 
     def score(self, profiles: Profiles, wanted: Wanted, *, fill: bool = True) -> Scored:
         """`fill` adds bestsellers where the method offers too few."""

@@ -40,8 +40,8 @@ class Folder:
         """Refuses a folder that cannot be used, before any work is done."""
         if format not in (None, *_FORMATS):
             raise InputError(f"There is no output format {format!r}. {suggest(str(format), _FORMATS)}")
-        if path.exists() and not path.is_dir():
-            raise InputError(f"Cannot write to {path}: it is a file. Name a folder.")
+        for file in (place for place in (path, *path.parents) if place.is_file()):
+            raise InputError(f"Cannot write to {path}: {file} is a file. Name a folder.")
         folder = cls(path, format)
         for file in folder._earlier_tables():
             if any(source.exists() and file.samefile(source) for source in inputs):

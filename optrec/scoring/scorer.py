@@ -18,6 +18,7 @@ from optrec.data.table import arrow_column
 from optrec.effort import option, thread_count
 from optrec.errors import InputError
 from optrec.partitions.workers import hire
+from optrec.receipts.lines import Event, Lines
 from optrec.receipts.parsing import event_named
 from optrec.receipts.receipts import Receipts
 from optrec.scoring import archive
@@ -26,7 +27,7 @@ from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
 from optrec.scoring.methods import BY_NAME
 from optrec.scoring.news import News
-from optrec.scoring.products import Wanted, matrix
+from optrec.scoring.products import Matrix, Wanted, matrix, values_at, with_values
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
 
@@ -146,9 +147,10 @@ class Scorer:
         item = ids.find(receipts.items.ids, state.items)[newer.columns.item]
         known, shape = np.flatnonzero(item >= 0), (len(item), len(state.items))
         move = matrix(1, known, state.fitted.columns.of_item[item[known]], shape)
+        gone = _returned(receipts.lines, newer.columns, move, old.bought)
         weights, bought = (
-            old.weights.maximum(newer.profiles.weights @ move),
-            old.bought.maximum(newer.profiles.bought @ move),
+            (before - before.multiply(gone)).maximum(now @ move)
+            for before, now in ((old.weights, newer.profiles.weights), (old.bought, newer.profiles.bought))
         )
         other = Scorer(threads=self.threads)
         fitted = replace(state.fitted, profiles=replace(old, weights=weights, bought=bought))
@@ -221,6 +223,16 @@ class Scorer:
             return number
         state.users = ids.joined([state.users, user])
         return len(state.users) - 1
+
+
+def _returned(lines: Lines, columns: Columns, move: Matrix, bought: Matrix) -> Matrix:
+    """Marks what was bought before and is returned in these lines, if they account for every such purchase."""
+    dealt, returned = (
+        matrix(1, some.user, columns.of_item[some.item], (bought.shape[0], move.shape[0])) @ move
+        for kind in (lines.event <= Event.RETURN, lines.event == Event.RETURN)
+        for some in [lines.take(kind & (lines.user >= 0))]
+    )
+    return with_values(returned, values_at(bought, returned) <= values_at(dealt, returned))
 
 
 def _column(values: Any) -> pa.Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.arrays import Bools, descending, run_starts
+from optrec.arrays import Bools, descending, places
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
@@ -118,8 +118,7 @@ class Shop:
         rows = np.flatnonzero(known & (repeats | ~outside.were_bought(user, item, receipts)))
         rows = rows[np.argsort(item[rows], kind="stable")]
         rows = rows[descending(probability[rows], user[rows])]
-        rank = np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * run_starts(user[rows]))
-        rows = rows[rank < top]
+        rows = rows[places(user[rows]) <= top]
         found = {"user": receipts.users.ids.take(user[rows]), "item": receipts.items.ids.take(item[rows])}
         self.scores, self.rows = iter([_tidy(pa.table(found | {"score": probability[rows]}), squash=False)]), len(rows)
         self.facts = {"scores": Path(table.source).name, "made_at": str(made_at)}

@@ -1,8 +1,8 @@
 """`optrec.solve` on synthetic shops of many shapes, worst first. Each case says how it differs from 1,000 users with
 200 candidates, 10 slots, budgets around 30 and integer ids, under `win-win` with no least score. Times are for one
-user; the peers solve a sample. With CSV or Parquet, optrec's time includes reading the files. Wide prices are the usual ones to
-the power of 2.5, from cents to thousands. If optrec's time limit strikes, its time is shared among only the users that
-it proved.
+user; the peers solve a sample. With CSV or Parquet, optrec's time includes reading the files. Wide prices are the
+usual ones to the power of 2.5, from cents to thousands. If optrec's time limit strikes, its time is shared among only
+the users that it proved.
 """
 
 from collections.abc import Iterator

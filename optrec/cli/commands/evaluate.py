@@ -18,7 +18,7 @@ def declare(parser: ArgumentParser) -> None:
     compared = parser.add_argument_group("what to compare with plain top-k")
     many: dict[str, Any] = {"action": "append", "default": []}
     compared.add_argument(
-        "--model", **many, metavar="NAME|FILE[,NAME=VALUE]", help="such as win-win,beta=0.3; repeat it"
+        "--model", **many, metavar="[NAME=]MODEL[,NAME=VALUE]", help="such as win-win,beta=0.3; repeat it"
     )
     compared.add_argument("--picks", **many, metavar="[NAME=]FILE", help="user, item and perhaps rank; repeat it")
     compared.add_argument("--set", **many, type=shared.pair, metavar="NAME=VALUE", help="in every model that uses it")
@@ -45,17 +45,18 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
-    from optrec.data.options import ReadOptions
-    from optrec.data.table import column_names
+    from optrec.data.reading import read_table
     from optrec.evaluation.policies import claim, named_picks
     from optrec.result.files import drafting
 
-    models, picks = [_model(text) for text in options.model], dict[str, Any]()
+    models, picks, form = dict[str, Any](), dict[str, Any](), shared.read_options(options)
+    for text in options.model:
+        claim(models, *_named_model(text))
     for text in options.picks:
         name, _, file = text.partition("=")
         claim(picks, *(named_picks(text).popitem() if os.path.exists(text) or not file else (name, file)))
     plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
-    receipts = shared.receipts(options, options.receipts)
+    receipts = shared.receipts(options, [read_table(Path(file), form) for file in picks.values() if form.headers])
     if options.out:
         with drafting(
             Path(options.out), options.out_format, [*receipts.files, *map(Path, picks.values())], "an evaluation"
@@ -67,9 +68,7 @@ def run(options: Namespace) -> int:
             models or None,
             picks=picks,
             settings=_settings(options.set),
-            reading=ReadOptions(
-                options.decimal, options.separator, options.encoding, column_names(dict(options.column))
-            ),
+            reading=form,
             progress=progress,
             **{name: getattr(options, name) for name in plain},
             **shared.search(options),
@@ -81,12 +80,16 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _model(text: str) -> "Model":
-    name, *settings = [text] if os.path.exists(text) else text.split(",")
+def _named_model(text: str) -> tuple[str, "Model"]:
+    from optrec.evaluation.policies import named_models
+
+    head, *settings = [text] if os.path.exists(text) else text.split(",")
+    name, _, source = ("", "", head) if os.path.exists(head) else head.rpartition("=")
     try:
-        return optrec.Model.load(name, **_settings([shared.pair(setting) for setting in settings]))
+        model = optrec.Model.load(source, **_settings([shared.pair(setting) for setting in settings]))
     except ArgumentTypeError as error:
         raise optrec.InputError(f"--model {text}: {error}. Give one --model for each model.") from None
+    return (name, model) if name else named_models(model).popitem()
 
 
 def _settings(pairs: list[tuple[str, str]]) -> dict[str, float | str]:

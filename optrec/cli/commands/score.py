@@ -2,10 +2,11 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from optrec.cli.options import add_receipts, add_scoring, receipts, scoring
+from optrec.cli.options import add_receipts, add_scoring, read_options, receipts, scoring
 from optrec.errors import InputError, counted
 
 
@@ -24,9 +25,8 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
-    from optrec.data.destination import Destination
-    from optrec.data.options import ReadOptions
-    from optrec.data.table import column_names
+    from optrec.data.reading import read_table
+    from optrec.scoring import archive
     from optrec.scoring.folder import Folder
     from optrec.scoring.scorer import Scorer
     from optrec.scoring.shop import Shop
@@ -39,15 +39,17 @@ def run(options: Namespace) -> int:
         raise InputError(f"--{unused[0].replace('_', '-')} is for optrec's own scores. Leave it out, or --scores.")
     scorer = Scorer(**settings, threads=options.threads)
     with progress_bar() as progress:
-        till = receipts(options, options.receipts)
+        form = read_options(options)
+        theirs = [read_table(Path(options.scores), form, "scores")] if options.scores else []
+        till = receipts(options, theirs)
         inputs = [*till.files, *map(Path, filter(None, [options.scores]))]
         folder, shop = Folder.at(Path(options.out), options.out_format, inputs), Shop.of(till, margin)
         if options.save:
-            folder.path.mkdir(parents=True, exist_ok=True)
-            Destination.of(options.save, [".npz"], inputs)
-        if options.scores:
-            form = ReadOptions(options.decimal, options.separator, options.encoding, column_names(dict(options.column)))
-            shop.scored_outside(options.scores, options.scored_at, top, form, repeats=scorer.settings.repeats)
+            with suppress(OSError):  # the file may go in it. Writing says what is wrong with the folder
+                folder.path.mkdir(parents=True, exist_ok=True)
+            archive.destination(options.save, inputs)
+        if theirs:
+            shop.scored_outside(theirs[0], options.scored_at, top, form, repeats=scorer.settings.repeats)
         else:
             shop.scored_by(scorer, top)
         record = shop.write(folder, progress)
