@@ -286,7 +286,7 @@ def test_limits_that_back_each_other_up_have_a_cost_together(one_user, everyone)
     shop = one_user(10, score=[0.9, 0.9, 0.1, 0.1, 0.1, 0.1], price=[1, 1, 2, 2, 3, 3])
     found = optrec.explain(shop, Model.load("price-bands", slots=2), user=None if everyone else shop.users["user"][0])
     last = found.limits.iloc[-1]
-    assert ("one_mid" in last["limit"], last["limit"].endswith("together"), last["cost"]) == (True, True, 1.6)
+    assert (last["limit"], last["cost"]) == ("mid, high, one_mid and one_high together", 1.6)
 
 
 def test_a_cost_below_zero_is_explained(one_user):

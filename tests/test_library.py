@@ -180,5 +180,5 @@ def test_a_least_share_binds_where_it_leaves_no_room():
 
 
 def test_an_empty_price_band_is_named(one_user):
-    with pytest.raises(optrec.InputError, match=r"sum\(band == 2\) > 0"):
+    with pytest.raises(optrec.InputError, match=r"^mid_share is 0.3, so .*sum\(band == 2\) > 0"):
         optrec.solve(one_user(20, price=[1, 1, 1, 1, 5, 6]), "price-bands")

@@ -89,8 +89,13 @@ def each_and_together(model: Model, costs: Callable[[list[list[str]]], list[Row]
     """A row for each rule, lifted alone. Rules that back each other up cost nothing so, and get a row together."""
     alone = [row | {"limit": name} for name, row in zip(rules(model), costs([[x] for x in rules(model)]), strict=True)]
     free = [row["limit"] for row in alone if row["proven"] and row["cost"] == 0]
-    together = costs([free]) if len(free) > 1 else []
-    return alone + [row | {"limit": f"{listed(free)} together"} for row in together if row.get("cost", 0) > 0]
+    if len(free) < 2 or not (together := costs([free])[0]).get("cost", 0) > 0:
+        return alone
+    for name in list(free):  # leaves out those that add nothing
+        fewer = [other for other in free if other != name]
+        if len(fewer) > 1 and (row := costs([fewer])[0]).get("cost", 0) >= together["cost"]:
+            free, together = fewer, row
+    return [*alone, together | {"limit": f"{listed(free)} together"}]
 
 
 def on_losses(costs: pd.DataFrame, model: Model) -> list[str]:

@@ -55,7 +55,7 @@ def _refuse(expression: Expression, wrong: Field, scope: Scope, problem: str) ->
         if isinstance(source, Parameter):
             shown = source.value if isinstance(source.value, str) else decimals.shown(source.value)
             values.append(f"{name} is {shown}")
-        elif isinstance(source, Column) and source.table is table:
+        elif isinstance(source, Column) and source.table is table and wrong.level is not Level.CONSTANT:
             values.append(f"{name} is <{name.name}>")
     subject = f"{', '.join(values)}, so " if values else ""
     message = f'{subject}"{expression.text}" ({expression.origin}) {problem}.'
