@@ -62,8 +62,8 @@ def solve(
     keep = [keep] if isinstance(keep, str) else list(keep)
     with ExitStack() as stack:
         draft = None if out is None else stack.enter_context(files.drafting(Path(out), out_format, shop.files))
-        parted = (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
-        parted, workers = parted and cut.worth_cutting(shop, remote=client is not None), HERE
+        parted, workers = cut.worth_cutting(shop, remote=client is not None), HERE
+        parted = parted and (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
         if parted or client is not None:
             auto.warm_up(solver if parted else "", effort)
             with effort.clock.paused():

@@ -268,9 +268,12 @@ def test_a_parameter_given_as_an_option_is_named():
         optrec.explain("picnic", beta=0.3)
 
 
-def test_a_remedy_holds_with_best_found_anew(one_user):
+@pytest.mark.parametrize("defined", [False, True])
+def test_a_remedy_holds_with_best_found_anew(one_user, defined):
     shop = one_user(0.5, score=[0.1, 0.9], price=[1, 1], profit=[1, 1])
-    remedy = optrec.explain(shop, "trust", user=shop.users["user"][0]).remedies.iloc[0]
+    limits = {"budget": {"sum": "price", "per": ["user"], "max": "purse"}}
+    model = Model.define(extends="trust", define={"purse": "budget"}, limits=limits) if defined else "trust"
+    remedy = optrec.explain(shop, model, user=shop.users["user"][0]).remedies.iloc[0]
     assert (remedy["amount"], remedy["items"], remedy["proven"]) == (0.5, [str(shop.items["item"][1])], False)
 
 

@@ -180,3 +180,6 @@ def test_placement_reports_what_the_demand_earns():
     shop = Instance(pd.DataFrame({"item": ["a", "b"], "cost": 3, "price": [5, 9], "demand": [100, 1], "fee": [7, 0]}))
     summary = optrec.solve(shop, Model.load("placement", slots=1)).summary
     assert [summary[key] for key in ("objective", "profit", "revenue", "cost")] == [207, 207, 507, 300]
+    for columns in ({}, {"cost": [None, 1]}):
+        bare = Instance(pd.DataFrame({"item": ["a", "b"], "profit": [2, 1], **columns}))
+        assert optrec.solve(bare, Model.load("placement", slots=1)).summary["profit"] == 2

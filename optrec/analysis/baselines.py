@@ -74,7 +74,7 @@ def _relevance(scope: Scope) -> Expression:
         for name in ("score", "profit")
     )
     weight = _TIE_BREAK * (most_score or 1) / (most_profit or 1)
-    return replace(score, tree=Call("+", (score.tree, Call("*", (weight, Call("fill", (profit.tree, 0.0)))))))
+    return score.with_tree(Call("+", (score.tree, Call("*", (weight, Call("fill", (profit.tree, 0.0)))))))
 
 
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:

@@ -134,7 +134,7 @@ def _wider(model: Model, name: str, allowance: float) -> Model:
         return model.without(name)
     limit = model.limits[name]
     lower, upper = (
-        bound and replace(bound, tree=Call(sign, (bound.tree, allowance)))
+        bound and bound.with_tree(Call(sign, (bound.tree, allowance)))
         for bound, sign in ((limit.min, "-"), (limit.max, "+"))
     )
     return replace(model, limits={**model.limits, name: replace(limit, min=lower, max=upper)})
@@ -175,7 +175,7 @@ def _misses(seat: Seat, where: Expression) -> Floats | None:
     if not isinstance(where.tree, Call) or where.tree.operation not in ("<", "<=", ">", ">="):
         return None
     rows = seat.scope.candidates.some(seat.rows)
-    apart = evaluate.amount(replace(where, tree=Call("-", where.tree.arguments)), seat.scope, rows)
+    apart = evaluate.amount(where.with_tree(Call("-", where.tree.arguments)), seat.scope, rows)
     return np.asarray(abs(rows.each(apart)))
 
 

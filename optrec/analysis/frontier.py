@@ -110,8 +110,7 @@ def _within_0_to_1(name: str) -> Call:
 
 def _blended(shop: Instance, model: Model) -> Model:
     """The model's limits, under the objective of win-win."""
-    sample = shop if shop.stored is None else shop.with_scores(shop.stored.empty())
-    if not Scope(sample, model).has((profit := model.figure("profit")).tree):
+    if not Scope.for_names(shop, model).has((profit := model.figure("profit")).tree):
         raise InputError(
             f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
             "Add a profit column, or name a parameter with --sweep NAME=FROM:TO."

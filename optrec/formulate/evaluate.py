@@ -88,9 +88,7 @@ def reads_scores(expression: Expression, scope: Scope) -> bool:
         if isinstance(part, Name):
             return reads(scope.resolve(part))
         if isinstance(part, Call) and part.operation in SUMMARIES:
-            return (
-                _run(replace(expression, tree=part), Evaluator(scope, scope.candidates, True).number).level is Level.ROW
-            )
+            return _run(expression.with_tree(part), Evaluator(scope, scope.candidates, True).number).level is Level.ROW
         if isinstance(part, Call):
             return part.operation not in ("total", "best") and any(map(reads, part.arguments))
         if isinstance(part, Derived):
@@ -151,7 +149,7 @@ class Evaluator:
         """A statistic within groups. It is taken once, over all the rows, whichever are being evaluated."""
         scope, key = self.scope, (call, self.blanks)
         if key not in scope.summaries:
-            in_catalogue = _in_catalogue(call, scope)
+            in_catalogue = is_in_catalogue(call, scope)
             scope.looks_across_users |= not (in_catalogue or call.per_user)
             whole = Evaluator(scope.catalogue() if in_catalogue else scope, scope.candidates, self.blanks)
             scope.summaries[key] = whole._summarised(call)
@@ -311,7 +309,7 @@ class Evaluator:
         return Field(Level.ITEM, total_by_item(instance, numbers))
 
 
-def _in_catalogue(call: Call, scope: Scope) -> bool:
+def is_in_catalogue(call: Call, scope: Scope) -> bool:
     """Whether the items table holds all that it needs. A default is not enough if another table overrides it."""
     catalogue = scope.catalogue()
     defaults = (name for name in names_in(call) if isinstance(catalogue.find(name), Parameter))

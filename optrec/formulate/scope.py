@@ -78,6 +78,11 @@ class Scope:
                 "Add scores.csv (user, item, score), or choose products with --model selection."
             )
 
+    @classmethod
+    def for_names(cls, instance: Instance, model: Model) -> "Scope":
+        """Only to ask what names mean, which needs none of the scores that are on disk."""
+        return cls(instance if instance.stored is None else instance.with_scores(instance.stored.empty()), model)
+
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users
 
@@ -154,6 +159,13 @@ class Scope:
         elif len(roles) > 1:
             raise UnknownName(f"{name.name!r} is a column of both users and items. Write users.{name} or items.{name}.")
         return Column(self.tables[roles[0]], name.name, _LEVELS[roles[0]])
+
+
+def levels_of(source: Source | None) -> set[Level]:
+    """Those of the columns that it comes from."""
+    if isinstance(source, Derived):
+        return levels_of(source.left) | levels_of(source.right)
+    return {source.level} if isinstance(source, Column) else set()
 
 
 def aligned(fields: list[Field], rows: Rows) -> tuple[Level, list[NDArray[Any]]]:

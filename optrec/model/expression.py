@@ -103,6 +103,10 @@ class Expression:
     written: Node = field(repr=False, compare=False)
     """The tree before the model's definitions were written out in it."""
 
+    def with_tree(self, tree: Node) -> "Expression":
+        """Another tree under the same text, in which any definitions are already written out."""
+        return replace(self, tree=tree, written=tree)
+
     def names(self) -> Iterator[Name]:
         return names_in(self.tree)
 

@@ -176,7 +176,7 @@ class Model:
         found = {}
         for call, part in sought.items():
             tree = Call("weight", call.arguments)  # as a limit would count it, so that a floor on it can be reached
-            found[call] = replace(self, maximize=replace(part, tree=tree, written=tree), limits=own)
+            found[call] = replace(self, maximize=part.with_tree(tree), limits=own)
         return found
 
     def _with_limit(self, name: str, keys: Any, prefix: str) -> "Model":

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
@@ -28,20 +28,14 @@ def solve(program: Program, effort: Effort) -> Solution:
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
-    matrix, lp = flatten(program, tighten=False), highspy.Highs()
-    for name, setting in (OPTIONS | {"time_limit": max(effort.clock.with_grace().left, 0.0)}).items():
-        lp.setOptionValue(name, setting)
+    matrix, lp = flatten(program, tighten=False), Highs(effort, Stop())
     value, scale, _ = whole.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
-    lp.addCols(len(value), -value, np.zeros(len(value)), matrix.copies, 0, [], [], [])
+    lp.add_columns(value, matrix.copies)
     units = {name: decimals.largest(rows.weight) or 1.0 for name, rows in matrix.limits.items()}
     for name, rows in matrix.limits.items():
         lower, upper, weight = (numbers / units[name] for numbers in (rows.lower, rows.upper, rows.weight))
-        lp.addRows(
-            len(lower), lower, upper, len(weight), np.searchsorted(rows.row, range(len(lower))), rows.column, weight
-        )
-    _run(lp)
-    solved = lp.getModelStatus() == highspy.HighsModelStatus.kOptimal
-    duals = -np.array(lp.getSolution().row_dual) / scale if solved else np.full(lp.getNumRow(), np.nan)
+        lp.add_rows(whole.Caps(rows.row, rows.column, weight, upper), lower)
+    duals = lp.relax().prices / scale
     prices = {name: np.zeros(limit.groups) for name, limit in program.limits.items()}
     for name, rows in matrix.limits.items():
         prices[name][rows.group], duals = duals[: len(rows.group)] / units[name], duals[len(rows.group) :]
@@ -50,7 +44,16 @@ def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
 
 def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effort: Effort) -> float:
     """What a model is worth at most if its variables may be fractions. Infinite if time runs out."""
-    return Highs(effort, Stop()).relaxed(value, upper, rows)
+    lp = Highs(effort, Stop())
+    lp.add_columns(value, upper)
+    for caps in rows:
+        lp.add_rows(caps)
+    return lp.relax().bound
+
+
+class Relaxation(NamedTuple):
+    bound: float
+    prices: Floats
 
 
 class Highs:
@@ -69,11 +72,14 @@ class Highs:
         _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
         _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), np.ones(count, np.uint8)))
 
-    def add_rows(self, caps: whole.Caps) -> None:
+    def add_rows(self, caps: whole.Caps, floors: Floats | None = None) -> None:
         if self._abandoned:
             return
         count = len(caps.cap)
-        starts, lower = np.searchsorted(caps.row, np.arange(count)), np.full(count, -np.inf)
+        starts, lower = (
+            np.searchsorted(caps.row, np.arange(count)),
+            np.full(count, -np.inf) if floors is None else floors,
+        )
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
     def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
@@ -111,16 +117,13 @@ class Highs:
         self._abandoned = thread.is_alive()
         return latest[0] if self._abandoned else None
 
-    def relaxed(self, value: Floats, upper: Floats, rows: Sequence[whole.Caps]) -> float:
-        self.add_columns(value, upper)
-        for caps in rows:
-            self.add_rows(caps)
+    def relax(self) -> Relaxation:
         self._set(solve_relaxation=True, time_limit=max(self._effort.clock.with_grace().left, 0.0))
         _run(self._highs)
         if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            return np.inf
+            return Relaxation(np.inf, np.full(self._highs.getNumRow(), np.nan))
         bound = -float(self._highs.getObjectiveValue())
-        return bound + 1e-7 * abs(bound)
+        return Relaxation(bound + 1e-7 * abs(bound), -np.array(self._highs.getSolution().row_dual))
 
     def _set(self, **options: object) -> None:
         for name, setting in options.items():
