@@ -250,12 +250,17 @@ def test_in_a_notebook():
         optrec.evaluate(BOUGHT, {"(bought)": "win-win"}, instance=SHOP)
 
 
-def test_variants_are_judged_as_one_product():
+@pytest.mark.parametrize("listed", [False, True])
+def test_variants_are_judged_as_one_product(listed):
     items = pd.DataFrame({"item": ["red", "blue", "hat"], "style": ["shirt", "shirt", None]})
     till = pd.DataFrame({"user": list("aaac"), "item": ["red", "blue", "hat", "blue"], "time": [1, 5, 5, 5]})
     scores = pd.DataFrame({"user": ["a", "c"], "item": ["hat", "red"], "score": 0.5})
     found = optrec.evaluate(
-        optrec.Receipts(till, items), [], instance=Instance(items, scores=scores), split=3, variants="style"
+        optrec.Receipts(till, items if listed else None),
+        [],
+        instance=Instance(items, scores=scores),
+        split=3,
+        variants="style",
     )
     assert (found.summary["purchases"], found.table.loc["recall"].tolist()) == (2, [1])
 
@@ -282,3 +287,9 @@ def test_two_model_files_of_one_name(cli, tmp_path, monkeypatch):
     models = ["--model", "bold=model.toml,beta=1", "--model", "mild=model.toml,beta=0"]
     assert cli("evaluate", "till.csv", "--margin", "0.3", "--method", "bestsellers", *models, "--out", "out")[0] == 0
     assert set(pd.read_csv("out/metrics.csv")["policy"]) == {"top-10", "bold", "mild"}
+
+
+def test_what_was_paid_for_goods_sold_by_measure():
+    till = optrec.Receipts({"user": ["u"], "item": ["ham"], "quantity": [500]}, {"item": ["ham"], "price": [0.008]})
+    found = optrec.evaluate(till, picks=pd.DataFrame({"user": ["u"], "item": ["ham"]}), held_out=True)
+    assert found.table["picks"][["paid", "gmv"]].tolist() == [4, 4]

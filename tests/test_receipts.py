@@ -218,7 +218,7 @@ def test_the_year_may_come_first(times):
     assert receipts.split("20/08/01")[1].period == ("2020-08-03",) * 2
 
 
-@pytest.mark.parametrize("header", ["Quantity Sold", "Units Sold", "QtyOrdered", "Sales Qty"])
+@pytest.mark.parametrize("header", ["Quantity Sold", "Units Sold", "QtyOrdered", "Sales Qty", "QtyShipped"])
 def test_a_quantity_by_another_name(header):
     found = Receipts(pd.DataFrame({"user": "u", "item": "a", header: [3, -1]})).purchases
     assert found["quantity"].round(6).tolist() == [2]
@@ -232,7 +232,7 @@ def test_a_column_that_may_be_the_quantity_is_no_guess():
 
 
 @pytest.mark.parametrize("headers", ["date time", "order_date order_time", "day time"])
-@pytest.mark.parametrize("clocks", [("09:00", "15:00:00"), ("9:00AM", "3:00pm")])
+@pytest.mark.parametrize("clocks", [("09:00", "15:00:00"), ("9:00AM", "3:00pm"), ("1899-12-30T09:00:00", "15:00")])
 def test_a_time_of_day_beside_the_date_orders_the_lines(headers, clocks):
     till = lines(f"u a 1 2026-02-01 {clocks[1]}, u a -1 2026-02-01 {clocks[0]}", f"user item quantity {headers}")
     found = Receipts(till, columns={"time": "day"} if "day" in till else None).purchases
@@ -243,15 +243,17 @@ def test_a_time_of_day_beside_the_date_orders_the_lines(headers, clocks):
     ("text", "left"),
     [
         ("u a buy 100 1, u a refund -5 2", [95]),
-        ("u a buy 10 1, u a buy 20 2, u a return 30 3", [5]),
+        ("u a buy 10 1, u a buy 20 2, u a refund 25 3", [5]),
+        ("u a buy 8 1, u a buy 10 2, u a buy -8 3, u a buy -10 4", []),
+        ("u a buy 10 1, u a return -9 2", []),
         ("u a buy 20 1, u a buy -20 2, u a buy 40 3", [40]),
     ],
 )
-def test_a_refund_goes_by_the_last_price_paid(text, left):
+def test_a_refund_cancels_the_latest_money_spent(text, left):
     assert Receipts(lines(text, "user item event amount time")).purchases["amount"].round(6).tolist() == left
 
 
-@pytest.mark.parametrize("word", ["NA", "NULL", r"\N", "Guest"])
+@pytest.mark.parametrize("word", ["NA", "NULL", r"\N", "Guest", "Walk-in Customer"])
 def test_a_word_for_no_customer(word):
     till = pd.DataFrame({"user": ["17.0", word], "item": "a"})
     assert Receipts(till, users={"user": [17]}).purchases["user"].tolist() == [17]
@@ -298,3 +300,36 @@ def test_a_view_has_no_units_and_still_shows_a_price(money):
 def test_the_earlier_part_knows_no_later_product():
     earlier = Receipts(lines("u a 9 Ale, u b 1 Bun, u c 2 Cake", "user item time title")).split(5)[0]
     assert (earlier.purchases["item"].tolist(), earlier.items.seen["name"].to_pylist()) == (["b", "c"], ["Bun", "Cake"])
+
+
+@pytest.mark.parametrize("clock", [pd.Timedelta("23:30:00"), "11:30\u202fPM", "23:30:00 PST"], ids=repr)
+def test_other_forms_of_a_time_of_day(clock):
+    till = pd.DataFrame({"user": "u", "item": ["a", "b"], "date": "2026-02-01", "time": [clock, None]})
+    assert Receipts(till).period == ("2026-02-01", "2026-02-01 23:30:00")
+
+
+@pytest.mark.parametrize(
+    ("times", "order", "period"),
+    [
+        ([40126, 63026], "month-first", ("2026-04-01", "2026-06-30")),
+        (["040126", "063026"], None, ("2026-04-01", "2026-06-30")),
+        ([46054, 46066], "month-first", ("2026-02-01", "2026-02-13")),
+        (["01.01.24", "01.02.26"], None, ("2024-01-01", "2026-02-01")),
+    ],
+)
+def test_dates_that_look_like_others(times, order, period):
+    assert Receipts(pd.DataFrame({"user": "u", "item": "a", "time": times}), dates=order).period == period
+
+
+def test_the_nulls_of_a_database_are_blanks():
+    found = Receipts(lines("u a 2 NULL, u NULL 1 5, u b 1 3", "user item quantity price")).purchases
+    assert (found["item"].tolist(), found["amount"].isna().tolist()) == (["a", "b"], [True, False])
+
+
+def test_a_refund_of_no_units():
+    assert Receipts(lines("u a buy 3 30, u a refund 0 -30", "user item event quantity amount")).purchases.empty
+
+
+def test_a_few_renamed_products_keep_their_names():
+    till = pd.DataFrame({"user": "u", "item": [*range(5)] * 3, "time": range(15), "name": [*"abcde" * 2, *"Abcde"]})
+    assert Receipts(till).items.seen["name"].to_pylist() == list("Abcde")

@@ -21,7 +21,7 @@ from optrec.errors import InputError, counted
 from optrec.evaluation import exposure, policies
 from optrec.evaluation.bootstrap import Bootstrap
 from optrec.evaluation.evaluation import CAVEAT, Evaluation
-from optrec.evaluation.ground import Ground, mismatch, union
+from optrec.evaluation.ground import Ground, mismatch, products, union
 from optrec.evaluation.slates import Slates, picks_table
 from optrec.evaluation.stage import Stage
 from optrec.evaluation.tables import measure
@@ -134,7 +134,7 @@ def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
             if (ids.find(table.columns[key], home) < 0).all():
                 raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
     catalogue = stage.catalogue.including([later.items.ids, *columns["item"]])
-    return Ground.of(later, stage.known, audience, catalogue, stage.settings.variants)
+    return Ground.of(later, stage.known, audience, catalogue, products(stage.items, catalogue, stage.settings.variants))
 
 
 def _solved(

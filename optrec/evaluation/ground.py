@@ -45,10 +45,10 @@ class Ground:
 
     @classmethod
     def of(
-        cls, later: Receipts, known: Receipts | None, audience: pa.Array, catalogue: Catalogue, variants: str | None
+        cls, later: Receipts, known: Receipts | None, audience: pa.Array, catalogue: Catalogue, product: Ints
     ) -> "Ground":
         """`audience` could have been shown a slate. What a user bought in the `known` receipts does not count again."""
-        sales, product = later.sales, _products(later.items, catalogue, variants)
+        sales = later.sales
         user, item = ids.find(later.users.ids, audience)[sales.user], ids.find(later.items.ids, catalogue.ids)
         if len(user) and (user < 0).all():
             raise mismatch("user", "the held-out receipts", later.users.ids, "the slates", audience)
@@ -64,7 +64,8 @@ class Ground:
             advice = "Hold out more, or count repeat purchases with --repeats." if known else "Hold out more."
             raise InputError(f"The held-out receipts have no purchase to judge the slates by. {advice}")
         sales, (judged, user) = sales.take(counts), np.unique(user[counts], return_inverse=True)
-        paid = sales.spent(catalogue.price[item[sales.item]])
+        listed = later.items.numbers("price")  # for one unit, even where the catalogue's is for a usual line
+        paid = sales.spent(np.where(np.isnan(listed), catalogue.price[item], listed)[sales.item])
         return cls(audience.take(judged), catalogue, user, item[sales.item], sales.baskets(), paid, product)
 
     def pairs(self, user: Ints, item: Ints) -> Ints:
@@ -82,7 +83,8 @@ class Ground:
         return np.bincount(user, weights, len(self.users)).astype(np.float64)
 
 
-def _products(items: Register, catalogue: Catalogue, variants: str | None) -> Ints:
+def products(items: Register, catalogue: Catalogue, variants: str | None) -> Ints:
+    """The `product` of a Ground, by a column of these items."""
     every = np.arange(len(catalogue.ids))
     if variants is None:
         return every

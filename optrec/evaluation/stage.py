@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.data.table import Table
+from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 from optrec.evaluation.ground import Catalogue
 from optrec.evaluation.slates import ANY_MODEL, catalogue_of
@@ -17,6 +17,7 @@ from optrec.formulate.scope import Scope
 from optrec.model.model import Model
 from optrec.pipeline import bind
 from optrec.receipts.receipts import Receipts
+from optrec.receipts.register import Register
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.settings import Settings
 from optrec.scoring.shop import Shop, score
@@ -87,6 +88,14 @@ class Stage:
     @property
     def users(self) -> Table | None:
         return self.later.users.given if self.instance is None else self.instance.tables["users"]
+
+    @property
+    def items(self) -> Register:
+        """Where to look up variants: in the receipts and their list, or else in the instance."""
+        name = column_name(self.settings.variants)
+        if self.instance is None or name in self.later.items or name not in (given := self.instance.tables["items"]):
+            return self.later.items
+        return Register("item", given.columns["item"], given)
 
     @property
     def homes(self) -> dict[str, pa.Array]:

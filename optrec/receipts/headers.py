@@ -1,6 +1,7 @@
 """Which column of a shop's export is which. `--column` decides; else our own name; else a usual header."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from optrec.receipts.times import TIME_OF_DAY, is_clock
 _ID = "(id|key|no|nr|number|code)"
 _UNIT = "(usd|eur|gbp)?"
 _COUNT = "(qty|quantity|units)"
+_LIKE_A_COUNT = "qty|quantit|units(_|$)|items_?sold|^(count|pieces|pcs|menge|anzahl|aantal|qté|cantidad)$"
 _OCCASION = "(order|invoice|transaction|purchase|sale|event)?"
 # Each name has patterns in order of preference, for a header without its spaces and punctuation.
 _USUAL = {
@@ -20,7 +22,7 @@ _USUAL = {
     "item": (f"(item|product|article|movie|sku|stock){_ID}|(lineitem)?sku", "product|article"),
     "basket": (f"(basket|order|invoice|receipt|transaction){_ID}", "order|invoice|receipt"),
     "time": (f"{_OCCASION}(timestamp|datetime|date)|createdat", f"{_OCCASION}time"),
-    "quantity": (f"((order|unit|item|lineitem|sale|net|total)s?)?{_COUNT}(sold|ordered|bought|purchased)?",),
+    "quantity": (f"((order|unit|item|lineitem|sale|net|total)s?)?{_COUNT}(sold|ordered|shipped|bought|purchased)?",),
     "amount": (f"(sales|salesvalue|salesamount|lineamount|linetotal|revenue){_UNIT}",),
     "price": (f"(unit|item|lineitem|list|retail)?price{_UNIT}",),
     "cost": (f"(unit|item)cost{_UNIT}",),
@@ -35,6 +37,7 @@ _ROLES = {
     "scores": ("user", "item"),
     "picks": ("user", "item"),
 }
+_MISLEADING = {"time": "it is beside a date, and not like 15:04", "name": "it is not shown to go with the item"}
 _SAMPLE_ROWS = 20_000
 
 
@@ -52,13 +55,13 @@ def recognised(table: Table, role: str, headers: Mapping[str, str]) -> Table:
     for name in (name for name in _ROLES[role] if name not in chosen):
         others = [header for header in table.columns if header not in (*chosen, name)]
         if role == "receipts" and name in table and _misleads(table, name, found.get("item", "item"), others):
-            table = _set_aside(table, [name])
+            table = _set_aside(table, [name]).noting(f"The receipts' {name} is not used, as {_MISLEADING[name]}.")
         if name not in table and (
             header := _usual(table, name, others) or "id" * (f"{name}s" == role and "id" in table)
         ):
             found[name] = header
     if role == "receipts" and "quantity" not in (*chosen, *found):
-        table = _without_quantity(table, "price" in (*chosen, *found))
+        table = _without_quantity(table, not {"price", "amount"}.isdisjoint([*chosen, *found, *table.columns]))
     choices = ", ".join(f"{name}={header}" for name, header in found.items())
     return (
         table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.") if found else table
@@ -101,12 +104,12 @@ def _without_quantity(table: Table, priced: bool) -> Table:
     """To take every line for one unit would make purchases of returns, so a column that may count them is no guess."""
     if "quantity" in table:
         return table
-    for header in (header for header in table.columns if re.search(f"{_COUNT}(_|$)", header)):
+    for header in (header for header in table.columns if re.search(_LIKE_A_COUNT, header)):
+        choice = shlex.quote(f"quantity={header}")
         raise InputError(
-            f"{table.source}: {header} may be the quantity. If it is, give --column quantity={header}. "
+            f"{table.source}: {header} may be the quantity. If it is, give --column {choice}. "
             "If each line is one unit, give --column quantity="
         )
-    priced = priced or "price" in table
     return table.noting("The receipts have no quantity, so each line is one unit.") if priced else table
 
 
@@ -122,7 +125,7 @@ def _misleads(table: Table, name: str, item: str, others: Sequence[str]) -> bool
         return False
     sample = pa.table({"item": table.columns[item], "name": table.columns[name]})[:_SAMPLE_ROWS].drop_null()
     items, pairs = (len(sample.group_by(keys).aggregate([])) for keys in (["item"], ["item", "name"]))
-    return pairs - items >= 0.1 * min(items, len(sample) - items)
+    return pairs - items >= 0.5 * min(items, len(sample) - items)
 
 
 def _bare(header: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints, run_starts
+from optrec.arrays import Bools, Floats, Ints, run_starts, sums
 
 
 class Event(IntEnum):
@@ -68,7 +68,7 @@ class Lines:
             data[rows] for data in (self.amount, self.quantity, self.basket, self.event, self.time) if data is not None
         ]
         rows = rows[np.lexsort((*keys, pair[rows]))]
-        change = pd.Series(np.where(returned[rows], -1, 1) * self._units(rows, pair[rows]))
+        change = pd.Series(np.where(returned[rows], -1, 1) * self._layers(rows, pair[rows]))
         height = change.groupby(pair[rows]).cumsum()
         lowest = height[::-1].groupby(pair[rows][::-1]).cummin()[::-1]
         share = np.ones(len(self))
@@ -76,14 +76,14 @@ class Lines:
         scaled = {name: data * share for name, data in self.columns().items() if name in _ADDITIVE}
         return replace(self, **scaled).take((share > 0) & ~returned)
 
-    def _units(self, rows: Ints, pair: Ints) -> Floats:
-        """A refund stands for as many units as it would buy at the last price, so a discount undoes no whole one."""
+    def _layers(self, rows: Ints, pair: Ints) -> Floats:
+        """How thick each line is on its stack: in money if the stack has a refund and every amount, else in units."""
         units = self.quantity[rows]
         if self.amount is None or not np.isnan(units).any():
             return units
-        paid = (self.event[rows] == Event.PURCHASE) & (self.amount[rows] > 0)
-        price = pd.Series(self.amount[rows] / units).where(paid).groupby(pair).ffill().to_numpy()
-        return np.where(np.isnan(units), np.nan_to_num(abs(self.amount[rows]) / price, nan=1), units)
+        money = abs(self.amount[rows])
+        in_money = (sums(pair, np.isnan(units)) > 0) & (sums(pair, ~(money > 0)) == 0)
+        return np.where(in_money[pair], money, np.nan_to_num(units, nan=1))
 
     def spent(self, price: Floats) -> Floats:
         """Each line's amount or, where it has none, its units at these prices, of which each line has one."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Bools, Floats, Ints
 from optrec.data import ids
 from optrec.data.table import Labels, Table
 from optrec.errors import InputError
@@ -24,7 +24,8 @@ _EVENTS = {
     Event.VIEW: "(page|product|item|detail)?view(ed|item)?|click(ed)?|detail|selectitem",
     Event.OTHER: "remove(d)?(fromcart)?|impression|search",
 }
-_NOBODY = r"(?i)^\s*(n/?a|#n/a|null|\\n|none|nan|<na>|guest|anonymous|unknown)\s*$"
+_NULL = r"n/?a|#n/a|null|\\n|none|nan|<na>|undefined|\(blank\)|\(not set\)"
+_NO_ID = {"user": rf"{_NULL}|-|(guest|anonymous|unknown|walk[ -]?in)( customer)?", "item": _NULL}
 MEASURES = ("quantity", "amount", "price", "cost", "profit", "rating", "engagement")
 
 
@@ -46,20 +47,28 @@ def refuse_unlike(tables: Sequence[Table]) -> None:
                     )
 
 
-def without_nobody(table: Table, listed: Sequence[Table]) -> Table:
-    """With a blank for each word that an export writes for no customer, unless the shop lists one so called."""
-    column = table.columns["user"]
-    if not pa.types.is_large_string(column.type):
-        return table
-    words = (distinct := column.unique()).filter(pc.match_substring_regex(distinct, _NOBODY))
-    for users in (users for users in listed if "user" in users):
-        words = words.filter(ids.find(words, users.columns["user"]) < 0)
+def without_nulls(table: Table, key: str, listed: Sequence[Table]) -> Table:
+    """With a blank for each word that an export writes for no user or no item, unless the shop lists one so called."""
+    words = _words(table.columns[key], _NO_ID[key])
+    for known in (known for known in listed if key in known):
+        words = words.filter(ids.find(words, known.columns[key]) < 0)
     if not len(words):
         return table
-    blanked = pc.if_else(pc.is_in(column, words), pa.scalar(None, column.type), column)
-    return table.with_columns({"user": blanked}).noting(
-        f"The user {words[0].as_py()!r} is taken for no customer. If it is one, put it in the list of users."
-    )
+    note = f"The {key} {words[0].as_py()!r} is taken for none. If it is a real one, put it in the list of {key}s."
+    return _blanked(table, key, words).noting(note)
+
+
+def _words(column: pa.Array, pattern: str) -> pa.Array:
+    if not pa.types.is_large_string(column.type):
+        return column[:0]
+    return (distinct := column.unique()).filter(pc.match_substring_regex(distinct, rf"(?i)^\s*({pattern})\s*$"))
+
+
+def _blanked(table: Table, name: str, words: pa.Array) -> Table:
+    """A copy, which keeps no numbers that it has read."""
+    column = table.columns[name]
+    blanked = pc.if_else(pc.is_in(column, words), pa.scalar(None, column.type), column) if len(words) else column
+    return table.with_columns({name: blanked})
 
 
 def visits(basket: Ints | None, time: Floats, date: Floats) -> Ints | None:
@@ -99,7 +108,11 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     }
     event = np.concatenate([_events(table) for table in tables])
     quantity = found.pop("quantity") if "quantity" in found else np.full(len(event), np.nan)
-    in_money = (event == Event.RETURN) & np.isnan(quantity) & (abs(found["amount"]) > 0 if "amount" in found else False)
+    # Without a column of quantities, a return is of one unit, as each purchase is.
+    uncounted = np.concatenate(
+        [np.ones(len(table), np.bool_) if "quantity" in table else _refunds(table) for table in tables]
+    )
+    uncounted &= ~(abs(quantity) > 0) & (abs(found["amount"]) > 0 if "amount" in found else False)
     quantity[np.isnan(quantity) | ((quantity == 0) & (event > Event.RETURN))] = 1
     price, cost = found.pop("price", None), found.pop("cost", None)
     if price is not None:
@@ -109,11 +122,19 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     elif cost is not None:
         found["cost"] = abs(cost * quantity)
     if "amount" in found:
-        refund = in_money | ((event == Event.PURCHASE) & (found["amount"] < 0) & (quantity > 0))
+        refund = (event == Event.PURCHASE) & (found["amount"] < 0) & (quantity >= 0)
+        refund |= (event == Event.RETURN) & uncounted
         event[refund], quantity[refund] = Event.RETURN, np.nan
     event[(event == Event.PURCHASE) & (quantity < 0)] = Event.RETURN
     event[(event <= Event.RETURN) & (quantity == 0)] = Event.OTHER
     return found | {"event": event, "quantity": abs(quantity)}
+
+
+def _refunds(table: Table) -> Bools:
+    if "event" not in table:
+        return np.zeros(len(table), dtype=np.bool_)
+    codes, words = table.labels("event")
+    return np.array([*("refund" in word.lower() for word in ids.text(words).to_pylist()), False])[codes]
 
 
 def _filled(given: Floats | None, implied: Floats) -> Floats:
@@ -124,7 +145,7 @@ def _numbers(table: Table, name: str) -> Floats:
     if name not in table:
         return np.full(len(table), np.nan)
     with optional(name):
-        numbers = table.with_columns({}).numbers(name, blanks=True)  # a copy, so that the table keeps no cache
+        numbers = _blanked(table, name, _words(table.columns[name], _NULL)).numbers(name, blanks=True)
     if len(endless := np.flatnonzero(np.isinf(numbers))):
         raise table.fault(endless, f"{name} is <{name}>. Write a finite number.")
     if name in ("rating", "engagement") and len(negative := np.flatnonzero(numbers < 0)):

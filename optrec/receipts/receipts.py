@@ -59,7 +59,8 @@ class Receipts:
         for table in parts:
             table.require("user", "item")
         parsing.refuse_unlike(parts)
-        tables["receipts"] = parts = [parsing.without_nobody(table, tables["users"]) for table in parts]
+        for key in ("user", "item"):
+            tables["receipts"] = parts = [parsing.without_nulls(table, key, tables[f"{key}s"]) for table in parts]
         self.files: tuple[Path, ...] = ()
         self.notes = list(dict.fromkeys(note for group in tables.values() for table in group for note in table.notes))
         """How the input was read, and what was left out."""

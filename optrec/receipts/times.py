@@ -18,7 +18,7 @@ ORDERS = ("day-first", "month-first", "year-first")
 TIME_OF_DAY = "time_of_day"
 _SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<third>\d{4}|\d\d)\b,?(?P<rest>.*)$"
 _CLOCK = (
-    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))?"
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Zs}?(?P<half>(?i:[ap]m))?"
     r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
 _HAS_DAY = r"\d{4}\D+\d{1,2}\D+\d|\d{8}|^\d{4}-\d\d$|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d"
@@ -50,8 +50,15 @@ class _Written(NamedTuple):
 
 
 def is_clock(column: pa.Array) -> bool:
-    sample = ids.text(column[:99]).drop_null() if not pa.types.is_nested(column.type) else pa.array([""])
-    return bool(pc.any(pc.match_substring_regex(sample, f"^{_CLOCK}")).as_py())
+    return not pa.types.is_nested(column.type) and _times_of_day(column[:99]).null_count < len(column[:99])
+
+
+def _times_of_day(column: pa.Array) -> pa.StructArray:
+    """The pattern's groups. A database may put a dummy date before a time, and a till its zone's name after it."""
+    if pa.types.is_duration(column.type):
+        column = column.cast(pa.duration("ms"), safe=False).cast("int64").cast(pa.timestamp("ms"))
+    text = pc.replace_substring_regex(ids.text(column), r"^(1899|1900|1970)-\d\d-\d\d[ T]| [A-Z]{2,3}T$", "")
+    return pc.extract_regex(text, f"^{_CLOCK}")
 
 
 def read_times(tables: list[Table], order: str | None) -> Times:
@@ -116,23 +123,32 @@ def _clock(parts: pa.StructArray) -> tuple[Floats, Floats]:
 def _with_time_of_day(table: Table, times: Times) -> Floats:
     if TIME_OF_DAY not in table or times.date is None or (times.days != times.date).any():
         return times.days
-    spelt = pc.dictionary_encode(ids.text(table.columns[TIME_OF_DAY]).fill_null(""))
-    clock, offset = _clock(pc.extract_regex(spelt.dictionary, f"^{_CLOCK}"))
+    spelt = pc.dictionary_encode(table.columns[TIME_OF_DAY], null_encoding="encode")
+    clock, offset = _clock(_times_of_day(spelt.dictionary))
     return _in_milliseconds(times.days + (clock - offset)[spelt.indices.to_numpy()])
 
 
 def _unpacked(table: Table, order: str | None) -> pa.Array | None:
-    """Numbers such as 31032026 as dates with slashes. Six digits may be anything, unless an order is given."""
+    """Numbers such as 31032026 as dates with slashes."""
     if pa.types.is_temporal(table.columns["time"].type):
         return None
     numbers = table.numbers("time")
     if 1e6 < numbers.min() <= numbers.max() < 32e6 and ((numbers % 1e4 >= 1970) & (numbers % 1e4 < 2100)).all():
         digits = 8
-    elif order and 1e4 < numbers.min() <= numbers.max() < 1e6 and not _are_spreadsheet_days(numbers):
+    elif 1e4 < numbers.min() <= numbers.max() < 1e6 and _has_six_digit_dates(table, order):
         digits = 6
     else:
         return None
     return pc.replace_substring_regex(pc.utf8_lpad(ids.text(pa.array(numbers)), digits, "0"), "^(..)(..)", r"\1/\2/")
+
+
+def _has_six_digit_dates(table: Table, order: str | None) -> bool:
+    """Only a date has a leading zero. A spreadsheet's day numbers stay such if their middle digits are no month."""
+    text, numbers = ids.text(table.columns["time"]), table.numbers("time")
+    if pc.any(pc.match_substring_regex(text, r"^0\d{5}$")).as_py():
+        return True
+    middle, most = numbers // 100 % 100, 31 if order == "month-first" else 12
+    return bool(order and (not _are_spreadsheet_days(numbers) or ((middle >= 1) & (middle <= most)).all()))
 
 
 def _are_spreadsheet_days(numbers: Floats) -> bool:
@@ -183,7 +199,7 @@ def _order(spelt: dict[Table, pa.DictionaryArray]) -> str | None:
     year_first = not (second > 12).any() and not (third > 31).any() and len(np.unique(third)) > len(np.unique(first))
     for table, parts in dates.items() if year_first else ():
         advice = "which could have the year first. Say which with --dates year-first, day-first or month-first."
-        _refuse(table, spelt[table], parts["first"].notna().to_numpy(), advice)
+        _refuse(table, spelt[table], parts["mark"].isin(["/", "-"]).to_numpy(), advice)
     if (first > 12).any():
         return "day-first"
     for table, parts in dates.items():

@@ -23,7 +23,9 @@ class Settings:
     method: str = _setting("blend", METHODS, "how to score")
     repeats: bool = _setting(False, bool, "also offer what the customer has already bought")
     calibrate: bool = _setting(True, bool, "make each score a probability of purchase")
-    horizon: float | None = _setting(None, float, "days that a probability is for; default 28", within=(1e-6, 1e12))
+    horizon: float | None = _setting(
+        None, float, "days that a probability is for; default 28, or more if sales are few", within=(1e-6, 1e12)
+    )
     half_life: float | None = _setting(
         None, float, "days in which evidence loses half its weight", within=(1e-6, math.inf)
     )

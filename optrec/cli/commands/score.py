@@ -73,7 +73,12 @@ def _show(record: dict[str, Any], folder: Path, *, dated: bool) -> None:
     if "purchases" in record:
         within = f" within {settings['horizon']:g}{' days' * dated}" if settings["horizon"] else ""
         facts.append(("A score is", f"the chance of a purchase{within}, if the customer shops at all"))
-        facts.append(("Calibrated on", f"{record['purchases']:,} held-out purchases by {record['customers']:,} users"))
+        facts.append(
+            (
+                "Calibrated on",
+                f"the candidates of {record['customers']:,} users, who bought {record['purchases']:,} of them",
+            )
+        )
     section(console, "", facts)
     if record["notes"]:
         section(console, "Notes", [(note,) for note in record["notes"]])
