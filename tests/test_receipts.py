@@ -165,7 +165,8 @@ def test_the_earlier_part_has_no_label_from_a_later_line():
 
 def test_goods_sold_by_the_gram_are_priced_by_the_usual_line():
     sales = pd.DataFrame({"user": "u", "item": "rice", "quantity": [500, 800, 2000], "price": 0.004})
-    assert estimate(Receipts(sales), 0.25)[:2] == ([3.2], [0.8])
+    found = estimate(Receipts(sales), 0.25)
+    assert (found.price, found.profit, found.units) == ([3.2], [0.8], [800])
 
 
 def test_a_refund_cancels_only_what_it_would_buy():

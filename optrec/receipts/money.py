@@ -24,6 +24,8 @@ class Money(NamedTuple):
     profit: Floats
     budget: Floats
     notes: list[str]
+    units: Floats
+    """For each item, how many of the receipts' units one offered unit stands for. It is 1 unless sold by measure."""
 
 
 def estimate(receipts: Receipts, margin: float | None) -> Money:
@@ -48,7 +50,7 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
     profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
     if margin is not None:
         profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
-    return Money(price, profit, _budgets(receipts, price / units, notes), notes)
+    return Money(price, profit, _budgets(receipts, price / units, notes), notes, units)
 
 
 def _from_sales(receipts: Receipts) -> tuple[Floats, Floats, Floats]:
