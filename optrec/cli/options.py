@@ -28,6 +28,10 @@ def add_problem(parser: ArgumentParser) -> None:
     for role in ("items", "users", "scores", "exclusions"):
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
     add_reading(tables)
+    tables.add_argument(
+        "--chances", action=BooleanOptionalAction, help="each score is the chance of a purchase; default: as scored"
+    )
+    tables.add_argument("--horizon", type=float, metavar="DAYS", help="the scores are chances within so many days")
     tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
     tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
 
@@ -43,7 +47,8 @@ def problem(options: Namespace) -> tuple["Instance", "Model"]:
     # A named model is loaded first, so that a typo in it need not wait for large tables.
     named = options.model and optrec.Model.load(options.model, **settings)
     files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
-    instance = optrec.read(options.instance, **files, **reading(options), format=options.format, index=options.index)
+    meaning = {name: getattr(options, name) for name in ("format", "index", "chances", "horizon")}
+    instance = optrec.read(options.instance, **files, **reading(options), **meaning)
     return instance, named or default_model(instance).set(**settings)
 
 

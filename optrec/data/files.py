@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from optrec import bundled
+from optrec.data.chances import recorded
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
 from optrec.data.published import read_published
@@ -34,11 +35,14 @@ def read(
     encoding: str | None = None,
     format: str | None = None,
     index: int = 0,
+    chances: bool | None = None,
+    horizon: float | None = None,
 ) -> Instance:
     """Reads a folder of tables, a workbook with a sheet for each, a lone items table, or a bundled instance by name.
 
     The keywords name tables that are elsewhere. `columns` maps names to headers, as in `Instance`.
     `decimal`, `separator` and `encoding` settle what a file leaves open.
+    `chances` and `horizon` are as in `Instance`. Without them, the folder's scoring.json says.
     With a `format` (knapsack, mknap or gap), the path is a file of research problems, of which `index` picks one.
     """
     named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
@@ -68,7 +72,11 @@ def read(
             "Add items.csv or a sheet called items, or name a file with --items."
         )
     tables: dict[str, Any] = {role: _table(file, role, options) for role, file in files.items()}
-    instance = Instance(**tables, columns=columns)
+    instance = Instance(**tables, columns=columns, chances=chances, horizon=horizon)
+    if chances is None and horizon is None and "scores" in files:
+        file = files["scores"]
+        instance.chances, doubts = recorded(file.parent, file, verify=instance.stored is None and file.is_file())
+        notes += doubts
     instance.options, instance.notes = options, notes + instance.notes
     instance.files, instance.model = tuple(file.absolute() for file in files.values()), model_file
     return instance

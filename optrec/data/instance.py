@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
 from optrec.data import ids, matrices
+from optrec.data.chances import Chances
 from optrec.data.options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_names, require_headers
@@ -27,6 +28,9 @@ class Instance:
     that `implicit` returns. Positions in arrays are the rows of `users` and `items` as they are given
     here, unless `user_ids` and `item_ids` list the id at each position.
 
+    `chances=True` says that each score is the chance that the user buys the item, and `horizon` within how many days.
+    Summaries and reports then lead with expected profit.
+
     Users and items are numbered in id order, and the rows of `scores` (the candidates) are sorted by
     user, item and option. So nothing downstream can depend on the order of the input.
     """
@@ -42,6 +46,8 @@ class Instance:
         decimal: str | None = None,
         user_ids: Any = None,
         item_ids: Any = None,
+        chances: bool | None = None,
+        horizon: float | None = None,
     ) -> None:
         if items is None:
             raise InputError("An instance needs an items table.")
@@ -58,6 +64,8 @@ class Instance:
         """The files that the tables were read from."""
         self.model: Path | Mapping[str, Any] | None = None
         """The instance's own model, if it has one: a file, or the keys of one."""
+        self.chances = Chances.stated(chances, horizon)
+        """None, unless each score is known to be the chance of a purchase."""
         self.notes = [note for table in tables.values() for note in table.notes]
         """What a reader of the result should know about the input."""
         self.tables = {"items": in_id_order(tables["items"], "item")}

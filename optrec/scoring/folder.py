@@ -1,6 +1,5 @@
 """Writes a scored instance. It replaces only what it wrote before and nobody has changed since."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,12 +14,12 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from optrec.data import spreadsheet
+from optrec.data.chances import RECORD, digest
 from optrec.data.files import STREAMED_ROWS
 from optrec.data.reading import unzipped_name
 from optrec.effort import Progress
 from optrec.errors import InputError, suggest
 
-RECORD = "scoring.json"
 _FORMATS = ("csv", "parquet")
 _TABLES = ("items", "users", "scores")
 
@@ -53,7 +52,7 @@ class Folder:
         lists: Mapping[str, pa.Table],
         scores: Iterable[pa.Table],
         rows: int,
-        model: Mapping[str, Any],
+        model: str,
         facts: Mapping[str, Any],
         progress: Progress,
     ) -> dict[str, Any]:
@@ -67,13 +66,13 @@ class Folder:
                 progress.start("Scoring", rows)
                 if not (written := _write(scores, draft / f"scores.{formats['scores']}", progress)):
                     raise nothing_to_offer()
-                (draft / "model.toml").write_text(_model_text(model), encoding="utf-8")
+                (draft / "model.toml").write_text(model, encoding="utf-8")
                 return self._publish(draft, {**sizes, "candidates": written, **facts})
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror or error}.") from error
 
     def _publish(self, draft: Path, facts: dict[str, Any]) -> dict[str, Any]:
-        digests = {file.name: _digest(file) for file in sorted(draft.iterdir())}
+        digests = {file.name: digest(file) for file in sorted(draft.iterdir())}
         if (model := self.path / "model.toml").exists() and not self._is_ours(model):
             (draft / "model.toml").unlink()
             del digests["model.toml"]
@@ -98,7 +97,7 @@ class Folder:
         return tables
 
     def _is_ours(self, file: Path) -> bool:
-        return file.is_file() and file.name in self._digests() and self._digests()[file.name] == _digest(file)
+        return file.is_file() and file.name in self._digests() and self._digests()[file.name] == digest(file)
 
     def _digests(self) -> dict[str, str]:
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -135,22 +134,3 @@ def _write(parts: Iterable[pa.Table], path: Path, progress: Progress | None = No
             if progress:
                 progress.advance(len(part))
     return rows
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
-
-
-def _model_text(model: Mapping[str, Any]) -> str:
-    lines = [
-        "# Edit this freely: `optrec score` then keeps it. `optrec models` lists the models that it could extend.",
-        f'extends = "{model["extends"]}"',
-        *["limits.budget = false   # there are no prices to spend it on"] * ("limits" in model),
-        "",
-        "[parameters]",
-        f"slots = {model['parameters']['slots']}",
-        *["beta = 0.5   # 0 puts the customer's relevance first, 1 the shop's profit"]
-        * (model["extends"] == "win-win"),
-    ]
-    return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """`score`: from receipts to a whole instance."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -153,10 +153,24 @@ class Shop:
         """Returns what it wrote to scoring.json."""
         tables = self.tables()
         facts = {"lines": len(self.receipts), "period": self.receipts.period, **(self.facts or {}), "notes": self.notes}
-        return folder.write(tables, self.scores, self.rows, self.model(), facts, progress)
+        return folder.write(tables, self.scores, self.rows, _model_text(self.model()), facts, progress)
 
 
 def _tidy(scores: pa.Table, *, squash: bool) -> pa.Table:
     """With short scores. `squash` brings those of any size within 0 to 1, in the same order."""
     values = scores["score"].to_numpy()
     return scores.set_column(2, "score", pa.array((values / (1 + values) if squash else values).round(_PLACES)))
+
+
+def _model_text(model: Mapping[str, Any]) -> str:
+    lines = [
+        "# Edit this freely: `optrec score` then keeps it. `optrec models` lists the models that it could extend.",
+        f'extends = "{model["extends"]}"',
+        *["limits.budget = false   # there are no prices to spend it on"] * ("limits" in model),
+        "",
+        "[parameters]",
+        f"slots = {model['parameters']['slots']}",
+        *["beta = 0.5   # 0 puts the customer's relevance first, 1 the shop's profit"]
+        * (model["extends"] == "win-win"),
+    ]
+    return "\n".join(lines) + "\n"
