@@ -1,5 +1,6 @@
 """Live PuLP and Pyomo models: add a rule, solve, and read back."""
 
+import math
 import re
 from pathlib import Path
 
@@ -27,6 +28,9 @@ class Pulp:
     def minimize(self, live):
         live.problem.sense = self.pulp.LpMinimize
 
+    def maximize(self, live, objective):
+        live.problem.setObjective(objective)
+
 
 class Pyomo:
     def __init__(self):
@@ -43,6 +47,10 @@ class Pyomo:
 
     def minimize(self, live):
         live.problem.objective.sense = self.pyo.minimize
+
+    def maximize(self, live, objective):
+        live.problem.del_component("objective")
+        live.problem.mine = self.pyo.Objective(expr=objective, sense=self.pyo.maximize)
 
 
 @pytest.fixture(params=[Pulp, Pyomo], ids=["pulp", "pyomo"])
@@ -101,7 +109,21 @@ def test_a_changed_objective_is_not_proven(library, live):
     with pytest.raises(optrec.InputError, match="objective was changed"):
         live.solve()
     library.solve(live)
-    assert (live.result().status, live.result().objective, live.result().bound) == ("feasible", 3, 8)
+    assert (live.result().status, live.result().objective, live.result().bound) == ("feasible", 3, math.inf)
+
+
+@pytest.mark.parametrize(("weights", "constant", "best"), [((3, 2, 3), 0, 6), ((3, 4, 5), -3, 5), ((3, 9, 5), 0, 12)])
+def test_a_changed_objective_gives_its_own_value(library, live, weights, constant, best):
+    """In the first two cases, the picks are also the best under the model's objective, where they are worth 8."""
+    picks = [live.pick["u", item] for item in ("tea-1", "tea_1", "tea 1")]
+    library.maximize(live, sum(weight * pick for weight, pick in zip(weights, picks, strict=True)) + constant)
+    library.solve(live)
+    result = live.result()
+    assert (result.status, result.objective, result.gap) == ("feasible", best, math.inf)
+    assert result.outcomes[["status", "objective", "bound"]].to_numpy().tolist() == [["feasible", best, math.inf]]
+    assert result.summary["model_objective"] == result.picks["value"].sum()
+    with pytest.raises(optrec.InputError, match="objective was changed"):
+        live.solve()
 
 
 def test_a_time_out_is_not_optimal(live):

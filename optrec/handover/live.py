@@ -25,6 +25,7 @@ from optrec.solvers.protocol import Solution, Status
 
 _WHOLE_WITHIN = 1e-4
 _NOTE = "Solved as a live model: the status and bound allow for any rules that were added to it."
+_CHANGED_NOTE = "The objective is the one that you set. Each pick's value is still that of the model's `maximize`."
 
 
 def to_pulp(instance: Instance | PathLike, model: Model | PathLike | None = None) -> "LiveModel":
@@ -61,7 +62,7 @@ class LiveModel:
         """Solves it with no gap, so that `optimal` means the best picks under the added rules."""
         found, linear, claims = adapter(self._name, solver), self._statement.linear, []
         effort = Effort.chosen(time_limit, None, 1, None)
-        if self._library.objective(self.problem) != self._objective:
+        if self._objective_changed:
             raise InputError(
                 "The objective was changed, so its optimum is not the model's. "
                 "Put it in the model's `maximize`, or solve the problem yourself and call result()."
@@ -85,11 +86,32 @@ class LiveModel:
 
         Neither library records which gap was allowed, so a solver's own `optimal` is not taken as proof.
         The bound is the optimum without the added rules, and the status is `optimal` only if that is reached.
+        If the objective was changed, the result has the new objective's value, no bound, and the status `feasible`.
         """
         values = self._library.values(self._variables)
         if np.isnan(values).all():
             raise InputError("The variables hold no answer. Solve the problem first, and see that it is feasible.")
+        if self._objective_changed:
+            return self._under_changed_objective(self._whole(values))
         return self._result(self._whole(values), Status.FEASIBLE, np.inf, self._name, Clock())
+
+    @property
+    def _objective_changed(self) -> bool:
+        return self._library.objective(self.problem) != self._objective
+
+    def _under_changed_objective(self, x: Floats) -> Result:
+        value = self._library.objective_value(self.problem)
+        if value is None:
+            raise InputError(
+                "The objective was changed, and has no value. Leave exactly one objective, and solve the problem again."
+            )
+        result = self._result(x, Status.FEASIBLE, np.inf, self._name, Clock())
+        result.summary |= {"objective": value, "model_objective": result.objective, "bound": np.inf, "gap": np.inf}
+        result.summary["notes"].append(_CHANGED_NOTE)
+        # The new objective need not be a sum over users, so only a lone user's share of it is known.
+        served = result.outcomes["objective"].notna()
+        result.outcomes.loc[served, "objective"] = value if served.sum() == 1 else np.nan
+        return result
 
     def _whole(self, values: Floats) -> Floats:
         values = np.nan_to_num(values)
@@ -107,7 +129,8 @@ class LiveModel:
         statement, program = self._statement, self._statement.program
         solution = Solution.blank(program, solver)
         solution.quantity[statement.candidate] = x[: len(statement.candidate)]
-        if status in (Status.FEASIBLE, Status.UNKNOWN) and (free := self._without_rules).bound is not None:
+        is_open = status in (Status.FEASIBLE, Status.UNKNOWN)
+        if is_open and not self._objective_changed and (free := self._without_rules).bound is not None:
             worth, bound = float(program.worth(solution.quantity).sum()), min(bound, free.bound)
             solution.bound = free.outcomes["bound"].fillna(np.inf).to_numpy()
             status = Status.OPTIMAL if status is Status.FEASIBLE and worth >= bound - 2e-15 * abs(bound) else status

@@ -57,7 +57,10 @@ class Library(Protocol):
         """The name of a row or bound that the variables' values break by more than a solver's tolerance."""
 
     def objective(self, model: Any) -> Mapping[str, float] | None:
-        """The weights by name, if the model maximises a sum."""
+        """The weights by name, and the constant under "", if the model maximises a sum."""
+
+    def objective_value(self, model: Any) -> float | None:
+        """At the variables' values. None if one has no value, or if the model has not exactly one objective."""
 
     def maximising(self, model: Any, variables: Sequence[Any], value: Floats) -> AbstractContextManager[None]:
         """Puts another objective in place for a while."""

@@ -86,8 +86,19 @@ def broken(model: Any) -> str | None:
 
 
 def objective(model: Any) -> dict[str, float] | None:
-    maximised = model.sense == pulp.LpMaximize and model.objective is not None
-    return {variable.name: weight for variable, weight in model.objective.items() if weight} if maximised else None
+    if model.sense != pulp.LpMaximize or model.objective is None:
+        return None
+    weights = {variable.name: weight for variable, weight in model.objective.items() if weight}
+    return weights | {"": model.objective.constant}
+
+
+def objective_value(model: Any) -> float | None:
+    if model.objective is None:
+        return None
+    terms = [(weight, variable.varValue) for variable, weight in model.objective.items() if weight]
+    if any(value is None for _, value in terms):
+        return None
+    return math.fsum([model.objective.constant, *(weight * value for weight, value in terms)])
 
 
 @contextmanager

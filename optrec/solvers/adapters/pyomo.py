@@ -90,7 +90,7 @@ def broken(model: Any) -> str | None:
 
 def objective(model: Any) -> Mapping[str, float] | None:
     active = list(model.component_data_objects(pyo.Objective, active=True))
-    if len(active) != 1 or active[0] is not model.objective or model.objective.sense != pyo.maximize:
+    if len(active) != 1 or active[0] is not model.component("objective") or active[0].sense != pyo.maximize:
         return None
     # Written out, a fixed variable would vanish from the sum.
     fixed = [variable for variable in model.component_data_objects(pyo.Var) if variable.fixed]
@@ -100,7 +100,13 @@ def objective(model: Any) -> Mapping[str, float] | None:
     for variable in fixed:
         variable.fix()
     weights = {variable.name: weight for variable, weight in zip(terms.linear_vars, terms.linear_coefs, strict=True)}
-    return weights if terms.is_linear() else None
+    return weights | {"": terms.constant} if terms.is_linear() else None
+
+
+def objective_value(model: Any) -> float | None:
+    active = list(model.component_data_objects(pyo.Objective, active=True))
+    value = pyo.value(active[0], exception=False) if len(active) == 1 else None
+    return None if value is None else float(value)
 
 
 @contextmanager
