@@ -9,6 +9,41 @@ from optrec.cli.main import main
 
 EXACT_SOLVERS = ["auto", "native", "highs"]
 ADAPTERS = [f"{library}:{solver}" for library in ("pulp", "pyomo") for solver in ("highs", "cbc", "glpk")]
+PROGRAMS = {"cbc": "cbc", "glpk": "glpsol"}
+"""The solvers that pip does not install, with the program of each."""
+_SKIPPED = "optrec/skipped"
+_skipped = set()
+
+
+def pytest_addoption(parser):
+    purpose = "run only the tests that the last run skipped for want of a program, and fail if it is still missing"
+    parser.addoption("--skipped", action="store_true", help=purpose)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("skipped"):
+        wanted = set(config.cache.get(_SKIPPED, []))
+        items[:] = [item for item in items if item.nodeid in wanted]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and "is not installed" in str(report.longrepr):
+        _skipped.add(item.nodeid)
+        if item.config.getoption("skipped"):
+            report.outcome, report.longrepr = "failed", report.longrepr[-1]
+    return report
+
+
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "cache") and not session.config.getoption("skipped"):
+        session.config.cache.set(_SKIPPED, sorted(_skipped))
+
+
+def program(name):
+    """Skips the test unless this program is on the PATH."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
 def installed(solver):
@@ -16,8 +51,8 @@ def installed(solver):
     library, _, name = solver.partition(":")
     if name:
         pytest.importorskip(library)
-    if (program := {"cbc": "cbc", "glpk": "glpsol"}.get(name)) and not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
+    if name in PROGRAMS:
+        program(PROGRAMS[name])
     return solver
 
 

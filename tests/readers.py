@@ -19,9 +19,18 @@ def highs(path):
     return solver.getObjectiveValue()
 
 
+def pulp(path):
+    import pulp
+
+    _, problem = pulp.LpProblem.fromMPS(str(path))
+    outcome = problem.solve(pulp.HiGHS(msg=False, gapRel=0))
+    solved = outcome.has_solution if hasattr(outcome, "has_solution") else outcome == pulp.LpStatusOptimal
+    return (problem.objective.value() or 0) if solved else None
+
+
 def cbc(path):
-    answer, direction = path.with_suffix(".sol"), ["-max"] * ("\nOBJSENSE\n" in path.read_text())
-    log = _run("cbc", path, *direction, "-solve", "-solution", answer)
+    answer = path.with_suffix(".sol")
+    log = _run("cbc", path, "-solve", "-solution", answer)
     assert "###" not in log  # how it complains of names, before it drops them all
     first = answer.read_text().partition("\n")[0]
     return None if "infeasible" in first.lower() else float(re.fullmatch(r"Optimal - objective value (.*)", first)[1])

@@ -1,10 +1,9 @@
 """Exported files, solved by real readers."""
 
-import shutil
-
 import pandas as pd
 import pytest
 import readers
+from conftest import program
 from test_solver_contract import TRAPS
 from truth import random_problem
 
@@ -13,15 +12,16 @@ from optrec import Model, synthetic
 from optrec.handover import formats
 
 
-@pytest.fixture(params=["highs.lp", "highs.mps", "cbc.lp", "cbc.mps"])
+@pytest.fixture(params=["highs.lp", "highs.mps", "cbc.lp", "cbc.mps", "pulp.mps"])
 def optimum(request, tmp_path):
-    """Exports, and gives what a solver makes of the file."""
-    reader = request.param.partition(".")[0]
-    if reader != "highs" and not shutil.which(reader):
-        pytest.skip(f"{reader} is not installed")
+    """Exports, and gives what a solver makes of the file, with the sign of the model's objective."""
+    reader, _, format = request.param.partition(".")
+    if reader == "cbc":
+        program(reader)
 
     def solve(instance, model=None, **options):
-        return getattr(readers, reader)(optrec.export(instance, tmp_path / request.param, model, **options).path)
+        found = getattr(readers, reader)(optrec.export(instance, tmp_path / request.param, model, **options).path)
+        return -found if found and format == "mps" else found
 
     return solve
 
@@ -92,14 +92,15 @@ def test_nothing_to_pick(optimum, one_user):
     assert optimum(shop, model.without("size")) == 0
 
 
-def test_minimize_negates(optimum):
-    assert optimum("picnic", minimize=True) == pytest.approx(-optrec.solve("picnic").objective)
+@pytest.mark.parametrize(("name", "minimize", "best"), [("a.lp", True, -8), ("a.mps", True, -8), ("a.mps", False, 8)])
+def test_the_direction_can_be_chosen(tmp_path, name, minimize, best):
+    assert readers.highs(optrec.export("picnic", tmp_path / name, minimize=minimize).path) == best
 
 
-@pytest.mark.skipif(not shutil.which("glpsol"), reason="glpsol is not installed")
 @pytest.mark.parametrize(("name", "sign"), [("a.lp", 1), ("a.mps", -1)])
 def test_glpk_reads_them_too(tmp_path, name, sign):
-    path = optrec.export("last-cake", tmp_path / name, minimize=sign < 0).path
+    program("glpsol")
+    path = optrec.export("last-cake", tmp_path / name).path
     assert readers.glpsol(path) == pytest.approx(sign * optrec.solve("last-cake").objective)
 
 

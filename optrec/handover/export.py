@@ -46,12 +46,12 @@ def export(
     model: Model | PathLike | None = None,
     *,
     user: Any = None,
-    minimize: bool = False,
+    minimize: bool | None = None,
 ) -> Export:
-    """Writes the problem as LP or MPS, by the path's ending. Its optimum is the objective that `solve` gives.
+    """Writes the problem as LP or MPS, by the path's ending. Its best picks are those that `solve` gives.
 
-    With `user`, the file holds that user's slate under their own limits. `minimize` negates the objective,
-    for solvers that take no direction from an MPS file.
+    With `user`, the file holds that user's slate under their own limits. `minimize` negates the objective and
+    minimises it. That is the default for MPS, because CBC, GLPK and PuLP cannot read a direction from such a file.
     """
     if not isinstance(path, (str, os.PathLike)) or Path(path).suffix.lower() not in WRITERS:
         given = repr(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else f"a {type(path).__name__}"
@@ -63,6 +63,7 @@ def export(
         shop = shop.one_user(shop.position("user", user))
     scope = Scope(shop.in_memory(), bound_model)
     statement, suffix = state(scope, user), path.suffix.lower()
+    minimize = suffix == ".mps" if minimize is None else minimize
     users = scope.tables["users"].columns["user"] if scope.has_users else []
     unserved = {users[at].as_py(): why for at, why in statement.unserved.items()}
     notes = _notes(scope, statement, user is not None, suffix, minimize)
@@ -87,9 +88,9 @@ def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, mini
     if 0 < decimals.largest(statement.linear.value) < _SMALLEST_VALUE:
         notes.append("The values are too small for solvers' tolerances. Multiply the model's `maximize` to be safe.")
     if minimize:
-        notes.append("The objective is negated and minimised.")
+        notes.append("The objective is negated and minimised, so the optimum has the opposite sign.")
     elif suffix == ".mps":
-        notes.append("CBC ignores an MPS file's direction: run `cbc FILE -max -solve`, or export with --minimize.")
+        notes.append("The solver must read the OBJSENSE section. CBC, GLPK and PuLP do not.")
     return [*notes, "Set the solver's relative gap to 0, or it may stop short of the optimum."]
 
 

@@ -1,6 +1,6 @@
 """`optrec export`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 import optrec
 from optrec.cli.options import add_problem, problem
@@ -11,7 +11,7 @@ def declare(parser: ArgumentParser) -> None:
     add_problem(parser)
     parser.add_argument("file", metavar="FILE", help="ends in .lp or .mps")
     parser.add_argument("--user", metavar="U", help="only this user's slate, under their own limits")
-    parser.add_argument("--minimize", action="store_true", help="negate the objective, for solvers that only minimise")
+    parser.add_argument("--minimize", action=BooleanOptionalAction, help="negate the objective; default: for MPS only")
 
 
 def run(options: Namespace) -> int:
