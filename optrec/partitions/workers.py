@@ -1,15 +1,14 @@
 """Where the work on partitions runs."""
 
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from optrec.errors import InputError, missing_extra
+from optrec.partitions.local_cluster import local_cluster
 
 T = TypeVar("T")
 
@@ -60,32 +59,14 @@ def hire(threads: int, cluster: Any) -> Iterator[Workers]:
         yield _on(cluster)
     elif not isinstance(cluster, str):
         raise InputError(f'Give a Dask client, an address or "local", not a {type(cluster).__name__}.')
-    elif cluster == "local":
-        # One process for each core, reachable from this machine only.
-        options: dict[str, Any] = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with (
-            _deaf_children(lambda: distributed.LocalCluster(n_workers=threads, silence_logs=50, **options)) as local,
-            distributed.Client(local, set_as_default=False) as client,
-        ):
-            yield _on(client)
     else:
-        try:
-            client = distributed.Client(cluster, set_as_default=False, timeout=10)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot join the Dask cluster at {cluster}: {error}. Check the address.") from error
-        with client:
-            yield _on(client)
-
-
-def _deaf_children(start: Callable[[], T]) -> T:
-    """Starts processes that ignore Ctrl-C, which a terminal sends to all, so that this one can wind them down."""
-    if threading.current_thread() is not threading.main_thread():
-        return start()
-    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        return start()
-    finally:
-        signal.signal(signal.SIGINT, before)
+        with local_cluster(threads) if cluster == "local" else nullcontext(cluster) as address:
+            try:
+                client = distributed.Client(address, set_as_default=False, timeout=10)
+            except (OSError, ValueError) as error:
+                raise InputError(f"Cannot join the Dask cluster at {address}: {error}. Check the address.") from error
+            with client:
+                yield _on(client)
 
 
 def _on(client: Any) -> Workers:

@@ -69,6 +69,10 @@ class Recommender:
             self._places = {spelling: place for place, spelling in enumerate(form.to_pylist())} | self._places
         self._routes: dict[tuple[str, ...], Route | None] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Routes hold compiled code and each thread's buffers, so a copy builds its own on first use."""
+        return self.__dict__ | {"_routes": {}}
+
     def __call__(self, candidates: Any, scores: Any, /, **columns: Any) -> Slate:
         """Keywords are this user's columns: a number such as `budget=40`, or one for each candidate such as `price`."""
         try:
