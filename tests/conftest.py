@@ -2,6 +2,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from object_store import bucket, s3_server  # noqa: F401
 
 import optrec
 from optrec import bundled
