@@ -78,6 +78,11 @@ def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
     tables.add_argument("--users", metavar="FILE", help="the list of customers, with any budgets")
     add_reading(tables)
     tables.add_argument("--dates", choices=("day-first", "month-first", "year-first"), help="where 1/2/26 is unclear")
+    tables.add_argument("--timezone", metavar="ZONE", help="the shop's, such as America/New_York, for times in UTC")
+    tables.add_argument("--currency", metavar="CODE", help="of several, the one whose rows give the prices")
+    tables.add_argument(
+        "--skip-status", action="append", default=[], metavar="WORD", help="a further status that means no sale"
+    )
     return tables
 
 
@@ -91,7 +96,8 @@ def read_options(options: Namespace) -> "ReadOptions":
 def receipts(options: Namespace, beside: Sequence["Table"]) -> "Receipts":
     """`--column` may also name the headers of the tables `beside` them."""
     lists = {"items": options.items, "users": options.users}
-    return optrec.Receipts.read(options.receipts, **lists, **reading(options), dates=options.dates, beside=beside)
+    meaning = {name: getattr(options, name) for name in ("dates", "timezone", "currency", "skip_status")}
+    return optrec.Receipts.read(options.receipts, **lists, **reading(options), **meaning, beside=beside)
 
 
 def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:

@@ -1,147 +1,167 @@
-"""Which column of a shop's export is which. `--column` decides; else our own name; else a usual header."""
+"""Which column of a shop's export is which.
 
-import re
-import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+`--column` decides first, then the layout of a shop system, then our own name, and then a usual header.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
+from optrec.data import ids
+from optrec.data.id_headers import ID, ID_HEADERS, matching
 from optrec.data.table import Table
 from optrec.errors import InputError, listed
-from optrec.receipts.times import TIME_OF_DAY, is_clock
+from optrec.receipts import statuses, time_headers, vendors
+from optrec.receipts.mapped import DISCOUNTS, STATUSES, MappedTable
+from optrec.receipts.vendors import Layout
 
-_ID = "(id|key|no|nr|number|code)"
 _UNIT = "(usd|eur|gbp)?"
 _COUNT = "(qty|quantity|units)"
-_LIKE_A_COUNT = "qty|quantit|units(_|$)|items_?sold|^(count|pieces|pcs|menge|anzahl|aantal|qté|cantidad)$"
-_OCCASION = "(order|invoice|transaction|purchase|sale|event)?"
 # Each name has patterns in order of preference, for a header without its spaces and punctuation.
 _USUAL = {
-    "user": (f"(user|customer|cust|client|household|member|visitor|shopper){_ID}", "customer|client|household"),
-    "item": (f"(item|product|article|movie|sku|stock){_ID}|(lineitem)?sku", "product|article"),
-    "basket": (f"(basket|order|invoice|receipt|transaction){_ID}", "order|invoice|receipt"),
-    "time": (f"{_OCCASION}(timestamp|datetime|date)|createdat", f"{_OCCASION}time"),
+    **ID_HEADERS,
+    "basket": (f"(basket|order|invoice|receipt|transaction){ID}", "order|invoice|receipt"),
     "quantity": (f"((order|unit|item|lineitem|sale|net|total)s?)?{_COUNT}(sold|ordered|shipped|bought|purchased)?",),
-    "amount": (f"(sales|salesvalue|salesamount|lineamount|linetotal|revenue){_UNIT}",),
-    "price": (f"(unit|item|lineitem|list|retail)?price{_UNIT}",),
-    "cost": (f"(unit|item)cost{_UNIT}",),
+    "amount": (
+        f"(net(sales|revenue)|sales|salesvalue|salesamount|line(amount|total)|revenue){_UNIT}",
+        f"(rowtotal|extended(price|amount)){_UNIT}",
+    ),
+    "price": (
+        f"((unit|item|lineitem|product)?price|price(each|perunit)){_UNIT}",
+        f"(list|retail)price{_UNIT}",
+    ),
+    "cost": (f"((unit|item)cost|costper(unit|item)){_UNIT}",),
+    "profit": (),
+    "rating": (),
+    "engagement": (),
     "event": ("eventtype|action",),
     "name": ("(product|item|lineitem)name", "title", "(product|item)?description"),
     "category": ("(product|item)category",),
 }
-_ROLES = {
+# A list of products has no quantities, so its money can only be for one unit.
+_IN_A_LIST = {
+    "price": (f"(unit|product|item)?(selling|sell|sales?|retail|list|regular)price{_UNIT}",),
+    "cost": (f"((product|standard)?cost(price)?|(buy|buying|purchase)price){_UNIT}",),
+}
+_NAMES = {
     "receipts": tuple(_USUAL),
-    "items": ("item", "name", "category", "price", "cost"),
+    "items": ("item", "name", "category", "price", "cost", "profit"),
     "users": ("user",),
     "scores": ("user", "item"),
     "picks": ("user", "item"),
 }
-_MISLEADING = {"time": "it is beside a date, and not like 15:04", "name": "it is not shown to go with the item"}
 _SAMPLE_ROWS = 20_000
 
 
 def recognised(table: Table, role: str, headers: Mapping[str, str]) -> Table:
-    """The table under our names, with a note of each header that was recognised.
+    """The table under our names, with a note of the headers that were recognised."""
+    return mapped(table, role, headers).named()
 
-    A name in `headers` may be for one role, as in `items.item`. With an empty header, it is not to be used.
+
+def mapped(table: Table, role: str, headers: Mapping[str, str], *, alone: bool = True) -> MappedTable:
+    """Finds the column of each name. A name in `headers` may be for one role, as in `items.item`.
+
+    With an empty header, a name is not to be used. `alone` says that there are no tables of other roles.
     """
-    given = {name: header for name, header in headers.items() if "." not in name}
-    given |= {name.partition(".")[2]: header for name, header in headers.items() if name.startswith(f"{role}.")}
-    table = _with_time_of_day(table, given.get("time")) if role == "receipts" else table
-    table = _set_aside(table.renamed(given), [name for name, header in given.items() if not header])
-    chosen = [name for name, header in given.items() if name in table or not header]
-    found: dict[str, str] = {}
-    for name in (name for name in _ROLES[role] if name not in chosen):
-        others = [header for header in table.columns if header not in (*chosen, name)]
-        if role == "receipts" and name in table and _misleads(table, name, found.get("item", "item"), others):
-            table = _set_aside(table, [name]).noting(f"The receipts' {name} is not used, as {_MISLEADING[name]}.")
-        if name not in table and (
-            header := _usual(table, name, others) or "id" * (f"{name}s" == role and "id" in table)
-        ):
-            found[name] = header
-    if role == "receipts" and "quantity" not in (*chosen, *found):
-        table = _without_quantity(table, not {"price", "amount"}.isdisjoint([*chosen, *found, *table.columns]))
-    choices = ", ".join(f"{name}={header}" for name, header in found.items())
-    return (
-        table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.") if found else table
-    )
+    layout = vendors.layout_of(table, role)
+    table = layout.prepared(table) if layout else table
+    given = {name: header for name, header in for_role(headers, role).items() if header in table or not header}
+    chosen = {name: (header,) for name, header in given.items() if header}
+    found = MappedTable(table, role, chosen, frozenset(given), layout, alone)
+    if layout:
+        found = _with_layout(found, layout)
+    for name in _NAMES[role]:
+        if found.is_open(name):
+            found = found.using(name, *_usual(found, name))
+    if role == "receipts":
+        found = time_headers.with_times(_without_strange_name(found))
+    return statuses.with_statuses(found)
 
 
-def refuse_unclear(tables: Mapping[str, Sequence[Table]], headers: Mapping[str, str]) -> None:
+def for_role(headers: Mapping[str, str], role: str) -> dict[str, str]:
+    """The user's choices that apply to the tables of one role."""
+    general = {name: header for name, header in headers.items() if "." not in name}
+    return general | {name.partition(".")[2]: header for name, header in headers.items() if name.startswith(f"{role}.")}
+
+
+def matches(name: str, headers: Iterable[str], role: str = "receipts") -> list[str]:
+    """The headers that fit a name best."""
+    headers = list(headers)
+    if name in headers:
+        return [name]
+    patterns = _USUAL[name] + (_IN_A_LIST.get(name, ()) if role == "items" else ())
+    return matching(patterns, headers)
+
+
+def refuse_unclear(receipts: Sequence[Table], lists: Mapping[str, Table], headers: Mapping[str, str]) -> None:
     """A header such as `id` may be the product's in the list, and the line's own in the receipts."""
     for key in ("user", "item"):
         header = headers.get(key, "")
-        if f"receipts.{key}" not in headers and any(header in table for table in tables[f"{key}s"]):
-            for table in (table for table in tables["receipts"] if header in table and not _matches(key, [header])):
-                for other in [key] * (key in table and key != header) or _matches(key, table.columns):
-                    raise InputError(
-                        f"{table.source} has both {header} and {other}. If {header} is the {key} only in the list, "
-                        f"write --column {key}s.{key}={header}. If it is in both, add --column receipts.{key}={header}."
-                    )
+        in_list = f"{key}s" in lists and header in lists[f"{key}s"]
+        if f"receipts.{key}" in headers or not in_list or matches(key, [header]):
+            continue
+        for table in receipts:
+            if header in table and (others := matches(key, table.columns)):
+                raise InputError(
+                    f"{table.source} has both {header} and {others[0]}. If {header} is the {key} only in the list, "
+                    f"write --column {key}s.{key}={header}. If it is in both, add --column receipts.{key}={header}."
+                )
 
 
-@contextmanager
-def optional(name: str) -> Iterator[None]:
-    """Adds to a complaint about a column that it may not be what it seems."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{error} If that column is no {name}, name another, or none: --column {name}=") from None
+def _with_layout(found: MappedTable, layout: Layout) -> MappedTable:
+    """The layout decides each name that the user has not, if the table has one of its headers for it."""
+    overruled = set(found.settled)
+    if "price" in found and "amount" in layout.columns:
+        overruled.add("amount")
+    if "amount" in found:
+        overruled.update(["price", "order_subtotal", *DISCOUNTS])
+    for name, wanted in layout.columns.items():
+        headers = vendors.present(found.table, wanted)
+        if name in overruled or (wanted and not headers):
+            continue
+        if name not in STATUSES and len(headers) > 1:
+            found, headers = _merged(found, headers)
+        found = replace(found.using(name, *headers), settled=found.settled | {name})
+    return found
 
 
-def _with_time_of_day(table: Table, named: str | None) -> Table:
-    """A column of clock times beside a date becomes `time_of_day`."""
-    date, clock = _USUAL["time"]
-    if named or any(re.fullmatch(date, _bare(header)) for header in table.columns):
-        for header in table.columns:
-            if header != named and re.fullmatch(clock, _bare(header)) and is_clock(table.columns[header]):
-                return table.renamed({TIME_OF_DAY: header})
-    return table
+def _merged(found: MappedTable, headers: list[str]) -> tuple[MappedTable, list[str]]:
+    """With one column that has the first filled cell of each row."""
+    table = found.table
+    if not ids.is_blank(table.columns[headers[0]]).any():
+        return found, headers[:1]
+    header = " or ".join(headers)
+    return replace(found, table=table.with_columns({header: vendors.first_filled(table, headers)})), [header]
 
 
-def _without_quantity(table: Table, priced: bool) -> Table:
-    """To take every line for one unit would make purchases of returns, so a column that may count them is no guess."""
-    if "quantity" in table:
-        return table
-    for header in (header for header in table.columns if re.search(_LIKE_A_COUNT, header)):
-        choice = shlex.quote(f"quantity={header}")
+def _usual(found: MappedTable, name: str) -> list[str]:
+    headers = matches(name, found.unused(), found.role)
+    if len(headers) > 1 and name not in ("name", "category"):
+        # Exports have columns that the shop never fills in.
+        headers = [header for header in headers if not ids.is_blank(found.table.columns[header]).all()] or headers[:1]
+    if len(headers) > 1 and name not in ("name", "category"):
         raise InputError(
-            f"{table.source}: {header} may be the quantity. If it is, give --column {choice}. "
-            "If each line is one unit, give --column quantity="
+            f"{found.table.source}: {listed(headers)} could each be the {name}. "
+            f"Choose one with {found.option(name, 'HEADER')}."
         )
-    return table.noting("The receipts have no quantity, so each line is one unit.") if priced else table
+    if not headers and found.role == f"{name}s" and "id" in found.table:
+        return ["id"]
+    return headers[:1]
 
 
-def _set_aside(table: Table, names: Iterable[str]) -> Table:
-    return table.renamed({f"{name}_as_given": name for name in names})
-
-
-def _misleads(table: Table, name: str, item: str, others: Sequence[str]) -> bool:
-    """A `time` beside a date is no date itself. A `name` that does not go with the item is someone else's."""
-    if name == "time":
-        return any(re.fullmatch(_USUAL["time"][0], _bare(header)) for header in others)
-    if name != "name" or item not in table or any(pa.types.is_nested(table.columns[x].type) for x in (name, item)):
-        return False
-    sample = pa.table({"item": table.columns[item], "name": table.columns[name]})[:_SAMPLE_ROWS].drop_null()
+def _without_strange_name(found: MappedTable) -> MappedTable:
+    """A column called `name` that does not go with the item is someone else's, such as the customer's."""
+    if found.headers.get("name") != ("name",) or "item" not in found or not found.is_open("name"):
+        return found
+    columns = {name: found.column(name) for name in ("item", "name")}
+    if any(pa.types.is_nested(column.type) for column in columns.values()):
+        return found
+    sample = pa.table(columns)[:_SAMPLE_ROWS].drop_null()
     items, pairs = (len(sample.group_by(keys).aggregate([])) for keys in (["item"], ["item", "name"]))
-    return pairs - items >= 0.5 * min(items, len(sample) - items)
-
-
-def _bare(header: str) -> str:
-    return re.sub(r"[\W_]", "", header)
-
-
-def _matches(name: str, headers: Iterable[str]) -> list[str]:
-    bare = {header: _bare(header) for header in headers}
-    by_pattern = ([header for header in bare if re.fullmatch(pattern, bare[header])] for pattern in _USUAL[name])
-    return next(filter(None, by_pattern), [])
-
-
-def _usual(table: Table, name: str, headers: Iterable[str]) -> str | None:
-    matches = _matches(name, headers)
-    if len(matches) > 1 and name not in ("name", "category"):
-        raise InputError(
-            f"{table.source}: {listed(matches)} could each be the {name}. Choose one with --column {name}=HEADER."
-        )
-    return matches[0] if matches else None
+    if pairs - items < 0.5 * min(items, len(sample) - items):
+        return found
+    table = found.table.noting("The receipts' name is not used, as it is not shown to go with the item.")
+    others = matches("name", found.unused())
+    headers = {name: header for name, header in found.headers.items() if name != "name"}
+    return replace(found, table=table, headers=headers).using("name", *others[:1])

@@ -35,6 +35,8 @@ class Lines:
     profit: Floats | None = None
     cost: Floats | None = None
     """Only where there is no amount to take it from."""
+    order_share: Floats | None = None
+    """The line's part of its order's total, where only that total is known. It gives budgets, but no prices."""
     rating: Floats | None = None
     engagement: Floats | None = None
 
@@ -106,4 +108,4 @@ class Lines:
         return owner
 
 
-_ADDITIVE = ("quantity", "amount", "profit", "cost")
+_ADDITIVE = ("quantity", "amount", "profit", "cost", "order_share")

@@ -1,5 +1,7 @@
 """Prices, profits and budgets. What the shop's lists give wins, and the receipts fill in the rest."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +10,13 @@ import pandas as pd
 from optrec import decimals
 from optrec.arrays import Codes, Floats, Ints, offsets_of, rising, sums
 from optrec.errors import counted
-from optrec.receipts.lines import Event
+from optrec.receipts.lines import Event, Lines
 from optrec.receipts.receipts import Receipts
 
 _SMALL_PRICE, _MANY_UNITS = 0.1, 20
 """An item is sold by measure if a unit costs under a cent, or under this price with so many on a usual line."""
+_ROUNDING_ERROR = 0.1
+"""The share of an estimate that rounding it to cents may add or lose."""
 _LATEST_SALES = 25
 """A price is the median over so many: enough to see past a promotion, and few enough to follow a rise."""
 
@@ -34,8 +38,10 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
     paid, rate, units = _from_sales(receipts)
     listed, notes = receipts.items.listed, list[str]()
     units[price >= _SMALL_PRICE] = 1  # the list prices a pack or a kilogram, and that stands
+    usual_price = units * np.where(np.isnan(price), paid, price)
+    rounded = _rounding(usual_price[usual_price > 0])
     if (by_measure := units != 1).any():
-        price, cost, profit = (np.where(by_measure, _cents(units * money), money) for money in (price, cost, profit))
+        price, cost, profit = (np.where(by_measure, rounded(units * money), money) for money in (price, cost, profit))
         notes.append(f"{counted(int(by_measure.sum()), 'item')} sold by measure, and so priced by the usual line.")
 
     def fill(known: Floats, guess: Floats, note: str = "") -> Floats:
@@ -45,17 +51,17 @@ def estimate(receipts: Receipts, margin: float | None) -> Money:
         return np.where(filled, guess, known)
 
     price = fill(price, decimals.add(cost, profit))
-    price = fill(price, _cents(units * paid), "The price of {} is the median paid in the latest sales.")
+    price = fill(price, rounded(units * paid), "The price of {} is the median paid in the latest sales.")
     profit = fill(profit, decimals.add(price, -cost))
-    profit = fill(profit, _cents(rate * price), "The profit of {} follows the margin of the latest sales.")
+    profit = fill(profit, rounded(rate * price), "The profit of {} follows the margin of the latest sales.")
     if margin is not None:
-        profit = fill(profit, _cents(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
-    return Money(price, profit, _budgets(receipts, price / units, notes), notes, units)
+        profit = fill(profit, rounded(margin * price), f"The profit of {{}} is {100 * margin:g}% of the price.")
+    return Money(price, profit, _budgets(receipts, price / units, rounded, notes), notes, units)
 
 
 def _from_sales(receipts: Receipts) -> tuple[Floats, Floats, Floats]:
     """Each item's usual price for a unit, the share of it that was profit, and how many units make one to offer."""
-    lines, items, listed = receipts.net, len(receipts.items), receipts.items.numbers("price")
+    lines, items, listed = _with_returned_items(receipts), len(receipts.items), receipts.items.numbers("price")
     unknown = np.full(items, np.nan)
     if lines.amount is None and lines.profit is None and lines.cost is None and not (listed < _SMALL_PRICE).any():
         return unknown, unknown, np.ones(items)
@@ -77,6 +83,18 @@ def _from_sales(receipts: Receipts) -> tuple[Floats, Floats, Floats]:
     return price, profit / np.where(sales > 0, sales, np.nan), units
 
 
+def _with_returned_items(receipts: Receipts) -> Lines:
+    """The lines that returns leave standing. An item that always came back keeps its sales, which show its price."""
+    net, lines, items = receipts.net, receipts.lines, len(receipts.items)
+    if net is lines:
+        return net
+    bought, standing = (np.bincount(x.item[x.event == Event.PURCHASE], minlength=items) > 0 for x in (lines, net))
+    if (bought == standing).all():
+        return net
+    returned = lines.take((lines.event == Event.PURCHASE) & ~standing[lines.item]).columns()
+    return replace(net, **{name: np.append(data, returned[name]) for name, data in net.columns().items()})
+
+
 def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
     """The positions of each item's latest sales, with any that tie with them."""
     moment, moments = pd.factorize(time, sort=True)
@@ -86,11 +104,12 @@ def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
     return np.flatnonzero(key >= np.append(np.sort(key), 0)[first][item])
 
 
-def _budgets(receipts: Receipts, price: Floats, notes: list[str]) -> Floats:
+def _budgets(receipts: Receipts, price: Floats, rounded: Callable[[Floats], Floats], notes: list[str]) -> Floats:
     sales, given = receipts.sales, receipts.users.numbers("budget")
     basket = sales.baskets()
-    totals, owner = sums(basket, np.nan_to_num(sales.spent(price[sales.item]))), sales.owners(basket)
-    usual = _cents(_medians(totals[totals > 0], owner[totals > 0], len(given)))
+    spent = sales.spent(price[sales.item]) if sales.order_share is None else sales.order_share
+    totals, owner = sums(basket, np.nan_to_num(spent)), sales.owners(basket)
+    usual = rounded(_medians(totals[totals > 0], owner[totals > 0], len(given)))
     budget = np.where(np.isnan(given), usual, given)
     if estimated := int((np.isnan(given) & ~np.isnan(usual)).sum()):
         one_basket = sales.basket is None and sales.time is None
@@ -98,7 +117,8 @@ def _budgets(receipts: Receipts, price: Floats, notes: list[str]) -> Floats:
         notes.append(f"The budget of {counted(estimated, 'user')} is {measure}.")
     if 0 < (left := np.isnan(budget)).sum() < len(budget):
         budget[left] = typical = np.quantile(budget[~left], 0.5, method="lower")
-        notes.append(f"The budget of {counted(int(left.sum()), 'user')} with no basket is the median, {typical:,.2f}.")
+        shown = decimals.shown(float(typical), 2)
+        notes.append(f"The budget of {counted(int(left.sum()), 'user')} with no basket is the median, {shown}.")
     return budget
 
 
@@ -110,6 +130,18 @@ def _medians(values: Floats, group: Codes, groups: int) -> Floats:
     return np.asarray((ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]) / 2)
 
 
-def _cents(money: Floats) -> Floats:
-    """Proofs come far sooner in whole cents. The first rounding keeps the order of a sum from tipping a half."""
-    return money.round(9).round(2)
+def _rounding(prices: Floats) -> Callable[[Floats], Floats]:
+    """Proofs come far sooner in whole cents, so estimates are rounded to them where that loses little.
+
+    Other amounts under 1 keep three significant digits. So do all of them in a shop whose usual price is under 1.
+    """
+    allowed_error = 0 if len(prices) and np.median(prices) < 1 else _ROUNDING_ERROR
+
+    def rounded(money: Floats) -> Floats:
+        money = money.round(9)  # keeps the order of a sum from tipping a half
+        cents = money.round(2)
+        coarse = (abs(money) < 1) & (abs(cents - money) > allowed_error * abs(money))
+        cents[coarse] = [float(f"{amount:.3g}") for amount in money[coarse]]
+        return cents
+
+    return rounded

@@ -1,32 +1,31 @@
 """From the cells of receipts files to numbers: ids across files, events, quantities and money."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.data import ids
 from optrec.data.table import Labels, Table
 from optrec.errors import InputError
-from optrec.receipts.headers import optional
+from optrec.receipts import cells
 from optrec.receipts.lines import Event
+from optrec.receipts.mapped import optional
 
 _EVENTS = {
-    Event.PURCHASE: "purchased?|buy|bought|order(ed)?|sale|transaction|rat(e|ed|ing)|",
+    Event.PURCHASE: "purchased?|buy|bought|order(ed)?|sale|payment|transaction|rat(e|ed|ing)|",
     Event.RETURN: "return(ed)?|refund(ed)?|cancel(l?ed|lation)?",
     Event.CART: "(add(ed)?(to)?)?(cart|basket|wishlist)|(begin)?checkout|like|favou?rite",
     Event.VIEW: "(page|product|item|detail)?view(ed|item)?|click(ed)?|detail|selectitem",
     Event.OTHER: "remove(d)?(fromcart)?|impression|search",
 }
-_NULL = r"n/?a|#n/a|null|\\n|none|nan|<na>|undefined|\(blank\)|\(not set\)"
-_NO_ID = {"user": rf"{_NULL}|-|(guest|anonymous|unknown|walk[ -]?in)( customer)?", "item": _NULL}
-MEASURES = ("quantity", "amount", "price", "cost", "profit", "rating", "engagement")
+_NO_ID = {"user": rf"{cells.NULL}|-|(guest|anonymous|unknown|walk[ -]?in)( customer)?", "item": cells.NULL}
+MEASURES = ("quantity", "amount", "price", "cost", "profit", "rating", "engagement", "order_share")
 
 
 def event_named(word: str) -> Event | None:
@@ -47,28 +46,15 @@ def refuse_unlike(tables: Sequence[Table]) -> None:
                     )
 
 
-def without_nulls(table: Table, key: str, listed: Sequence[Table]) -> Table:
+def without_nulls(table: Table, key: str, listed: Table | None) -> Table:
     """With a blank for each word that an export writes for no user or no item, unless the shop lists one so called."""
-    words = _words(table.columns[key], _NO_ID[key])
-    for known in (known for known in listed if key in known):
-        words = words.filter(ids.find(words, known.columns[key]) < 0)
+    words = cells.words_like(table.columns[key], _NO_ID[key])
+    if listed is not None:
+        words = words.filter(ids.find(words, listed.columns[key]) < 0)
     if not len(words):
         return table
     note = f"The {key} {words[0].as_py()!r} is taken for none. If it is a real one, put it in the list of {key}s."
-    return _blanked(table, key, words).noting(note)
-
-
-def _words(column: pa.Array, pattern: str) -> pa.Array:
-    if not pa.types.is_large_string(column.type):
-        return column[:0]
-    return (distinct := column.unique()).filter(pc.match_substring_regex(distinct, rf"(?i)^\s*({pattern})\s*$"))
-
-
-def _blanked(table: Table, name: str, words: pa.Array) -> Table:
-    """A copy, which keeps no numbers that it has read."""
-    column = table.columns[name]
-    blanked = pc.if_else(pc.is_in(column, words), pa.scalar(None, column.type), column) if len(words) else column
-    return table.with_columns({name: blanked})
+    return table.with_columns({key: cells.blanked(table.columns[key], words)}).noting(note)
 
 
 def visits(basket: Ints | None, time: Floats, date: Floats) -> Ints | None:
@@ -99,6 +85,18 @@ def joined_labels(tables: Sequence[Table], name: str) -> Labels:
     return Labels(np.concatenate([np.append(o, -1)[part.codes] for o, part in zip(own, parts, strict=True)]), joined)
 
 
+def stacked(tables: Sequence[Table], without: Collection[str] = ()) -> dict[str, pa.ChunkedArray]:
+    """The columns of several files, other than those that hold lists. A file that lacks a column has it empty."""
+    found = {}
+    for name in dict.fromkeys(name for table in tables for name in table.columns if name not in without):
+        kinds = {table.columns[name].type for table in tables if name in table}
+        if not any(map(pa.types.is_nested, kinds)):
+            kind = next(iter(kinds))
+            columns = [table.columns[name] if name in table else pa.nulls(len(table), kind) for table in tables]
+            found[name] = pa.chunked_array(columns if len(kinds) == 1 else map(ids.text, columns))
+    return found
+
+
 def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     """Each line's event, quantity and whatever else is given. Money is for the whole line."""
     found = {
@@ -107,7 +105,7 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
         if any(name in table for table in tables)
     }
     event = np.concatenate([_events(table) for table in tables])
-    quantity = found.pop("quantity") if "quantity" in found else np.full(len(event), np.nan)
+    quantity = found.pop("quantity") if "quantity" in found else _implied_quantities(found, len(event))
     # Without a column of quantities, a return is of one unit, as each purchase is.
     uncounted = np.concatenate(
         [np.ones(len(table), np.bool_) if "quantity" in table else _refunds(table) for table in tables]
@@ -130,6 +128,14 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     return found | {"event": event, "quantity": abs(quantity)}
 
 
+def _implied_quantities(found: Mapping[str, Floats], lines: int) -> Floats:
+    """Where there is no column of quantities, an amount beside a unit's price shows them."""
+    if "amount" not in found or "price" not in found:
+        return np.full(lines, np.nan)
+    known = (found["amount"] > 0) & (found["price"] > 0)
+    return (found["amount"] / np.where(known, found["price"], np.nan)).round(9)
+
+
 def _refunds(table: Table) -> Bools:
     if "event" not in table:
         return np.zeros(len(table), dtype=np.bool_)
@@ -145,9 +151,7 @@ def _numbers(table: Table, name: str) -> Floats:
     if name not in table:
         return np.full(len(table), np.nan)
     with optional(name):
-        numbers = _blanked(table, name, _words(table.columns[name], _NULL)).numbers(name, blanks=True)
-    if len(endless := np.flatnonzero(np.isinf(numbers))):
-        raise table.fault(endless, f"{name} is <{name}>. Write a finite number.")
+        numbers = cells.numbers(table, name)
     if name in ("rating", "engagement") and len(negative := np.flatnonzero(numbers < 0)):
         raise table.fault(negative, f"{name} is <{name}>. Shift the scale so that it starts at 0 or above.")
     return numbers

@@ -1,12 +1,10 @@
 """Receipts: who bought or viewed what, with the lists of products and customers."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +15,13 @@ import pyarrow as pa
 from optrec.arrays import Bools, Ints, rising
 from optrec.data.files import PathLike
 from optrec.data.options import ReadOptions
-from optrec.data.reading import SUFFIXES, read_table, unzipped_name
-from optrec.data.table import Table, column_names, require_headers
-from optrec.errors import InputError, counted, listed
-from optrec.receipts import parsing, times
-from optrec.receipts.headers import optional, recognised, refuse_unclear
+from optrec.data.reading import read_table
+from optrec.data.table import Labels, Table, column_names
+from optrec.errors import InputError, counted
+from optrec.receipts import examples, loading, overlaps, parsing, statuses, times
 from optrec.receipts.lines import Event, Lines
+from optrec.receipts.mapped import optional
+from optrec.receipts.paths import receipt_files
 from optrec.receipts.register import Register
 from optrec.receipts.sightings import sightings, spare_columns
 
@@ -31,9 +30,11 @@ class Receipts:
     """Lines with `user` and `item`, and perhaps `basket`, `time`, `quantity`, `amount`, `price`, `cost`, `profit`,
     `rating`, `engagement` and `event`. `amount` and `profit` are for the line; `price` and `cost` are for a unit.
 
-    `lines` is a DataFrame or a list of them; `items` and `users` are the shop's lists. `columns` maps names to
-    headers. `dates` is "day-first", "month-first" or "year-first", for dates such as 1/2/26. `beside` are other
-    tables, whose headers `columns` may name too.
+    `lines` is a DataFrame or a list of them, which may include a table of orders. `items` and `users` are the shop's
+    lists. `columns` maps names to headers. `dates` is "day-first", "month-first" or "year-first", for dates such as
+    1/2/26. `timezone` is the shop's, such as "America/New_York". `currency` picks the one whose rows give prices.
+    `skip_status` has the statuses that mean no sale, besides the usual words. `beside` are other tables, whose
+    headers `columns` may name too.
     """
 
     def __init__(
@@ -45,49 +46,44 @@ class Receipts:
         columns: Mapping[str, str] | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        timezone: str | None = None,
+        currency: str | None = None,
+        skip_status: str | Collection[str] = (),
         beside: Sequence[Table] = (),
     ) -> None:
-        frames = {
-            "receipts": lines if isinstance(lines, (list, tuple)) else [lines],
-            "items": [items],
-            "users": [users],
-        }
-        tables, aliases = _tables(frames, column_names(columns), decimal, beside)
-        parts = [table for table in tables["receipts"] if len(table)]
-        if not parts:
-            raise InputError("The receipts have no rows. Add some below the header.")
-        for table in parts:
-            table.require("user", "item")
-        parsing.refuse_unlike(parts)
-        for key in ("user", "item"):
-            tables["receipts"] = parts = [parsing.without_nulls(table, key, tables[f"{key}s"]) for table in parts]
+        headers = column_names(columns)
+        frames = lines if isinstance(lines, (list, tuple)) else [lines]
+        tables = [_table("receipts", frame, decimal, headers) for frame in frames if frame is not None]
+        given = {"items": items, "users": users}
+        lists = {role: _table(role, frame, decimal, headers) for role, frame in given.items() if frame is not None}
+        skipped = [skip_status] if isinstance(skip_status, str) else list(map(str, skip_status))
+        loaded = loading.load(tables, lists, headers, beside, currency, skipped)
+        parts = loaded.parts
         self.files: tuple[Path, ...] = ()
-        self.notes = list(dict.fromkeys(note for group in tables.values() for table in group for note in table.notes))
+        self.notes = list(dict.fromkeys(note for table in (*parts, *loaded.lists.values()) for note in table.notes))
         """How the input was read, and what was left out."""
-        found = parsing.measures(parts)
-        self.users, found["user"] = _registered("user", parts, tables["users"])
-        self.items, found["item"] = _registered("item", parts, tables["items"])
+        self.dated = False
+        """Whether times are days since 1970, and not numbers of the shop's own."""
+        self._date_order, self._timezone = dates, timezone
+        labels = {key: parsing.joined_labels(parts, key) for key in ("user", "item")}
+        found: dict[str, Any] = parsing.measures(parts) | self._when(parts)
+        found |= {key: labels[key].codes for key in labels}
+        kept = self._kept(found, loaded)
+        self.users, found["user"] = _registered("user", labels["user"], kept, loaded.lists.get("users"))
+        self.items, found["item"] = _registered(
+            "item", labels["item"], kept, loaded.lists.get("items"), loaded.withdrawn
+        )
         if not ((found["user"] >= 0) & (found["item"] >= 0)).any():
             raise InputError(f"{parts[0].source}: no line has both a user and an item. Check those columns.")
         if ((found["event"] == Event.OTHER) | (found["item"] < 0)).all():
             raise InputError(f"{parts[0].source}: every line has no units, or an event that shows no interest.")
-        basket = parsing.joined_labels(parts, "basket").codes if any("basket" in table for table in parts) else None
-        self.dated, self._date_order = False, dates
-        """Whether times are days since 1970, and not numbers of the shop's own."""
-        if "time" in parts[0]:
-            with optional("time"):
-                found["time"], date, self._date_order = times.read_times(parts, dates)
-            if date is not None:
-                self.dated, basket = True, parsing.visits(basket, found["time"], date)
-        if basket is not None:
-            found["basket"] = basket.astype(np.int32)
-        self._count(found)
+        self._describe(found, kept, loaded)
         order = _in_order(found)
         self.lines = Lines(**{name: found.pop(name)[order] for name in list(found)})
         """Every line, returns included."""
         spare = spare_columns(parts)
         self.users, self.items = (
-            replace(side, aliases=aliases, sightings=sightings(spare, self.lines, order, owner, len(side)))
+            replace(side, aliases=loaded.aliases, sightings=sightings(spare, self.lines, order, owner, len(side)))
             for side, owner in ((self.users, self.lines.user), (self.items, self.lines.item))
         )
 
@@ -103,14 +99,18 @@ class Receipts:
         separator: str | None = None,
         encoding: str | None = None,
         dates: str | None = None,
+        timezone: str | None = None,
+        currency: str | None = None,
+        skip_status: str | Collection[str] = (),
         beside: Sequence[Table] = (),
     ) -> "Receipts":
         """Reads files, patterns such as `sales-*.csv`, or folders of files, in the forms that `optrec.read` takes."""
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
         lists = {role: Path(file) for role, file in (("items", items), ("users", users)) if file is not None}
-        files = _files([paths] if isinstance(paths, (str, os.PathLike)) else paths, lists.values())
+        files = receipt_files([paths] if isinstance(paths, (str, os.PathLike)) else paths, lists.values())
         given: dict[str, Any] = {role: read_table(file, options, role) for role, file in lists.items()}
-        given |= {"columns": columns, "dates": dates, "beside": beside}
+        given |= {"columns": columns, "dates": dates, "timezone": timezone}
+        given |= {"currency": currency, "skip_status": skip_status, "beside": beside}
         receipts = cls([read_table(file, options, "receipts") for file in files], **given)
         receipts.files = tuple(file.absolute() for file in (*files, *lists.values()))
         pa.default_memory_pool().release_unused()
@@ -163,7 +163,7 @@ class Receipts:
         if isinstance(at, float) and 0 < at < 1:
             bought = self.lines.time[self.lines.event == Event.PURCHASE]
             return self.lines.time < np.quantile(bought if len(bought) else self.lines.time, 1 - at, method="higher")
-        return self.lines.time < times.moment(at, self._date_order, dated=self.dated)
+        return self.lines.time < times.moment(at, self._date_order, self._timezone, dated=self.dated)
 
     @property
     def period(self) -> tuple[str, ...]:
@@ -194,60 +194,68 @@ class Receipts:
         self.lines = replace(self.lines, item=(np.cumsum(kept, dtype=np.int32) - 1)[self.lines.item])
         return self
 
-    def _count(self, found: Mapping[str, Any]) -> None:
-        """Notes the lines that are no evidence of taste."""
-        counts = {
-            "without a customer, used only for prices": (found["user"] < 0) & (found["item"] >= 0),
-            "without an item, skipped": found["item"] < 0,
-            "of returns, set against earlier purchases": found["event"] == Event.RETURN,
-            "with no units, or of an event that shows no interest, skipped": found["event"] == Event.OTHER,
-        }
-        self.notes += [f"{counted(int(lines.sum()), 'line')} {what}." for what, lines in counts.items() if lines.any()]
+    def _when(self, parts: list[Table]) -> dict[str, Any]:
+        """The lines' times and baskets, as far as they have them."""
+        found: dict[str, Any] = {}
+        basket = parsing.joined_labels(parts, "basket").codes if any("basket" in table for table in parts) else None
+        if "time" in parts[0]:
+            with optional("time"):
+                read = times.read_times(parts, self._date_order, self._timezone)
+            found["time"], self._date_order = read.days, read.order
+            if read.date is not None:
+                self.dated = True
+                basket = parsing.visits(basket, read.days, read.date)
+        if basket is not None:
+            found["basket"] = basket.astype(np.int32)
+        return found
+
+    def _kept(self, found: dict[str, Any], loaded: loading.Loaded) -> Bools:
+        """The lines that are neither cancelled nor repeats. Money in another currency is made blank."""
+        cancelled = statuses.with_their_returns(loaded.cancelled, found)
+        repeated = overlaps.repeated(found, [len(table) for table in loaded.parts], cancelled)
+        kept = ~(cancelled | repeated)
+        self._count(repeated, "also in another of the files, counted once")
+        self._count(cancelled & ~repeated, "cancelled, refunded or unpaid, skipped")
+        if loaded.foreign.any():
+            self._count(loaded.foreign & kept, "in another currency, valued at the prices of the other lines")
+            for name in found.keys() & {"amount", "profit", "cost", "order_share"}:
+                found[name] = np.where(loaded.foreign, np.nan, found[name])
+        return kept
+
+    def _describe(self, found: Mapping[str, Any], kept: Bools, loaded: loading.Loaded) -> None:
+        """Notes how the money was read, and the lines that are no evidence of taste."""
+        self._count((found["user"] < 0) & (found["item"] >= 0), "without a customer, used only for prices")
+        self._count(kept & (found["item"] < 0), "without an item, skipped")
+        self._count(kept & (found["event"] == Event.RETURN), "of returns, set against earlier purchases")
+        self._count(
+            kept & (found["event"] == Event.OTHER), "with no units, or of an event that shows no interest, skipped"
+        )
+        self.notes += examples.of_a_line(loaded.mapped, found, dated=self.dated)
+        self.notes += examples.of_a_product(loaded.lists.get("items"))
+        if self.items.withdrawn:
+            self.notes.append(
+                f"Not offered: {counted(self.items.withdrawn, 'item')} that the list marks as not for sale."
+            )
+
+    def _count(self, lines: Bools, what: str) -> None:
+        if count := int(lines.sum()):
+            self.notes.append(f"{counted(count, 'line')} {what}.")
 
 
-def _tables(
-    frames: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None, beside: Sequence[Table]
-) -> tuple[dict[str, list[Table]], dict[str, str]]:
-    """Under our names, and the name that each header now has."""
-    tables = {
-        role: [
-            frame if isinstance(frame, Table) else Table.from_frame(role, frame).written_in(decimal, headers)
-            for frame in group
-            if frame is not None
-        ]
-        for role, group in frames.items()
-    }
-    given = [table for group in tables.values() for table in group]
-    require_headers([*given, *beside], {name: header for name, header in headers.items() if header})
-    refuse_unclear(tables, headers)
-    named = {role: [recognised(table, role, headers) for table in group] for role, group in tables.items()}
-    names = {id(column): name for group in named.values() for table in group for name, column in table.columns.items()}
-    return named, {old: names.get(id(column), old) for table in given for old, column in table.columns.items()}
+def _table(role: str, frame: Any, decimal: str | None, headers: Mapping[str, str]) -> Table:
+    return frame if isinstance(frame, Table) else Table.from_frame(role, frame).written_in(decimal, headers)
 
 
-def _files(paths: Iterable[PathLike], lists: Iterable[Path]) -> list[Path]:
-    """Each file once. A folder or a pattern leaves out the lists of products and customers."""
-    others, files = {path.resolve() for path in lists}, dict[Path, Path]()
-    for path in map(Path, paths):
-        found = [path]
-        if path.is_dir() and path.suffix != ".parquet":
-            found = [file for file in sorted(path.iterdir()) if unzipped_name(file).suffix in SUFFIXES]
-            found = [file for file in found if not file.name.startswith((".", "~$", "_"))]
-            found = [file for file in found if file.resolve() not in others and file.stem.lower() != "readme"]
-            if not found:
-                raise InputError(f"{path} holds no {listed(SUFFIXES)} files. Name the receipts.")
-        elif not path.exists():
-            found = [file for file in map(Path, sorted(glob(str(path)))) if file.resolve() not in others] or found
-        stems = Counter((file.parent, unzipped_name(file).stem) for file in found)
-        if twice := [file.name for file in found if stems[file.parent, unzipped_name(file).stem] > 1]:
-            raise InputError(f"{path} has {listed(twice[:2])}, which may hold the same lines. Name the files to read.")
-        files |= {file.resolve(): file for file in found}
-    return list(files.values())
-
-
-def _registered(key: str, parts: list[Table], given: list[Table]) -> tuple[Register, Any]:
-    codes, names = parsing.joined_labels(parts, key)
-    register, place = Register.of(key, given[0] if given else None, names)
+def _registered(
+    key: str, labels: Labels, kept: Bools, given: Table | None, withdrawn: Bools | None = None
+) -> tuple[Register, Any]:
+    """The register of those on the kept lines, and each line's place in it. Other lines have -1."""
+    codes, names = labels
+    if not kept.all():
+        codes = np.where(kept, codes, -1)
+        seen = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+        codes, names = np.append(np.cumsum(seen) - 1, -1)[codes], names.filter(seen)
+    register, place = Register.of(key, given, names, withdrawn)
     return register, np.append(place, -1).astype(np.int32)[codes]
 
 

@@ -23,6 +23,8 @@ class Register:
     """Those in the list, in id order, and then the others."""
     given: Table | None
     """The shop's list, whose rows are the first of the ids."""
+    withdrawn: int = 0
+    """So many of the list's rows are not for sale. They come after the others."""
     sightings: dict[str, Sighting] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     """Our name for each of the shop's headers."""
@@ -30,11 +32,16 @@ class Register:
     """Later lines are not to be known."""
 
     @classmethod
-    def of(cls, key: str, given: Table | None, names: pa.Array) -> tuple["Register", Ints]:
-        """Also gives the place of each of the names from the receipts."""
+    def of(
+        cls, key: str, given: Table | None, names: pa.Array, withdrawn: Bools | None = None
+    ) -> tuple["Register", Ints]:
+        """Also gives the place of each of the names from the receipts. `withdrawn` marks rows of the list."""
         if given is None:
             return cls(key, names, None), np.arange(len(names))
+        not_for_sale = given.columns[key][:0] if withdrawn is None else given.columns[key].filter(withdrawn)
         given = in_id_order(given, key)
+        if len(not_for_sale):
+            given = given.take(np.argsort(ids.find(given.columns[key], not_for_sale) >= 0, kind="stable"))
         listed = given.columns[key]
         place = ids.find(names, listed)
         if len(names) and (place < 0).all():
@@ -45,7 +52,7 @@ class Register:
         if len(others := names.filter(place < 0)):
             place[place < 0] = len(listed) + np.arange(len(others))
             listed = ids.joined([listed, others])
-        return cls(key, listed, given), place
+        return cls(key, listed, given, len(not_for_sale)), place
 
     def only(self, kept: Bools) -> "Register":
         """Some of them, which include all that are in the list."""
@@ -65,8 +72,8 @@ class Register:
 
     @property
     def listed(self) -> Bools:
-        """Which are in the shop's list. All are, if there is none."""
-        return np.arange(len(self)) < len(self if self.given is None else self.given)
+        """Which are in the shop's list, and not withdrawn from sale. All are, if there is no list."""
+        return np.arange(len(self)) < len(self if self.given is None else self.given) - self.withdrawn
 
     def numbers(self, name: str) -> Floats:
         """A column of the list, with NaN wherever there is no value."""

@@ -11,7 +11,7 @@ from optrec.arrays import Bools, Codes, Floats, Ints
 from optrec.data import ids
 from optrec.data.table import Table
 from optrec.receipts.lines import Event, Lines
-from optrec.receipts.parsing import MEASURES
+from optrec.receipts.parsing import MEASURES, stacked
 
 
 class Sighting(NamedTuple):
@@ -34,31 +34,27 @@ class Sighting(NamedTuple):
 
 
 def spare_columns(parts: Sequence[Table]) -> dict[str, pa.ChunkedArray]:
-    """Over all the files. One that lacks a column has it empty."""
-    spare, used = {}, {"user", "item", "basket", "time", "event", *MEASURES}
-    for name in dict.fromkeys(name for table in parts for name in table.columns if name not in used):
-        kinds = {table.columns[name].type for table in parts if name in table}
-        if not any(map(pa.types.is_nested, kinds)):
-            columns = [table.columns.get(name, pa.nulls(len(table), next(iter(kinds)))) for table in parts]
-            spare[name] = pa.chunked_array(columns if len(kinds) == 1 else map(ids.text, columns))
-    return spare
+    """Over all the files."""
+    return stacked(parts, without={"user", "item", "basket", "time", "event", *MEASURES})
 
 
 def sightings(
     spare: dict[str, pa.ChunkedArray], lines: Lines, order: Ints, owner: Codes, owners: int
 ) -> dict[str, Sighting]:
     """`order` has each line's row in the columns."""
+    if not spare:
+        return {}
     time = np.zeros(len(lines)) if lines.time is None else lines.time
+    # Other lines may have a remark where the name should be, so a customer's purchase comes before any of them.
+    rank = ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (np.ptp(time) + 1)
 
-    def ends(filled: Bools) -> list[Ints]:
-        # Other lines may have a remark where the name should be, so a customer's purchase comes before any of them.
-        rank = np.where(filled, ((lines.user >= 0) & (lines.event == Event.PURCHASE)) * (np.ptp(time) + 1), np.nan)
-        return [_best_lines(rank + sign * time, owner, owners) for sign in (1, -1)]
+    def ends(rank: Floats) -> list[Ints]:
+        return [_best_lines(merit, owner, owners) for merit in (rank + time, rank - time)]
 
-    found, of_all = {}, ends(np.ones(len(lines), dtype=np.bool_)) if spare else []
+    found, of_all = {}, ends(rank)
     for name, column in spare.items():
         blank = np.concatenate([ids.is_blank(chunk) for chunk in column.chunks])
-        latest, first = ends(~blank[order]) if blank.any() else of_all
+        latest, first = ends(np.where(blank[order], np.nan, rank)) if blank.any() else of_all
         values = [column.take(pa.array(order[line], mask=line < 0)).combine_chunks() for line in (latest, first)]
         found[name] = Sighting(values[0], time[latest], values[1], time[first])
     return found

@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,12 @@ from optrec.errors import InputError, suggest
 
 ORDERS = ("day-first", "month-first", "year-first")
 TIME_OF_DAY = "time_of_day"
+DAY = "shop_day"
+"""A column of dates beside the times, which says on which of the shop's days each line was sold."""
 _SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<third>\d{4}|\d\d)\b,?(?P<rest>.*)$"
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Zs}?(?P<half>(?i:[ap]m))?"
-    r" ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+    r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
 _HAS_DAY = r"\d{4}\D+\d{1,2}\D+\d|\d{8}|^\d{4}-\d\d$|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d"
 _DAY = 86_400
@@ -31,10 +34,12 @@ class Times(NamedTuple):
     """The day where each line was written, whatever its zone. None for plain numbers, whose unit is the shop's own."""
     order: str | None = None
     """Of a date such as 1/2/2026, if that is known."""
+    offset: Floats | None = None
+    """How far each time's zone is ahead of UTC, in days. It is NaN, or None for all, where there is no zone."""
 
 
 class _Written(NamedTuple):
-    """A column of text: its dates, of which few differ, and the time of day and the zone's offset, in days."""
+    """A column of text: its dates, of which few differ, and the time of day and any zone's offset, in days."""
 
     dates: pa.DictionaryArray
     clock: Floats
@@ -61,8 +66,11 @@ def _times_of_day(column: pa.Array) -> pa.StructArray:
     return pc.extract_regex(text, f"^{_CLOCK}")
 
 
-def read_times(tables: list[Table], order: str | None) -> Times:
-    """The `time` column of all the files together, since one day's file cannot show which number is the month."""
+def read_times(tables: list[Table], order: str | None, zone: str | None = None) -> Times:
+    """The `time` column of all the files together, since one day's file cannot show which number is the month.
+
+    Times that have a zone are given in UTC, or else on the clock of the shop's `zone`.
+    """
     if order not in (None, *ORDERS):
         raise InputError(f"dates is {order!r}. {suggest(str(order), ORDERS)}")
     for table in tables:
@@ -76,15 +84,24 @@ def read_times(tables: list[Table], order: str | None) -> Times:
     if 0 < len(dates) < len(parts):
         dated, plain = (tables[[part.date is None for part in parts].index(kind)].source for kind in (False, True))
         raise InputError(f"time holds dates in {dated} but plain numbers in {plain}. Write both in one way.")
-    days = np.concatenate([_with_time_of_day(table, part) for table, part in zip(tables, parts, strict=True)])
-    return Times(days, np.concatenate(dates) if dates else None, order)
+    if not dates:
+        return Times(np.concatenate([part.days for part in parts]), None, order)
+    parts = [_with_time_of_day(table, part) for table, part in zip(tables, parts, strict=True)]
+    if zone is not None:
+        parts = [_in_zone(part, zone) for part in parts]
+    else:
+        parts = [_on_the_shops_days(table, part, order) for table, part in zip(tables, parts, strict=True)]
+    days, date = (np.concatenate([getattr(part, name) for part in parts]) for name in ("days", "date"))
+    if all(part.offset is not None and not part.offset.any() for part in parts):
+        date = np.floor(days - _start_of_day(days))
+    return Times(days, date, order)
 
 
-def moment(when: Any, order: str | None, *, dated: bool) -> float:
+def moment(when: Any, order: str | None, zone: str | None, *, dated: bool) -> float:
     """A time that the user names, on the scale of the receipts."""
     table = Table("the time given", {"time": pa.array([str(when)], pa.large_string())}, np.ones(1, dtype=np.int64))
     with suppress(InputError):
-        if ((found := read_times([table], order)).date is not None) == dated:
+        if ((found := read_times([table], order, zone)).date is not None) == dated:
             return float(found.days[0])
     form = "a date such as 2026-03-31" if dated else "a number, as in the receipts' time column"
     raise InputError(f"{when!r} is no time in these receipts. Give {form}.")
@@ -103,7 +120,7 @@ def _is_text(table: Table) -> bool:
 
 
 def _clock(parts: pa.StructArray) -> tuple[Floats, Floats]:
-    """The time of day and the zone's offset, in days, from the pattern's groups. Both are 0 if it did not match."""
+    """The time of day and the zone's offset, in days, from the pattern's groups. They are 0 and NaN if not written."""
 
     def group(name: str) -> pa.Array:
         return pc.struct_field(parts, name).fill_null("")
@@ -117,15 +134,62 @@ def _clock(parts: pa.StructArray) -> tuple[Floats, Floats]:
         for name, mark in (("half", "a"), ("half", "p"), ("sign", "-"))
     )
     hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
-    return (3_600 * hour + 60 * minute + second) / _DAY, np.where(west, -1, 1) * (hours + minutes / 60) / 24
+    zoned = pc.or_(pc.not_equal(group("utc"), ""), pc.not_equal(group("sign"), "")).to_numpy(zero_copy_only=False)
+    offset = np.where(west, -1, 1) * (hours + minutes / 60) / 24
+    return (3_600 * hour + 60 * minute + second) / _DAY, np.where(zoned, offset, np.nan)
 
 
-def _with_time_of_day(table: Table, times: Times) -> Floats:
-    if TIME_OF_DAY not in table or times.date is None or (times.days != times.date).any():
-        return times.days
+def _with_time_of_day(table: Table, times: Times) -> Times:
+    if TIME_OF_DAY not in table or (times.days != times.date).any():
+        return times
     spelt = pc.dictionary_encode(table.columns[TIME_OF_DAY], null_encoding="encode")
-    clock, offset = _clock(_times_of_day(spelt.dictionary))
-    return _in_milliseconds(times.days + (clock - offset)[spelt.indices.to_numpy()])
+    clock, offset = (days[spelt.indices.to_numpy()] for days in _clock(_times_of_day(spelt.dictionary)))
+    return _at(times.days, clock, offset)
+
+
+def _at(days: Floats, clock: Floats, offset: Floats) -> Times:
+    """From dates as they were written, and the time of day and any zone's offset beside each."""
+    if np.isnan(offset).all():
+        return Times(_in_milliseconds(days + clock), np.floor(days))
+    return Times(_in_milliseconds(days + clock - np.nan_to_num(offset)), np.floor(days), offset=offset)
+
+
+def _in_zone(times: Times, zone: str) -> Times:
+    """A time without a zone is taken to be on the shop's clock already."""
+    try:
+        shop = ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(f"There is no time zone {zone!r}. Give one such as America/New_York.") from None
+    if times.offset is None:
+        return times
+    stamps = pd.to_datetime(np.rint(times.days * _DAY * 1000).astype(np.int64), unit="ms", utc=True)
+    local = _days(stamps.tz_convert(shop).tz_localize(None).to_numpy())
+    return _dated(np.where(np.isnan(times.offset), times.days, local))
+
+
+def _on_the_shops_days(table: Table, times: Times, order: str | None) -> Times:
+    """A date beside the time, such as a data lake's partition key, is the shop's own unless it only repeats UTC's."""
+    if DAY not in table:
+        return times
+    column = table.columns[DAY]
+    rows = np.flatnonzero(~ids.is_blank(column))
+    dates = Table(table.source, {"time": column.take(rows)}, table.lines[rows])
+    date = np.floor(times.days)
+    date[rows] = np.floor(read_times([dates], order).days)
+    return times if (date == np.floor(times.days)).all() else Times(times.days, date)
+
+
+def _start_of_day(days: Floats) -> float:
+    """When a shop's day starts, as a share of the day, for times that are only known in UTC.
+
+    Midnight in UTC may fall within opening hours. The day then starts in the quietest hours, which are the night.
+    """
+    lines = np.bincount((days % 1 * 24).astype(np.int64), minlength=24)
+    around = np.sum([np.roll(lines, shift) for shift in (-1, 0, 1, 2)], axis=0)  # within two hours of each full hour
+    if not (lines[:2].any() and lines[-2:].any()) or around.min() > around[0] / 4:
+        return 0
+    quietest = np.flatnonzero(around == around.min())
+    return float(quietest[len(quietest) // 2] / 24)
 
 
 def _unpacked(table: Table, order: str | None) -> pa.Array | None:
@@ -163,9 +227,11 @@ def _dated(days: Floats) -> Times:
 def _from_values(table: Table) -> Times:
     column = table.columns["time"]
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        local = pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
-        days, date = (_days(stamps.to_numpy(zero_copy_only=False)) for stamps in (column, local))
-        return Times(days, np.floor(date))
+        days = _days(column.to_numpy(zero_copy_only=False))
+        if not getattr(column.type, "tz", None):
+            return _dated(days)
+        local = _days(pc.local_timestamp(column).to_numpy(zero_copy_only=False))
+        return Times(days, np.floor(local), offset=local - days)
     numbers = table.numbers("time")
     if len(endless := np.flatnonzero(np.isinf(numbers))):
         raise table.fault(endless, "time is <time>. Write it like 2026-03-31.")
@@ -177,7 +243,8 @@ def _from_values(table: Table) -> Times:
                 raise table.fault(wrong, "time is <time>, which is not a date like the others.")
             return _dated(_days(stamps))
     if (most := numbers.max()) >= 1e8:  # Unix time, in seconds or in any thousandth of them
-        return _dated(numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY)
+        days = numbers / 1000 ** int(np.log10(most / 1e8) // 3) / _DAY
+        return Times(days, np.floor(days), offset=np.zeros(len(days)))
     return _dated(numbers - 25_569) if _are_spreadsheet_days(numbers) else Times(numbers, None)
 
 
@@ -188,9 +255,14 @@ def _short_dates(spellings: pa.Array) -> pd.DataFrame:
     return frame
 
 
+def _is_iso(dates: pa.DictionaryArray) -> bool:
+    return bool(pc.all(pc.match_substring_regex(dates.dictionary, r"^(19|20)\d\d-\d\d-\d\d$")).as_py())
+
+
 def _order(spelt: dict[Table, pa.DictionaryArray]) -> str | None:
     """Whether the day or the month comes first. A number above 12 settles it, and so do dots."""
-    if not (dates := {table: _short_dates(column.dictionary) for table, column in spelt.items()}):
+    dates = {table: _short_dates(column.dictionary) for table, column in spelt.items() if not _is_iso(column)}
+    if not dates:
         return None
     first, second, third = pd.concat(dates.values())[["first", "second", "third"]].astype(float).T.to_numpy()
     if (second > 12).any() and not (first > 12).any():
@@ -211,6 +283,10 @@ def _order(spelt: dict[Table, pa.DictionaryArray]) -> str | None:
 
 def _from_text(table: Table, written: _Written, order: str | None) -> Times:
     column = written.dates
+    if _is_iso(column):
+        with suppress(pa.ArrowInvalid):  # the slower way says which date is wrong
+            days = column.dictionary.cast(pa.date32()).cast(pa.int32()).to_numpy().astype(np.float64)
+            return _at(days[column.indices.to_numpy()], written.clock, written.offset)
     text, parts = ids.text(column.dictionary).to_pandas(), _short_dates(column.dictionary)
     places = {"month-first": ("second", "first", "third"), "year-first": ("third", "second", "first")}
     day, month, year = (parts[name].str.zfill(2) for name in places.get(order or "", ("first", "second", "third")))
@@ -227,7 +303,7 @@ def _from_text(table: Table, written: _Written, order: str | None) -> Times:
                 stamps[left] = pd.to_datetime(text[left], format=form, errors="coerce", utc=True).dt.as_unit("us")
     _refuse(table, column, ~(stamps.dt.year >= 1900).to_numpy(), "which is not a date. Write it like 2026-03-31.")
     days = _days(stamps.dt.tz_localize(None).to_numpy())[column.indices.to_numpy()]
-    return Times(_in_milliseconds(days + written.clock - written.offset), np.floor(days))
+    return _at(days, written.clock, written.offset)
 
 
 def _refuse(table: Table, column: pa.DictionaryArray, spellings: Bools, problem: str) -> None:

@@ -75,7 +75,7 @@ class Shop:
             margin = option("margin", margin, 0, lambda x: 0 <= x <= 1, "a share from 0 to 1, such as 0.3 for 30%")
         found = money.estimate(receipts, margin)
         for_sale, notes = receipts.items.listed, receipts.notes + found.notes
-        if unlisted := int((~for_sale).sum()):
+        if unlisted := int((~for_sale).sum()) - receipts.items.withdrawn:
             notes.append(f"Not offered: {counted(unlisted, 'item')} on the receipts but not in the list of items.")
         for name, advice in (("price", ""), ("profit", " --margin supplies a rate.")):
             unknown = np.isnan(getattr(found, name)) & for_sale

@@ -1,0 +1,55 @@
+"""Lines that several files repeat, as exports of overlapping periods do."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec.arrays import Bools, Ints, offsets_of
+from optrec.receipts.lines import Event
+
+
+def repeated(lines: Mapping[str, Any], sizes: Sequence[int], cancelled: Bools) -> Bools:
+    """The lines that are not to count, as another file has them too. `sizes` has the number of lines in each file.
+
+    Of the files that have a line, one that shows it cancelled counts, or else the one that runs latest.
+    Without baskets, like lines may be a coincidence, so they are repeats only if a file has no others for that day.
+    """
+    repeats = np.zeros(len(cancelled), dtype=np.bool_)
+    if len(sizes) < 2:
+        return repeats
+    time, starts = lines.get("time", np.zeros(len(cancelled))), offsets_of(np.array(sizes))[:-1]
+    first, last = np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)
+    if not len(rows := _in_several_periods(time, first, last)):
+        return repeats
+    recency = np.argsort(np.argsort(last, kind="stable"))
+    file = recency[np.searchsorted(starts, rows, side="right") - 1]
+    key = _keys(lines, rows)
+    rank = pd.Series(file + len(sizes) * cancelled[rows]).groupby(key)
+    outranked = (rank.transform("max") % len(sizes)).to_numpy() != file
+    if "basket" not in lines or (lines["basket"][rows] < 0).any():
+        shared = pd.Series(outranked).groupby(key).transform("any")
+        day = np.floor(time[rows])
+        whole_day = shared.groupby([file, day]).transform("all").groupby(day).transform("any").to_numpy()
+        outranked &= whole_day | (lines["basket"][rows] >= 0 if "basket" in lines else False)
+    repeats[rows[outranked]] = True
+    return repeats
+
+
+def _in_several_periods(time: Any, first: Any, last: Any) -> Ints:
+    """The lines whose time lies within the periods of two files or more."""
+    first, last = np.sort(first), np.sort(last)
+    if (first[1:] > last[:-1]).all():
+        return np.zeros(0, dtype=np.int64)
+    return np.flatnonzero(np.searchsorted(first, time, side="right") - np.searchsorted(last, time) > 1)
+
+
+def _keys(lines: Mapping[str, Any], rows: Ints) -> Ints:
+    """A number that is the same for the copies of a line. In a basket, its quantity may have changed since."""
+    event = lines["event"][rows]
+    columns = [np.where(event == Event.OTHER, Event.PURCHASE, event)]
+    names = ("user", "item", "time", "basket") if "basket" in lines else ("user", "item", "time", "quantity", "amount")
+    columns += [lines[name][rows] for name in names if name in lines]
+    frame = pd.DataFrame(dict(enumerate(columns)))
+    return np.asarray(frame.groupby(list(frame), sort=False, dropna=False).ngroup())
