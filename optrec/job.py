@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from optrec.arrays import Floats
 from optrec.attainable import attain
+from optrec.data.location import Location
 from optrec.effort import Effort
 from optrec.formulate.build import formulate
 from optrec.formulate.program import Program
@@ -52,7 +52,7 @@ class Job:
     keep: Sequence[str]
     draft: Draft | None = None
     """Where to write each partition's picks. Without one, they are returned."""
-    spill: Path | None = None
+    spill: Location | None = None
     """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
     is_large: bool = False
     """Whether there are several partitions."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
+from optrec.data.location import Location
 from optrec.data.table import column_name
 from optrec.effort import Effort, Progress
 from optrec.errors import InputError
@@ -61,7 +62,7 @@ def solve(
     shop, model = bind(instance, model)
     keep = [keep] if isinstance(keep, str) else list(keep)
     with ExitStack() as stack:
-        draft = None if out is None else stack.enter_context(files.drafting(Path(out), out_format, shop.files))
+        draft = None if out is None else stack.enter_context(files.drafting(out, out_format, shop.files))
         parted, workers = cut.worth_cutting(shop, remote=client is not None), HERE
         parted = parted and (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
         if parted or client is not None:
@@ -72,10 +73,13 @@ def solve(
         job = Job(model, auto.named(solver), replace(effort, progress=Progress()) if workers.remote else effort, keep)
         partitions: Sequence[cut.Partition]
         if parted:
-            scratch = draft.scratch if draft else stack.enter_context(temporary_folder())
+            scratch = _scratch(draft, workers, stack)
             partitions = cut.cut(shop, columns_to_read([model], keep), workers, scratch, effort)
-            quiet, spill = replace(effort, threads=1, progress=Progress()), workers.remote or shop.stored
-            job = Job(model, auto.named(solver, large=True), quiet, keep, draft, scratch if spill else None, True)
+            quiet = replace(effort, threads=1, progress=Progress())
+            # Workers that cannot reach the scratch folder send their picks and programs back instead.
+            is_shared = workers.reach(scratch)
+            spill = scratch if is_shared and (workers.remote or shop.stored) else None
+            job = Job(model, auto.named(solver, large=True), quiet, keep, draft if is_shared else None, spill, True)
         else:
             partitions = [cut.InMemory(shop.in_memory(), is_whole=True)]
         run = _solve_together if model.shares_limits else _solve_apart
@@ -83,11 +87,20 @@ def solve(
             job, cut.while_time_lasts(shop, partitions, effort.clock), len(partitions), workers, solver, effort
         )
         result.summary["seconds"], result.inputs = effort.clock.elapsed, shop.files
-        if draft is not None and out is not None:
-            result.save(draft, Path(out), parted=parted, interrupted=effort.clock.interrupted)
+        if draft is not None:
+            result.save(draft, parted=job.draft is not None, interrupted=effort.clock.interrupted)
     if effort.clock.interrupted:
         raise Interrupted(result)
     return result
+
+
+def _scratch(draft: files.Draft | None, workers: Workers, stack: ExitStack) -> Location:
+    """Where temporary files go: in the draft, unless that is in an object store and a local disk would do."""
+    if draft is None:
+        return stack.enter_context(temporary_folder())
+    if workers.remote or isinstance(draft.scratch, Path):
+        return draft.scratch
+    return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="optrec-")))
 
 
 @contextmanager

@@ -187,7 +187,7 @@ def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.write_text", full)
+    monkeypatch.setattr("pathlib.Path.write_bytes", full)
     with pytest.raises(InputError, match="No space left"):
         optrec.solve("two-budgets", out=tmp_path / "out")
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before

@@ -5,6 +5,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,8 @@ from optrec.bench import optional, plot, tables
 from optrec.bench.records import Chapter, Finding, Picture, Run
 from optrec.bench.setting import Setting, Size, Skipped
 from optrec.bench.suites import SUITES
+from optrec.data.location import Location
+from optrec.data.publishing.draft import drafting
 from optrec.effort import thread_count
 from optrec.errors import InputError, counted
 
@@ -28,20 +31,19 @@ def begin(command: str) -> Run:
     return Run(command, f"{computer}, Python {platform.python_version()}, {libraries}", optional.missing_peers())
 
 
-def perform(run: Run, names: Iterable[str], size: Size, data: Path | None, out: Path, listener: Listener) -> None:
+def perform(run: Run, names: Iterable[str], size: Size, data: Path | None, out: Location, listener: Listener) -> None:
     """The tables are saved after each suite, and everything once more however the run ends."""
     try:
         optrec.solve("shop", solver="native")  # so that no row pays for loading the engine
         for name in names:
             with tempfile.TemporaryDirectory(prefix="optrec-bench-") as scratch:
                 _perform_suite(run, name, Setting(size, data, Path(scratch)), listener)
-            _save_tables(run, out)
+            _save(run, out)
         run.finished = True
     finally:
-        _save_tables(run, out)
+        _save(run, out)
         pictures = [found for chapter in run.chapters for found in chapter.findings if isinstance(found, Picture)]
-        for picture in (Picture(Path(tables.PLOT).stem, plot.ratios(run)), *pictures):
-            picture.figure.savefig(out / f"{picture.name}.png", dpi=100)
+        _save(run, out, [Picture(Path(tables.PLOT).stem, plot.ratios(run)), *pictures])
 
 
 def _perform_suite(run: Run, name: str, setting: Setting, listener: Listener) -> None:
@@ -66,6 +68,10 @@ def _perform_suite(run: Run, name: str, setting: Setting, listener: Listener) ->
     listener(chapter, None)
 
 
-def _save_tables(run: Run, out: Path) -> None:
-    (out / "results.json").write_text(tables.as_json(run), encoding="utf-8")
-    (out / "results.md").write_text(tables.markdown(run), encoding="utf-8")
+def _save(run: Run, out: Location, pictures: Iterable[Picture] = ()) -> None:
+    with drafting(out, "results.json") as draft:
+        draft.write_bytes("results.json", tables.as_json(run).encode())
+        draft.write_bytes("results.md", tables.markdown(run).encode())
+        for picture in pictures:
+            draft.write(f"{picture.name}.png", partial(picture.figure.savefig, dpi=100))
+        draft.publish()

@@ -1,10 +1,9 @@
 """A benchmark run on the terminal: each row as it is measured, and then the losses together."""
 
-from pathlib import Path
-
 from optrec.bench import tables
 from optrec.bench.records import Chapter, Finding, Row, Run
 from optrec.cli.terminal import new_console, plain, say, section
+from optrec.data.location import Location
 
 
 class Scoreboard:
@@ -24,7 +23,7 @@ class Scoreboard:
             ending = [*tables.summary(chapter), skipped, chapter.failure, f"It took {chapter.seconds:.0f} s.\n"]
             self._console.print("\n".join(f"  {line}" for line in ending if line), style="dim", soft_wrap=True)
 
-    def close(self, out: Path) -> None:
+    def close(self, out: Location) -> None:
         losses = [(chapter.name, row) for chapter in self._run.chapters for row in chapter.rows if row.lost]
         if losses:
             worst_first = sorted(losses, key=lambda loss: loss[1].lead)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from optrec.data.location import Location
 from optrec.errors import InputError
 
 RECORD = "scoring.json"
@@ -66,7 +67,7 @@ def recorded(folder: Path, scores: Path, *, verify: bool) -> tuple[Chances | Non
     return stated and Chances(stated.horizon, record.get("horizon_in_days", True)), []
 
 
-def digest(file: Path) -> str:
+def digest(file: Location) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
 

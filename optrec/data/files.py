@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from optrec import bundled
-from optrec.data.chances import recorded
+from optrec.data.chances import RECORD, recorded
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
 from optrec.data.published import read_published
+from optrec.data.publishing.draft import require_whole
 from optrec.data.reading import SUFFIXES, WORKBOOKS, read_table, unzipped_name
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_name, column_names
@@ -64,6 +65,7 @@ def read(
             if len(sheets) > 1 and (unread := [repr(sheet) for sheet in sheets if column_name(sheet) not in roles]):
                 notes.append(f"{place}: {listed(unread)} did not match the sheet names {listed(named)}.")
         else:
+            require_whole(place, RECORD)
             files |= {role: file for role in named if role not in files and (file := _find(place, role))}
             model_file = place / "model.toml" if (place / "model.toml").is_file() else None
     if "items" not in files:

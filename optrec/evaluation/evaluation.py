@@ -73,7 +73,7 @@ class Evaluation:
     def write(self, folder: PathLike, format: str = "csv") -> None:
         """Writes `metrics`, `exposure`, `by_user` and `picks` as CSV or Parquet, and `summary.json`."""
         tables = {"metrics": self.metrics, "exposure": self.exposure, "by_user": self.users, "picks": self.picks}
-        files.write_folder(Path(folder), format, self.inputs, "an evaluation", tables, self.summary)
+        files.write_folder(folder, format, self.inputs, "an evaluation", tables, self.summary)
 
     def __repr__(self) -> str:
         return f"Evaluation on {counted(self.summary['users'], 'user')}\n{self.table.round(4)}\n{CAVEAT}"

@@ -1,7 +1,6 @@
 """Writes a problem to an LP or MPS file, whole or not at all."""
 
 import json
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from optrec import decimals
 from optrec.data.destination import Destination
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.data.location import PATH_TYPES, Location
 from optrec.errors import InputError, counted, listed
 from optrec.formulate.scope import Scope
 from optrec.handover.formats import WRITERS
@@ -30,7 +30,7 @@ _SMALLEST_VALUE = 1e-3
 class Export:
     """What `export` wrote."""
 
-    path: Path
+    path: Location
     variables: pd.DataFrame
     """The `name` in the file of each candidate that can be picked, with its `user`, `item` and `option`."""
     rows: int
@@ -53,16 +53,15 @@ def export(
     With `user`, the file holds that user's slate under their own limits. `minimize` negates the objective and
     minimises it. That is the default for MPS, because CBC, GLPK and PuLP cannot read a direction from such a file.
     """
-    if not isinstance(path, (str, os.PathLike)) or Path(path).suffix.lower() not in WRITERS:
-        given = repr(os.fspath(path)) if isinstance(path, (str, os.PathLike)) else f"a {type(path).__name__}"
-        raise InputError(f"Cannot export to {given}. Name a file that ends in .lp or .mps.")
-    path, (shop, bound_model) = Path(path), bind(instance, model)
-    inputs = [*shop.files, *(Path(given) for given in (model, shop.model) if isinstance(given, (str, os.PathLike)))]
+    if not isinstance(path, PATH_TYPES):
+        raise InputError(f"Cannot export to a {type(path).__name__}. Name a file that ends in .lp or .mps.")
+    shop, bound_model = bind(instance, model)
+    inputs = [*shop.files, *(given for given in (model, shop.model) if isinstance(given, PATH_TYPES))]
     destination = Destination.of(path, list(WRITERS), inputs)
     if user is not None and shop.stored is not None and splittable(shop, bound_model):
         shop = shop.one_user(shop.position("user", user))
     scope = Scope(shop.in_memory(), bound_model)
-    statement, suffix = state(scope, user), path.suffix.lower()
+    statement, suffix = state(scope, user), destination.path.suffix.lower()
     minimize = suffix == ".mps" if minimize is None else minimize
     users = scope.tables["users"].columns["user"] if scope.has_users else []
     unserved = {users[at].as_py(): why for at, why in statement.unserved.items()}
@@ -72,7 +71,7 @@ def export(
     comments += [f"{word} is the {kind} {_quoted(text)}" for (kind, word), text in statement.changed.items()]
     destination.write(partial(_write, WRITERS[suffix](statement.linear, _safe(comments), minimize=minimize)))
     variables = pd.DataFrame({"name": statement.linear.names[: len(statement.candidate)]} | statement.keys)
-    return Export(path, variables, len(statement.linear.rows), unserved, notes)
+    return Export(destination.path, variables, len(statement.linear.rows), unserved, notes)
 
 
 def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, minimize: bool) -> list[str]:

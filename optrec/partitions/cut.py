@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +13,11 @@ from optrec.arrays import Ints, offsets_of
 from optrec.clock import Clock
 from optrec.data import ids
 from optrec.data.instance import Instance
+from optrec.data.location import Location, in_filesystem
 from optrec.data.stored import RowGroup, StoredScores
 from optrec.data.table import Table
 from optrec.effort import Effort
-from optrec.partitions.workers import Workers
+from optrec.partitions.workers import HERE, Packable, Workers
 
 PARTITION_ROWS = 1_000_000
 """About how many candidates a partition has. Larger ones spend more on fresh memory than they save."""
@@ -47,7 +47,7 @@ class InMemory:
 
 
 @dataclass(frozen=True, eq=False)
-class OnDisk:
+class OnDisk(Packable):
     """Its rows are picked out of some row groups or, after a shuffle, are one batch in each of some files."""
 
     instance: Instance
@@ -56,13 +56,18 @@ class OnDisk:
     edges: pa.Array
     """The least id in this partition, unless it is the first, and the least in the next, unless it is the last."""
     number: int
-    shuffled: Sequence[Path] = ()
+    shuffled: Sequence[Location] = ()
+    is_reachable: bool = True
+    """Whether the workers can read its files. If not, this process reads the rows and sends them."""
     is_whole = is_skipped = False
+
+    def packed(self) -> "Partition":
+        return self if self.is_reachable else InMemory(self.opened())
 
     def opened(self) -> Instance:
         parts = [self.stored.empty()]
-        for path in self.shuffled:
-            with pa.OSFile(str(path)) as file:
+        for filesystem, path in map(in_filesystem, self.shuffled):
+            with filesystem.open_input_file(path) as file:
                 batch = pa.ipc.open_file(file).get_batch(self.number)
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             parts.append(Table(self.stored.source, columns, columns.pop(_LINE).to_numpy()))
@@ -100,7 +105,9 @@ def worth_cutting(instance: Instance, *, remote: bool) -> bool:
     return instance.score_rows >= 1.5 * min(PARTITION_ROWS, _LEAST_REMOTE_ROWS if remote else PARTITION_ROWS)
 
 
-def cut(instance: Instance, columns: Sequence[str], workers: Workers, scratch: Path, effort: Effort) -> list[Partition]:
+def cut(
+    instance: Instance, columns: Sequence[str], workers: Workers, scratch: Location, effort: Effort
+) -> list[Partition]:
     """The partitions, in id order. From Parquet, only these columns are read."""
     size = PARTITION_ROWS
     if workers.remote:
@@ -118,7 +125,7 @@ def _even_cuts(offsets: Ints, size: int) -> list[int]:
 
 
 def _cut_stored(
-    instance: Instance, stored: StoredScores, size: int, workers: Workers, scratch: Path, effort: Effort
+    instance: Instance, stored: StoredScores, size: int, workers: Workers, scratch: Location, effort: Effort
 ) -> list[Partition]:
     """Counts the rows in many small ranges of ids, and joins those into partitions of even size."""
     keys = ids.sort_keys(instance.tables["users"].columns["user"])
@@ -126,8 +133,9 @@ def _cut_stored(
     firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
     lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
     rows, spans = np.zeros(buckets, dtype=np.int64), list[tuple[int, int]]()
+    readers = workers if workers.reach(*instance.files) else HERE
     effort.progress.start("Scanning the scores", len(lots))
-    for counts, reach in workers.map(
+    for counts, reach in readers.map(
         partial(_count, keys.take(firsts[1:-1])), (stored.only(["user"], x) for x in lots)
     ):
         rows, spans = rows + counts, [*spans, *reach]
@@ -139,11 +147,12 @@ def _cut_stored(
     needs = [
         [stored.groups[int(at)] for at in np.flatnonzero((lowest < b) & (highest >= a))] for a, b in pairwise(cuts)
     ]
-    shuffled: list[Path] = []
+    shuffled: list[Location] = []
     if sum(group.rows for need in needs for group in need) > _MOST_REREADING * len(stored):
         effort.progress.start("Sorting the scores by user", len(lots))
         pieces = (stored.only(list(stored.headers), lot) for lot in lots)
-        for paths in workers.map(partial(_shuffle, edges, scratch), pieces):
+        readers = readers if readers.reach(scratch) else HERE
+        for paths in readers.map(partial(_shuffle, edges, scratch), pieces):
             shuffled += paths
             effort.progress.advance(1)
             if effort.clock.spent:
@@ -156,6 +165,7 @@ def _cut_stored(
             edges.take(np.arange(max(number - 1, 0), min(number + 1, len(edges)))),
             number,
             shuffled,
+            is_reachable=readers is workers,
         )
         for number, ((first, last), need) in enumerate(zip(pairwise(cuts), needs, strict=True))
     ]
@@ -178,7 +188,7 @@ def _count(edges: pa.Array, stored: StoredScores) -> tuple[Ints, list[tuple[int,
     return total, spans
 
 
-def _shuffle(edges: pa.Array, folder: Path, stored: StoredScores) -> list[Path]:
+def _shuffle(edges: pa.Array, folder: Location, stored: StoredScores) -> list[Location]:
     """Writes the rows to files that have one batch for each partition."""
     paths, waiting = [], [stored.empty()]
 
@@ -188,7 +198,8 @@ def _shuffle(edges: pa.Array, folder: Path, stored: StoredScores) -> list[Path]:
         order = np.argsort(partition, kind="stable")
         batch = pa.record_batch(table.columns | {_LINE: table.lines}).take(order)
         paths.append(folder / f"{uuid.uuid4().hex}.arrow")
-        with pa.ipc.new_file(paths[-1], batch.schema) as writer:
+        filesystem, path = in_filesystem(paths[-1])
+        with filesystem.open_output_stream(path) as file, pa.ipc.new_file(file, batch.schema) as writer:
             for start, end in pairwise(offsets_of(np.bincount(partition, minlength=len(edges) + 1)).tolist()):
                 writer.write_batch(batch[start:end])
         del waiting[1:]

@@ -1,4 +1,4 @@
-"""Keeps large objects on disk between rounds, where any worker can map them into memory."""
+"""Keeps large objects in files between rounds, where any worker can read them."""
 
 import pickle
 import uuid
@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from optrec.data.location import Location
+
 T = TypeVar("T")
 
 
@@ -16,11 +18,11 @@ class Spilled(Generic[T]):
     """The file holds only the contents of arrays. What describes them travels with this handle."""
 
     outline: bytes
-    path: Path
+    path: Location
     spans: list[tuple[int, int]]
 
     @classmethod
-    def of(cls, thing: T, folder: Path) -> "Spilled[T]":
+    def of(cls, thing: T, folder: Location) -> "Spilled[T]":
         buffers: list[pickle.PickleBuffer] = []
         outline, spans = pickle.dumps(thing, protocol=5, buffer_callback=buffers.append), []
         path = folder / f"{uuid.uuid4().hex}.arrays"
@@ -31,6 +33,7 @@ class Spilled(Generic[T]):
         return cls(outline, path, spans)
 
     def opened(self) -> T:
-        contents = np.memmap(self.path, mode="r")
+        is_local = isinstance(self.path, Path)
+        contents = np.memmap(str(self.path), mode="r") if is_local else np.frombuffer(self.path.read_bytes(), np.uint8)
         thing: T = pickle.loads(self.outline, buffers=[contents[at : at + size] for at, size in self.spans])
         return thing

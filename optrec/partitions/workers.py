@@ -1,16 +1,26 @@
 """Where the work on partitions runs."""
 
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from optrec.data.location import Location, in_filesystem
 from optrec.errors import InputError, missing_extra
 from optrec.partitions.local_cluster import local_cluster
 
 T = TypeVar("T")
+
+
+class Packable(ABC):
+    """An argument of a task that refers to files, which the workers may not be able to read."""
+
+    @abstractmethod
+    def packed(self) -> Any:
+        """What to send in its place."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,20 @@ class Workers:
     """None runs each task in the calling thread."""
     width: int
     """How many tasks run at once."""
-    remote: bool = False
+    client: Any = None
+    """The Dask client, if the workers are a cluster's."""
+
+    @property
+    def remote(self) -> bool:
+        return self.client is not None
+
+    def reach(self, *places: Location) -> bool:
+        """Whether every worker finds the same files at these places as this process does."""
+        if self.client is None:
+            return True
+        expected = _describe(places)
+        found = self.client.run(_describe, places, on_error="return").values()
+        return bool(found) and all(description == expected for description in found)
 
     def map(self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
         """Results in order. Only a few tasks are queued ahead, so each starts with what is true by then."""
@@ -31,7 +54,7 @@ class Workers:
         pending: deque[Future[T]] = deque()
         try:
             for arguments in zip(*columns, strict=False):
-                pending.append(self.executor.submit(function, *arguments))
+                pending.append(self.executor.submit(function, *map(_packed, arguments)))
                 if len(pending) > 2 * self.width:
                     yield pending.popleft().result()
             while pending:
@@ -70,4 +93,14 @@ def hire(threads: int, cluster: Any) -> Iterator[Workers]:
 
 
 def _on(client: Any) -> Workers:
-    return Workers(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1), remote=True)
+    return Workers(client.get_executor(pure=False), max(sum(client.nthreads().values()), 1), client)
+
+
+def _packed(argument: Any) -> Any:
+    return argument.packed() if isinstance(argument, Packable) else argument
+
+
+def _describe(places: Sequence[Location]) -> list[tuple[str, int | None, int | None]]:
+    """Enough to tell a file from another machine's file of the same name."""
+    found = [filesystem.get_file_info(path) for filesystem, path in map(in_filesystem, places)]
+    return [(info.type.name, info.size, info.mtime_ns) for info in found]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from typing import Any, Unpack
 
 import jinja2
@@ -17,6 +16,7 @@ from optrec.analysis.search import Options, Search
 from optrec.data.destination import Destination
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.data.location import Location
 from optrec.errors import InputError, counted
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
@@ -37,7 +37,7 @@ class Report:
     html: str
     result: Result
     """The plan that it is about."""
-    path: Path | None = None
+    path: Location | None = None
     """Where it was written."""
 
     def __repr__(self) -> str:

@@ -1,13 +1,12 @@
 """What `solve` and `check` return."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from optrec.data.location import Location, PathLike
 from optrec.errors import counted
 from optrec.result import files, wording
 from optrec.result.sheet import notebook
@@ -26,11 +25,11 @@ class Result:
         self.limits = limits
         """How much of each limit is used, how often it binds, and the shadow prices of those that are shared."""
         self.summary = summary
-        self.inputs: tuple[Path, ...] = ()
+        self.inputs: tuple[Location, ...] = ()
         """The files that the instance was read from, which `write` will not replace."""
-        self.folder: Path | None = None
+        self.folder: Location | None = None
         """Where `solve` wrote it."""
-        self._streamed: Path | None = None
+        self._streamed: Location | None = None
 
     @cached_property
     def picks(self) -> pd.DataFrame:
@@ -57,19 +56,22 @@ class Result:
         """How far the bound is above the objective, as a share of the objective."""
         return self._number("gap")
 
-    def write(self, folder: str | os.PathLike[str], format: str = "csv") -> None:
+    def write(self, folder: PathLike, format: str = "csv") -> None:
         """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""
         tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
-        files.write_folder(Path(folder), format, self.inputs, "a solve", tables, self.summary)
+        files.write_folder(folder, format, self.inputs, "a solve", tables, self.summary)
 
-    def save(self, draft: files.Draft, folder: Path, *, parted: bool, interrupted: bool) -> None:
+    def save(self, draft: files.Draft, *, parted: bool, interrupted: bool) -> None:
         """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""
-        if interrupted and files.result_files(folder):
-            folder = folder / "interrupted"
         picks = {} if parted else {"picks": self.picks}
         draft.finish(picks | {"outcomes": self.outcomes, "limits": self.limits}, self.summary)
-        draft.publish(folder)
-        self.folder, self._streamed = folder, folder.resolve() / f"picks.{draft.format}" if parted else None
+        if interrupted and files.result_files(draft.folder):
+            self.folder = draft.folder / "interrupted"
+            draft.publish_in(self.folder)
+        else:
+            self.folder = draft.folder
+            draft.publish()
+        self._streamed = self.folder.resolve() / f"picks.{draft.format}" if parted else None
 
     def __repr__(self) -> str:
         worth = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"

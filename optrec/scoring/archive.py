@@ -5,12 +5,10 @@ The outline names each dataclass and its fields, so renaming or adding one is a 
 """
 
 import json
-import os
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,21 +17,22 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from optrec.data.destination import Destination
+from optrec.data.location import PathLike, location
 from optrec.errors import InputError
 
 FORMAT = 1
 
 
-def destination(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Destination:
+def destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Destination:
     """Refuses to replace any other program's arrays."""
     file = Destination.of(path, [".npz"], inputs)
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(file.path) as earlier:
+    with suppress(OSError, zipfile.BadZipFile), file.path.open("rb") as content, zipfile.ZipFile(content) as earlier:
         if "outline.npy" not in earlier.namelist():
-            raise InputError(f"{path} was not saved by optrec, and nothing was changed. Choose another name.")
+            raise InputError(f"{file.path} was not saved by optrec, and nothing was changed. Choose another name.")
     return file
 
 
-def save(path: Path, kind: str, content: Any) -> None:
+def save(path: PathLike, kind: str, content: Any) -> None:
     arrays: dict[str, Any] = {}
 
     def outline(value: Any) -> Any:
@@ -56,8 +55,9 @@ def save(path: Path, kind: str, content: Any) -> None:
     destination(path).write(lambda draft: np.savez(draft, allow_pickle=False, **arrays))
 
 
-def load(path: Path, kind: str, classes: Iterable[type]) -> Any:
+def load(given: PathLike, kind: str, classes: Iterable[type]) -> Any:
     """Only these `classes` are built."""
+    path = location(given)
     known = {class_.__name__: class_ for class_ in classes}
 
     def built(outline: Any) -> Any:

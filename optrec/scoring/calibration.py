@@ -1,7 +1,6 @@
 """Makes probabilities of scores, by a rising curve through the rates at which held-out customers bought."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,11 @@ class Calibration:
         return cls(centres, log_odds)
 
     def save(self, path: PathLike) -> None:
-        archive.save(Path(path), "calibration", self)
+        archive.save(path, "calibration", self)
 
     @classmethod
     def load(cls, path: PathLike) -> "Calibration":
-        calibration: Calibration = archive.load(Path(path), "calibration", [cls])
+        calibration: Calibration = archive.load(path, "calibration", [cls])
         return calibration
 
     def __call__(self, scores: Any) -> Floats:

@@ -1,10 +1,10 @@
 """Writes a scored instance. It replaces only what it wrote before and nobody has changed since."""
 
 import json
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,18 @@ from pyarrow import csv, parquet
 
 from optrec.data import spreadsheet
 from optrec.data.chances import RECORD, digest
+from optrec.data.destination import input_at
 from optrec.data.files import STREAMED_ROWS
+from optrec.data.location import Location, PathLike, location
+from optrec.data.publishing.draft import drafting
+from optrec.data.publishing.storage import entries
 from optrec.data.reading import unzipped_name
 from optrec.effort import Progress
 from optrec.errors import InputError, suggest
 
 _FORMATS = ("csv", "parquet")
 _TABLES = ("items", "users", "scores")
+_MODEL = "model.toml"
 
 
 def nothing_to_offer() -> InputError:
@@ -30,21 +35,20 @@ def nothing_to_offer() -> InputError:
 
 @dataclass(frozen=True)
 class Folder:
-    path: Path
+    path: Location
     format: str | None
     """None is CSV where that is small and keeps the text as it is, and Parquet elsewhere."""
 
     @classmethod
-    def at(cls, path: Path, format: str | None, inputs: Sequence[Path]) -> "Folder":
+    def at(cls, path: PathLike, format: str | None, inputs: Sequence[PathLike]) -> "Folder":
         """Refuses a folder that cannot be used, before any work is done."""
         if format not in (None, *_FORMATS):
             raise InputError(f"There is no output format {format!r}. {suggest(str(format), _FORMATS)}")
-        for file in (place for place in (path, *path.parents) if place.is_file()):
-            raise InputError(f"Cannot write to {path}: {file} is a file. Name a folder.")
-        folder = cls(path, format)
-        for file in folder._earlier_tables():
-            if any(source.exists() and file.samefile(source) for source in inputs):
-                raise InputError(f"Cannot write to {path}: {file.name} there is an input. Choose another folder.")
+        folder = cls(location(path), format)
+        with drafting(folder.path, RECORD):
+            for name in folder._earlier_tables():
+                if input_at(folder.path / name, inputs):
+                    raise InputError(f"Cannot write to {folder.path}: {name} there is an input. Choose another folder.")
         return folder
 
     def write(
@@ -56,52 +60,55 @@ class Folder:
         facts: Mapping[str, Any],
         progress: Progress,
     ) -> dict[str, Any]:
-        formats = {name: self._format(table.columns, len(table)) for name, table in lists.items()}
-        formats["scores"] = self._format([table.column(0) for table in lists.values()], rows)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".optrec-", dir=self.path) as name:
-                draft = Path(name)
-                sizes = {name: _write([table], draft / f"{name}.{formats[name]}") for name, table in lists.items()}
-                progress.start("Scoring", rows)
-                if not (written := _write(scores, draft / f"scores.{formats['scores']}", progress)):
-                    raise nothing_to_offer()
-                (draft / "model.toml").write_text(model, encoding="utf-8")
-                return self._publish(draft, {**sizes, "candidates": written, **facts})
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror or error}.") from error
+        """Returns what it wrote to the folder's record."""
+        sizes: dict[str, int] = {}
+        digests: dict[str, str] = {}
 
-    def _publish(self, draft: Path, facts: dict[str, Any]) -> dict[str, Any]:
-        digests = {file.name: digest(file) for file in sorted(draft.iterdir())}
-        if (model := self.path / "model.toml").exists() and not self._is_ours(model):
-            (draft / "model.toml").unlink()
-            del digests["model.toml"]
-            facts["notes"] = [*facts["notes"], "Kept your model.toml."]
-        record = json.dumps(facts | {"files": digests}, indent=2, ensure_ascii=False).replace(": Infinity", ": null")
-        (draft / RECORD).write_text(record + "\n", encoding="utf-8")
-        for file in self._earlier_tables():
-            file.unlink()
-        for file in sorted(draft.iterdir(), key=lambda file: file.name != RECORD):
-            file.replace(self.path / file.name)
-        return facts | {"files": digests}
+        def write_table(name: str, parts: Iterable[pa.Table], progress: Progress | None, file: Path) -> None:
+            sizes[name] = _write(parts, file, progress)
+            digests[name + file.suffix] = digest(file)
 
-    def _earlier_tables(self) -> list[Path]:
-        present = sorted(self.path.iterdir()) if self.path.is_dir() else []
-        tables = [file for file in present if unzipped_name(file).stem in _TABLES]
+        with drafting(self.path, RECORD) as draft:
+            for name, table in lists.items():
+                format = self._format(table.columns, len(table))
+                draft.write(f"{name}.{format}", partial(write_table, name, [table], None))
+            progress.start("Scoring", rows)
+            format = self._format([table.column(0) for table in lists.values()], rows)
+            draft.write(f"scores.{format}", partial(write_table, "scores", scores, progress))
+            candidates = sizes.pop("scores")
+            if not candidates:
+                raise nothing_to_offer()
+            record = {**sizes, "candidates": candidates, **facts}
+            if (self.path / _MODEL).exists() and not self._is_ours(self.path / _MODEL):
+                record["notes"] = [*record["notes"], f"Kept your {_MODEL}."]
+            else:
+                draft.write_bytes(_MODEL, model.encode())
+                digests[_MODEL] = digest(draft.new / _MODEL)
+            record["files"] = dict(sorted(digests.items()))
+            text = json.dumps(record, indent=2, ensure_ascii=False).replace(": Infinity", ": null")
+            draft.write_bytes(RECORD, f"{text}\n".encode())
+            draft.publish(self._earlier_tables)
+        return record
+
+    def _earlier_tables(self) -> list[str]:
+        tables = [file for file in entries(self.path) if unzipped_name(Path(file.name)).stem in _TABLES]
         strangers = [file for file in tables if not self._is_ours(file)]
-        for file in strangers or [self.path / RECORD] * ((self.path / RECORD).exists() and not self._digests()):
+        if (self.path / RECORD).exists() and not self._digests():
+            strangers.append(self.path / RECORD)
+        if strangers:
             raise InputError(
-                f"{file} was not written by `optrec score`, or has been edited since, and nothing was changed. "
+                f"{strangers[0]} was not written by `optrec score`, or has been edited since, and nothing was changed. "
                 "Choose another folder, or move the file away."
             )
-        return tables
+        return [file.name for file in tables]
 
-    def _is_ours(self, file: Path) -> bool:
-        return file.is_file() and file.name in self._digests() and self._digests()[file.name] == digest(file)
+    def _is_ours(self, file: Location) -> bool:
+        recorded = self._digests().get(file.name)
+        return recorded is not None and file.is_file() and recorded == digest(file)
 
     def _digests(self) -> dict[str, str]:
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return dict(json.loads((self.path / RECORD).read_text(encoding="utf-8"))["files"])
+            return dict(json.loads((self.path / RECORD).read_bytes())["files"])
         return {}
 
     def _format(self, columns: Iterable[pa.ChunkedArray], rows: int) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -161,11 +160,11 @@ class Scorer:
         """Writes one file, which holds every customer's purchases: keep it as you keep the receipts."""
         state = self._ready
         fitted = replace(state.fitted, profiles=self._profiles(np.arange(len(state.users))))
-        archive.save(Path(path), "scorer", {"settings": self.settings, "state": replace(state, fitted=fitted)})
+        archive.save(path, "scorer", {"settings": self.settings, "state": replace(state, fitted=fitted)})
 
     @classmethod
     def load(cls, path: PathLike, *, threads: int | None = None) -> "Scorer":
-        scorer, saved = cls(threads=threads), archive.load(Path(path), "scorer", _SAVED)
+        scorer, saved = cls(threads=threads), archive.load(path, "scorer", _SAVED)
         scorer.settings, scorer._state = saved["settings"], saved["state"]
         return scorer
 

@@ -46,12 +46,12 @@ def score(
         raise InputError(f"A Scorer has its own settings, so {next(iter(settings))} belongs there.")
     scorer = method if isinstance(method, Scorer) else Scorer(method, **settings)
     receipts = Receipts.of(receipts)
-    folder = None if out is None else Folder.at(Path(out), out_format, receipts.files)
+    folder = None if out is None else Folder.at(out, out_format, receipts.files)
     shop = Shop.of(receipts, margin).scored_by(scorer, top)
     if folder is None:
         return shop.instance()
     shop.write(folder, Progress())
-    return read(folder.path)
+    return read(out)
 
 
 @dataclass(eq=False)

@@ -5,6 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from optrec.bench.suites import RATINGS, SUITES
+from optrec.data.location import Location, location
+from optrec.data.publishing.draft import drafting, is_temporary
+from optrec.data.publishing.storage import entries
 from optrec.errors import InputError, listed, suggest
 
 _DATA = ("grocery", "public", "movielens-small")
@@ -18,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
     for name, purpose in (("full", "every suite at its full size"), ("tiny", "too small to time: shows that it runs")):
         size.add_argument(f"--{name}", dest="size", action="store_const", const=name, default="quick", help=purpose)
     parser.add_argument("--only", action="append", metavar="SUITE[,SUITE]", help=f"from {listed(SUITES)}")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder; default: bench-DATE-TIME")
+    parser.add_argument("--out", metavar="DIR", help="a new or empty folder; default: bench-DATE-TIME")
     parser.epilog = "With no arguments it takes about two minutes, on synthetic data."
 
 
@@ -26,7 +29,7 @@ def run(options: Namespace) -> int:
     names = _suites(options)
     if options.data and not any(found for name in (*_DATA, RATINGS) for found in options.data.glob(name)):
         raise InputError(f"{options.data} holds none of {listed(_DATA)}. Name the folder that does, or leave it out.")
-    out = _new_folder(options.out or Path(time.strftime("bench-%Y%m%d-%H%M%S")))
+    out = _new_folder(location(options.out or time.strftime("bench-%Y%m%d-%H%M%S")))
 
     from optrec.bench import harness
     from optrec.cli.scoreboard import Scoreboard
@@ -50,14 +53,10 @@ def _suites(options: Namespace) -> list[str]:
     return names
 
 
-def _new_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
+def _new_folder(folder: Location) -> Location:
+    with drafting(folder, "results.json"):  # so that a folder that cannot be written is known before the work
+        if not all(map(is_temporary, entries(folder))):
             raise InputError(f"{folder} is not empty, and nothing was changed. Name a new folder.")
-        (folder / "results.md").touch()  # so that a folder that cannot be written is known before the work
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
     return folder
 
 

@@ -58,9 +58,7 @@ def run(options: Namespace) -> int:
     plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
     receipts = shared.receipts(options, [read_table(Path(file), form) for file in picks.values() if form.headers])
     if options.out:
-        with drafting(
-            Path(options.out), options.out_format, [*receipts.files, *map(Path, picks.values())], "an evaluation"
-        ):
+        with drafting(options.out, options.out_format, [*receipts.files, *picks.values()], "an evaluation"):
             pass  # a folder that cannot be used is refused before the work
     with progress_bar() as progress:
         evaluation = optrec.evaluate(

@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
     if options.user is None and options.picks:
         raise InputError("--picks holds the other users fixed for one user's Pareto set. Add --user, or leave it out.")
     instance, model = problem(options)
-    inputs = [*instance.files, *[Path(options.picks or "")] * bool(options.picks)]
+    inputs = [*instance.files, *filter(None, [options.picks])]
     table = options.out and Destination.of(options.out, (".csv", ".parquet"), inputs)
     plot = options.plot and Destination.of(options.plot, (".png", ".svg"), inputs)
     frame, console = _frame(instance, model, options), terminal.new_console()

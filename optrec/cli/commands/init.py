@@ -6,6 +6,9 @@ from pathlib import Path
 
 from optrec import bundled
 from optrec.cli.options import chosen
+from optrec.data.location import location
+from optrec.data.publishing.draft import drafting
+from optrec.data.publishing.storage import entries
 from optrec.errors import InputError
 
 
@@ -17,17 +20,16 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    folder = Path(options.folder)
+    folder = location(options.folder)
     files = _receipts() if options.receipts else _instance(options.source)
-    # Any table already there, in any format, belongs to someone else.
-    if taken := [found for name in files for found in folder.glob(f"{Path(name).stem}.*")]:
-        raise InputError(f"{taken[0]} already exists, and nothing was changed. Name a new folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    stems = tuple(f"{Path(name).stem}." for name in files)
+    with drafting(folder, "receipts.csv" if options.receipts else "items.csv") as draft:
+        # Any table already there, in any format, belongs to someone else.
+        if taken := [entry for entry in entries(folder) if entry.name.startswith(stems)]:
+            raise InputError(f"{taken[0]} already exists, and nothing was changed. Name a new folder.")
         for name, content in files.items():
-            (folder / name).write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from error
+            draft.write_bytes(name, content)
+        draft.publish()
     print(f"Wrote {', '.join(files)} to {folder}. The data is synthetic: put yours in its place.")
     command = ["solve", str(folder)]
     if options.receipts:

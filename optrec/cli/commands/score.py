@@ -2,11 +2,11 @@
 
 import shlex
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from optrec.cli.options import add_receipts, add_scoring, read_options, receipts, scoring
+from optrec.data.location import Location
 from optrec.errors import InputError, counted
 
 
@@ -42,10 +42,10 @@ def run(options: Namespace) -> int:
         form = read_options(options)
         theirs = [read_table(Path(options.scores), form, "scores")] if options.scores else []
         till = receipts(options, theirs)
-        inputs = [*till.files, *map(Path, filter(None, [options.scores]))]
-        folder, shop = Folder.at(Path(options.out), options.out_format, inputs), Shop.of(till, margin)
+        inputs = [*till.files, *filter(None, [options.scores])]
+        folder, shop = Folder.at(options.out, options.out_format, inputs), Shop.of(till, margin)
         if options.save:
-            with suppress(OSError):  # the file may go in it. Writing says what is wrong with the folder
+            if isinstance(folder.path, Path):  # the file may go in it
                 folder.path.mkdir(parents=True, exist_ok=True)
             archive.destination(options.save, inputs)
         if theirs:
@@ -59,7 +59,7 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _show(record: dict[str, Any], folder: Path, *, dated: bool) -> None:
+def _show(record: dict[str, Any], folder: Location, *, dated: bool) -> None:
     from rich.text import Text
 
     from optrec.cli.terminal import new_console, plain, section
