@@ -85,8 +85,8 @@ def is_no(word: str) -> bool:
 
 def is_set(word: str) -> bool:
     """Whether a flag or a date says that something has happened. Databases write years such as 9999 for never."""
-    if year := re.match(r"(?:\d\d?[./-]\d\d?[./-])?(\d{4})(?:\D|$)", word):
-        return 1970 < int(year[1]) <= date.today().year
+    if written := re.match(r"(\d{4})[./-]\d\d?[./-]|\d\d?[./-]\d\d?[./-](\d{4})", word):
+        return 1970 < int(written[1] or written[2]) <= date.today().year
     return not is_no(word)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from optrec.arrays import Bools, Floats, Ints, sums
+from optrec.data import ids
 from optrec.errors import InputError
 from optrec.receipts import cells, orders
 from optrec.receipts.mapped import DISCOUNTS, REFUNDS, MappedTable
@@ -130,6 +131,9 @@ def _net(found: MappedTable, products: MappedTable | None) -> dict[str, Floats]:
         if name in found:
             paid = paid - taken_off(name, abs(found.numbers(name)), gross, abs(quantity))
     paid, order = np.maximum(paid, 0), _Orders(found)
+    if "discount" in found and (further := np.isnan(gross) & ids.is_blank(found.column("item"))).any():
+        # Amazon puts an order's further promotions on rows of their own.
+        paid = paid * (1 - np.minimum(_ratio(order.sum(further * abs(found.numbers("discount"))), order.sum(paid)), 1))
     if "order_discount" in found:
         paid = paid * order.share_left_by_discount(gross, paid)
     if not any(name in found for name in REFUNDS):

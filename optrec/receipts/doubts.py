@@ -15,7 +15,7 @@ from optrec.receipts.sample import Sample, agree
 # All patterns are searched for in a header without its spaces and punctuation.
 _COUNT = "qty|quantit|units$|^units|itemssold|^(count|pieces|pcs|menge|anzahl|aantal|qté|cantidad|amount)$"
 _PRICE = (
-    "price|amount|amt$|total|sales|revenue|turnover|paid|spen[dt]|dollars|^(net|gross|msrp|rrp|mrp|srp|soldfor)$"
+    "price|amount|amt$|total|sales|revenue|turnover|paid|spen[dt]|dollars|^(net|gross|msrp|rrp|mrp|srp|rate|soldfor)$"
     "|^(line|net|gross|order|purchase|transaction)?value|preis|prix|preci?o|preço|prezzo|prijs|betrag|importe|valor$"
     "|umsatz|montant|^(usd|eur|gbp)$"
 )
@@ -32,6 +32,7 @@ _QUALIFICATION = "(incl?|excl?|including|excluding|with|without|before|after|ex|
 """As in `price_incl_tax`, which is about the goods although it names the tax."""
 _FOR_REFERENCE = "list|msrp|rrp|mrp|srp|retail|regular|original|base|compare|full|old|was|avg|average|min|max|before"
 _REDUCED = "sale|sell|special|promo|discount|offer|current|net|final|actual|paid"
+_USUAL_COUNT = 3
 _OF_THE_ORDER = "order|invoice|basket|cart|grand|receipt"
 
 
@@ -115,7 +116,7 @@ def _is_whole(numbers: Floats) -> bool:
 
 
 def _may_count_units(found: MappedTable, sample: Sample) -> bool:
-    """Whole amounts may be counts if other money does not account for them, or else if 1 is the commonest."""
+    """Whole amounts may be counts if other money does not account for them, or else if they are small and start at 1."""
     amount = sample.of("amount")
     if not _is_whole(amount):
         return False
@@ -126,8 +127,8 @@ def _may_count_units(found: MappedTable, sample: Sample) -> bool:
     if (listed := (sample.listed_price > 0) & (amount > 0)).any():
         ratio = amount[listed] / sample.listed_price[listed]
         return bool(np.median(ratio) < 0.5 or (amount[listed] == 1).mean() > 0.5 > (ratio == 1).mean())
-    values, counts = np.unique(amount[amount > 0], return_counts=True)
-    return bool(len(values) > 1 and values[0] == 1 and counts[0] > counts[1:].max())
+    positive = amount[amount > 0]
+    return bool(len(positive) and positive.min() == 1 < positive.max() and np.median(positive) <= _USUAL_COUNT)
 
 
 def _about_missing_money(found: MappedTable, products: MappedTable | None) -> Iterator[str]:

@@ -39,8 +39,8 @@ _USUAL = {
     "name": ("(product|item|lineitem)name", "title", "(product|item)?description"),
     "category": ("(product|item)category",),
 }
-# A list of products has no quantities, so its money can only be for one unit.
-_IN_A_LIST = {
+# In a table with quantities, these could be for the whole line.
+_PER_UNIT = {
     "price": (f"(unit|product|item)?(selling|sell|sales?|retail|list|regular)price{_UNIT}",),
     "cost": (f"((product|standard)?cost(price)?|(buy|buying|purchase)price){_UNIT}",),
 }
@@ -85,12 +85,12 @@ def for_role(headers: Mapping[str, str], role: str) -> dict[str, str]:
     return general | {name.partition(".")[2]: header for name, header in headers.items() if name.startswith(f"{role}.")}
 
 
-def matches(name: str, headers: Iterable[str], role: str = "receipts") -> list[str]:
-    """The headers that fit a name best."""
+def matches(name: str, headers: Iterable[str], *, per_unit: bool = False) -> list[str]:
+    """The headers that fit a name best. `per_unit` says that the table's money cannot be for several units."""
     headers = list(headers)
     if name in headers:
         return [name]
-    patterns = _USUAL[name] + (_IN_A_LIST.get(name, ()) if role == "items" else ())
+    patterns = _USUAL[name] + (_PER_UNIT.get(name, ()) if per_unit else ())
     return matching(patterns, headers)
 
 
@@ -136,18 +136,21 @@ def _merged(found: MappedTable, headers: list[str]) -> tuple[MappedTable, list[s
 
 
 def _usual(found: MappedTable, name: str) -> list[str]:
-    headers = matches(name, found.unused(), found.role)
-    if len(headers) > 1 and name not in ("name", "category"):
+    one_unit_each = "quantity" not in found and "amount" not in found and name == "price"
+    headers = matches(name, found.unused(), per_unit=found.role == "items" or one_unit_each)
+    if name in ("name", "category"):
+        return headers[:1]
+    if len(headers) > 1:
         # Exports have columns that the shop never fills in.
         headers = [header for header in headers if not ids.is_blank(found.table.columns[header]).all()] or headers[:1]
-    if len(headers) > 1 and name not in ("name", "category"):
+    if len(headers) > 1:
         raise InputError(
             f"{found.table.source}: {listed(headers)} could each be the {name}. "
             f"Choose one with {found.option(name, 'HEADER')}."
         )
     if not headers and found.role == f"{name}s" and "id" in found.table:
         return ["id"]
-    return headers[:1]
+    return headers
 
 
 def _without_strange_name(found: MappedTable) -> MappedTable:

@@ -52,7 +52,9 @@ def load(
     # Files with the same headers have the same meaning, and the longest shows it best.
     for found in {tuple(x.table.columns): x for x in sorted(files, key=lambda x: len(x.table))}.values():
         doubts.refuse_doubtful(found, products)
-    currencies.refuse_mixed([*files, *filter(None, [products])], currency)
+    with_money = files if products is None else [*files, products]
+    statuses.refuse_unknown_words(with_money, skip_status)
+    currencies.refuse_mixed(with_money, currency)
     parts = [found.named() for found in files]
     parsing.refuse_unlike(parts)
     if "quantity" not in files[0] and files[0].is_open("quantity") and ("price" in files[0] or "amount" in files[0]):
@@ -83,8 +85,8 @@ def _mapped(
     headers.refuse_unclear(lines, lists, chosen)
     files = [headers.mapped(table, "receipts", chosen, alone="items" not in lists) for table in lines]
     mapped = {role: headers.mapped(table, role, chosen, alone=False) for role, table in lists.items()}
-    for found in files:
-        found.require("user", "item")
+    for found in sorted(files, key=lambda found: "user" in found):  # a file of orders has no item, and needs none
+        found.require("item", "user")
     for role, found in mapped.items():
         found.require(role.removesuffix("s"))
     if any(found.layout for found in files):

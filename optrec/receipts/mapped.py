@@ -55,7 +55,8 @@ class MappedTable:
 
     def require(self, *names: str) -> None:
         """Refuses a table that lacks one of these, or has lists in it."""
-        self.named().require(*names)
+        for name in names:
+            (self.named() if name in self or name in self.table else self.table).require(name)
 
     def is_open(self, *names: str) -> bool:
         """Whether none of these names has been settled."""

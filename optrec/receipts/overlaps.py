@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec.arrays import Bools, Ints, offsets_of
+from optrec.arrays import Bools, Floats, Ints, offsets_of
 from optrec.receipts.lines import Event
 
 
@@ -14,7 +14,8 @@ def repeated(lines: Mapping[str, Any], sizes: Sequence[int], cancelled: Bools) -
     """The lines that are not to count, as another file has them too. `sizes` has the number of lines in each file.
 
     Of the files that have a line, one that shows it cancelled counts, or else the one that runs latest.
-    Without baskets, like lines may be a coincidence, so they are repeats only if a file has no others for that day.
+    Like lines may be a coincidence. They are repeats only if some file has no other lines for their order or, without
+    baskets, for their day.
     """
     repeats = np.zeros(len(cancelled), dtype=np.bool_)
     if len(sizes) < 2:
@@ -28,16 +29,14 @@ def repeated(lines: Mapping[str, Any], sizes: Sequence[int], cancelled: Bools) -
     key = _keys(lines, rows)
     rank = pd.Series(file + len(sizes) * cancelled[rows]).groupby(key)
     outranked = (rank.transform("max") % len(sizes)).to_numpy() != file
-    if "basket" not in lines or (lines["basket"][rows] < 0).any():
-        shared = pd.Series(outranked).groupby(key).transform("any")
-        day = np.floor(time[rows])
-        whole_day = shared.groupby([file, day]).transform("all").groupby(day).transform("any").to_numpy()
-        outranked &= whole_day | (lines["basket"][rows] >= 0 if "basket" in lines else False)
-    repeats[rows[outranked]] = True
+    shared = pd.Series(outranked).groupby(key).transform("any")
+    block = [np.floor(time[rows]), lines["basket"][rows]] if "basket" in lines else [np.floor(time[rows])]
+    confirmed = shared.groupby([file, *block]).transform("all").groupby(block).transform("any")
+    repeats[rows[outranked & confirmed.to_numpy()]] = True
     return repeats
 
 
-def _in_several_periods(time: Any, first: Any, last: Any) -> Ints:
+def _in_several_periods(time: Floats, first: Floats, last: Floats) -> Ints:
     """The lines whose time lies within the periods of two files or more."""
     first, last = np.sort(first), np.sort(last)
     if (first[1:] > last[:-1]).all():

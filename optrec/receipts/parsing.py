@@ -34,16 +34,17 @@ def event_named(word: str) -> Event | None:
 
 
 def refuse_unlike(tables: Sequence[Table]) -> None:
-    for name in ("basket", "time", "event", *MEASURES):
-        having = [name in table for table in tables]
-        # A file of views has no money in it, and one of purchases needs no events.
-        if any(having) and name != "event":
-            for table in tables:
-                if name not in table and (name == "time" or "event" not in table):
-                    raise InputError(
-                        f"{table.source} has no {name} column, but {tables[having.index(True)].source} has. "
-                        "Give files with the same columns, and name a product list with --items."
-                    )
+    """Each file needs the columns that another has, though a price will do for an amount."""
+    for name in ("basket", "time", *MEASURES):
+        names = ("price", "amount") if name in ("price", "amount") else (name,)
+        having = [table.source for table in tables if name in table]
+        for table in tables if having else ():
+            # A file of views has no money in it.
+            if not any(x in table for x in names) and (name == "time" or "event" not in table):
+                raise InputError(
+                    f"{table.source} has no {name} column, but {having[0]} has. "
+                    "Give files with the same columns, and name a product list with --items."
+                )
 
 
 def without_nulls(table: Table, key: str, listed: Table | None) -> Table:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from optrec.errors import InputError, listed
 from optrec.receipts import cells
 from optrec.receipts.lines import Event
 from optrec.receipts.mapped import MappedTable
+from optrec.receipts.parsing import event_named
 
 # All patterns are for a header or a word without its spaces and punctuation.
 _STATUS_HEADERS = {
@@ -47,7 +48,7 @@ _COUNTING = {
 }
 _RULED_OUT = {
     "receipts": (
-        "(?!partial|partly|not?return|not?refund|notcancel).*(cancel|return|refund|reject|fail|declined).*|void(ed)?"
+        "(?!partial|partly|not?return|not?refund|notcancel).*(cancel|return(?!ing|able)|refund(?!able)|reject|fail|declined).*|void(ed)?"
         "|denied|reversed|chargeback|expired|abandoned|(checkout|auto)?draft|trash|deleted|fraud|unavailable|restocked"
     ),
     "items": (
@@ -58,7 +59,10 @@ _RULED_OUT = {
 _MOST_STATUSES = 30
 """A column with more words than this describes something else."""
 _NEGATED = "not?(return|refund|cancel).*"
-_MAY_BE_A_STATUS = ".*(status|state|stage|type|kind|outcome|result|lifecycle|estado|statut).*"
+_MAY_BE_A_STATUS = {
+    "receipts": "(?!customer|member|account|loyalty).*(status|state|stage|type|kind|outcome|result|estado|statut).*",
+    "items": ".*(status|state|stage|lifecycle|estado|statut).*",
+}
 
 
 def with_statuses(found: MappedTable) -> MappedTable:
@@ -82,25 +86,38 @@ def questions(found: MappedTable) -> Iterator[str]:
     """About each unused column with words such as `cancelled`, if its header may mean a status."""
     if not found.is_open("status") or (found.role == "receipts" and not found.is_open("event")):
         return
-    for header in cells.headers_like(found.unused(), _MAY_BE_A_STATUS):
+    for header in cells.headers_like(found.unused(), _MAY_BE_A_STATUS[found.role]):
         if words := _ruling_words(found, header):
             choices = {found.option("status", header): "such rows are to be left out"}
-            if found.role == "receipts":
+            if found.role == "receipts" and all(map(_is_event, cells.words(found.table.columns[header]))):
                 choices[found.option("event", header)] = "such rows are returns of what other rows sold"
             choices[found.option("status", *found.headers.get("status", ())[:1])] = "it is about something else"
             yield found.question(f"{header} may be a status, as it has {words[0]!r}.", choices)
 
 
+def refuse_unknown_words(tables: Sequence[MappedTable], skipped: Collection[str]) -> None:
+    """Asks about statuses that may or may not count, until the user has said which ones of that role to skip."""
+    words: dict[tuple[str, str], set[str]] = {}
+    for found in tables:
+        for header in found.headers.get("status", ()):
+            words.setdefault((found.role, header), set()).update(cells.words(found.table.columns[header]))
+    own = set(map(_word, skipped))
+    explained = {role for (role, _), seen in words.items() if own.intersection(map(_word, seen))}
+    if skipped and not explained:  # these files happen to have none of them
+        return
+    for found in (found for found in tables if found.role not in explained):
+        for header in found.headers.get("status", ()):
+            _refuse_unknown_words(found, header, sorted(words[found.role, header]))
+
+
 def ruled_out(found: MappedTable, skipped: Collection[str]) -> Bools:
     """The lines that are no sale, or the products that are not for sale.
 
-    `skipped` are the user's own words for those. If there are any, other unknown words need no explanation.
+    `skipped` are the user's own statuses for those.
     """
     out, columns = np.zeros(len(found.table), dtype=np.bool_), found.table.columns
     own = {_word(word) for word in (*skipped, *(found.layout.unsold if found.layout else ()))}
     for header in found.headers.get("status", ()):
-        if not skipped:
-            _refuse_unknown_words(found, header)
         out |= cells.where(columns[header], lambda word: _word(word) in own or _rules_out(word, found.role))
     for header in (*found.headers.get("cancelled", ()), *found.headers.get("discontinued", ())):
         out |= cells.where(columns[header], cells.is_set)
@@ -148,16 +165,23 @@ def _ruling_words(found: MappedTable, header: str) -> list[str]:
     return [word for word in cells.words(column) if _rules_out(word, found.role)]
 
 
-def _refuse_unknown_words(found: MappedTable, header: str) -> None:
+def _is_event(word: str) -> bool:
+    return event_named(word) is not None
+
+
+def _refuse_unknown_words(found: MappedTable, header: str, words: Sequence[str]) -> None:
     """A column with one word throughout tells no rows apart, so that word needs no meaning."""
-    words = cells.words(found.table.columns[header])
     known = f"{_COUNTING[found.role]}|{_RULED_OUT[found.role]}|{_NEGATED}"
-    unknown = sorted(word for word in words if not re.fullmatch(known, _word(word)))
-    if not unknown or len(words) == 1:
+    unknown = [word for word in words if not re.fullmatch(known, _word(word))]
+    usual = [word for word in words if _rules_out(word, found.role)]
+    named_by_user = not found.is_open("status") and not found.layout
+    if not unknown or len(words) == 1 or (named_by_user and usual):
         return
     meaning = "is no sale" if found.role == "receipts" else "is not for sale"
-    choices = {f"--skip-status {shlex.quote(unknown[0])}": f"that {meaning}. Repeat the option for each such status"}
-    if usual := _ruling_words(found, header):
+    choices = {
+        f"--skip-status {shlex.quote(word)}": f"that {meaning}; the option may be repeated" for word in unknown[:8]
+    }
+    if usual:
         choices[f"--skip-status {shlex.quote(usual[0])}"] = "the unknown statuses all count"
     choices[found.option("status")] = "every row counts"
     problem = f"{header} has {listed(map(repr, unknown[:8]))}, which may or may not count."
