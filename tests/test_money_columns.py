@@ -1,5 +1,8 @@
 """In files of no known layout, money is read rightly or the user is asked. Each option that is offered settles it."""
 
+# Each row of a table stays on one line.
+# ruff: noqa: E501
+
 import re
 import shlex
 
@@ -229,3 +232,10 @@ def test_the_mapping_is_printed_with_a_line_worked_through(tmp_path, cli):
     assert code == 0
     assert "quantity=qty, price=unit_price, discount_rate=discount" in printed
     assert "has qty 10, unit_price 10 and discount 0.25. User a bought 10 of item x, and paid 75.00, or 7.50" in printed
+
+
+def test_a_list_may_have_nulls_but_needs_rows(tmp_path):
+    sales = table("user item price currency; a x 10 USD; b x 10 usd.")
+    assert read(tmp_path, sales, users=table("user budget; a n/a; b 30")).budgets == {"a": 10, "b": 30}
+    with pytest.raises(optrec.InputError, match=r"items\.csv has no rows"):
+        read(tmp_path, sales, items="item,price\n")

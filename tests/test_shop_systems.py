@@ -1,5 +1,8 @@
 """The exports of Shopify, WooCommerce, Square and Amazon need no options. The headers are real and the rows are ours."""
 
+# Each row of a table stays on one line.
+# ruff: noqa: E501
+
 import csv
 import io
 
@@ -112,7 +115,7 @@ def test_the_newer_headers_of_shopify_products(tmp_path):
 
 
 def test_two_shopify_variants_that_share_a_sku_at_different_prices_are_refused(tmp_path):
-    with pytest.raises(optrec.InputError, match="item 'MUG'.*also in row 2"):
+    with pytest.raises(optrec.InputError, match=r"item 'MUG'.*also in row 2"):
         read(tmp_path, shopify(({}, MUGS)), items=SHOPIFY_PRODUCTS.replace("'007", "MUG"))
 
 

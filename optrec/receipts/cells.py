@@ -1,6 +1,7 @@
 """What the cells of an export hold: numbers, words, flags, or one of the many spellings of nothing."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from datetime import date
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from optrec.arrays import Bools, Floats, Ints
 from optrec.data import ids
-from optrec.data.id_headers import matching
+from optrec.data.id_headers import bare, matching
 from optrec.data.table import Table
 from optrec.errors import InputError
 
@@ -53,14 +54,14 @@ def filled_in_groups(column: pa.Array, group: Ints) -> pa.Array:
     return column.take(np.where(blank & (first[group] >= 0), first[group], np.arange(len(column))))
 
 
-def numbers(table: Table, header: str) -> Floats:
-    """A column as finite numbers, with NaN for an empty cell or a word such as NULL."""
+def numbers(table: Table, header: str, *, finite: bool = True) -> Floats:
+    """A column as numbers, with NaN for an empty cell or a word such as NULL."""
     try:
         found = table.numbers(header, blanks=True)
     except InputError:
         column = blanked(table.columns[header], words_like(table.columns[header], NULL))
         found = table.with_columns({header: column}).numbers(header, blanks=True)
-    if len(endless := np.flatnonzero(np.isinf(found))):
+    if finite and len(endless := np.flatnonzero(np.isinf(found))):
         raise table.fault(endless, f"{header} is <{header}>. Write a finite number.")
     return found
 
@@ -69,7 +70,7 @@ def words(column: pa.Array) -> list[str]:
     """The distinct cells as text, other than the empty ones."""
     if pa.types.is_nested(column.type):
         return []
-    return [word for word in ids.text(column.unique()).to_pylist() if not _is_null(word)]
+    return [word for word in dict.fromkeys(ids.text(column.unique()).to_pylist()) if not _is_null(word)]
 
 
 def where(column: pa.Array, test: Callable[[str], bool]) -> Bools:
@@ -77,6 +78,11 @@ def where(column: pa.Array, test: Callable[[str], bool]) -> Bools:
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     passed = [not _is_null(word) and test(word) for word in ids.text(encoded.dictionary).to_pylist()]
     return np.asarray(np.array(passed, dtype=np.bool_)[encoded.indices.to_numpy()])
+
+
+def plain(word: str) -> str:
+    """A word as it is compared: in lower case and ordinary letters, without spaces or punctuation."""
+    return bare(unicodedata.normalize("NFKC", word).casefold())
 
 
 def is_no(word: str) -> bool:

@@ -42,22 +42,26 @@ def foreign_rows(found: MappedTable, currency: str | None) -> Bools:
     """The rows whose money is in another currency than the one that the user chose."""
     if currency is None or "currency" not in found:
         return np.zeros(len(found.table), dtype=np.bool_)
-    return cells.where(found.column("currency"), lambda word: word.upper() != currency.upper())
+    return cells.where(found.column("currency"), lambda word: _code(word) != _code(currency))
 
 
 def refuse_mixed(tables: Sequence[MappedTable], currency: str | None) -> None:
     """Refuses money in several currencies, unless the user has chosen one that a column can pick out."""
     clues = [clue for found in tables for clue in _clues(found)]
     if currency is not None:
-        if not any(clue.currency == currency.upper() for clue in clues if "currency" in clue.found):
+        if not any(clue.currency == _code(currency) for clue in clues if "currency" in clue.found):
             raise InputError(f"No row has the currency {currency}. Name its column with --column currency=HEADER.")
-        clues = [clue for clue in clues if "currency" not in clue.found or clue.currency == currency.upper()]
+        clues = [clue for clue in clues if "currency" not in clue.found or clue.currency == _code(currency)]
     distinct = list({clue.currency: clue for clue in clues}.values())
     for sign, codes in _SHARED_SIGNS.items():
         if any(re.fullmatch(codes, clue.currency) for clue in distinct):
             distinct = [clue for clue in distinct if clue.currency != sign]
     if len(distinct) > 1:
         raise InputError(_question(distinct))
+
+
+def _code(word: str) -> str:
+    return _SIGNS.get(word) or cells.plain(word).upper() or word
 
 
 def _money_headers(found: MappedTable) -> list[str]:
@@ -73,7 +77,7 @@ def _clues(found: MappedTable) -> list[_Clue]:
     """From the column of currencies, or else from the headers of the money and the signs in its first cells."""
     if "currency" in found and _money_headers(found):
         words = sorted(cells.words(found.column("currency")))
-        return [_Clue(_SIGNS.get(word, word.upper()), found, found.header("currency")) for word in words]
+        return [_Clue(_code(word), found, found.header("currency")) for word in words]
     if not found.is_open("currency"):
         return []
     clues = []

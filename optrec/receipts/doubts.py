@@ -116,7 +116,7 @@ def _is_whole(numbers: Floats) -> bool:
 
 
 def _may_count_units(found: MappedTable, sample: Sample) -> bool:
-    """Whole amounts may be counts if other money does not account for them, or else if they are small and start at 1."""
+    """Whole amounts may be counts if no other money accounts for them, or if they are small and start at 1."""
     amount = sample.of("amount")
     if not _is_whole(amount):
         return False

@@ -80,6 +80,9 @@ def _mapped(
 ) -> tuple[list[MappedTable], dict[str, MappedTable]]:
     if not (filled := [table for table in receipts if len(table)]):
         raise InputError("The receipts have no rows. Add some below the header.")
+    for table in lists.values():
+        if not len(table):
+            raise InputError(f"{table.source} has no rows. Add some below the header.")
     lines = orders.joined(filled, headers.for_role(chosen, "receipts"))
     require_headers([*receipts, *lines, *lists.values(), *beside], {x: y for x, y in chosen.items() if y})
     headers.refuse_unclear(lines, lists, chosen)
@@ -94,7 +97,7 @@ def _mapped(
         mapped = {role: _with_lower_case_emails(found) for role, found in mapped.items()}
     if "users" in mapped and mapped["users"].layout:
         mapped["users"] = _one_row_for_each_user(mapped["users"])
-    if "items" in mapped and len(mapped["items"].table):
+    if "items" in mapped:
         mapped["items"] = currencies.with_currency(mapped["items"])
     return [orders.with_follow_on_rows(currencies.with_currency(found)) for found in files], mapped
 
@@ -129,7 +132,7 @@ def _products(
 ) -> tuple[Table, Bools]:
     """The list with its money in the chosen currency, and which of its rows are not for sale."""
     withdrawn = statuses.ruled_out(found, skip_status)
-    if len(withdrawn) and withdrawn.all():
+    if withdrawn.all():
         raise statuses.nothing_left(found)
     money = {name: found.numbers(name) for name in ("price", "cost", "profit") if name in found}
     if "margin_rate" in found:

@@ -1,7 +1,7 @@
 """From the cells of receipts files to numbers: ids across files, events, quantities and money."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -106,7 +106,7 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
         if any(name in table for table in tables)
     }
     event = np.concatenate([_events(table) for table in tables])
-    quantity = found.pop("quantity") if "quantity" in found else _implied_quantities(found, len(event))
+    quantity = _quantities(found, len(event))
     # Without a column of quantities, a return is of one unit, as each purchase is.
     uncounted = np.concatenate(
         [np.ones(len(table), np.bool_) if "quantity" in table else _refunds(table) for table in tables]
@@ -129,12 +129,13 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     return found | {"event": event, "quantity": abs(quantity)}
 
 
-def _implied_quantities(found: Mapping[str, Floats], lines: int) -> Floats:
-    """Where there is no column of quantities, an amount beside a unit's price shows them."""
+def _quantities(found: dict[str, Floats], lines: int) -> Floats:
+    """Takes them out of the columns. Where one is not given, an amount beside a unit's price shows it."""
+    given = found.pop("quantity") if "quantity" in found else np.full(lines, np.nan)
     if "amount" not in found or "price" not in found:
-        return np.full(lines, np.nan)
+        return given
     known = (found["amount"] > 0) & (found["price"] > 0)
-    return (found["amount"] / np.where(known, found["price"], np.nan)).round(9)
+    return _filled(given, (found["amount"] / np.where(known, found["price"], np.nan)).round(9))
 
 
 def _refunds(table: Table) -> Bools:

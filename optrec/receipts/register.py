@@ -13,6 +13,7 @@ from optrec.data import ids
 from optrec.data.instance import in_id_order
 from optrec.data.table import Labels, Table, column_name
 from optrec.errors import InputError, suggest
+from optrec.receipts import cells
 from optrec.receipts.sightings import Sighting
 
 
@@ -79,7 +80,7 @@ class Register:
         """A column of the list, with NaN wherever there is no value."""
         numbers = np.full(len(self), np.nan)
         if self.given is not None and name in self.given:
-            numbers[: len(self.given)] = self.given.numbers(name, blanks=True)
+            numbers[: len(self.given)] = cells.numbers(self.given, name, finite=False)
         return numbers
 
     def labels(self, header: str) -> Labels:

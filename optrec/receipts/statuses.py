@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from optrec.arrays import Bools
-from optrec.data.id_headers import bare
 from optrec.errors import InputError, listed
 from optrec.receipts import cells
 from optrec.receipts.lines import Event
@@ -151,7 +150,7 @@ def with_their_returns(cancelled: Bools, lines: Mapping[str, Any]) -> Bools:
 
 def _word(text: str) -> str:
     """WordPress writes `wc-completed`."""
-    return bare(text.lower().removeprefix("wc-").removesuffix(".0"))
+    return cells.plain(text.removeprefix("wc-").removesuffix(".0"))
 
 
 def _rules_out(word: str, role: str) -> bool:
@@ -175,7 +174,7 @@ def _refuse_unknown_words(found: MappedTable, header: str, words: Sequence[str])
     unknown = [word for word in words if not re.fullmatch(known, _word(word))]
     usual = [word for word in words if _rules_out(word, found.role)]
     named_by_user = not found.is_open("status") and not found.layout
-    if not unknown or len(words) == 1 or (named_by_user and usual):
+    if not unknown or len(set(map(_word, words))) == 1 or (named_by_user and usual):
         return
     meaning = "is no sale" if found.role == "receipts" else "is not for sale"
     choices = {

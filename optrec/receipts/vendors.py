@@ -62,8 +62,7 @@ class Layout:
             table = table.take(np.flatnonzero(~ids.is_blank(first_filled(table, present(table, self.variant)))))
         for name, words in self.blanks.items():
             for header in present(table, [name]):
-                column = ids.text(table.columns[header])
-                table = table.with_columns({header: cells.blanked(column, pa.array(words, column.type))})
+                table = table.with_columns({header: _without(table.columns[header], words)})
         for name, ends in self.periods.items():
             table = _only_in_period(table, present(table, [name, *ends]))
         for name, parts in self.titles.items():
@@ -101,6 +100,11 @@ def first_filled(table: Table, headers: Sequence[str]) -> pa.Array:
     """Each row's first cell in these columns that is not empty."""
     columns = [ids.text(table.columns[header]) for header in headers]
     return reduce(lambda first, second: pc.if_else(ids.is_blank(first), second, first), columns)
+
+
+def _without(column: pa.Array, words: Sequence[str]) -> pa.Array:
+    blanks = set(map(cells.plain, words))
+    return pc.if_else(cells.where(column, lambda word: cells.plain(word) in blanks), None, ids.text(column))
 
 
 def _unescaped(column: pa.Array) -> pa.Array:
