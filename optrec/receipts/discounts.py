@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from optrec.arrays import Bools, Floats, Ints, sums
 from optrec.data import ids
 from optrec.errors import InputError
 from optrec.receipts import cells, orders
-from optrec.receipts.mapped import DISCOUNTS, REFUNDS, MappedTable
+from optrec.receipts.mapped import DISCOUNTS, REFUNDS, MappedTable, optional
 from optrec.receipts.sample import Sample, agree, listed_prices
 
 _DISCOUNT = "(?!.*(ship|tax|code$|id$|type|discounted|(after|before|pre|post)discount|discountprice))(?!disco(n|v|g))"
@@ -26,6 +27,14 @@ _NEGLIGIBLE = 0.05
 """A discount under 1 is a share if, as money, it would be under this share of the usual line."""
 
 
+class _Discount(NamedTuple):
+    header: str
+    name: str | None
+    """Which of our `DISCOUNTS` it is, if that is shown."""
+    rows: Sample
+    """Of the lines that have it."""
+
+
 def with_discount(found: MappedTable, products: MappedTable | None) -> MappedTable:
     """With the column of discounts, if the money is before them. Refuses one whose meaning is not shown."""
     priced = "price" in found or "amount" in found or (products is not None and "price" in products)
@@ -33,20 +42,14 @@ def with_discount(found: MappedTable, products: MappedTable | None) -> MappedTab
         return found
     if "amount" in found and "price" not in found and "gross" not in found.header("amount"):
         return found
-    columns = found.table.columns
-    candidates = [x for x in cells.headers_like(found.unused(), _DISCOUNT) if cells.holds_numbers(columns[x])]
-    meanings = {}
-    for header in candidates:
-        rows = np.flatnonzero(abs(cells.numbers(found.table, header)) > 0)
-        if len(rows) and not _is_in_the_amount(sample := Sample(found, products, rows)):
-            meanings[header] = _meaning(header, sample, Sample(found, products)), sample
-    if not meanings:
+    pending = [x for header in _candidates(found) if (x := _pending(found, header, products))]
+    if not pending:
         return found
-    header, (name, sample) = next(iter(meanings.items()))
-    if name is not None and all(x is not None and _same(sample, name, header, x, y) for y, (x, _) in meanings.items()):
-        return found.using(name, header)
-    problem = f"{' and '.join(meanings)} may be a discount that is still to be taken off."
-    choices = {found.option(name, header): meaning for name, meaning in _MEANINGS.items()}
+    first = pending[0]
+    if first.name is not None and all(_same(first, other) for other in pending[1:]):
+        return found.using(first.name, first.header)
+    problem = f"{' and '.join(x.header for x in pending)} may be a discount that is still to be taken off."
+    choices = {found.option(name, first.header): meaning for name, meaning in _MEANINGS.items()}
     raise InputError(found.question(problem, choices | {found.option("discount"): "the prices are already net of it"}))
 
 
@@ -71,11 +74,35 @@ def taken_off(name: str, discount: Floats, gross: Floats, quantity: Floats) -> F
     return discount * quantity if name == "unit_discount" else discount
 
 
-def _is_in_the_amount(sample: Sample) -> bool:
-    """An amount is what was paid, unless on discounted lines it is still the price times the quantity."""
-    if "amount" not in sample.found or "price" not in sample.found:
+def _candidates(found: MappedTable) -> list[str]:
+    """The unused columns of numbers that have a discount's header. A flag such as `has_discount` is none."""
+    columns = found.table.columns
+    headers = [x for x in cells.headers_like(found.unused(), _DISCOUNT) if cells.holds_numbers(columns[x])]
+    return [x for x in headers if not (re.search("^(is|has)|applied|flag|used", x) and cells.holds_flags(columns[x]))]
+
+
+def _pending(found: MappedTable, header: str, products: MappedTable | None) -> _Discount | None:
+    """The column as a discount, unless it is always 0 or has already been taken off."""
+    with optional("discount", found.option("discount")):
+        rows = np.flatnonzero(abs(cells.numbers(found.table, header)) > 0)
+    if not len(rows) or _is_taken_off(header, sample := Sample(found, products, rows)):
+        return None
+    return _Discount(header, _meaning(header, sample, Sample(found, products)), sample)
+
+
+def _is_taken_off(header: str, sample: Sample) -> bool:
+    """An amount is net unless it is still price times quantity. A price is net if it is the discounted list price."""
+    if "price" not in sample.found:
         return False
-    return not agree(sample.of("amount"), sample.of("price") * sample.quantity)
+    paid = sample.of("price") * sample.quantity
+    if "amount" in sample.found:
+        return not agree(sample.of("amount"), paid)
+    before = cells.headers_like(sample.found.unused(), "(list|regular|retail|original|base|full)price|mrp|msrp|rrp")
+    for price in (sample.listed_price, *map(sample.numbers, before)):
+        gross = price * sample.quantity
+        if any(agree(paid, gross - taken_off(x, sample.numbers(header), gross, sample.quantity)) for x in OF_A_LINE):
+            return not agree(paid, gross)
+    return False
 
 
 def _gross(sample: Sample) -> Floats:
@@ -83,13 +110,13 @@ def _gross(sample: Sample) -> Floats:
     return sample.of("amount") if "amount" in sample.found else unit * sample.quantity
 
 
-def _same(sample: Sample, name: str, header: str, other_name: str, other: str) -> bool:
+def _same(first: _Discount, second: _Discount) -> bool:
     """Whether two columns give one discount, as a percentage beside its amount does."""
-    first, second = (
-        taken_off(kind, sample.numbers(column), _gross(sample), sample.quantity)
-        for kind, column in ((name, header), (other_name, other))
-    )
-    return header == other or agree(first, second)
+    if first.name is None or second.name is None:
+        return False
+    sample = first.rows
+    one = taken_off(first.name, sample.numbers(first.header), _gross(sample), sample.quantity)
+    return agree(one, taken_off(second.name, sample.numbers(second.header), _gross(sample), sample.quantity))
 
 
 def _meaning(header: str, discounted: Sample, whole: Sample) -> str | None:

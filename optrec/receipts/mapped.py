@@ -50,7 +50,7 @@ class MappedTable:
         """With NaN for an empty cell, and throughout if there is no such column."""
         if name not in self:
             return np.full(len(self.table), np.nan)
-        with optional(name):
+        with optional(name, self.option(name)):
             return cells.numbers(self.table, self.header(name))
 
     def require(self, *names: str) -> None:
@@ -94,9 +94,10 @@ class MappedTable:
 
 
 @contextmanager
-def optional(name: str) -> Iterator[None]:
+def optional(name: str, option: str = "") -> Iterator[None]:
     """Adds to a complaint about a column that it may not be what it seems."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{error} If that column is no {name}, name another, or none: --column {name}=") from None
+        option = option or f"--column {name}="
+        raise InputError(f"{error} If that column is no {name}, name another, or none: {option}") from None

@@ -107,7 +107,9 @@ def _among_latest(item: Codes, time: Floats, items: int) -> Ints:
 def _budgets(receipts: Receipts, price: Floats, rounded: Callable[[Floats], Floats], notes: list[str]) -> Floats:
     sales, given = receipts.sales, receipts.users.numbers("budget")
     basket = sales.baskets()
-    spent = sales.spent(price[sales.item]) if sales.order_share is None else sales.order_share
+    spent = sales.spent(price[sales.item])
+    if sales.order_share is not None:
+        spent = np.where(np.isnan(sales.order_share), spent, sales.order_share)
     totals, owner = sums(basket, np.nan_to_num(spent)), sales.owners(basket)
     usual = rounded(_medians(totals[totals > 0], owner[totals > 0], len(given)))
     budget = np.where(np.isnan(given), usual, given)

@@ -67,8 +67,11 @@ def order_numbers(found: MappedTable) -> Ints:
 
 def _follow_on_rows(found: MappedTable, blank: Mapping[str, Bools]) -> Bools:
     """The rows that leave something blank, and belong to the order of the row above."""
-    follows = np.logical_or.reduce(list(blank.values()))
     same_basket = _as_above(found.column("basket"))
+    follows = blank["user"] | blank.get("time", False)
+    # A status that belongs to the line may be blank anywhere. The order's is blank on all rows but the first.
+    if "status" in blank and (blank["status"] == same_basket).all():
+        follows = follows | same_basket
     if "time" not in found:
         return np.asarray(follows & same_basket)
     unnumbered = blank["user"] & blank["time"] & ids.is_blank(found.column("basket"))
@@ -98,7 +101,7 @@ def _keys(lines: Table, orders: Table, chosen: Mapping[str, str]) -> tuple[str, 
         raise InputError(
             f"{orders.source}: there is no 'item' column. If it holds the orders of the lines in {lines.source}, name "
             "the order's id with --column basket=HEADER. Otherwise name the item with --column item=HEADER, or leave "
-            "the file out. A list of customers goes with --users."
+            "the file out. Lists of products and customers go with --items and --users."
         )
     return pairs[0]
 
@@ -115,7 +118,7 @@ def _with_orders(lines: Table, orders: Sequence[Table], chosen: Mapping[str, str
         raise InputError(
             f"No {key} of {lines.source} is in {sources}. Name the order's id with --column basket=HEADER."
         )
-    lines = lines.noting(f"The lines were joined to their orders in {sources}, by {key}.")
+    lines = lines.noting(f"The lines were joined to their orders by {key}.")
     if (place < 0).any():
         skipped = counted(int((place < 0).sum()), "line")
         lines = lines.take(np.flatnonzero(place >= 0)).noting(f"{lines.source}: {skipped} with no order, skipped.")
@@ -127,7 +130,8 @@ def _with_orders(lines: Table, orders: Sequence[Table], chosen: Mapping[str, str
         if header != key:
             renamed = is_unclear or (is_sum and header not in chosen.values())
             added[f"order_{header}" if renamed else header] = column.take(place[place >= 0])
-    return replace(lines, columns=lines.columns | {x: column for x, column in added.items() if x not in lines})
+    columns = lines.columns | {header: column for header, column in added.items() if header not in lines}
+    return replace(lines, source=f"{lines.source} (with its orders from {sources})", columns=columns)
 
 
 def _one_row_each(orders: Sequence[Table], key: str) -> dict[str, pa.Array]:
