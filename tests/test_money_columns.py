@@ -243,3 +243,9 @@ def test_a_list_may_have_nulls_but_needs_rows(tmp_path):
     assert read(tmp_path, sales, users=table("user budget; a n/a; b 30")).budgets == {"a": 10, "b": 30}
     with pytest.raises(optrec.InputError, match=r"items\.csv has no rows"):
         read(tmp_path, sales, items="item,price\n")
+
+
+@pytest.mark.parametrize("header", ["status", "basket", "time"])
+def test_lists_in_a_column_are_refused(header):
+    with pytest.raises(optrec.InputError, match=f"{header} holds lists"):
+        optrec.Receipts({"user": ["a"], "item": ["x"], header: [[1, 2]]})

@@ -256,6 +256,10 @@ def test_woocommerce_analytics_has_only_the_totals_of_orders(tmp_path):
     found = read(tmp_path, text)
     assert found.prices == {"Mug, large": 10, "Tea": 5}
     assert found.budgets == {"Ann Lee": 29, "Bo Ray": 12.5}
+    products = 'Type,SKU,Name,Regular price\nsimple,M,"Mug, large",10\nsimple,T,Tea,5\nsimple,,Jam,4'
+    listed = read(tmp_path, text, items=products)
+    assert listed.prices == {"M": 10, "T": 5, "Jam": 4}
+    assert listed.receipts.purchases["item"].tolist() == ["Jam", "M", "T", "M", "T"]
 
 
 def test_woocommerce_products(tmp_path):

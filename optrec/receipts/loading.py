@@ -95,6 +95,8 @@ def _mapped(
     if any(found.layout for found in files):
         files = [_with_lower_case_emails(found) for found in files]
         mapped = {role: _with_lower_case_emails(found) for role, found in mapped.items()}
+    if "items" in mapped and mapped["items"].layout and "name" in mapped["items"]:
+        files = [_with_listed_ids(found, mapped["items"]) if found.layout else found for found in files]
     if "users" in mapped and mapped["users"].layout:
         mapped["users"] = _one_row_for_each_user(mapped["users"])
     if "items" in mapped:
@@ -115,6 +117,18 @@ def _with_lower_case_emails(found: MappedTable) -> MappedTable:
         return found
     lower = pc.if_else(pc.match_substring(column, "@"), pc.utf8_lower(column), column)
     return replace(found, table=found.table.with_columns({found.header("user"): lower}))
+
+
+def _with_listed_ids(found: MappedTable, products: MappedTable) -> MappedTable:
+    """A line that was sold without a SKU has the product's name for an id. It takes the id that the list has now."""
+    written, listed = ids.text(found.column("item")), ids.text(products.column("item"))
+    place = ids.find(written, ids.text(products.column("name")))
+    by_name = (place >= 0) & (ids.find(written, listed) < 0)
+    if not by_name.any():
+        return found
+    column = pc.if_else(by_name, listed.take(np.maximum(place, 0)), written)
+    header = f"{found.header('item')} by the list"
+    return replace(found, table=found.table.with_columns({header: column})).using("item", header)
 
 
 def _one_row_for_each_user(found: MappedTable) -> MappedTable:

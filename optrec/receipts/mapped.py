@@ -54,9 +54,12 @@ class MappedTable:
             return cells.numbers(self.table, self.header(name))
 
     def require(self, *names: str) -> None:
-        """Refuses a table that lacks one of these, or has lists in it."""
-        for name in names:
-            (self.named() if name in self or name in self.table else self.table).require(name)
+        """Refuses a table that lacks one of these names, or has lists in a column that is read as labels."""
+        for name in (name for name in names if name not in self):
+            self.table.renamed({f"{name}_as_given": name}).require(name)
+        for name in self.headers:
+            if name in (*names, "basket", "time", *QUALIFIERS.get(self.role, ())):
+                self.table.require(*self.headers[name])
 
     def is_open(self, *names: str) -> bool:
         """Whether none of these names has been settled."""

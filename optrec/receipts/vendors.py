@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, reduce
 from pathlib import Path
@@ -53,6 +53,8 @@ class Layout:
 
     def prepared(self, table: Table) -> Table:
         """With a row for each line or variant, and with the columns that the layout derives."""
+        flat = {header: column for header, column in table.columns.items() if not pa.types.is_nested(column.type)}
+        table = replace(table, columns=flat)
         if self.unpack:
             table = unpacking.lines(table, **self.unpack)
         used = [header for headers in self.columns.values() for header in headers]
