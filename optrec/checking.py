@@ -13,6 +13,7 @@ from optrec.attainable import formulated
 from optrec.audit import outside
 from optrec.audit.audit import Usage, Violation, audit, broken
 from optrec.data.files import PathLike
+from optrec.data.id_headers import with_id_columns
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.effort import Effort, thread_count
@@ -43,7 +44,8 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     A user may have no picks only if they have no feasible slate, or if their limits allow an empty one.
     """
     (shop, model), effort = bind(instance, model), Effort(threads=thread_count())
-    table = outside.read(picks.picks if isinstance(picks, Result) else picks, shop.options).renamed(shop.headers)
+    table = outside.read(picks.picks if isinstance(picks, Result) else picks, shop.options)
+    table = with_id_columns(table.renamed(shop.headers), "picks")
     if splittable(shop, model) and cut.worth_cutting(shop, remote=False):
         with temporary_folder() as scratch, hire(effort.threads, None) as workers:
             partitions = cut.cut(shop, columns_to_read([model]), workers, scratch, effort)

@@ -1,6 +1,5 @@
 """`solve`: the stages, in order."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ import numpy as np
 
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
-from optrec.data.location import Location
+from optrec.data.location import PATH_TYPES, Location
 from optrec.data.table import column_name
 from optrec.effort import Effort, Progress
 from optrec.errors import InputError
@@ -191,9 +190,9 @@ def default_model(instance: Instance) -> Model:
 
 def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple[Instance, Model]:
     """An Instance and a Model, from whatever names them."""
-    if not isinstance(instance, (Instance, str, os.PathLike)):
+    if not isinstance(instance, (Instance, *PATH_TYPES)):
         raise InputError(f"Give an Instance or a path, not a {type(instance).__name__}. See optrec.Instance.")
-    if not isinstance(model, (Model, str, os.PathLike, type(None))):
+    if not isinstance(model, (Model, *PATH_TYPES, type(None))):
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
     return shop, model if isinstance(model, Model) else Model.load(model) if model else default_model(shop)

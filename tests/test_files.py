@@ -59,6 +59,7 @@ def prices(save, *cells, other="1", separator="\t", **options):
         gzip.compress(CLEAN.encode("utf-16"), mtime=0),
         CLEAN.replace("item,price,profit", " ITEM ,Price,Profit "),
         CLEAN + "Total,1234.75,-1\n",
+        CLEAN.replace("17850", "\ufeffitem,price,profit\n17850"),
         "sep=;\nitem;price;profit\ncafé;1234,5;3\n17850;0,25;-4",
         "Preise, Mai\nitem;price;profit\ncafé;1.234,50 €;3\n17850;0,25 €;4-\n".encode("cp1252"),
         'item, price, profit\n"café", "$1,234.50 ", 3\n17850, "$0.25", (4)\n',

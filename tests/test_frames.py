@@ -124,7 +124,7 @@ def test_numbers_that_could_be_ids_or_positions_are_refused():
         (TOP[::-1], "in that order"),
         ((TOP[0] + 1, TOP[1]), "no position 3 among 3 items"),
         ((TOP[0],), "two arrays"),
-        (WIDE.assign(beer=1.0), "item 'beer' is not in"),
+        (WIDE.assign(Wine=1.0), "item 'Wine' is not in"),
         (WIDE.assign(tea="high"), "only numbers"),
         (SCORES.rename(columns={"score": "rating"}), "no 'score' column"),
         (SCORES.assign(score=[[1]] * 4), "one value in each cell"),

@@ -10,7 +10,7 @@ from optrec import InputError, Instance
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("items.csv", "item,", "sku,", "items.csv: there is no 'item' column"),
+        ("items.csv", "item,", "ref,", "items.csv: there is no 'item' column"),
         ("items.csv", "price", "prise", "Did you mean 'prise'"),
         ("items.csv", "wine,4", "wine,", "items.csv, row 4 (item 'wine'): price is empty"),
         ("items.csv", "wine,4", "\nwine,four", "items.csv, row 5 (item 'wine'): price is 'four'"),
@@ -20,7 +20,6 @@ from optrec import InputError, Instance
         ("items.csv", "profit", "Price", "two columns are called 'price'"),
         ("users.csv", "U1,6,0.5\n", "", "users.csv: there are no rows"),
         ("users.csv", "U1,6", "U1,", "users.csv, row 2 (user 'U1'): budget is empty"),
-        ("scores.csv", "wine", "beer", "row 4 (user 'U1', item 'beer'): item 'beer' is not in"),
         ("scores.csv", "wine", "Wine.", "Did you mean 'wine'?"),
         ("scores.csv", "U1,wine", "U9,wine", "user 'U9' is not in"),
         ("scores.csv", "wine", "bread", "this pair is also in row 2"),

@@ -78,9 +78,7 @@ def test_streaming_with_integer_ids_mapped_headers_and_no_users_table(shop, smal
     pd.testing.assert_frame_equal(optrec.solve(streamed, model).picks, expected)
 
 
-@pytest.mark.parametrize(
-    ("column", "value"), [("item", "nonesuch"), ("user", "stranger"), ("user", None), ("score", 7)]
-)
+@pytest.mark.parametrize(("column", "value"), [("item", None), ("user", "stranger"), ("user", None), ("score", 7)])
 def test_a_bad_row_in_a_stream_is_named_and_nothing_is_written(shop, small_partitions, tmp_path, column, value):
     scores = shop.scores.sample(frac=1, random_state=0).reset_index(drop=True)
     scores.loc[20_000, column] = value

@@ -1,7 +1,5 @@
 """Matches a table of picks from any system to an instance's candidates."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ from optrec.arrays import Ints
 from optrec.audit.audit import Picks, Violation, label
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
+from optrec.data.location import PATH_TYPES
 from optrec.data.options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
@@ -19,7 +18,7 @@ from optrec.formulate.scope import Scope
 
 def read(picks: Any, options: ReadOptions | None, name: str = "picks") -> Table:
     """From a file or a frame."""
-    return read_table(Path(picks), options) if isinstance(picks, (str, os.PathLike)) else Table.from_frame(name, picks)
+    return read_table(picks, options) if isinstance(picks, PATH_TYPES) else Table.from_frame(name, picks)
 
 
 def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:

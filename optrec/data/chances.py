@@ -6,7 +6,6 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from optrec.data.location import Location
@@ -48,7 +47,7 @@ class Chances:
         return f"{self.horizon:g} {unit}{plural}"
 
 
-def recorded(folder: Path, scores: Path, *, verify: bool) -> tuple[Chances | None, list[str]]:
+def recorded(folder: Location, scores: Location, *, verify: bool) -> tuple[Chances | None, list[str]]:
     """What a folder's record says of its scores file, and any note for the user.
 
     With `verify`, the record counts only if the file is still the one that it describes.
@@ -72,7 +71,7 @@ def digest(file: Location) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
-def _read(file: Path) -> Mapping[str, Any]:
+def _read(file: Location) -> Mapping[str, Any]:
     if not file.is_file():
         return {}
     try:

@@ -1,14 +1,11 @@
 """Reads CSV and its relatives. Every cell stays text."""
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +16,17 @@ from pyarrow import csv as arrow_csv
 from optrec.arrays import Ints
 from optrec.data.encoding import as_utf8
 from optrec.data.layout import HEADER_ROWS, header_row, known_names
+from optrec.data.location import Location
 from optrec.data.options import ReadOptions
-from optrec.data.table import Table, contiguous
+from optrec.data.table import Table, column_name, contiguous
 from optrec.errors import InputError, counted
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 20_000
-_GZIP = b"\x1f\x8b"
+_CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "zstd": rb"\x28\xb5\x2f\xfd"}
+"""The bytes with which a file starts in each kind of compression."""
+_QUOTED_AS_USUAL = rb'"(?:[^"]++|"")*+"'
+_QUOTED_AS_SPARK = rb'"(?:[^"\\]++|\\.)*+"'
 
 
 class _Row(NamedTuple):
@@ -34,10 +35,11 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_delimited(path: Path, usual_separator: str, options: ReadOptions) -> Table:
+def read_delimited(path: Location, usual_separator: str, options: ReadOptions) -> Table:
     source = str(path)
     advice = "Save it as CSV in UTF-8, or name its encoding with --encoding."
     data, encoding = as_utf8(_unzipped(path), source, advice, options.encoding)
+    data = _with_usual_quotes(data, options.separator)
     head = list(islice(_lines(data), 2 * HEADER_ROWS))
     if not "".join(head).strip():
         raise InputError(f"{source} is empty. Add a header, and rows below it.")
@@ -54,18 +56,38 @@ def read_delimited(path: Path, usual_separator: str, options: ReadOptions) -> Ta
     if separator == ",":
         _refuse_spills(columns, lines, header, source)
     table = Table.from_arrow(source, pa.table(columns, header.cells), lines=lines)
+    table = _without_repeated_headers(table, header)
     table = table.written_in(options.decimal, options.headers, semicolons=separator == ";")
     if encoding == "cp1252" and options.encoding is None:
         return table.noting(f"{source} was read as Windows-1252. If its letters look wrong, give --encoding.")
     return table
 
 
-def _unzipped(path: Path) -> bytes:
+def _unzipped(path: Location) -> bytes:
     data = path.read_bytes()
+    codec = next((name for name, start in _CODECS.items() if re.match(start, data)), None)
     try:
-        return gzip.decompress(data) if data.startswith(_GZIP) else data
-    except (EOFError, OSError, zlib.error) as error:
+        return pa.CompressedInputStream(pa.BufferReader(data), codec).read() if codec else data
+    except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be unpacked ({error}). Copy or compress it again.") from error
+
+
+def _with_usual_quotes(data: bytes, separator: str | None) -> bytes:
+    r"""Spark writes a quote inside a cell as \", and CSV as "". A file is taken as Spark's if only that fits it."""
+    if b'"' not in data or b'\\"' not in data:
+        return data
+    inner = b"[^%s\r\n]" % re.escape(separator or "".join(_SEPARATORS)).encode()
+
+    def fits(quoted: bytes) -> bool:
+        """Whether all its quotes belong to whole cells that are quoted in this way."""
+        return re.fullmatch(rb'(?s)(?:[^"]++|(?<!%s)%s(?!%s))*+' % (inner, quoted, inner), data) is not None
+
+    def respelt(cell: re.Match[bytes]) -> bytes:
+        return re.sub(rb'\\(\\)|\\(")', rb"\1\2\2", cell[0]) if b"\\" in cell[0] else cell[0]
+
+    if fits(_QUOTED_AS_USUAL) or not fits(_QUOTED_AS_SPARK):
+        return data
+    return re.sub(b"(?s)" + _QUOTED_AS_SPARK, respelt, data)
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -134,6 +156,21 @@ def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[
             'Close its quote, and write a quote inside it as "".'
         ) from error
     return [pa.array(column, pa.large_string()) for column in columns], np.array(lines[:-1], dtype=np.int64)
+
+
+def _without_repeated_headers(table: Table, header: _Row) -> Table:
+    """Files that were joined end to end keep each one's header."""
+    titles = {column_name(cell): cell.strip() for cell in header.cells if cell.strip()}
+    if len(titles) < 2:
+        return table
+    repeated = np.ones(len(table), dtype=np.bool_)
+    for name, title in reversed(titles.items()):
+        if not repeated.any():
+            return table
+        # The first cell may follow a byte-order mark.
+        matches = pc.ends_with if name == next(iter(titles)) else pc.equal
+        repeated &= matches(table.columns[name], title).to_numpy(zero_copy_only=False)
+    return table.take(np.flatnonzero(~repeated)) if repeated.any() else table
 
 
 def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _Row, source: str) -> None:

@@ -1,6 +1,7 @@
 """Turns the bytes of a table or a model file into UTF-8."""
 
 import codecs
+import re
 from contextlib import suppress
 
 from optrec.errors import InputError
@@ -10,6 +11,8 @@ _NARROW = ["cp1252"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _MESS = 0.8
 """How untidy the text may look to the detector. Its default, 0.2, suits prose and refuses price lists."""
+_BY_CHANCE = re.compile("[\u0240-\u027f\u0580-\u05bf\u0700-\u073f\u07c0-\u07ff]")
+"""What É, Ö, Ü and ß come to in UTF-8 when Windows-1252 text has a sign after them, as in NESTLÉ®."""
 
 
 def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) -> tuple[bytes, str]:
@@ -23,6 +26,8 @@ def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) 
                 data.decode()
             return data.removeprefix(codecs.BOM_UTF8), "utf_8"
     if encoding is None:
+        if b"\0" not in data:
+            _refuse_mixture(data, source, advice)
         from charset_normalizer import from_bytes
 
         match = from_bytes(data, cp_isolation=_WIDE if b"\0" in data else _NARROW, threshold=_MESS).best()
@@ -33,3 +38,18 @@ def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) 
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{source} cannot be read as {encoding} ({error}). {advice}") from error
+
+
+def _refuse_mixture(data: bytes, source: str, advice: str) -> None:
+    """Reading UTF-8 text as Windows-1252, because of one stray byte, would change every accented id in it."""
+    valid = data.decode(errors="ignore")
+    if valid.isascii() or _BY_CHANCE.sub("", valid).isascii():
+        return
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        row = len(data[: error.start + 1].splitlines())
+        raise InputError(
+            f"{source}, row {row}: the byte 0x{data[error.start]:02X} is not UTF-8, but other letters in the file are. "
+            f"Retype that character. If the whole file is in another encoding: {advice[0].lower()}{advice[1:]}"
+        ) from None

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from optrec.data.table import Table
+from optrec.errors import InputError, listed
+
 ID = "(id|key|no|nr|number|code)"
 """The words that end the header of an id."""
 
@@ -25,3 +28,24 @@ def matching(patterns: Sequence[str], headers: Iterable[str]) -> list[str]:
         if found := [header for header, spelling in spellings.items() if re.fullmatch(pattern, spelling)]:
             return found
     return []
+
+
+def with_id_columns(table: Table, role: str) -> Table:
+    """The table with `user` and `item` columns, as its role needs, from the usual headers where it lacks them."""
+    found = {}
+    for key in ID_HEADERS:
+        if key in table or (role in ("items", "users") and role != f"{key}s"):
+            continue
+        headers = matching(ID_HEADERS[key], table.columns)
+        if not headers and role == f"{key}s" and "id" in table:
+            headers = ["id"]
+        if len(headers) > 1:
+            raise InputError(
+                f"{table.source}: {listed(headers)} could each be the {key}. Choose one with --column {key}=HEADER."
+            )
+        if headers:
+            found[key] = headers[0]
+    choices = ", ".join(f"{key}={header}" for key, header in found.items())
+    return (
+        table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.") if found else table
+    )

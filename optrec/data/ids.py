@@ -2,8 +2,10 @@
 
 `007`, `7` and `NA` are three ids. But the integer 7 matches the text `7`, and so does `7.0` in a column
 in which every id ends in `.0`, which is what a spreadsheet or a missing value makes of integers.
+An accented letter is the same whether it is stored as one character or as two.
 """
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +15,8 @@ import pyarrow.compute as pc
 from optrec.arrays import Bools, Ints
 
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+_ZERO_DECIMALS = r"\.(00?|0{4,})$"
+"""How a whole number ends when it is written as a float or a DECIMAL. In 1.000, the point may separate thousands."""
 
 
 def text(column: pa.Array) -> pa.Array:
@@ -22,7 +26,14 @@ def text(column: pa.Array) -> pa.Array:
             column = pc.cast(column, pa.int64())
         except pa.ArrowInvalid:
             return pc.cast(column, pa.large_string())
+    if pa.types.is_decimal(column.type):  # Arrow writes 2 as 2.000000000, and 0 as 0E-9
+        return pc.replace_substring_regex(column.cast(pa.large_string()), r"^(0)E-\d+$|\.0*$|(\.\d*[1-9])0+$", r"\1\2")
     return pc.utf8_trim_whitespace(pc.cast(column, pa.large_string()))
+
+
+def as_shown(column: pa.Array) -> pa.Array:
+    """The ids as results spell them, which is as they came. Only DECIMAL ids change: 2.000000000 is shown as 2."""
+    return sort_keys(column) if pa.types.is_decimal(column.type) else column
 
 
 def is_blank(column: pa.Array) -> Bools:
@@ -42,8 +53,10 @@ def encode(column: pa.Array) -> tuple[Ints, pa.Array]:
     rank = np.empty(len(keys), dtype=np.int64)
     rank[order] = np.arange(len(keys))
     example = np.empty(len(keys), dtype=np.int64)
-    example[rank[key]] = np.arange(len(key))
-    return np.append(rank[key], -1)[spelling], spellings.take(example)
+    # Of an id's several spellings, the one that is kept must not depend on the order of the rows.
+    by_spelling = np.arange(len(key)) if len(keys) == len(key) else pc.sort_indices(spellings).to_numpy()
+    example[rank[key[by_spelling]]] = by_spelling
+    return np.append(rank[key], -1)[spelling], as_shown(spellings.take(example))
 
 
 def find(column: pa.Array, known: pa.Array) -> Ints:
@@ -55,8 +68,8 @@ def find(column: pa.Array, known: pa.Array) -> Ints:
         position = pc.coalesce(position, as_written)
     if position.null_count:
         position = pc.coalesce(position, pc.index_in(text(sort_keys(spellings)), text(sort_keys(known))))
-    if position.null_count:  # macOS writes é as two characters
-        position = pc.coalesce(position, pc.index_in(*(pc.utf8_normalize(text(x), "NFD") for x in (spellings, known))))
+    if position.null_count:
+        position = pc.coalesce(position, pc.index_in(_composed(text(spellings)), _composed(text(known))))
     return np.append(position.fill_null(-1).to_numpy().astype(np.int64), -1)[spelling]
 
 
@@ -70,16 +83,32 @@ def joined(parts: Sequence[pa.Array]) -> pa.Array:
 
 
 def _ends_in_zero(column: pa.Array) -> bool:
-    return pa.types.is_large_string(column.type) and bool(pc.all(pc.ends_with(column, ".0")).as_py())
+    if not pa.types.is_large_string(column.type):
+        return False
+    # The first id settles it for nearly every column.
+    return all(pc.all(pc.match_substring_regex(some, _ZERO_DECIMALS)).as_py() for some in (column[:1], column))
+
+
+def _composed(words: pa.Array) -> pa.Array:
+    """With each accented letter as one character. macOS writes é as two."""
+    accented = pc.invert(pc.string_is_ascii(words)).fill_null(False)
+    if not pc.any(accented).as_py():
+        return words
+    composed = [unicodedata.normalize("NFC", word) for word in words.filter(accented).to_pylist()]
+    return pc.replace_with_mask(words, accented, pa.array(composed, words.type))
+
+
+def loosely(column: pa.Array) -> pa.Array:
+    """The ids without their case, width, accents, punctuation, leading zeros and zero decimals."""
+    folded = pc.utf8_lower(pc.utf8_normalize(text(column), "NFKD"))
+    folded = pc.replace_substring_regex(folded, r"(\d)[-_/](\d)", r"\1x\2")  # 1-23 and 12-3 are not alike
+    letters = pc.replace_substring_regex(folded, r"[.,](00?|0{4,})$|[^\pL\pN]", "")
+    return pc.utf8_ltrim(letters, "0")
 
 
 def lookalike(one: pa.Array, known: pa.Array) -> str | None:
-    """A known id that differs from this one only in case, width, punctuation or leading zeros, for a message."""
-    bare = (
-        pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text(column), "NFKD")), r"^0+|[^\pL\pN]", "")
-        for column in (one, known)
-    )
-    position = pc.index_in(*bare)[0].as_py()
+    """A known id that is loosely the same as this one, for a message."""
+    position = pc.index_in(loosely(one), loosely(known))[0].as_py()
     return None if position is None else str(text(known)[position])
 
 
@@ -117,7 +146,7 @@ def sort_keys(spellings: pa.Array) -> pa.Array:
     """What ids are compared by: integers if all are, so that the order is the same in every file format."""
     if pa.types.is_signed_integer(spellings.type):
         return spellings
-    keys = text(spellings)
-    if pc.all(pc.ends_with(keys, ".0")).as_py():
-        keys = pc.utf8_slice_codeunits(keys, 0, -2)
+    keys = _composed(text(spellings))
+    if _ends_in_zero(keys):
+        keys = pc.replace_substring_regex(keys, _ZERO_DECIMALS, "")
     return pc.cast(keys, pa.int64()) if pc.all(pc.match_substring_regex(keys, _INTEGER)).as_py() else keys

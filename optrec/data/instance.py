@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,16 @@ import pandas as pd
 import pyarrow as pa
 
 from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
-from optrec.data import ids, matrices
+from optrec.data import ids, matrices, unknown_ids
 from optrec.data.chances import Chances
+from optrec.data.id_headers import with_id_columns
+from optrec.data.location import Location
 from optrec.data.options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_names, require_headers
 from optrec.errors import InputError, counted
+
+_FIRST_ROWS = 50_000
 
 
 class Instance:
@@ -60,9 +63,9 @@ class Instance:
         self.options = ReadOptions(decimal, headers=self.headers)
         """How to read a further file, such as picks to check."""
         tables = _tables(given, self.headers, decimal, {"user": user_ids, "item": item_ids})
-        self.files: tuple[Path, ...] = ()
+        self.files: tuple[Location, ...] = ()
         """The files that the tables were read from."""
-        self.model: Path | Mapping[str, Any] | None = None
+        self.model: Location | Mapping[str, Any] | None = None
         """The instance's own model, if it has one: a file, or the keys of one."""
         self.chances = Chances.stated(chances, horizon)
         """None, unless each score is known to be the chance of a purchase."""
@@ -78,19 +81,30 @@ class Instance:
         self._exclusions: Ints | None = None
         if "users" in tables:
             self.tables["users"] = in_id_order(tables["users"], "user")
-        if "scores" not in tables:
-            return
-        scores = tables["scores"]
+        if "scores" in tables:
+            self._add_candidates(tables["scores"], tables.get("exclusions"))
+        elif len(tables.get("exclusions", ())):
+            raise InputError(
+                f"{tables['exclusions'].source} bans pairs of users and items, but there are no scores to ban. "
+                'Add a scores table. To keep products out of a selection, give the model a rule such as where = "..."'
+            )
+
+    def _add_candidates(self, scores: Table, exclusions: Table | None) -> None:
         scores.require("user", "item", "score")
         _refuse_empty(scores)
         if self.stored is not None:
             self.stored = self.stored.like(scores)
-        if "users" not in tables:
+            self._require_known_item(self.stored)
+        if "users" not in self.tables:
             self.tables["users"] = _users_of(scores if self.stored is None else self.stored.users())
-        if "exclusions" in tables:
-            self._exclusions = self._excluded_pairs(tables["exclusions"])
+        if exclusions is not None:
+            self._exclusions, skipped = unknown_ids.excluded_pairs(
+                exclusions, self.tables["users"], self.tables["items"]
+            )
+            if skipped:
+                self.notes.append(f"{exclusions.source}: skipped {counted(skipped, 'row')} with an unknown id.")
         if self.stored is None:
-            self._add_scores(scores)
+            self._add_scores(scores, is_whole=True)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -119,10 +133,10 @@ class Instance:
         return self if self.stored is None else self.with_scores(Table.joined(list(self.stored.batches())))
 
     def with_scores(self, scores: Table) -> "Instance":
-        """The same items and users, with these scores."""
+        """The same items and users, with these scores. Those of unknown items are skipped."""
         other = copy(self)
         other.tables, other.stored = dict(self.tables), None
-        other._add_scores(scores)
+        other._add_scores(scores, is_whole=False)
         return other
 
     def part(self, first: int, last: int, *, copy_rows: bool) -> "Instance":
@@ -169,14 +183,19 @@ class Instance:
         first = np.arange(len(self.offsets) - 1) * len(self.tables["items"])
         return np.repeat(first, np.diff(self.offsets)) + self.item
 
-    def _add_scores(self, scores: Table) -> None:
-        user, item = self.known(scores, "user"), self.known(scores, "item")
+    def _add_scores(self, scores: Table, *, is_whole: bool) -> None:
+        user, item = self.known(scores, "user"), self.positions(scores, "item")
+        if item.min(initial=0) < 0:
+            self._note_unknown_items(scores, np.flatnonzero(item < 0), is_whole=is_whole)
+            kept = np.flatnonzero(item >= 0)
+            scores = scores.take(kept)
+            user, item = user[kept], item[kept]
         key = user * len(self.tables["items"]) + item
         if "option" in scores:
             option, options = scores.labels("option")
             key = key * (len(options) + 1) + option + 1
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
-        order = unique_order(scores, key, f"this pair is also in row {{}}. {advice}.")
+        order = unique_order(scores, key, f"this pair is also in {{}}. {advice}.")
         self.tables["scores"] = scores.take(order)
         self.tables["scores"].numbers("score")
         self.item = item[order]
@@ -195,41 +214,57 @@ class Instance:
             raise table.fault(unknown, f"{key} <{key}> is not in {home.source}. {advice}")
         return position
 
-    def _excluded_pairs(self, exclusions: Table) -> Ints:
-        exclusions.require("user", "item")
-        user, item = self.positions(exclusions, "user"), self.positions(exclusions, "item")
-        known = (user >= 0) & (item >= 0)
-        # Purchase histories outlive catalogues, so an unknown id here is no error.
-        if unknown := int((~known).sum()):
-            self.notes.append(f"{exclusions.source}: skipped {counted(unknown, 'row')} with an unknown id.")
-        return np.sort(user[known] * len(self.tables["items"]) + item[known])
+    def _note_unknown_items(self, scores: Table, rows: Ints, *, is_whole: bool) -> None:
+        """The partitions of stored scores all make the same note, which therefore has no count."""
+        items, unknown = self.tables["items"], scores.take(rows)
+        unknown_ids.refuse_misspelt_items(unknown, items)
+        note = f"{scores.source}: skipped the scores of items that are not in {items.source}."
+        if is_whole:
+            if len(unknown) == len(scores):
+                raise unknown_ids.nothing_matches(unknown, "item", items)
+            names = unknown.labels("item").names
+            share = f"{len(unknown):,} of {counted(len(scores), 'row')}"
+            note += f" That is {share}, and {counted(len(names), 'item')}, such as {str(names[0])!r}."
+        self.notes = [*self.notes, note]
+
+    def _require_known_item(self, stored: StoredScores) -> None:
+        """Refuses stored scores that would all be skipped. Their first rows nearly always settle it."""
+        some = stored.only(["item"])
+        if not any((self.positions(batch, "item") >= 0).any() for batch in some.batches(_FIRST_ROWS)):
+            first = next((batch for batch in some.batches(_FIRST_ROWS) if len(batch)), some.empty())
+            unknown_ids.refuse_misspelt_items(first, self.tables["items"])
+            raise unknown_ids.nothing_matches(first, "item", self.tables["items"])
 
 
 def _tables(
     given: Mapping[str, Any], headers: Mapping[str, str], decimal: str | None, axes: Mapping[str, Any]
 ) -> dict[str, Table]:
     """Whatever was given for each role, as a table with the names that models use."""
+    as_given: list[Table] = []
     tables: dict[str, Table] = {}
-    positional = matrices.is_positional(given["scores"])
-    if not positional and any(names is not None for names in axes.values()):
-        raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")
     for role, table in given.items():
-        if role == "scores" and positional:
-            named = {name: other.renamed(headers) for name, other in tables.items()}
-            users, items = (matrices.Axis(key, named.get(f"{key}s"), names) for key, names in axes.items())
-            table = matrices.from_positions(table, users, items)
-        elif role == "scores" and (long := matrices.from_wide(table, tables["items"], headers)) is not None:
-            table = long
-        if isinstance(table, Table):
-            tables[role] = table
-        elif table is not None:
-            tables[role] = Table.from_frame(role, table).written_in(decimal, headers)
-    return _with_headers(tables, headers)
+        if role == "scores" and (long := _from_matrix(table, tables, headers, axes)) is not None:
+            table = long.scores
+            if "users" not in tables:
+                tables["users"] = _users_of(long.users)
+        if table is not None:
+            is_read = isinstance(table, Table)
+            as_given.append(table if is_read else Table.from_frame(role, table).written_in(decimal, headers))
+            tables[role] = with_id_columns(as_given[-1].renamed(headers), role)
+    require_headers(as_given, headers)
+    return tables
 
 
-def _with_headers(tables: dict[str, Table], headers: Mapping[str, str]) -> dict[str, Table]:
-    require_headers(tables.values(), headers)
-    return {role: table.renamed(headers) for role, table in tables.items()}
+def _from_matrix(
+    scores: Any, tables: Mapping[str, Table], headers: Mapping[str, str], axes: Mapping[str, Any]
+) -> matrices.Long | None:
+    """The scores as a long table, unless they are one already."""
+    if matrices.is_positional(scores):
+        users, items = (matrices.Axis(key, tables.get(f"{key}s"), names) for key, names in axes.items())
+        return matrices.from_positions(scores, users, items)
+    if any(names is not None for names in axes.values()):
+        raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")
+    return matrices.from_wide(scores, tables["items"], headers)
 
 
 def _refuse_empty(table: Table) -> None:
@@ -255,7 +290,8 @@ def in_id_order(table: Table, key: str) -> Table:
     table.require(key)
     _refuse_empty(table)
     codes, _ = _labelled(table, key)
-    return table.take(unique_order(table, codes, f"this {key} is also in row {{}}. Keep one row for each {key}."))
+    table = table.with_columns({key: ids.as_shown(table.columns[key])})
+    return table.take(unique_order(table, codes, f"this {key} is also in {{}}. Keep one row for each {key}."))
 
 
 def unique_order(table: Table, key: Ints, complaint: str) -> Ints:
@@ -265,4 +301,5 @@ def unique_order(table: Table, key: Ints, complaint: str) -> Ints:
         return order
     repeats = order[~run_starts(key[order])]
     first = np.argmax(key == key[repeats.min()])
-    raise table.fault(repeats, complaint.format(table.lines[first]))
+    source, line = table.origin(int(first))
+    raise table.fault(repeats, complaint.format(f"{source}, row {line}" if table.parts else f"row {line}"))

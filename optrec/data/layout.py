@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
+from optrec.data.id_headers import ID_HEADERS, bare
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 
@@ -14,12 +16,23 @@ HEADER_ROWS = 50
 """The header is among this many first rows."""
 
 _USUAL = {"user", "item", "score", "price", "profit", "cost", "demand", "budget", "satisfaction", "quantity"}
+_ID_HEADER = re.compile("|".join(patterns[0] for patterns in ID_HEADERS.values()))
+"""Such as `customer_id`. A word such as `product` could as well be a cell of data."""
+_SUM = re.compile(r"=(SUM|SUBTOTAL)\(", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt|totaal|totale", re.IGNORECASE)
 
 
 def known_names(row: Sequence[object], headers: Mapping[str, str]) -> int:
     """How many cells name a usual column, or one of the user's own `headers`."""
-    return len({column_name(cell) for cell in row} & {*_USUAL, *headers.values()})
+    names = {_name(str(cell)) for cell in row}
+    return sum(is_usual or name in headers.values() for name, is_usual in names)
+
+
+@lru_cache(maxsize=4096)
+def _name(cell: str) -> tuple[str, bool]:
+    """The cell as a column's name, and whether that is a usual one. A file's first rows are looked at many times."""
+    name = column_name(cell)
+    return name, name in _USUAL or bool(_ID_HEADER.fullmatch(bare(name)))
 
 
 def header_row(rows: Sequence[Sequence[object]], headers: Mapping[str, str]) -> int:
@@ -39,9 +52,15 @@ def without_totals(table: Table) -> Table:
     if not _TOTAL.fullmatch(label := next(cells, "")):
         return table
     probe, place = replace(table), f"{table.source}, row {table.lines[last]}"
-    for name in table.columns:
-        with suppress(InputError), np.errstate(all="ignore"):
-            numbers = probe.numbers(name, blanks=True)
-            if numbers[last] and np.isclose(np.nansum(numbers[:last]), numbers[last], rtol=1e-4, atol=0):
-                return table.slice(0, last).noting(f"{place}: skipped this row of totals.")
+    if any(_ends_in_sum(probe, name) for name in table.columns):
+        return table.slice(0, last).noting(f"{place}: skipped this row of totals.")
     return table.noting(f"{place}: {label!r} is read as data, since it holds no column's sum.")
+
+
+def _ends_in_sum(table: Table, name: str) -> bool:
+    if table.has_formulas and _SUM.match(str(table.cell(name, len(table) - 1))):
+        return True
+    with suppress(InputError), np.errstate(all="ignore"):
+        numbers = table.numbers(name, blanks=True)
+        return bool(numbers[-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-4, atol=0))
+    return False

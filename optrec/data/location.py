@@ -8,10 +8,13 @@ import errno
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from glob import glob
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
+from urllib.parse import parse_qsl, unquote
 
 from optrec.errors import InputError
 
@@ -37,6 +40,8 @@ class RemotePath:
     """The store as a `pyarrow.fs.FileSystem`."""
     root: str = field(compare=False, repr=False)
     """The name of the store's top folder in that filesystem."""
+    settings: Mapping[str, str] = field(compare=False, repr=False)
+    """The options and credentials that the URL held, for a library that makes a connection of its own."""
 
     def __str__(self) -> str:
         return f"{self.store}/{self.key}" if self.key else self.store
@@ -134,12 +139,28 @@ def location(given: PathLike) -> Location:
     scheme = _HADOOP_SCHEMES.get(scheme, scheme)
     store = f"{scheme}://{re.sub('^[^@]*:[^@]*@', '', url['host'])}"
     filesystem, root = _connect(scheme, f"{url['host']}{url['query'] or ''}", store)
-    return RemotePath(store, "", filesystem, root.rstrip("/")) / url["key"].strip("/")
+    return RemotePath(store, "", filesystem, root.rstrip("/"), _settings(url)) / url["key"].strip("/")
 
 
 def is_url(given: PathLike) -> bool:
     """Tells a URL from a local path without contacting any store."""
     return isinstance(given, RemotePath) or _parsed(given) is not None
+
+
+def entries_of(folder: Location) -> list[Location]:
+    """A folder's files and subfolders, in order of name."""
+    entries: list[Location] = list(folder.iterdir())
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def matches_of(pattern: Location) -> list[Location]:
+    """The files and folders that a pattern such as `sales/*/2026-*.csv` names, in order of name."""
+    if isinstance(pattern, Path):
+        return [Path(name) for name in sorted(glob(str(pattern)))]
+    if not re.search(r"[*?[]", pattern.key):
+        return [pattern] if pattern.exists() else []
+    entries = [entry for folder in matches_of(pattern.parent) if folder.is_dir() for entry in entries_of(folder)]
+    return [entry for entry in entries if fnmatchcase(entry.name, pattern.name) and not entry.name.startswith(".")]
 
 
 def in_filesystem(place: Location) -> tuple[Any, str]:
@@ -156,6 +177,13 @@ def _parsed(given: str | os.PathLike[str]) -> re.Match[str] | None:
     if _ONE_SLASH.match(text):  # Path("s3://bucket") has lost one of its slashes
         text = _ONE_SLASH.sub(r"\1://", text).replace("\\", "/")
     return _URL.fullmatch(text)
+
+
+def _settings(url: re.Match[str]) -> dict[str, str]:
+    settings = dict(parse_qsl((url["query"] or "")[1:]))
+    if login := re.match("([^@:]*):([^@]*)@", url["host"]):
+        settings |= {"access_key_id": unquote(login[1]), "secret_access_key": unquote(login[2])}
+    return settings
 
 
 def _connect(scheme: str, address: str, store: str) -> tuple[Any, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,20 @@ from numpy.typing import NDArray
 
 from optrec.arrays import Ints
 from optrec.data import ids
+from optrec.data.id_headers import ID_HEADERS, matching
 from optrec.data.table import Table, arrow_column, column_name
 from optrec.errors import InputError, counted
 
 _FILTERED = float(np.finfo(np.float32).min)
 """The score that `implicit` gives to an item that it was told to leave out."""
+
+
+class Long(NamedTuple):
+    """A matrix as a table of scores."""
+
+    scores: Table
+    users: Table
+    """The user of each row of the matrix, even of one that holds no score."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ def is_positional(scores: Any) -> bool:
     return isinstance(scores, (np.ndarray, tuple)) or hasattr(scores, "tocoo")
 
 
-def from_positions(scores: Any, users: Axis, items: Axis) -> Table:
+def from_positions(scores: Any, users: Axis, items: Axis) -> Long:
     """The long table for a dense or sparse matrix, or for (ids, scores)."""
     if isinstance(scores, tuple):
         return _from_top(scores, users, items)
@@ -82,17 +91,20 @@ def from_positions(scores: Any, users: Axis, items: Axis) -> Table:
     return _long(users.names(scores.shape[0]), row, items.names(scores.shape[1]).take(column), score)
 
 
-def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Table | None:
+def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Long | None:
     """The long table for a DataFrame with a column for each item, or None if it is not one."""
-    if not isinstance(frame, pd.DataFrame) or headers.get("item", "item") not in items:
+    if not isinstance(frame, pd.DataFrame) or "item" not in items:
         return None
     names = [column_name(name) for name in (*frame.columns, *frame.index.names)]
     if headers.get("score", "score") in names or "score" in names:
         return None
-    if (user := headers.get("user", "user")) in names[: frame.shape[1]]:
-        frame = frame.set_index(frame.columns[names.index(user)])
+    columns = names[: frame.shape[1]]
+    for user in (headers.get("user", "user"), *matching(ID_HEADERS["user"], columns)):
+        if user in columns:
+            frame = frame.set_index(frame.columns[columns.index(user)])
+            break
     labels = arrow_column(pd.Series(frame.columns.get_level_values(-1)))
-    if frame.index.nlevels > 1 or not (ids.find(labels, items.columns[headers.get("item", "item")]) >= 0).any():
+    if frame.index.nlevels > 1 or not (ids.find(labels, items.columns["item"]) >= 0).any():
         return None
     narrow = all(str(dtype).lower() in ("float32", "float[pyarrow]") for dtype in frame.dtypes)
     try:
@@ -103,7 +115,7 @@ def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Table | N
     return _long(arrow_column(pd.Series(frame.index)), row, labels.take(column), score)
 
 
-def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Table:
+def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Long:
     try:
         chosen, scores = (np.atleast_2d(part) for part in pair)
     except ValueError as error:
@@ -116,18 +128,26 @@ def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Table:
     row, column, score = _present(scores)
     item = chosen[row, column]
     real = (score.astype(np.float64) > _FILTERED) & (item != -1)
-    row, column, item, score = row[real], column[real], item[real], score[real]
-    if chosen.dtype.kind in "UO":
-        return _long(users.names(len(chosen)), row, arrow_column(pd.Series(item)), score)
+    # The neighbour models of `implicit` give 0 to an item that they were told to leave out.
+    zeros = int((real & (score == 0)).sum())
+    real &= score != 0
+    row, item, score = row[real], item[real], score[real]
+    names = arrow_column(pd.Series(item)) if chosen.dtype.kind in "UO" else _at_positions(item, row, items)
+    long = _long(users.names(len(chosen)), row, names, score)
+    if zeros:
+        note = f"Skipped {counted(zeros, 'score')} of 0, which in (ids, scores) marks a filtered item or padding."
+        return long._replace(scores=long.scores.noting(note))
+    return long
+
+
+def _at_positions(item: Ints, row: Ints, items: Axis) -> pa.Array:
     names = items.names(None, pd.unique(item))
     if len(outside := np.flatnonzero((item < 0) | (item >= len(names)))):
         raise InputError(
             f"The scores, row {row[outside[0]]}: there is no position {item[outside[0]]} among "
             f"{counted(len(names), 'item')}. Positions count from 0, and -1 is padding. {items.advice}"
         )
-    # Asked for more items than there are, `implicit` leaves the places beyond them as zeros.
-    real = (column < len(names)) | (item != 0) | (score != 0)
-    return _long(users.names(len(chosen)), row[real], names.take(item[real]), score[real])
+    return names.take(item)
 
 
 def _present(matrix: NDArray[Any]) -> tuple[Ints, Ints, NDArray[Any]]:
@@ -139,6 +159,7 @@ def _present(matrix: NDArray[Any]) -> tuple[Ints, Ints, NDArray[Any]]:
     return row, column, values[row, column]
 
 
-def _long(users: pa.Array, row: Ints, item: pa.Array, score: NDArray[Any]) -> Table:
+def _long(users: pa.Array, row: Ints, item: pa.Array, score: NDArray[Any]) -> Long:
     table = pa.table({"user": users.take(row), "item": item, "score": score})
-    return Table.from_arrow("the scores matrix", table, lines=row.astype(np.int64))
+    scores = Table.from_arrow("the scores matrix", table, lines=row.astype(np.int64))
+    return Long(scores, Table.from_arrow(scores.source, pa.table({"user": users}), first_line=0))

@@ -1,14 +1,15 @@
 """The whitespace-separated layouts in which research instances are published."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from optrec.arrays import Floats
+from optrec.data.encoding import as_utf8
 from optrec.data.instance import Instance
+from optrec.data.location import Location
 from optrec.data.table import Table
 from optrec.errors import InputError, counted, suggest
 
@@ -16,13 +17,18 @@ from optrec.errors import InputError, counted, suggest
 class _Numbers:
     """A file's numbers, to be taken in order."""
 
-    def __init__(self, path: Path, format: str) -> None:
+    def __init__(self, path: Location, format: str) -> None:
         self.path, self.format, self.taken = path, format, 0
         try:
-            self.lines = [line.split() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+            text, _ = as_utf8(path.read_bytes(), str(path), "Save it as UTF-8.")
+            self.lines = [line.split() for line in text.decode().splitlines() if line.strip()]
             self.all = np.array([word for line in self.lines for word in line], dtype=np.float64)
+        except InputError:
+            raise
         except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}. With --format, name a file.") from error
+            raise InputError(
+                f"{path} cannot be read: {error.strerror or error}. With --format, name a file."
+            ) from error
         except ValueError as error:
             raise self.fault(str(error)) from error
 
@@ -49,7 +55,7 @@ class _Numbers:
         return Table.from_arrow(str(self.path), pa.table(columns))
 
 
-def read_published(path: Path, format: str, index: int) -> Instance:
+def read_published(path: Location, format: str, index: int) -> Instance:
     """Problem `index`, counted from 0, of a file. The instance carries the model that the layout implies."""
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec.data.notation import Notation
+from optrec.data.parquet import Parquet
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 
@@ -32,22 +32,22 @@ class StoredScores:
     groups: Sequence[RowGroup]
     decimal: str | None = None
     """The decimal mark of any numbers that are stored as text."""
+    notes: tuple[str, ...] = ()
+    parts: tuple[tuple[int, str], ...] = ()
+    """As in `Table`."""
 
     @classmethod
-    def open(cls, path: Path, decimal: str | None) -> "StoredScores":
-        """Reads only the footers of a file, or of a folder of parts."""
-        from pyarrow import dataset
-
-        try:
-            files, groups, line = dataset.dataset(path.absolute(), format="parquet", partitioning="hive"), [], 1
-            for fragment in (group for file in files.get_fragments() for group in file.split_by_row_group()):
-                groups.append(RowGroup(fragment, line, fragment.row_groups[0].num_rows))
-                line += groups[-1].rows
-        except (pa.ArrowException, OSError) as error:
-            raise _unreadable(path, error) from error
-        names = Table.from_arrow(str(path), files.schema.empty_table()).columns
+    def of(cls, opened: Parquet, decimal: str | None) -> "StoredScores":
+        """Reads only the footers."""
+        source, files = opened.source, opened.dataset
+        groups, line = [], 1
+        for fragment in (group for file in files.get_fragments() for group in file.split_by_row_group()):
+            groups.append(RowGroup(fragment, line, fragment.row_groups[0].num_rows))
+            line += groups[-1].rows
+        names = Table.from_arrow(source, files.schema.empty_table()).columns
         headers = {column_name(header): header for header in files.schema.names if column_name(header) in names}
-        return cls(str(path), files.schema, headers, [group for group in groups if group.rows], decimal)
+        filled = [group for group in groups if group.rows]
+        return cls(source, files.schema, headers, filled, decimal, opened.notes, opened.parts)
 
     def __len__(self) -> int:
         return sum(group.rows for group in self.groups)
@@ -59,7 +59,7 @@ class StoredScores:
     def stand_in(self) -> Table:
         """A one-row table that holds each column's header, for renaming together with the other tables."""
         columns = {name: pa.array([header]) for name, header in self.headers.items()}
-        return Table(self.source, columns, np.zeros(1, dtype=np.int64))
+        return Table(self.source, columns, np.zeros(1, dtype=np.int64), notes=self.notes)
 
     def only(self, names: Sequence[str], groups: Sequence[RowGroup] | None = None) -> "StoredScores":
         """Some of the columns, and perhaps some of the row groups."""
@@ -69,8 +69,8 @@ class StoredScores:
     def empty(self) -> Table:
         return self._table(self.schema.empty_table(), 1)
 
-    def batches(self) -> Iterator[Table]:
-        options = {"batch_size": _BATCH_ROWS, "batch_readahead": 0, "use_threads": False}
+    def batches(self, rows: int = _BATCH_ROWS) -> Iterator[Table]:
+        options = {"batch_size": rows, "batch_readahead": 0, "use_threads": False}
         try:
             for group in self.groups:
                 line = group.first_line
@@ -78,7 +78,7 @@ class StoredScores:
                     yield self._table(pa.Table.from_batches([batch]), line)
                     line += batch.num_rows
         except (pa.ArrowException, OSError) as error:
-            raise _unreadable(self.source, error) from error
+            raise InputError(f"{self.source} cannot be read ({error}). Check it, or save it again.") from error
 
     def users(self) -> Table:
         """A row for each spelling of a user's id."""
@@ -92,8 +92,5 @@ class StoredScores:
 
     def _table(self, rows: pa.Table, first_line: int) -> Table:
         named = pa.table({name: rows[header] for name, header in self.headers.items()})
-        return replace(Table.from_arrow(self.source, named, first_line), notation=Notation(self.decimal))
-
-
-def _unreadable(path: object, error: Exception) -> InputError:
-    return InputError(f"{path} cannot be read ({error}). Save it again as Parquet.")
+        table = Table.from_arrow(self.source, named, first_line)
+        return replace(table, notation=Notation(self.decimal), parts=self.parts)

@@ -1,9 +1,12 @@
 """One input table: its columns as numbers or labels, and where each row came from."""
 
 import re
+import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +25,7 @@ _KEYS = ("user", "item", "option")
 
 def column_name(header: object) -> str:
     """The name by which models know a header: 'Shelf Space' is `shelf_space`."""
-    return re.sub(r"[\s-]+", "_", str(header).strip().lower())
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFC", str(header)).strip().lower())
 
 
 def column_names(headers: Mapping[str, str] | None) -> dict[str, str]:
@@ -56,6 +59,10 @@ class Table:
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
     """What a reader of the result should know about how the file was read."""
+    parts: tuple[tuple[int, str], ...] = ()
+    """If it was read from a folder: the number of lines before each of its files, and that file's name."""
+    has_formulas: bool = False
+    """Whether a sheet had formulas with no saved value. Their cells hold their text, and are refused when used."""
     _numbers: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
     _complete: set[str] = field(default_factory=set, init=False, repr=False)
     _labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
@@ -103,8 +110,8 @@ class Table:
         clues = [column for name, column in self.columns.items() if not decimal and name not in keys]
         return replace(self, notation=Notation(decimal, semicolons=semicolons).seeing(clues))
 
-    def noting(self, note: str) -> "Table":
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
 
     def with_columns(self, columns: Mapping[str, pa.Array]) -> "Table":
         return replace(self, columns={**self.columns, **columns})
@@ -118,19 +125,38 @@ class Table:
     def take(self, rows: Ints) -> "Table":
         """These rows, in this order."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Table(self.source, columns, self.lines[rows], self.notation, self.notes)
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def slice(self, start: int, end: int) -> "Table":
         """A view of some rows, which keeps the numbers already read."""
         columns = {name: data[start:end] for name, data in self.columns.items()}
-        part = Table(self.source, columns, self.lines[start:end], self.notation, self.notes)
+        part = replace(self, columns=columns, lines=self.lines[start:end])
         part._numbers.update({name: numbers[start:end] for name, numbers in self._numbers.items()})
         return part
 
     @classmethod
     def joined(cls, parts: Sequence["Table"]) -> "Table":
         columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
-        return cls(parts[0].source, columns, np.concatenate([part.lines for part in parts]), parts[0].notation)
+        return replace(parts[0], columns=columns, lines=np.concatenate([part.lines for part in parts]))
+
+    @classmethod
+    def stacked(cls, source: str, parts: Sequence["Table"], schema: pa.Schema) -> "Table":
+        """The rows of several files, with empty cells where one lacks a column. Messages name each row's own file."""
+
+        def cells(part: Table, column: pa.Field) -> pa.Array:
+            return part.columns.get(column.name, pa.nulls(len(part))).cast(column.type)
+
+        before = list(accumulate((int(part.lines.max(initial=0)) for part in parts[:-1]), initial=0))
+        shown = frozenset[str]().union(*(part.notation.shown for part in parts))
+        return cls(
+            source,
+            {column.name: pa.concat_arrays([cells(part, column) for part in parts]) for column in schema},
+            np.concatenate([part.lines + start for part, start in zip(parts, before, strict=True)]),
+            replace(parts[0].notation, shown=shown),
+            tuple(note for part in parts for note in part.notes),
+            tuple((start, part.source) for part, start in zip(parts, before, strict=True)),
+            any(part.has_formulas for part in parts),
+        )
 
     def renamed(self, headers: Mapping[str, str]) -> "Table":
         """With each `name: header` that this table has under its new name, replacing a column so called."""
@@ -152,11 +178,20 @@ class Table:
                     f"Add it, or name the column that holds it with --column {name}=HEADER."
                     + (" If that is several columns, name what parts them with --separator." if unsplit else "")
                 )
-            self._refuse_lists(name)
+            self.refuse_unusable(name)
 
-    def _refuse_lists(self, name: str) -> None:
+    def refuse_unusable(self, name: str) -> None:
+        """Refuses a column whose cells are not single values."""
         if pa.types.is_nested(self.columns[name].type):
             raise InputError(f"{self.source}: {name} holds lists or records. Give one value in each cell.")
+        if self.has_formulas and pa.types.is_large_string(self.columns[name].type):
+            formulas = pc.starts_with(self.columns[name], "=").fill_null(False).to_numpy(zero_copy_only=False)
+            if formulas.any():
+                raise self.fault(
+                    np.flatnonzero(formulas),
+                    f"{name} is the formula <{name}>, and the workbook has no calculated value for it. "
+                    "Recalculate the workbook in a spreadsheet program and save it, or write values instead.",
+                )
 
     def cell(self, name: str, row: int) -> Any:
         return self.columns[name][int(row)].as_py()
@@ -165,7 +200,16 @@ class Table:
         """Names a row for a message: "items.csv, row 7 (item 'A')"."""
         keys = [(name, self.cell(name, row)) for name in ("user", "item") if name in self]
         known = ", ".join(f"{name} {key!r}" for name, key in keys if key not in (None, ""))
-        return f"{self.source}, row {self.lines[row]}" + (f" ({known})" if known else "")
+        source, line = self.origin(row)
+        return f"{source}, row {line}" + (f" ({known})" if known else "")
+
+    def origin(self, row: int) -> tuple[str, int]:
+        """The file that a row came from, and its number there."""
+        line = int(self.lines[row])
+        if not self.parts:
+            return self.source, line
+        before, source = self.parts[bisect_left(self.parts, line, key=lambda part: part[0]) - 1]
+        return source, line - before
 
     def fault(self, rows: Ints, problem: str) -> InputError:
         """An error about the first of these rows in the source, which also counts the others.
@@ -195,7 +239,7 @@ class Table:
     def labels(self, name: str) -> Labels:
         """A column as labels, for grouping and for comparing with text."""
         if name not in self._labels:
-            self._refuse_lists(name)
+            self.refuse_unusable(name)
             self._labels[name] = Labels(*ids.encode(self.columns[name]))
         return self._labels[name]
 
@@ -203,10 +247,10 @@ class Table:
         column = self.columns[name]
         if pa.types.is_float32(column.type):
             return decimals.as_written(column.to_numpy(zero_copy_only=False))
-        self._refuse_lists(name)
+        self.refuse_unusable(name)
         # Arrow's own cast of a decimal type is not correctly rounded; its cast of text is.
         if pa.types.is_decimal(column.type):
-            column = pc.cast(ids.text(column), "double")
+            column = column.cast(pa.large_string()).cast("double")
         if not (pa.types.is_large_string(column.type) and self.notation.doubts_points):
             with suppress(pa.ArrowException):
                 return decimals.as_written(pc.cast(column, "double", safe=False).to_numpy(zero_copy_only=False))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from optrec.clock import Clock
 from optrec.data import ids
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.data.location import location
 from optrec.data.options import ReadOptions
 from optrec.data.table import Table
 from optrec.effort import Progress, option
@@ -105,7 +105,7 @@ def evaluate(
         "notes": [*stage.notes, *_notes(slates, solves, outside, stage, k)],
         "seconds": clock.elapsed,
     }
-    paths = [Path(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
+    paths = [location(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
     return Evaluation(*found, summary, stage.instance, (*stage.files, *paths))
 
 

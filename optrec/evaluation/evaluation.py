@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.data.location import Location
 from optrec.errors import counted
 from optrec.result import files
 from optrec.result.sheet import Sheet, notebook
@@ -37,7 +37,7 @@ class Evaluation:
     summary: dict[str, Any]
     instance: Instance | None
     """What the models were solved on."""
-    inputs: tuple[Path, ...] = field(default=())
+    inputs: tuple[Location, ...] = field(default=())
 
     @property
     def table(self) -> pd.DataFrame:

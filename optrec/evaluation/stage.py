@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
+from optrec.data.location import Location
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 from optrec.evaluation.ground import Catalogue
@@ -117,7 +117,7 @@ class Stage:
         return list(dict.fromkeys(notes))
 
     @property
-    def files(self) -> tuple[Path, ...]:
+    def files(self) -> tuple[Location, ...]:
         return (*self.later.files, *(self.instance.files if self.instance else ()))
 
 

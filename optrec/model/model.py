@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from optrec import bundled
 from optrec.data.encoding import as_utf8
+from optrec.data.location import PATH_TYPES, Location, PathLike, is_url, location
 from optrec.errors import InputError, suggest
 from optrec.model.definitions import meanings, redefined_figures, written_out
 from optrec.model.expression import MAX_PER, Call, Expression, Name, Node, described, finite, is_user, names_in, parse
@@ -101,9 +102,9 @@ class Model:
             object.__setattr__(self, key, part)
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str], /, **settings: float | str) -> "Model":
+    def load(cls, source: PathLike, /, **settings: float | str) -> "Model":
         """Loads a bundled model by name, or a TOML file. Keywords set parameters."""
-        return _checked(*_load(os.fspath(source), Path(), ())).set(**settings)
+        return _checked(*_load(source, Path(), ())).set(**settings)
 
     @classmethod
     def define(cls, name: str = "model", /, **keys: Any) -> "Model":
@@ -203,26 +204,33 @@ def _checked(model: Model, mentioned: set[str]) -> Model:
     return model
 
 
-def _load(source: str, folder: Path, children: tuple[Path, ...]) -> tuple[Model, set[str]]:
+def _load(given: PathLike, folder: Location, children: tuple[Location, ...]) -> tuple[Model, set[str]]:
     """A model file, and the names that it and its ancestors mention."""
-    path = bundled.models().get(source, folder / source)
+    source = os.fspath(given) if isinstance(given, os.PathLike) else str(given)
+    if is_url(given):
+        path = location(given)
+        source = str(path)
+    else:
+        path = bundled.models().get(source) or folder / source
     label = source if source in bundled.models() else str(path)
     context = f"{children[-1]}: extends = " if children else ""
-    if not os.path.isfile(path):
-        hint = suggest(source, bundled.models())
-        raise InputError(f"{context}{source!r} is neither a model file nor a bundled model. {hint}")
-    if len(children) > MAX_ANCESTORS or any(path.samefile(child) for child in children):
-        raise InputError(f"{context}{source!r} leads in a circle, or through over {MAX_ANCESTORS} files.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{label} is over {MAX_FILE_BYTES:,} bytes. Keep data in the tables, not the model.")
-    return _build(_keys(path, label), Path(label).name, label, path.parent, (*children, path))
-
-
-def _keys(path: Path, label: str) -> dict[str, Any]:
     try:
-        data, _ = as_utf8(path.read_bytes(), label, "Save it as UTF-8.")
+        if not (os.path.isfile(path) if isinstance(path, Path) else path.is_file()):
+            hint = suggest(source, bundled.models())
+            raise InputError(f"{context}{source!r} is neither a model file nor a bundled model. {hint}")
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{label} cannot be read: {error.strerror}.") from error
+        raise InputError(f"{label} cannot be read: {error.strerror or error}.") from error
+    if len(children) > MAX_ANCESTORS or any(path.resolve() == child.resolve() for child in children):
+        raise InputError(f"{context}{source!r} leads in a circle, or through over {MAX_ANCESTORS} files.")
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{label} is over {MAX_FILE_BYTES:,} bytes. Keep data in the tables, not the model.")
+    return _build(_keys(content, label), Path(label).name, label, path.parent, (*children, path))
+
+
+def _keys(content: bytes, label: str) -> dict[str, Any]:
+    data, _ = as_utf8(content, label, "Save it as UTF-8.")
     lines = [line.decode() for line in data.splitlines()]
     if any(map(_DEEP_KEY.search, lines)):
         raise InputError(f"{label} has a key of over {MAX_KEY_PARTS} dotted parts. Write it like limits.budget.max.")
@@ -240,7 +248,7 @@ def _keys(path: Path, label: str) -> dict[str, Any]:
 
 
 def _build(
-    keys: Mapping[str, Any], name: str, label: str, folder: Path, files: tuple[Path, ...]
+    keys: Mapping[str, Any], name: str, label: str, folder: Location, files: tuple[Location, ...]
 ) -> tuple[Model, set[str]]:
     _known_keys(keys, _KEYS, label)
     own: dict[str, Any] = {
@@ -253,9 +261,9 @@ def _build(
             raise InputError(f'{label}: candidates must be "scores" or "items", not {described(keys["candidates"])}.')
         own["candidates"] = keys["candidates"]
     if "extends" in keys:
-        if not isinstance(keys["extends"], (str, os.PathLike)):
+        if not isinstance(keys["extends"], PATH_TYPES):
             raise InputError(f"{label}: extends must be a name or a path in quotes, not {described(keys['extends'])}.")
-        parent, mentioned = _load(str(keys["extends"]), folder, files)
+        parent, mentioned = _load(keys["extends"], folder, files)
         model = replace(parent, name=name, **own)
     elif "maximize" in own:
         model, mentioned = Model(name, **own), set()

@@ -155,7 +155,9 @@ class Recommender:
             else:
                 raise InputError(f"{name} has the shape {shape}. Give one for each candidate.")
         shop = Instance(self._shop.tables["items"], pd.DataFrame(user))
-        return shop.with_scores(Table.from_frame("scores", pd.DataFrame(scores).assign(user="this user")))
+        table = Table.from_frame("scores", pd.DataFrame(scores).assign(user="this user"))
+        shop.known(table, "item")  # a slate has no notes in which to report a skipped candidate
+        return shop.with_scores(table)
 
 
 def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) -> tuple[Instance, Model]:

@@ -1,11 +1,9 @@
 """Receipts: who bought or viewed what, with the lists of products and customers."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from optrec.arrays import Bools, Ints, rising
-from optrec.data.files import PathLike
+from optrec.data.location import PATH_TYPES, Location, PathLike, location
 from optrec.data.options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Labels, Table, column_names
@@ -59,7 +57,7 @@ class Receipts:
         skipped = [skip_status] if isinstance(skip_status, str) else list(map(str, skip_status))
         loaded = loading.load(tables, lists, headers, beside, currency, skipped)
         parts = loaded.parts
-        self.files: tuple[Path, ...] = ()
+        self.files: tuple[Location, ...] = ()
         self.notes = list(dict.fromkeys(note for table in (*parts, *loaded.lists.values()) for note in table.notes))
         """How the input was read, and what was left out."""
         self.dated = False
@@ -106,8 +104,8 @@ class Receipts:
     ) -> "Receipts":
         """Reads files, patterns such as `sales-*.csv`, or folders of files, in the forms that `optrec.read` takes."""
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
-        lists = {role: Path(file) for role, file in (("items", items), ("users", users)) if file is not None}
-        files = receipt_files([paths] if isinstance(paths, (str, os.PathLike)) else paths, lists.values())
+        lists = {role: location(file) for role, file in (("items", items), ("users", users)) if file is not None}
+        files = receipt_files([paths] if isinstance(paths, PATH_TYPES) else paths, lists.values())
         given: dict[str, Any] = {role: read_table(file, options, role) for role, file in lists.items()}
         given |= {"columns": columns, "dates": dates, "timezone": timezone}
         given |= {"currency": currency, "skip_status": skip_status, "beside": beside}
@@ -122,7 +120,7 @@ class Receipts:
         first = source[0] if isinstance(source, (list, tuple)) and source else source
         if isinstance(source, cls):
             return source
-        return cls.read(source) if isinstance(first, (str, os.PathLike)) else cls(source)
+        return cls.read(source) if isinstance(first, PATH_TYPES) else cls(source)
 
     @cached_property
     def net(self) -> Lines:

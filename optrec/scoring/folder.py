@@ -18,9 +18,9 @@ from optrec.data.chances import RECORD, digest
 from optrec.data.destination import input_at
 from optrec.data.files import STREAMED_ROWS
 from optrec.data.location import Location, PathLike, location
+from optrec.data.naming import unzipped_name
 from optrec.data.publishing.draft import drafting
 from optrec.data.publishing.storage import entries
-from optrec.data.reading import unzipped_name
 from optrec.effort import Progress
 from optrec.errors import InputError, suggest
 
@@ -91,7 +91,7 @@ class Folder:
         return record
 
     def _earlier_tables(self) -> list[str]:
-        tables = [file for file in entries(self.path) if unzipped_name(Path(file.name)).stem in _TABLES]
+        tables = [file for file in entries(self.path) if unzipped_name(file).stem in _TABLES]
         strangers = [file for file in tables if not self._is_ours(file)]
         if (self.path / RECORD).exists() and not self._digests():
             strangers.append(self.path / RECORD)

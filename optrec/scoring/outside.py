@@ -1,7 +1,5 @@
 """Calibrates another recommender's scores on the receipts that followed them."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import numpy as np
 from optrec.arrays import Bools, Ints
 from optrec.data import ids
 from optrec.data.instance import unique_order
+from optrec.data.location import PATH_TYPES
 from optrec.data.options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
@@ -41,8 +40,8 @@ def calibrate(scores: Any, receipts: Any) -> Calibration:
 
 
 def scores_table(scores: Any, options: ReadOptions) -> Table:
-    if isinstance(scores, (str, os.PathLike)):
-        scores = read_table(Path(scores), options, "scores")
+    if isinstance(scores, PATH_TYPES):
+        scores = read_table(scores, options, "scores")
     table = scores if isinstance(scores, Table) else Table.from_frame("scores", scores)
     table = recognised(table, "scores", options.headers)
     table.require("user", "item", "score")

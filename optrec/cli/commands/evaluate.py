@@ -2,11 +2,11 @@
 
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optrec
 from optrec.cli import options as shared
+from optrec.data.location import is_url
 
 if TYPE_CHECKING:
     from optrec import Model
@@ -54,9 +54,9 @@ def run(options: Namespace) -> int:
         claim(models, *_named_model(text))
     for text in options.picks:
         name, _, file = text.partition("=")
-        claim(picks, *(named_picks(text).popitem() if os.path.exists(text) or not file else (name, file)))
+        claim(picks, *(named_picks(text).popitem() if _is_path(text) or not file else (name, file)))
     plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
-    receipts = shared.receipts(options, [read_table(Path(file), form) for file in picks.values() if form.headers])
+    receipts = shared.receipts(options, [read_table(file, form) for file in picks.values() if form.headers])
     if options.out:
         with drafting(options.out, options.out_format, [*receipts.files, *picks.values()], "an evaluation"):
             pass  # a folder that cannot be used is refused before the work
@@ -78,11 +78,16 @@ def run(options: Namespace) -> int:
     return 0
 
 
+def _is_path(text: str) -> bool:
+    """Whether the whole text names a file, though it may hold an equals sign."""
+    return is_url(text) or os.path.exists(text)
+
+
 def _named_model(text: str) -> tuple[str, "Model"]:
     from optrec.evaluation.policies import named_models
 
     head, *settings = [text] if os.path.exists(text) else text.split(",")
-    name, _, source = ("", "", head) if os.path.exists(head) else head.rpartition("=")
+    name, _, source = ("", "", head) if _is_path(head) else head.rpartition("=")
     try:
         model = optrec.Model.load(source, **_settings([shared.pair(setting) for setting in settings]))
     except ArgumentTypeError as error:

@@ -40,7 +40,7 @@ def run(options: Namespace) -> int:
     scorer = Scorer(**settings, threads=options.threads)
     with progress_bar() as progress:
         form = read_options(options)
-        theirs = [read_table(Path(options.scores), form, "scores")] if options.scores else []
+        theirs = [read_table(options.scores, form, "scores")] if options.scores else []
         till = receipts(options, theirs)
         inputs = [*till.files, *filter(None, [options.scores])]
         folder, shop = Folder.at(options.out, options.out_format, inputs), Shop.of(till, margin)

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from optrec.data.location import Location
+from optrec.data.location import Location, entries_of
 from optrec.data.publishing import disk, store
 
 Writer = Callable[[Path], object]
@@ -44,6 +44,6 @@ def storage_of(place: Location) -> Storage:
 def entries(folder: Location) -> list[Location]:
     """In order of name. A folder that does not exist has none."""
     try:
-        return sorted(folder.iterdir(), key=lambda entry: entry.name)
+        return entries_of(folder)
     except (FileNotFoundError, NotADirectoryError):
         return []

@@ -1,0 +1,81 @@
+"""Which of a folder's files, or of a workbook's sheets, holds each table.
+
+A name that only resembles a table's is refused rather than passed over, since bans or budgets would be lost with it.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from pathlib import PurePath
+
+from optrec.data.location import Location, entries_of
+from optrec.data.table import column_name
+from optrec.errors import InputError, listed
+
+ROLES = ("items", "users", "scores", "exclusions")
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+"""The suffixes of delimited text, with the usual separator of each."""
+WORKBOOKS = (".xlsx", ".xlsm")
+SUFFIXES = (*SEPARATORS, *WORKBOOKS, ".parquet")
+
+_CODECS = re.compile(r"\.(gz|gzip|bz2|zst|zstd|snappy|lz4|brotli)(?=\.|$)")
+_NO_TABLE = re.compile(r"^(\.|~\$)|\.(py|ipynb|r|sql|sh|md|toml|ya?ml|log|html|png|svg|pdf|lp|mps|npz)$", re.IGNORECASE)
+"""Hidden files, a spreadsheet's lock files, programs, documents and the like."""
+_BACKUP = re.compile(r"(\.bak|\.orig|\.tmp|~)$", re.IGNORECASE)
+_BANS = re.compile(r"exclu(sions?|ded?|des)|\bban(s|ned)?\b|(black|block|deny|ban) ?list|do not recommend")
+
+
+def unzipped_name(path: Location) -> PurePath:
+    """The file's name in lower case, without any word for its compression, such as `.gz` or `.snappy`."""
+    return PurePath(_CODECS.sub("", path.name.lower()))
+
+
+def table_files(folder: Location, roles: Iterable[str], taken: Collection[Location]) -> dict[str, Location]:
+    """The file or subfolder of each of these roles that has one. The `taken` files were named for other roles."""
+    entries = [entry for entry in entries_of(folder) if not _NO_TABLE.search(entry.name)]
+    found = {}
+    for role in roles:
+        named = [entry for entry in entries if unzipped_name(entry).stem == role]
+        # A table in a form that cannot be read is found too, so that it is refused.
+        named = [entry for entry in named if unzipped_name(entry).suffix in SUFFIXES or entry.is_dir()] or named
+        if len(named) > 1:
+            names = listed(entry.name for entry in named)
+            raise InputError(f"{folder} has {names}. Remove one, or choose with --{role}.")
+        others = [entry for entry in entries if entry not in named and not (named and _BACKUP.search(entry.name))]
+        for entry in others:
+            if _resembles(entry.name, role, bool(named)) and not _has_other_use(entry, taken):
+                raise _unread(f"{entry}", role, named[0].name if named else None)
+        if named:
+            found[role] = named[0]
+    return found
+
+
+def refuse_similar_sheets(workbook: Location, titles: Collection[str], role: str) -> None:
+    named = next((title for title in titles if column_name(title) == role), None)
+    for title in titles:
+        if title != named and _resembles(title, role, named is not None):
+            raise _unread(f"{workbook}, sheet {title!r}", role, named and f"the sheet {named!r}")
+
+
+def _resembles(name: str, role: str, is_found: bool) -> bool:
+    """Whether a name may be meant for the role. Once its table is found, only further exclusions matter."""
+    if is_found and role != "exclusions":
+        return False
+    stem = re.sub(r"(\.[A-Za-z]\w*)+$", "", name)
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", stem).lower())
+    if role == "exclusions":
+        return bool(_BANS.search(" ".join(words)) or get_close_matches(role, words, cutoff=0.91))
+    return role in words or bool(get_close_matches(role, [" ".join(words)], cutoff=0.8))
+
+
+def _has_other_use(entry: Location, taken: Collection[Location]) -> bool:
+    """Whether the user named it for another role, or it is the folder of a result."""
+    return any(entry.resolve() == file.resolve() for file in taken) or (entry / "summary.json").is_file()
+
+
+def _unread(what: str, role: str, found: str | None) -> InputError:
+    if found:
+        advice = f"Add its rows to {found}, or choose one with --{role}."
+    else:
+        advice = f"To read it, give it the name {role!r}, or name it with --{role}."
+    return InputError(f"{what} looks like a table of {role}. {advice} If it is not one, move or rename it.")

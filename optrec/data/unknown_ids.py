@@ -1,0 +1,120 @@
+"""Rows of scores and exclusions that name an id which the items or users table lacks.
+
+Scores and purchase histories outlive catalogues, so such a row is skipped.
+It is refused if its id may be a known one in another spelling, since a score or a ban would then be lost.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from optrec.arrays import Bools, Ints
+from optrec.data import ids
+from optrec.data.table import Table
+from optrec.errors import InputError
+
+_ANY = -2
+"""In place of a position, for a cell that could stand for any id."""
+_NO_ID = {
+    r"^$": "is empty",
+    r"(?i)^(\*|all|any|everyone)$": "is <{key}>, but a row names one {key}",
+    r"(?i)^\d([.,]\d+)?e\+\d+$": "is <{key}>, which has lost its last digits",
+    r"\x{fffd}|\?\?|[ÂÃ][\x{80}-\x{bf}]": "is <{key}>, which was garbled by a wrong encoding",
+}
+"""What is wrong with an unknown id that matches each pattern."""
+_LIST = r"[,;|\t\r\n]"
+_STRAYS = r"\x1b\[[\d;]*m|</?\w[^<>]*>|&#?\w+;|[^[:ascii:]]"
+"""A terminal's colour codes, HTML, and the characters that stray bytes come to."""
+
+
+def excluded_pairs(exclusions: Table, users: Table, items: Table) -> tuple[Ints, int]:
+    """Each excluded pair as one number, in rising order, and the count of rows that were skipped."""
+    exclusions.require("user", "item")
+    homes = {"user": users, "item": items}
+    found = {key: ids.find(exclusions.columns[key], home.columns[key]) for key, home in homes.items()}
+    known = (found["user"] >= 0) & (found["item"] >= 0)
+    pairs = np.sort(found["user"][known] * len(items) + found["item"][known])
+    if known.all():
+        return pairs, 0
+    rows = np.flatnonzero(~known)
+    skipped = exclusions.take(rows)
+    found = {key: position[rows] for key, position in found.items()}
+    meant = {key: _meant(skipped.columns[key], found[key], home.columns[key]) for key, home in homes.items()}
+    user, item = meant["user"], meant["item"]
+    is_pair = (user >= 0) & (item >= 0)
+    lost = (user != -1) & (item != -1) & ~(is_pair & np.isin(user * len(items) + item, pairs))
+    for key, home in homes.items():
+        _refuse_misspelt(skipped, key, lost & (found[key] < 0), meant[key], home)
+    if not len(pairs):
+        key = "item" if (found["item"] < 0).all() or found["user"][0] >= 0 else "user"
+        raise nothing_matches(skipped, key, homes[key])
+    return pairs, len(rows)
+
+
+def refuse_misspelt_items(unknown: Table, items: Table) -> None:
+    """For rows of scores whose items are all unknown."""
+    meant = _meant(unknown.columns["item"], np.full(len(unknown), -1), items.columns["item"])
+    _refuse_misspelt(unknown, "item", meant != -1, meant, items)
+
+
+def nothing_matches(table: Table, key: str, home: Table) -> InputError:
+    """For a table of which every row would be skipped. The first row's `key` is not in `home`."""
+    return InputError(
+        f"{table.source}: no row matches the other tables. For example, {key} {_id(table, key, 0)!r} is not in "
+        f"{home.source}, whose ids look like {_id(home, key, 0)!r}. Use the same ids in both."
+    )
+
+
+def _id(table: Table, key: str, row: int) -> str:
+    return str(ids.text(table.columns[key][row : row + 1]).fill_null("")[0])
+
+
+def _refuse_misspelt(table: Table, key: str, wrong: Bools, meant: Ints, home: Table) -> None:
+    if not wrong.any():
+        return
+    rows = np.flatnonzero(wrong)
+    first = int(rows[np.argmin(table.lines[rows])])
+    if meant[first] >= 0:
+        advice = f"Did you mean {_id(home, key, meant[first])!r}? Ids match exactly, and a row names one {key}."
+        raise table.fault(rows, f"{key} <{key}> is not in {home.source}. {advice}")
+    cell = _cells(table.columns[key][first : first + 1])
+    problems = (problem for pattern, problem in _NO_ID.items() if pc.match_substring_regex(cell, pattern)[0].as_py())
+    problem = next(problems, "is <{key}>, a float that is too large to hold all its digits").format(key=key)
+    raise table.fault(rows, f"{key} {problem}. Fill in an id, or remove the row.")
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    return pc.if_else(ids.is_blank(column), pa.scalar("", pa.large_string()), ids.text(column))
+
+
+def _meant(column: pa.Array, found: Ints, known: pa.Array) -> Ints:
+    """The position that was found, or else that of the known id that each cell may stand for, or `_ANY`, or -1."""
+    meant, rows = found.copy(), np.flatnonzero(found < 0)
+    if not len(rows):
+        return meant
+    encoded = pc.dictionary_encode(column.take(rows), null_encoding="encode")
+    spellings, cells = encoded.dictionary, _cells(encoded.dictionary)
+    both_integers = pa.types.is_integer(column.type) and pa.types.is_integer(known.type)
+    position = np.full(len(cells), -1) if both_integers else _near_matches(cells, known)
+    no_id = pc.match_substring_regex(cells, "|".join(f"(?:{pattern})" for pattern in _NO_ID))
+    position[(position < 0) & (no_id.to_numpy(zero_copy_only=False) | _is_rounded(spellings))] = _ANY
+    meant[rows] = position[encoded.indices.to_numpy()]
+    return meant
+
+
+def _near_matches(cells: pa.Array, known: pa.Array) -> Ints:
+    """The known id that each cell is loosely the same as: whole, without strays, or as the start of a list."""
+    without_strays = pc.replace_substring_regex(cells, _STRAYS, "")
+    first_listed = pc.replace_substring_regex(cells, f"(?s){_LIST}.*", "")
+    loose = ids.loosely(known)
+    matches = []
+    for spelling in map(ids.loosely, (cells, without_strays, first_listed)):
+        matches.append(pc.index_in(pc.if_else(pc.equal(spelling, ""), None, spelling), loose, skip_nulls=True))
+    return np.array(pc.coalesce(*matches).fill_null(-1), dtype=np.int64)
+
+
+def _is_rounded(column: pa.Array) -> Bools:
+    """Whether each cell is a float beyond the range in which its type holds every whole number."""
+    if not pa.types.is_floating(column.type):
+        return np.zeros(len(column), dtype=np.bool_)
+    return np.asarray(np.spacing(np.abs(column.fill_null(0).to_numpy())) > 1)
