@@ -108,7 +108,7 @@ def test_intervals_agree_with_scipy_and_differences_are_paired(random_case):
     row = evaluation.metrics.set_index(["metric", "policy"]).loc["recall", "short"]
     ranked, short = evaluation.users.pivot(index="user", columns="policy", values="recall").to_numpy().T
     for sample, ends in ((short, ["low", "high"]), (short - ranked, ["change_low", "change_high"])):
-        low, high = stats.bootstrap([sample], np.mean, method="percentile", rng=1).confidence_interval
+        low, high = stats.bootstrap([sample], np.mean, method="percentile", random_state=1).confidence_interval
         assert row[ends].tolist() == pytest.approx([low, high], abs=0.08 * (high - low))
 
 
