@@ -75,7 +75,7 @@ class Fault:
         methods = {name: getattr(local, name) for name in ("get_file_info", "open_input_file", *changes)}
         filesystem = SimpleNamespace(**methods | {name: self.guarding(methods[name]) for name in changes})
         try:
-            yield RemotePath("store://folder", "", filesystem, folder.as_posix())
+            yield RemotePath("store://folder", "", filesystem, folder.as_posix(), {})
         finally:
             vars(filesystem).update(methods)
 

@@ -11,10 +11,12 @@ import pytest
 from distributed import Client, LocalCluster
 from object_store import upload
 from test_partitions import STOCK, VARIETY, assert_same, shop, small_partitions, stored, whole  # noqa: F401
-from test_publishing import TILL, contents
+from test_publishing import TILL, Killed, contents, score
 
 import optrec
 from optrec.data.location import location
+from optrec.data.publishing import store
+from optrec.data.publishing.replacement import Replacement
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
 COMMANDS = {
@@ -57,6 +59,26 @@ def test_a_later_result_replaces_the_earlier_one_and_nothing_else(bucket):
     found = contents(bucket, hidden=True)
     assert sorted(found) == ["limits.parquet", "notes.txt", "outcomes.parquet", "picks.parquet", "summary.json"]
     assert json.loads(found["summary.json"])["objective"] == pytest.approx(1.175)
+
+
+def test_a_run_that_dies_while_copying_blocks_readers_but_not_the_rerun(bucket):
+    def install_until_scores(source, target, scratch):
+        if target.name == "scores.csv":
+            raise Killed
+        install(source, target, scratch)
+
+    score(1, "csv", bucket)
+    install = store.install
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(store, "install", install_until_scores)
+        patch.setattr(Replacement, "settle", lambda _: None)
+        with pytest.raises(Killed):
+            score(2, "csv", bucket)
+    with pytest.raises(optrec.InputError, match="half rewritten"):
+        optrec.read(str(bucket))
+    score(2, "csv", bucket)
+    assert len(optrec.read(str(bucket)).scores) == 4
+    assert contents(bucket, hidden=True) == contents(bucket)
 
 
 def test_what_cannot_be_used_is_refused(bucket, cli):
@@ -111,7 +133,8 @@ def far_worker(s3_server, tmp_path_factory):
 
 
 @pytest.mark.usefixtures("small_partitions")
-@pytest.mark.parametrize(("source", "out"), [("disk", "disk"), ("disk", "store")])
+@pytest.mark.parametrize("source", ["disk", "store"])
+@pytest.mark.parametrize("out", ["disk", "store"])
 def test_dask_needs_no_shared_disk(shop, whole, far_worker, bucket, source, out, monkeypatch):  # noqa: F811
     monkeypatch.setattr("optrec.partitions.cut.PARTITION_ROWS", 9_000)
     client, unshared = far_worker

@@ -11,9 +11,8 @@ import pandas as pd
 
 from optrec import decimals
 from optrec.data.destination import Destination
-from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.data.location import PATH_TYPES, Location
+from optrec.data.location import PATH_TYPES, Location, PathLike
 from optrec.errors import InputError, counted, listed
 from optrec.formulate.scope import Scope
 from optrec.handover.formats import WRITERS

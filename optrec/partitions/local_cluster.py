@@ -38,8 +38,10 @@ def _serve(workers: int) -> None:
 
     import distributed
 
+    # Even with no dashboard, the scheduler serves HTTP, and warns if another cluster has its usual port.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler, silence_logs=50
     ) as cluster:
         with parent:
             print(cluster.scheduler_address, file=parent)

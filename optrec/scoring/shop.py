@@ -51,7 +51,7 @@ def score(
     if folder is None:
         return shop.instance()
     shop.write(folder, Progress())
-    return read(out)
+    return read(folder.path)
 
 
 @dataclass(eq=False)

@@ -45,6 +45,7 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
+    from optrec.data.location import location
     from optrec.data.reading import read_table
     from optrec.evaluation.policies import claim, named_picks
     from optrec.result.files import drafting
@@ -74,7 +75,7 @@ def run(options: Namespace) -> int:
         )
     if options.out:
         evaluation.write(options.out, options.out_format)
-    _show(evaluation, options.out)
+    _show(evaluation, options.out and str(location(options.out)))
     return 0
 
 
