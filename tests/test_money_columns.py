@@ -161,7 +161,8 @@ def test_usual_headers_of_a_lists_money(tmp_path, headers):
     [
         ("item MSRP cost; x 10 6", "--column items.price=msrp"),
         ("item shelf cost; x £10 6", "--column items.price=shelf"),
-        ("item price sale_price cost; x 12 10 6", "--column items.price=sale_price"),
+        ("item price sale_price cost; x 12 10 6", "--column items.sale_price=sale_price"),
+        ("item regular_price special_price cost; x 10 _ 6; z 9 8 _", "--column items.sale_price=special_price"),
         ("item price wholesale; x 10 6", "--column items.cost=wholesale"),
         ("item price margin; x 10 40%", "--column items.margin_rate=margin"),
         ("item price cost status; x 10 6 1; y 9 1 2", "--skip-status 2"),

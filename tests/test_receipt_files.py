@@ -1,8 +1,12 @@
 """Receipts in several files: orders beside their lines, and exports that overlap."""
 
+import re
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from shop_files import read
 
 import optrec
@@ -123,3 +127,31 @@ def test_a_date_that_is_not_the_times_own_needs_a_choice():
 def test_other_headers_of_the_time(header):
     till = pd.DataFrame({"user": ["u"], "item": "a", header: "2026-03-01", "ship_date": "2026-03-09"})
     assert Receipts(till).period[0] == "2026-03-01"
+
+
+def write_as_spark(frame, file):
+    """Spark stores a time in UTC as INT96, which has no zone."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    parquet.write_table(pa.table(frame), file, use_deprecated_int96_timestamps=True, store_schema=False)
+
+
+def test_sparks_times_are_in_utc(tmp_path):
+    write_as_spark(TILL, tmp_path / "part-00000.snappy.parquet")
+    assert baskets(Receipts.read(tmp_path)) == [2, 1]
+    assert Receipts.read(tmp_path, timezone="America/Los_Angeles").period[0] == "2026-01-05 15:50:00"
+
+
+@pytest.mark.parametrize("folders", ["date=%Y-%m-%d", "dt=%Y%m%d", "year=%Y/month=%m/day=%d"])
+@pytest.mark.parametrize("columns", [["user", "item"], ["user", "item", "time"]])
+def test_dates_that_are_partition_keys(tmp_path, folders, columns):
+    for folder, part in TILL[columns].groupby(EVENING.strftime(folders)):
+        write_as_spark(part.reset_index(drop=True), tmp_path / folder / "part-0.parquet")
+    for source in (tmp_path, tmp_path / re.sub("%.", "*", folders.replace("%Y%m%d", "*")) / "*.parquet"):
+        receipts = Receipts.read(source)
+        assert (baskets(receipts), [time[:10] for time in receipts.period]) == ([2, 1], ["2026-01-05", "2026-01-06"])
+
+
+def test_like_lines_in_the_parts_of_one_table_both_count(tmp_path):
+    for number in range(2):
+        write_as_spark(TILL, tmp_path / f"part-0000{number}.parquet")
+    assert len(Receipts.read(tmp_path)) == 6

@@ -52,7 +52,7 @@ def refuse_doubtful(found: MappedTable, products: MappedTable | None) -> None:
 def refuse_doubtful_list(products: MappedTable) -> None:
     """The same for the list of products."""
     questions = list(statuses.questions(products))
-    if products.is_open("price"):
+    if products.is_open("price", "sale_price"):
         questions += _about_listed_price(products)
     if products.is_open("cost", "profit", "margin_rate") and "cost" not in products and "profit" not in products:
         for header in _candidates(products, f"{_COST}|{_PROFIT}")[:1]:
@@ -223,6 +223,9 @@ def _about_listed_price(products: MappedTable) -> Iterator[str]:
     used, sample = products.header("price"), Sample(products, None)
     for header in _candidates(products, f"({_REDUCED}).*price|price.*({_REDUCED})", f"{_COST}|tax|vat"):
         if not agree(sample.numbers(header), sample.numbers(used)):
-            choices = {products.option("price", x): f"customers pay {x}" for x in (header, used)}
+            choices = {
+                products.option("sale_price", header): f"customers pay {header} where it is filled in",
+                products.option("price", used): f"customers pay {used}",
+            }
             yield products.question(f"{header} and {used} could each be the price.", choices)
             return

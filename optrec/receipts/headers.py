@@ -29,7 +29,7 @@ _USUAL = {
     ),
     "price": (
         f"((unit|item|lineitem|product)?price|price(each|perunit)){_UNIT}",
-        f"(list|retail)price{_UNIT}",
+        f"(list|retail|regular)price{_UNIT}",
     ),
     "cost": (f"((unit|item)cost|costper(unit|item)){_UNIT}",),
     "profit": (),
@@ -41,7 +41,7 @@ _USUAL = {
 }
 # In a table with quantities, these could be for the whole line.
 _PER_UNIT = {
-    "price": (f"(unit|product|item)?(selling|sell|sales?|retail|list|regular)price{_UNIT}",),
+    "price": (f"(unit|product|item)?(selling|sell|sales?|retail|list)price{_UNIT}",),
     "cost": (f"((product|standard)?cost(price)?|(buy|buying|purchase)price){_UNIT}",),
 }
 _NAMES = {

@@ -149,10 +149,13 @@ def _products(
     if withdrawn.all():
         raise statuses.nothing_left(found)
     money = {name: found.numbers(name) for name in ("price", "cost", "profit") if name in found}
+    if "sale_price" in found:
+        reduced = found.numbers("sale_price")
+        money["price"] = np.where(reduced > 0, reduced, found.numbers("price"))
     if "margin_rate" in found:
         rate = found.numbers("margin_rate")
-        profit = (found.numbers("price") * rate / (100 if (abs(rate) > 1).any() else 1)).round(9)
-        money["profit"] = profit
+        share = rate / (100 if (abs(rate) > 1).any() else 1)
+        money["profit"] = (money.get("price", np.nan) * share).round(9)
     foreign = currencies.foreign_rows(found, currency)
     table = table.with_columns(
         {name: pa.array(np.where(foreign, np.nan, numbers), from_pandas=True) for name, numbers in money.items()}

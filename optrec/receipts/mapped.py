@@ -20,7 +20,7 @@ ORDER_SUMS = ("order_total", "order_subtotal", "order_shipping")
 STATUSES = ("status", "cancelled", "discontinued", "available")
 QUALIFIERS = {
     "receipts": (*DISCOUNTS, *REFUNDS, *ORDER_SUMS, "line_cost", "status", "cancelled", "currency"),
-    "items": ("status", "discontinued", "available", "currency", "margin_rate"),
+    "items": ("status", "discontinued", "available", "currency", "sale_price", "margin_rate"),
 }
 """Names that change what the other columns come to. Their columns keep the shop's headers."""
 

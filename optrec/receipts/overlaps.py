@@ -1,5 +1,6 @@
 """Lines that several files repeat, as exports of overlapping periods do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,19 +8,24 @@ import numpy as np
 import pandas as pd
 
 from optrec.arrays import Bools, Floats, Ints, offsets_of
+from optrec.data.table import Table
 from optrec.receipts.lines import Event
 
+_PART = r"(^|[/\\])(part[-.]|data_)\d[^/\\]*$"
+"""How Spark, Dask and DuckDB name the parts of one table, in which like lines are not copies."""
 
-def repeated(lines: Mapping[str, Any], sizes: Sequence[int], cancelled: Bools) -> Bools:
-    """The lines that are not to count, as another file has them too. `sizes` has the number of lines in each file.
+
+def repeated(lines: Mapping[str, Any], files: Sequence[Table], cancelled: Bools) -> Bools:
+    """The lines that are not to count, as another file has them too. `lines` runs over all the files.
 
     Of the files that have a line, one that shows it cancelled counts, or else the one that runs latest.
     Like lines may be a coincidence. They are repeats only if some file has no other lines for their order or, without
     baskets, for their day.
     """
     repeats = np.zeros(len(cancelled), dtype=np.bool_)
-    if len(sizes) < 2:
+    if len(files) < 2 or all(re.search(_PART, table.source) for table in files):
         return repeats
+    sizes = [len(table) for table in files]
     time, starts = lines.get("time", np.zeros(len(cancelled))), offsets_of(np.array(sizes))[:-1]
     first, last = np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)
     if not len(rows := _in_several_periods(time, first, last)):

@@ -210,7 +210,7 @@ class Receipts:
     def _kept(self, found: dict[str, Any], loaded: loading.Loaded) -> Bools:
         """The lines that are neither cancelled nor repeats. Money in another currency is made blank."""
         cancelled = statuses.with_their_returns(loaded.cancelled, found)
-        repeated = overlaps.repeated(found, [len(table) for table in loaded.parts], cancelled)
+        repeated = overlaps.repeated(found, loaded.parts, cancelled)
         kept = ~(cancelled | repeated)
         self._count(repeated, "also in another of the files, counted once")
         self._count(cancelled & ~repeated, "cancelled, refunded or unpaid, skipped")
