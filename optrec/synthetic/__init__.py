@@ -1,7 +1,8 @@
 """Seeded generators of synthetic instances, for trials and benchmarks."""
 
 from optrec.synthetic.knapsacks import KNAPSACK_CLASSES, knapsack
+from optrec.synthetic.plans import PLANS
 from optrec.synthetic.shops import catalogue, shop
 from optrec.synthetic.tills import receipts
 
-__all__ = ["KNAPSACK_CLASSES", "catalogue", "knapsack", "receipts", "shop"]
+__all__ = ["KNAPSACK_CLASSES", "PLANS", "catalogue", "knapsack", "receipts", "shop"]
