@@ -17,6 +17,11 @@ def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(f'{purpose} needs the {extra} extra. In optrec\'s source folder, run: pip install ".[{extra}]"')
 
 
+def first_line(error: Exception) -> str:
+    """The start of another library's message, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = list(dict.fromkeys(known))

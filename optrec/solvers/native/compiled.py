@@ -13,7 +13,7 @@ from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
-from optrec.jit import compiled
+from optrec.jit import dispatcher
 from optrec.solvers.native.kernel import KERNELS, F
 from optrec.solvers.native.references import by_reference
 
@@ -103,4 +103,4 @@ def entry_point(function: F, sources: list[Path]) -> F:
 
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     entry.__qualname__ = f"{function.__name__}_{digest[:16]}"
-    return cast(F, compiled(entry))
+    return cast(F, dispatcher(entry))
