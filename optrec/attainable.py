@@ -16,6 +16,9 @@ from optrec.formulate.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 
+_PORTION = 10
+"""A user whose best() is not proven cannot be served, so it gets more than the default effort."""
+
 
 def formulated(scope: Scope, effort: Effort | None = None) -> Program:
     """The Program of any model. It is an error if the value of a `best()` cannot be proven."""
@@ -33,7 +36,7 @@ def attain(scope: Scope, effort: Effort, *, large: bool = False) -> Ints:
 
     The values are a part of the problem, so they never depend on the solver or the gap that the user chose.
     """
-    exact = replace(effort, gap=0.0, gap_is_default=False, progress=effort.progress.aside())
+    exact = replace(effort.aside(), portion=_PORTION * effort.portion)
     unproven = np.zeros(len(scope.candidates.offsets) - 1, dtype=np.bool_)
     for call, model in scope.model.yardsticks().items():
         own = Scope(scope.instance, model)

@@ -60,10 +60,14 @@ class Effort:
     """A block may stop at this relative gap."""
     gap_is_default: bool = True
     """Whether the user left the gap open, so that a large problem may get a wider one."""
+    insists: bool = False
+    """Whether the gap is the user's own, and so is pursued until it is met."""
     threads: int = 1
     clock: Clock = field(default_factory=Clock)
     mip_work: int | None = None
     """The most nodes × nonzeros for a MIP solver to search in one block."""
+    portion: float = 1.0
+    """How much of a job's default effort this solve may use. Partitions divide it among them."""
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
@@ -72,6 +76,7 @@ class Effort:
         return cls(
             gap=option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
             gap_is_default=gap is None,
+            insists=gap is not None,
             threads=thread_count(threads),
             clock=Clock(option("time_limit", time_limit, np.inf, lambda x: x > 0, "a number of seconds above 0")),
             progress=progress or Progress(),
@@ -85,6 +90,10 @@ class Effort:
     def settling_for(self, gap: float) -> "Effort":
         """With this gap, unless the user chose one."""
         return replace(self, gap=gap, gap_is_default=False) if self.gap_is_default else self
+
+    def aside(self) -> "Effort":
+        """For a side question, which is answered exactly where the default effort allows, and shows no progress."""
+        return replace(self, gap=0.0, gap_is_default=False, insists=False, progress=self.progress.aside())
 
     def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
         """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""

@@ -21,7 +21,7 @@ from optrec.result import tables
 from optrec.result.files import Draft
 from optrec.result.reasons import reasons
 from optrec.result.section import Answer, Section, checked_section
-from optrec.solvers import auto, highs, whole
+from optrec.solvers import auto, cores, highs, whole
 from optrec.solvers.native import engine
 from optrec.solvers.protocol import Solution, Solver, Status
 from optrec.solvers.shared.pricing import StallHandle
@@ -29,6 +29,7 @@ from optrec.solvers.shared.rows import SharedRows
 from optrec.solvers.shared.stall import Holding, Stall
 
 _PREVIEW_PICKS = 1_000
+_OPENING_PORTION = 0.1
 
 
 class Opening(NamedTuple):
@@ -56,6 +57,8 @@ class Job:
     """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
     is_large: bool = False
     """Whether there are several partitions."""
+    is_priced: bool = False
+    """Whether shared limits will be met by pricing."""
 
     def solve(self, number: int, partition: Partition) -> tuple[Section, Solution]:
         """For a model with no shared limits. The solution comes without its quantities."""
@@ -83,21 +86,28 @@ class Job:
         if late:
             return scope, program, Answer.of(program, Solution.blank(program, ""), {})
         alone = program.alone()
-        # Under shared limits, most of the gap is needed for pricing.
-        solution = self.solver(
-            alone, replace(self.effort, gap=self.effort.gap / (20 if self.model.shares_limits else 1))
-        )
+        solution = self.solver(alone, self._effort_alone())
         if len(unproven):  # their limits are not known, so neither is any answer or bound
             unproven = np.arange(alone.blocks) if scope.looks_across_users else unproven
             solution.withdraw(alone, unproven)
             solution.bound[unproven] = np.inf
-        aside = replace(self.effort, gap=0.0, progress=self.effort.progress.aside())
+        aside = replace(self.effort.aside(), gap_is_default=self.effort.gap_is_default)
         if not scope.has_users and solution.answered[0] and not solution.prices:
             self._compare_with_greedy(program, solution, aside)
         unserved = np.flatnonzero(solution.status == Status.INFEASIBLE)
         solver = auto.for_parts_of(alone, self.solver)
         why = reasons(scope, alone.take(unserved), lambda part: solver(part, aside)) if len(unserved) else []
         return scope, program, Answer.of(program, solution, dict(zip(unserved.tolist(), why, strict=True)))
+
+    def _effort_alone(self) -> Effort:
+        """Under shared limits, the users' own slates are only a start. Most of the gap and effort is for the rest."""
+        effort = self.effort
+        if not self.model.shares_limits:
+            return effort
+        effort = replace(effort, gap=effort.gap / 20, insists=False)
+        if not self.is_priced:
+            return effort
+        return replace(effort, mip_work=cores.DEFAULT_WORK, portion=effort.portion * _OPENING_PORTION)
 
     @staticmethod
     def _compare_with_greedy(program: Program, solution: Solution, effort: Effort) -> None:

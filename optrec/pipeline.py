@@ -25,9 +25,9 @@ from optrec.result import files
 from optrec.result.assemble import all_tallies, assemble, shared_reason, shortfalls
 from optrec.result.result import Interrupted, Result
 from optrec.result.section import Answer, Section
-from optrec.solvers import auto
-from optrec.solvers.protocol import Status
-from optrec.solvers.shared.bargain import PRICING_SOLVERS, bargain
+from optrec.solvers import auto, cores
+from optrec.solvers.protocol import TOLERANCE, Status
+from optrec.solvers.shared.bargain import PRICING_SOLVERS, bargain, can_price
 from optrec.solvers.shared.rows import Deal
 from optrec.solvers.shared.stall import Holding
 
@@ -63,7 +63,7 @@ def solve(
     with ExitStack() as stack:
         draft = None if out is None else stack.enter_context(files.drafting(out, out_format, shop.files))
         parted, workers = cut.worth_cutting(shop, remote=client is not None), HERE
-        parted = parted and (solver in PRICING_SOLVERS or not model.shares_limits) and splittable(shop, model)
+        parted = parted and (not model.shares_limits or can_price(solver, effort)) and splittable(shop, model)
         if parted or client is not None:
             auto.warm_up(solver if parted else "", effort)
             with effort.clock.paused():
@@ -74,18 +74,20 @@ def solve(
         if parted:
             scratch = _scratch(draft, workers, stack)
             partitions = cut.cut(shop, columns_to_read([model], keep), workers, scratch, effort)
-            quiet = replace(effort, threads=1, progress=Progress())
+            quiet = auto.for_one_of(len(partitions), shop.score_rows, effort)
             # Workers that cannot reach the scratch folder send their picks and programs back instead.
             is_shared = workers.reach(scratch)
             spill = scratch if is_shared and (workers.remote or shop.stored) else None
             job = Job(model, auto.named(solver, large=True), quiet, keep, draft if is_shared else None, spill, True)
         else:
             partitions = [cut.InMemory(shop.in_memory(), is_whole=True)]
+        job = replace(job, is_priced=solver in PRICING_SOLVERS)
         run = _solve_together if model.shares_limits else _solve_apart
         result = run(
             job, cut.while_time_lasts(shop, partitions, effort.clock), len(partitions), workers, solver, effort
         )
         result.summary["seconds"], result.inputs = effort.clock.elapsed, shop.files
+        result.summary["notes"] += _how_to_go_on(result, solver, effort)
         if draft is not None:
             result.save(draft, parted=job.draft is not None, interrupted=effort.clock.interrupted)
     if effort.clock.interrupted:
@@ -100,6 +102,22 @@ def _scratch(draft: files.Draft | None, workers: Workers, stack: ExitStack) -> L
     if workers.remote or isinstance(draft.scratch, Path):
         return draft.scratch
     return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="optrec-")))
+
+
+def _how_to_go_on(result: Result, solver: str, effort: Effort) -> list[str]:
+    """A note for a search that ended with a wide gap, or with no verdict."""
+    acceptable = effort.gap + TOLERANCE if effort.insists else cores.WIDE_GAP
+    is_wide = result.status == "feasible" and result.summary["gap"] > acceptable
+    if not (is_wide or result.status == "unknown") or solver == "greedy" or effort.clock.interrupted:
+        return []
+    if effort.clock.left < np.inf:
+        return ["The time limit ended the search. A longer --time-limit (time_limit= in Python) may find more."]
+    if effort.insists or solver != "auto":
+        return ["The search made no more progress. With --time-limit SECONDS (time_limit= in Python) it keeps trying."]
+    return [
+        "The search ended at its default effort, and a better answer may exist. To go on, give --time-limit SECONDS, "
+        "or a --gap to reach, such as 0.1% (time_limit= or gap=0.001 in Python)."
+    ]
 
 
 @contextmanager

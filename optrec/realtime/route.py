@@ -63,9 +63,9 @@ class Route:
         self._bests = {best_key(call): Route(Scope(scope.instance, other)) for call, other in yardsticks.items()}
         scope.bests = dict.fromkeys(yardsticks, np.ones(1))  # the program is only a template
         program = formulate(scope)
-        if scope.looks_across_users:
+        if scope.looks_across_users or (solve := runner.compiled(Effort())) is None:
             raise Unstaged
-        self._program, self._solve, self._desks = program, runner.compiled(Effort()), threading.local()
+        self._program, self._solve, self._desks = program, solve, threading.local()
         self._value = reader(staged.number(model.maximize.tree))
         truths = [staged.truth(rule.tree) for rule in model.require]
         self._required = [reader(truth) for truth in truths if callable(truth.data)]

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from optrec.effort import Effort
+from optrec.effort import Effort, Progress
 from optrec.errors import InputError, suggest
 from optrec.formulate.program import Program
-from optrec.solvers import highs
+from optrec.solvers import cores, dense_dp, highs, slates
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.native import engine, runner
@@ -20,15 +20,21 @@ SMALL_CANDIDATES = 3_000
 """A job within all three need not wait for compiling: the engine has a short go as plain Python, and then HiGHS."""
 LARGE_BLOCK, LARGE_BLOCK_GAP = 2_000, 1e-5
 """A larger lone block with several rows stops at this gap by default, as proof is rarely within reach."""
-DEFAULT_MIP_WORK = 20_000_000
-"""Without a time limit, HiGHS searches at most so many nodes × nonzeros of a block."""
 _TRIAL_MIP_WORK = 1_000_000
 """A small job moves on to the native engine if HiGHS needs more than this, which is about half a second."""
 
 
 def with_default_effort(effort: Effort) -> Effort:
-    """Bounds the work, unless time is bounded."""
-    return replace(effort, mip_work=DEFAULT_MIP_WORK) if effort.clock.left == np.inf else effort
+    """Bounds the work, unless the user gave a time limit or a gap."""
+    if effort.insists or effort.clock.left < np.inf:
+        return effort
+    return replace(effort, mip_work=cores.DEFAULT_WORK)
+
+
+def for_one_of(parts: int, candidates: int, effort: Effort) -> Effort:
+    """For each of so many partitions of a job, which divide its default effort among them."""
+    portion = max(candidates / slates.JOB_CANDIDATES, 1) / parts
+    return replace(effort, threads=1, progress=Progress(), portion=portion)
 
 
 def is_small(program: Program) -> bool:
@@ -51,10 +57,11 @@ def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
         effort = effort.settling_for(LARGE_BLOCK_GAP)
     if not large and is_small(program):
         solution, trial = engine.glance(program, effort), replace(effort, mip_work=_TRIAL_MIP_WORK)
-        for solver in (lambda part: highs.solve(part, trial), lambda part: engine.solve(part, effort)):
+        dense_dp.improve(program, solution, effort)
+        for solver in (lambda part: highs.solve(part, trial), lambda part: engine.solve(part, effort, pooled=True)):
             solution.improve(program, solution.unsettled(program, effort.gap), solver)
     else:
-        solution = engine.solve(program, effort)
+        solution = engine.solve(program, effort, pooled=True)
     left = solution.unsettled(program, effort.gap)
     if solution.baseline is None or not solution.answered.all():
         solution.improve(program, left, lambda part: engine.greedy(part, effort))

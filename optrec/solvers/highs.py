@@ -1,45 +1,82 @@
-"""HiGHS, through highspy."""
+"""HiGHS, through highspy.
 
+A run fixes the number of threads for all later runs that start from the same thread. So HiGHS is never run on the
+caller's thread, where the caller may use it too.
+"""
+
+import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
 
 from optrec import decimals
-from optrec.arrays import Floats
+from optrec.arrays import Floats, Ints
 from optrec.clock import GRACE
 from optrec.effort import Effort, Stop
 from optrec.formulate.program import Program
 from optrec.solvers import mip, whole
-from optrec.solvers.matrix import flatten
+from optrec.solvers.backend import Run
+from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.protocol import Solution
 
 # Its tolerances stay as they are: with tighter ones it prunes answers that it should keep.
 OPTIONS = {"output_flag": False, "threads": 1}
 _SLOW_TO_STOP = 2_000
 """With more nonzeros than this, HiGHS can go seconds without looking for a request to stop."""
+_ROOT_CHECKS = 60
+"""How often HiGHS checks whether to stop during its rounds of cuts and its first heuristics."""
+_LEAST_ROOT_WORK, _MOST_ROOT_WORK = 1_500_000, 8_000_000
+"""Where work is limited, checks × nonzeros at the root node are limited to a number between these."""
+_SIMPLEX_WORK = 400_000_000
+"""A relaxation that needs more pivots × columns than this is left to the interior point method."""
+_SIMPLEX_COLUMNS = 50_000
+"""With more columns, a single pivot on a long row can take seconds."""
+
+
+class Relaxation(NamedTuple):
+    """The optimum of a linear relaxation. If time ran out, the bound is infinite and the rest is NaN."""
+
+    bound: float
+    x: Floats
+    prices: Floats
 
 
 def solve(program: Program, effort: Effort) -> Solution:
     return mip.solve(program, effort, "highs", Highs)
 
 
-def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
-    """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
-    matrix, lp = flatten(program, tighten=False), Highs(effort, Stop())
+def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
+    """The quantities at the optimum of the linear relaxation, and each limit's prices by row. NaN if there is none."""
+    lp = Highs(effort, Stop())
     value, scale, _ = whole.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
     lp.add_columns(value, matrix.copies)
     units = {name: decimals.largest(rows.weight) or 1.0 for name, rows in matrix.limits.items()}
     for name, rows in matrix.limits.items():
         lower, upper, weight = (numbers / units[name] for numbers in (rows.lower, rows.upper, rows.weight))
         lp.add_rows(whole.Caps(rows.row, rows.column, weight, upper), lower)
-    duals = lp.relax().prices / scale
-    prices = {name: np.zeros(limit.groups) for name, limit in program.limits.items()}
+    optimum = lp.relax()
+    duals, prices = optimum.prices / scale, {}
     for name, rows in matrix.limits.items():
-        prices[name][rows.group], duals = duals[: len(rows.group)] / units[name], duals[len(rows.group) :]
-    return prices
+        prices[name], duals = duals[: len(rows.group)] / units[name], duals[len(rows.group) :]
+    return optimum.x, prices
+
+
+def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
+    """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
+    matrix = flatten(program, tighten=False)
+    return by_group(program, matrix, relax(matrix, effort)[1])
+
+
+def by_group(program: Program, matrix: Matrix, prices: dict[str, Floats]) -> dict[str, Floats]:
+    """Spreads the prices of a matrix's rows over all the groups of the program's limits."""
+    spread = {name: np.zeros(limit.groups) for name, limit in program.limits.items()}
+    for name, groups in spread.items():
+        groups[matrix.limits[name].group] = prices[name]
+    return spread
 
 
 def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effort: Effort) -> float:
@@ -51,11 +88,6 @@ def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effo
     return lp.relax().bound
 
 
-class Relaxation(NamedTuple):
-    bound: float
-    prices: Floats
-
-
 class Highs:
     largest_weight, blur = 2.0**16, 0.0
 
@@ -63,7 +95,6 @@ class Highs:
         self._highs, self._effort, self._stop = highspy.Highs(), effort, stop
         self._abandoned = False
         self._set(**OPTIONS)
-        self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
 
     def add_columns(self, value: Floats, upper: Floats) -> None:
         if self._abandoned:
@@ -82,34 +113,58 @@ class Highs:
         )
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
-    def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
+    def run(
+        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
+    ) -> Run:
+        """Call it on a worker thread."""
         if self._stop.is_set() or self._abandoned:
-            return mip.Run(None, np.inf)
+            return Run(None, np.inf)
         self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
-        if self._effort.mip_work is not None:
-            self._set(mip_max_nodes=1 + self._effort.mip_work // (self._highs.getNumNz() + 500))
+        self._limit_work()
+        if start is not None:
+            self._highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start.astype(float))
         if self._highs.getNumNz() <= _SLOW_TO_STOP:
-            _run(self._highs)
-        elif (abandoned := self._run_aside()) is not None:
+            self._highs.run()
+        elif (abandoned := self._run_aside(report)) is not None:
             return abandoned
         status, info = self._highs.getModelStatus(), self._highs.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
-            return mip.Run(None, -np.inf)
+            return Run(None, -np.inf)
         found = info.valid and info.primal_solution_status == highspy.kSolutionStatusFeasible
         bound = -info.mip_dual_bound if info.valid and np.isfinite(info.mip_dual_bound) else np.inf
         if status != highspy.HighsModelStatus.kOptimal:
             bound += 1 + 1e-7 * abs(bound)  # midway, it may have rounded its bound down one step too far
-        return mip.Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
+        return Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
 
-    def _run_aside(self) -> mip.Run | None:
+    def _limit_work(self) -> None:
+        """HiGHS can limit its nodes, but not the work at the root, which is counted by its checks whether to stop."""
+        work, stop, checks = self._effort.mip_work, self._stop, itertools.count()
+        most_checks = np.inf
+        if work is not None:
+            size = self._highs.getNumNz() + 500
+            self._set(mip_max_nodes=1 + work // size)
+            root_work = min(max(work, _LEAST_ROOT_WORK), _MOST_ROOT_WORK)
+            most_checks = min(max(work // size, _ROOT_CHECKS), root_work // size)
+
+        def interrupt(event: Any) -> None:
+            is_spent = next(checks) > most_checks and event.data_out.mip_node_count == 0
+            event.interrupt(is_spent or stop.is_set())
+
+        self._highs.cbMipInterrupt.clear()
+        self._highs.cbMipInterrupt.subscribe(interrupt)
+
+    def _run_aside(self, report: Callable[[Run], None] | None) -> Run | None:
         """Runs on a thread of its own. If that does not stop when asked, leaves it to, and returns its best so far."""
-        latest = [mip.Run(None, np.inf)]
+        latest = [Run(None, np.inf)]
 
         def keep(event: Any) -> None:
-            latest[0] = mip.Run(np.array(event.data_out.mip_solution), np.inf)
+            latest[0] = Run(np.array(event.data_out.mip_solution), np.inf)
+            if report is not None:
+                report(latest[0])
 
+        self._highs.cbMipImprovingSolution.clear()
         self._highs.cbMipImprovingSolution.subscribe(keep)
-        thread = threading.Thread(target=_run, args=(self._highs,), name="highs")
+        thread = threading.Thread(target=self._highs.run, name="highs")
         thread.start()
         while thread.is_alive() and not self._stop.is_set():
             thread.join(0.05)
@@ -118,23 +173,28 @@ class Highs:
         return latest[0] if self._abandoned else None
 
     def relax(self) -> Relaxation:
-        self._set(solve_relaxation=True, time_limit=max(self._effort.clock.with_grace().left, 0.0))
-        _run(self._highs)
-        if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            return Relaxation(np.inf, np.full(self._highs.getNumRow(), np.nan))
-        bound = -float(self._highs.getObjectiveValue())
-        return Relaxation(bound + 1e-7 * abs(bound), -np.array(self._highs.getSolution().row_dual))
+        """Presolve is off, as it gains little here and can overrun the time limit."""
+        highs, clock = self._highs, self._effort.clock.with_grace()
+        columns = highs.getNumCol()
+        for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
+            callback.subscribe(lambda event: event.interrupt(clock.left <= 0))
+        self._set(solve_relaxation=True, presolve="off")
+        with ThreadPoolExecutor(1) as pool:
+            if columns <= _SIMPLEX_COLUMNS:
+                self._set(solver="simplex", simplex_iteration_limit=_SIMPLEX_WORK // max(columns, 1))
+                pool.submit(highs.run).result()
+            unfinished = (highspy.HighsModelStatus.kNotset, highspy.HighsModelStatus.kIterationLimit)
+            if highs.getModelStatus() in unfinished and clock.left > 0:
+                self._set(solver="ipm", simplex_iteration_limit=highspy.kHighsIInf)
+                pool.submit(highs.run).result()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return Relaxation(np.inf, np.full(columns, np.nan), np.full(highs.getNumRow(), np.nan))
+        bound, solution = -float(highs.getObjectiveValue()), highs.getSolution()
+        return Relaxation(bound + 1e-7 * abs(bound), np.array(solution.col_value), -np.array(solution.row_dual))
 
     def _set(self, **options: object) -> None:
         for name, setting in options.items():
             _checked(self._highs.setOptionValue(name, setting))
-
-
-def _run(highs: Any) -> None:
-    # HiGHS refuses to change its number of threads, which the caller's own use of it may have set already.
-    if highs.run() == highspy.HighsStatus.kError and highs.getModelStatus() == highspy.HighsModelStatus.kNotset:
-        highs.setOptionValue("threads", 0)
-        highs.run()
 
 
 def _checked(status: Any) -> None:

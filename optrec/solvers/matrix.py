@@ -31,6 +31,12 @@ class Matrix:
     value: Floats
     copies: Floats
     limits: dict[str, Rows]
+    start: Ints | None = None
+    """An answer to improve on."""
+
+    @property
+    def nonzeros(self) -> int:
+        return sum(len(rows.weight) for rows in self.limits.values())
 
     def broken(self, x: Ints) -> set[tuple[str, int, int]]:
         """The limit, row and side (1 for upper, -1 for lower) of each bound that x breaks."""

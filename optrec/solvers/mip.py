@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from optrec.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
 from optrec.formulate.program import Program
 from optrec.solvers import whole
+from optrec.solvers.backend import Backend, BackendFactory
+from optrec.solvers.isolated import Isolated
 from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.native.runner import Search
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
@@ -24,27 +26,8 @@ _TRUSTED_QUANTITY = 2**20
 _TRUSTED_WEIGHT = 2.0**16
 _OPINION_WORK, _FEW_CANDIDATES = 10_000_000, 100
 """So few candidates get a shorter second opinion, as plain Python, and need not wait for compiling."""
-
-
-class Run(NamedTuple):
-    x: Floats | None
-    bound: float
-    """Minus infinity if the model is infeasible."""
-
-
-class Backend(Protocol):
-    """A model of whole variables that grows between runs, and is maximised."""
-
-    largest_weight: float
-    """Whole weights up to this are safe from the solver's tolerances."""
-    blur: float
-    """The share by which the solver's bound may be too low."""
-
-    def add_columns(self, value: Floats, upper: Floats) -> None: ...
-
-    def add_rows(self, caps: whole.Caps) -> None: ...
-
-    def run(self, relative_gap: float, absolute_gap: float) -> Run: ...
+_ISOLATED_NONZEROS = 20_000
+"""Under a time limit, a larger model is solved in a process of its own."""
 
 
 class Answer(NamedTuple):
@@ -53,11 +36,19 @@ class Answer(NamedTuple):
     bound: float
 
 
-def solve(program: Program, effort: Effort, name: str, backend: Callable[[Effort, Stop], Backend]) -> Solution:
+def solve(
+    program: Program,
+    effort: Effort,
+    name: str,
+    backend: BackendFactory,
+    as_matrix: Callable[[Program], Matrix] = flatten,
+) -> Solution:
     solution, strained = Solution.blank(program, name), np.zeros(program.blocks, dtype=np.bool_)
 
     def solve_block(block: int, stop: Stop) -> None:
-        matrix, model = flatten(program.take(np.array([block]))), backend(effort, stop)
+        matrix = as_matrix(program.take(np.array([block])))
+        isolate = effort.clock.left < np.inf and matrix.nonzeros > _ISOLATED_NONZEROS
+        model = Isolated(backend, effort, stop) if isolate else backend(effort, stop)
         x, solution.status[block], solution.bound[block] = solve_matrix(matrix, model, effort.gap)
         solution.quantity[program.candidates.offsets[block] + matrix.candidate] = x
         strained[block] = any(whole.grain(rows.weight, _TRUSTED_WEIGHT) is None for rows in matrix.limits.values())
@@ -94,7 +85,7 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
     value, scale, is_whole = whole.objective(matrix.value)
     model = _ExactModel(matrix, value, backend)
     allowed = gaps(gap, is_whole)
-    x, bound = model.run(*allowed)
+    x, bound = model.run(*allowed, matrix.start)
     if x is None:
         return Answer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
 
@@ -149,10 +140,10 @@ class _ExactModel:
             for sign in (1, -1):
                 backend.add_rows(whole.coarse(rows, sign, backend.largest_weight))
 
-    def run(self, relative_gap: float, absolute_gap: float) -> tuple[Ints | None, float]:
+    def run(self, relative_gap: float, absolute_gap: float, start: Ints | None = None) -> tuple[Ints | None, float]:
         matrix, bound = self.matrix, self.ceiling
         while True:
-            run = self.backend.run(relative_gap, absolute_gap)
+            run = self.backend.run(relative_gap, absolute_gap, start)
             bound = min(bound, run.bound)
             if run.x is None:
                 return None, bound

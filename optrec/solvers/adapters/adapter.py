@@ -2,18 +2,20 @@
 
 import logging
 import time
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from optrec.arrays import Floats
+from optrec.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
 from optrec.errors import InputError
 from optrec.formulate.program import Program
 from optrec.solvers import highs, mip, whole
 from optrec.solvers.adapters.library import Settings, family, load
+from optrec.solvers.backend import Run
 from optrec.solvers.linear import Linear, Row, reach, split
 from optrec.solvers.protocol import Solution, Status
 
@@ -24,6 +26,8 @@ _GLPK_BLUR = 2e-7
 _USUAL_GAP = 1e-4
 _CBC_LONGEST = 1e8
 """CBC reports quantities to eight digits."""
+_OVERHEAD = 2.0
+"""The time that a library spends around a solver's run, as a multiple of the time that it takes to build the model."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Adapter:
         return f"{self.library}:{self.solver}"
 
     def __call__(self, program: Program, effort: Effort, /) -> Solution:
-        return mip.solve(program, effort, str(self), lambda effort, stop: _Backend(self, effort, stop))
+        return mip.solve(program, effort, str(self), partial(_Backend, self))
 
     @property
     def blur(self) -> float:
@@ -118,26 +122,34 @@ class _Backend:
             if binds:
                 rows.append(Row(f"r{len(rows)}", *row))
 
-    def run(self, relative_gap: float, absolute_gap: float) -> mip.Run:
+    def run(
+        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
+    ) -> Run:
         linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
         if self._hopeless:
-            return mip.Run(None, -np.inf)
+            return Run(None, -np.inf)
         if not linear.rows:
             best = np.where(linear.value > 0, linear.upper, 0)
-            return mip.Run(best, float(linear.value @ best))
+            return Run(best, float(linear.value @ best))
+        before = time.monotonic()
         model, variables = library.build(linear)
+        # A solver's limit leaves out passing the model to it and reading its answer, which are slower than building.
+        clock = self._effort.clock
+        overhead = min(_OVERHEAD * (time.monotonic() - before) / max(clock.left, 1e-9), 0.5)
         try:
-            claim = self._adapter.run(model, gaps, self._effort, self._stop)
+            claim = self._adapter.run(model, gaps, replace(self._effort, clock=clock.share(1 - overhead)), self._stop)
         except Exception as error:  # one failure must not cost the other users their answers
             logging.getLogger("optrec").warning("The solver %s failed: %s", self._adapter, error)
             claim = Status.UNKNOWN
         if claim is Status.INFEASIBLE:
-            return mip.Run(None, -np.inf)
+            return Run(None, -np.inf)
         # A library leaves out a variable that has no value and is in no row.
         x = None if claim is Status.UNKNOWN else np.rint(np.nan_to_num(library.values(variables)))
         if x is not None and family(self._adapter.solver) == "cbc":
             x = np.where(x >= _CBC_LONGEST, np.floor(x * (1 - 10 / _CBC_LONGEST)), x)  # it may have been rounded up
         if x is not None and claim is Status.OPTIMAL:
-            return mip.Run(x, self._adapter.bound(linear.value, x, gaps))
+            return Run(x, self._adapter.bound(linear.value, x, gaps))
+        if report is not None:
+            report(Run(x, np.inf))
         # The libraries do not pass on every solver's bound, and give some with the wrong sign.
-        return mip.Run(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))
+        return Run(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))

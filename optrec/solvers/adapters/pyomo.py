@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -70,7 +71,10 @@ def build(linear: Linear, keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
 
 
 def run(model: Any, solver: str, settings: Settings) -> Status:
+    before = time.monotonic()
     with _ONE_AT_A_TIME:
+        if settings.seconds is not None:
+            settings = settings._replace(seconds=max(settings.seconds - (time.monotonic() - before), 1e-3))
         return (_run_current if solver in SolverFactory else _run_older)(model, solver, settings)
 
 

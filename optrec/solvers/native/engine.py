@@ -7,9 +7,10 @@ import numpy as np
 from optrec.clock import Clock
 from optrec.effort import Effort
 from optrec.formulate.program import Program
-from optrec.solvers import highs, shrink
-from optrec.solvers.native.runner import Search, is_loaded
-from optrec.solvers.protocol import Solution, Status
+from optrec.solvers import cores, dense_dp, highs, relaxation, shrink, slates
+from optrec.solvers.cores import CoreSearch
+from optrec.solvers.native.runner import Search, is_available, is_loaded
+from optrec.solvers.protocol import Solution
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
@@ -17,14 +18,24 @@ SHORT_WORK, LONG_WORK = 60_000_000, 2_000_000_000
 """The steps for the later searches of a lone block."""
 _GLANCE_WORK = 10_000
 _FEW_ROWS = 64
-_FIRST_CORE = 2_000
 _ENDLESS = 2**60
 
 
-def solve(program: Program, effort: Effort) -> Solution:
+def solve(program: Program, effort: Effort, *, pooled: bool = False) -> Solution:
+    """If `pooled`, slates share the steps for a whole job. Otherwise each gets the picks that it would get alone."""
+    if not is_available(effort):
+        return _without_kernels(program, effort)
     if program.lone:
         return _LoneBlock(program, effort).solve()
-    solution, _ = Search(effort, SLATE_WORK)(program)
+    return slates.solve(program, effort, SLATE_WORK, pooled=pooled)
+
+
+def _without_kernels(program: Program, effort: Effort) -> Solution:
+    solution = Solution.blank(program, "highs")
+    dense_dp.improve(program, solution, effort)
+    if program.lone:
+        CoreSearch(program, solution, effort).run()
+        return solution
     solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))
     return solution
 
@@ -59,16 +70,22 @@ class _LoneBlock:
             return self.solution
         whole, twins = self.program, shrink.Twins.of(self.program)
         self.program, self.solution.quantity = twins.program, twins.pooled(self.solution.quantity)
-        self._search(SHORT_WORK, 0.5)
-        # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many.
-        if self.rows <= _FEW_ROWS and self.effort.clock.left < np.inf:
-            self._ask_highs(0.05)
-            self._search(_ENDLESS, 1.0)
-        elif self.rows <= _FEW_ROWS:
-            self._search(LONG_WORK, 1.0)
-        self._ask_highs(1.0)
+        dense_dp.improve(self.program, self.solution, self.effort)
+        self._search(SHORT_WORK, 0.25)
+        # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many or have a big M.
+        if self.rows <= _FEW_ROWS and not self._done() and not relaxation.has_big_m_rows(self.program):
+            self._search_long()
+        self._ask_highs()
         self.program, self.solution.quantity = whole, twins.dealt(self.solution.quantity)
         return self.solution
+
+    def _search_long(self) -> None:
+        if self.effort.clock.left == np.inf:
+            self._search(LONG_WORK, 1.0)
+            return
+        self._solve_core(self._turn(0.05))
+        only_totals = all(limit.is_total for limit in self.program.limits.values())
+        self._search(_ENDLESS, 1.0 if only_totals else 0.3)
 
     def _done(self) -> bool:
         return not len(self.solution.unsettled(self.program, self.effort.gap)) or self.effort.clock.left <= 0
@@ -85,28 +102,20 @@ class _LoneBlock:
     def _adopt(self, found: Solution) -> None:
         self.solution.improve(self.program, np.zeros(1, dtype=np.int64), lambda _: found)
 
-    def _ask_highs(self, share: float) -> None:
-        """Gives HiGHS growing cores: the candidates that lose least by leaving the relaxed optimum."""
-        effort, size = self._turn(share), _FIRST_CORE + 4 * min(self.rows, _FIRST_CORE // 2)
-        while not self._done() and effort.clock.left > 0:
-            self._adopt(self._core(size, effort))
-            if effort.bounded or size >= np.isfinite(self.leftover.loss).sum():
+    def _ask_highs(self) -> None:
+        """The engine's relaxation picks the first core, unless a wide gap suggests that it had too many rows."""
+        search = CoreSearch(self.program, self.solution, self.effort)
+        if search.is_within(cores.WIDE_GAP):
+            self._solve_core(replace(self._turn(0.3), mip_work=cores.DEFAULT_WORK))
+            if self.effort.bounded:
                 return
-            size *= 4
+        search.run()
 
-    def _core(self, size: int, effort: Effort) -> Solution:
-        program, (point, loss, relaxed) = self.program, self.leftover
-        order = np.argsort(loss, kind="stable")
-        size = min(size, int(np.isfinite(loss).sum()))
-        free, fixed = np.sort(order[:size]), point.copy()
-        fixed[free] = 0
-        inner = highs.solve(shrink.core(program, free, fixed), effort)
-        # An answer either stays within the core, or pays for a move outside it, or is one that the search conceded.
-        best = float(self.solution.objective(program)[0])
-        within = inner.bound[0] + program.worth(fixed)[0]
-        outside = relaxed[0] - loss[order[size]] if size < len(loss) and np.isfinite(loss[order[size]]) else -np.inf
-        bound = max(within, outside, best + self.effort.gap * abs(best) if np.isfinite(best) else best)
-        fixed[free] = inner.quantity
-        valid = inner.answered[0] and not program.broken(fixed)[0]
-        status = Status.FEASIBLE if valid else Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN
-        return Solution(fixed * valid, np.array([status], dtype=np.int8), np.array([bound]), inner.solver)
+    def _solve_core(self, effort: Effort) -> None:
+        if self._done():
+            return
+        best = float(self.solution.objective(self.program)[0])
+        conceded = best + 0.999 * self.effort.gap * abs(best) if np.isfinite(best) else best
+        guide = relaxation.Guide(self.leftover.point, self.leftover.loss, float(self.leftover.bound[0]), conceded)
+        size = cores.FIRST_CORE + 4 * min(self.rows, cores.FIRST_CORE // 2)
+        CoreSearch(self.program, self.solution, effort).solve_core(guide, size, effort)

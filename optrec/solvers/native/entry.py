@@ -12,7 +12,7 @@ from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import load, scale_values
 from optrec.solvers.native.market import can_mend, charge, mark_shortlist, settle
-from optrec.solvers.native.memory import Block, Simplex, Workspace
+from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex, Workspace
 from optrec.solvers.native.search import search, start_search
 from optrec.solvers.native.simplex import row_price
 from optrec.solvers.protocol import TOLERANCE, Status
@@ -28,6 +28,10 @@ class Plan(NamedTuple):
     greedy_first: bool
     resuming: bool
     """Whether the quantities hold an answer to start from."""
+    least: int = UNBOUNDED
+    """The steps that each block is sure of, if that is less than `work`."""
+    spare: int = 0
+    """The further steps for each block. Those of a range of blocks are pooled, for whichever need them first."""
 
 
 class Leftover(NamedTuple):
@@ -66,6 +70,7 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
     block, lp = space.block, space.simplex
     tally = block.tally
     tariff = task.tariff
+    spare = plan.spare * (last - first)
     for user in range(first, last):
         if len(batch.shared) and (
             tariff.absent[user] or (tariff.narrow and not can_mend(batch, tariff, user, answers.quantity))
@@ -85,13 +90,14 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
         elif plan.greedy_first and not tally.impossible:
             pick_greedily(block, space.moves, lp.keys, lp.alpha, space.flips.pending)
             answers.greedy[user] = tally.best / tally.scale
-        tally.work = plan.work
+        tally.work = allowed = min(plan.work, plan.least + spare)
         start_search(block, lp)
         if len(answers.prices):
             _store_prices(batch, block, lp, answers.prices)
         if len(tariff.shortlist):
             mark_shortlist(block, lp, tariff.shortlist)
         complete = search(space, plan.work > 0)
+        spare = max(spare - max(allowed - tally.work - plan.least, 0), 0)
         if not tariff.settling:
             _store(block, user, complete, answers)
         elif tally.best > -np.inf:

@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from optrec.arrays import Ints
 from optrec.effort import Effort, Stop
+from optrec.errors import first_line
 from optrec.formulate.fields import Candidates, Field
 from optrec.formulate.program import Program
 from optrec.solvers import tariff
@@ -20,11 +21,17 @@ from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.tariff import NO_TARIFF, Tariff
 
 _CANDIDATES_PER_JOB = 50_000
+_LEAST_WORK = 500_000
+"""The steps that a block is sure of where the total is limited. Nearly all slates need far fewer."""
 _MAX_STATES = 1 << 22
 _INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
 _COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 15 seconds."
-_loaded: list[Callable[[Task, int, int], None]] = []
+_NOT_COMPILED = "The native engine could not be compiled ({}). HiGHS is used in its place, which is slower."
+_INTERPRETED_WORK = 100_000
+"""The most steps for a block if the kernels have to run as plain Python."""
+Kernels = Callable[[Task, int, int], None]
+_loaded: list[Kernels | None] = []
 _first_call = threading.Lock()
 
 
@@ -47,6 +54,8 @@ class Search:
     tariff: Tariff = NO_TARIFF
     interpreted: bool = False
     """Whether to run the kernels as plain Python, which checks every index."""
+    total_work: int | None = None
+    """The steps that all the blocks share, beyond the few that each is sure of. None lets each take `work`."""
 
     def __call__(self, program: Program) -> tuple[Solution, Leftover]:
         """Every answer keeps its limits exactly."""
@@ -74,11 +83,15 @@ class Search:
             solution.quantity[:] = self.start
         # A little inside the gap, so that rounding cannot put a finished block outside it.
         plan = Plan(0.999 * effort.gap, self.work, self.work == 0 or lone, self.start is not None)
+        if self.total_work is not None:
+            plan = plan._replace(least=_LEAST_WORK, spare=self.total_work // blocks)
         answers = blank_answers(solution, len(program.value) * lone, program.rows * lone)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
         interpreted = self.interpreted or (self.work == 0 and len(program.value) <= _INTERPRETED_SIZE)
         solve_range, local = solve_blocks if interpreted else compiled(effort), threading.local()
+        if solve_range is None:
+            solve_range, plan = solve_blocks, plan._replace(work=min(plan.work, _INTERPRETED_WORK))
 
         def solve_job(job: range, stop: Stop) -> None:
             if not hasattr(local, "task"):
@@ -87,7 +100,9 @@ class Search:
                 solve_range(local.task, job.start, job.stop)
             effort.progress.advance(len(job))
 
-        per_job = max(1, _CANDIDATES_PER_JOB // columns) if effort.threads > 1 or effort.progress.listens else blocks
+        # The blocks of a job pool their work, so then the jobs must not depend on the number of threads.
+        in_parts = self.total_work is not None or effort.threads > 1 or effort.progress.listens
+        per_job = max(1, _CANDIDATES_PER_JOB // columns) if in_parts else blocks
         effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
         effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
         if lone:
@@ -96,26 +111,40 @@ class Search:
         return Run(solution, answers.leftover, np.flatnonzero(answers.rounded))
 
 
-def compiled(effort: Effort) -> Callable[[Task, int, int], None]:
-    """The compiled entry point, without Numba's dispatcher, which takes longer than a small block does."""
+def compiled(effort: Effort) -> Kernels | None:
+    """The compiled entry point, or None if Numba cannot give one. The user is told so once."""
     with _first_call:
         if not _loaded:
-            from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
-
-            entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
-            nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
-            batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
-            task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
-            with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
-                entry(task, 0, 0)
-            # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
-            np.empty(30 << 20, dtype=np.uint8)
-            _loaded.append(entry.get_overload(entry.signatures[0]))
+            try:
+                _loaded.append(_compile(effort))
+            except Exception as error:  # Numba and LLVM fail in many ways, and HiGHS can stand in for the engine
+                effort.progress.announce(_NOT_COMPILED.format(first_line(error)))
+                _loaded.append(None)
     return _loaded[0]
 
 
+def _compile(effort: Effort) -> Kernels:
+    """Without Numba's dispatcher, which takes longer than a small block does."""
+    from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
+
+    entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
+    nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
+    batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
+    task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
+    with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
+        entry(task, 0, 0)
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
+    np.empty(30 << 20, dtype=np.uint8)
+    return cast(Kernels, entry.get_overload(entry.signatures[0]))
+
+
+def is_available(effort: Effort) -> bool:
+    """Whether there is a compiled engine. This compiles it if need be."""
+    return compiled(effort) is not None
+
+
 def is_loaded() -> bool:
-    return bool(_loaded)
+    return any(_loaded)
 
 
 def blank_answers(solution: Solution, candidates: int, rows: int) -> Answers:

@@ -7,6 +7,7 @@ price of all that the limits allow, bound the whole problem. If the gap is still
 again from there with gentler prices.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -63,10 +64,10 @@ class Pricing:
         self.width = int(np.clip(np.median((size / self.unit)[broken]) / 8, 1, min(most, len(stalls))))
         """How many partitions may settle at once. A row of few units cannot be shared out among many."""
 
-    def improve(self, deal: Deal) -> None:
-        """Until the gap is met, time is up, or three cycles in a row gain little."""
+    def improve(self, deal: Deal, patience: int | None) -> None:
+        """Until the gap is met, time is up, or so many cycles in a row gain little. With None, that never stops it."""
         idle = 0
-        for cycle in range(_MOST_CYCLES):
+        for cycle in range(_MOST_CYCLES) if patience else itertools.cycle(range(_MOST_CYCLES)):
             before = deal.gap
             self.terms[:, STIFFNESS], self.terms[:, SURCHARGE] = _FIRST_STIFFNESS * self.stiffness / 2.5**cycle, 0
             self._steady(deal, cycle)
@@ -79,7 +80,7 @@ class Pricing:
                 if deal.gap > self.effort.gap and not self.effort.clock.spent:
                     self._tighten(deal, prices)
             idle = 0 if deal.gap < 0.9 * before else idle + 1
-            if deal.gap <= self.effort.gap or idle == 3 or self._hurried():
+            if deal.gap <= self.effort.gap or idle == patience or self._hurried():
                 return
             self.terms[:, PRICE] = steady
 

@@ -8,7 +8,7 @@ from optrec import decimals
 from optrec.arrays import Floats
 from optrec.effort import Effort, Stop
 from optrec.formulate.program import MAX_COPIES, Program
-from optrec.solvers import highs, mip
+from optrec.solvers import cores, highs, mip
 from optrec.solvers.matrix import Matrix, Rows, flatten
 from optrec.solvers.protocol import Solver, Status
 from optrec.solvers.shared.rows import Deal, SharedRows
@@ -16,11 +16,15 @@ from optrec.solvers.shared.stall import Holding, Stall
 from optrec.solvers.whole import step
 
 
-def solve_whole(stall: Stall, rows: SharedRows, solver: Solver, effort: Effort, deal: Deal) -> None:
-    """Improves the deal."""
+def solve_whole(stall: Stall, rows: SharedRows, solver: Solver | None, effort: Effort, deal: Deal) -> None:
+    """Improves the deal. Without a solver, HiGHS goes on from the deal's picks, a part at a time."""
     program, users = stall.program, np.flatnonzero(~stall.absent)
     together = program.take(users).merged()
-    joint = solver(together, effort)
+    if solver is None:
+        start = deal.holdings[0].spread(program)[program.members(users)] if deal.holdings else None
+        joint, solver = cores.solve(together, effort, start, deal.bound), highs.solve
+    else:
+        joint = solver(together, effort)
     deal.bound = max(min(deal.bound, float(joint.bound[0])), deal.worth)
     if joint.status[0] == Status.INFEASIBLE and deal.holdings is None:
         deal.solver, deal.conflict = joint.solver[0], _conflict(together, rows, solver, effort)
@@ -30,7 +34,7 @@ def solve_whole(stall: Stall, rows: SharedRows, solver: Solver, effort: Effort, 
         quantity[program.members(users)] = joint.quantity
         deal.solver, deal.holdings = joint.solver[0], [Holding.of(program, quantity)]
         deal.bound = deal.worth if joint.status[0] == Status.OPTIMAL else deal.bound
-        if not deal.prices.any():
+        if joint.prices or not deal.prices.any():
             prices = joint.prices or highs.shadow_prices(together, effort)
             deal.prices = np.concatenate([prices[name] for name in rows.names])
 

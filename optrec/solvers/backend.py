@@ -1,0 +1,35 @@
+"""What `mip` needs of a MIP solver."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from optrec.arrays import Floats, Ints
+from optrec.effort import Effort, Stop
+from optrec.solvers.whole import Caps
+
+
+class Run(NamedTuple):
+    x: Floats | None
+    bound: float
+    """Minus infinity if the model is infeasible."""
+
+
+class Backend(Protocol):
+    """A model of whole variables that grows between runs, and is maximised."""
+
+    largest_weight: float
+    """Whole weights up to this are safe from the solver's tolerances."""
+    blur: float
+    """The share by which the solver's bound may be too low."""
+
+    def add_columns(self, value: Floats, upper: Floats) -> None: ...
+
+    def add_rows(self, caps: Caps) -> None: ...
+
+    def run(
+        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
+    ) -> Run:
+        """A solver may use `start`, an answer for the first columns, and may `report` answers as it finds them."""
+
+
+BackendFactory = Callable[[Effort, Stop], Backend]
