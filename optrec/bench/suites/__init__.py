@@ -24,6 +24,7 @@ SUITES = {
     "jooken": Suite("Knapsacks built to be hard", quick=False),
     "mknap": Suite("Product selection under many limits", quick=False),
     "catalogue": Suite("A large catalogue"),
+    "plans": Suite("Plans with many groups or big-M rows", quick=False),
     "shared": Suite("Shared limits"),
     "assignment": Suite("Generalised assignment", quick=False),
     "scale": Suite("Many users"),
