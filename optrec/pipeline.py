@@ -200,10 +200,14 @@ def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
 
 
 def default_model(instance: Instance) -> Model:
-    """The instance's own model; else `win-win` if it has scores, and `selection` if not."""
+    """The instance's own model; else `balanced` for chances, `win-win` for other scores, and `selection` for none."""
     if isinstance(instance.model, Mapping):
         return Model.define("published", **instance.model)
-    return Model.load(instance.model or ("win-win" if "scores" in instance.tables or instance.stored else "selection"))
+    if instance.model:
+        return Model.load(instance.model)
+    if "scores" not in instance.tables and not instance.stored:
+        return Model.load("selection")
+    return Model.load("balanced" if instance.chances else "win-win")
 
 
 def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple[Instance, Model]:

@@ -52,6 +52,11 @@ class Example:
 
 
 EXAMPLES = {
+    # The median profit is 2.5, so a sale counts as 0.5 × profit + 1.25: a 1.35, b 1.4, c 1.35, d 0.625, e 1.625 and
+    # f 1.5125. u can afford e and f, though not both at once. v can afford only a and b.
+    "balanced": Example(
+        shop({"user": ["u", "v"], "budget": [15, 3]}), {"u": "e f", "v": "b a"}, 5.8875, {"beta": 0.5, "slots": 2}
+    ),
     # score × profit is 0.45, 0.8, 1.2, 1, 2 and 1.65. Within 25, e + c = 3.2 beats f + c and e + b.
     "expected-profit": Example(shop({"budget": 25}), {"u": "e c"}, 3.2, {"slots": 2}),
     # Only b (0.3 × 1) and c (0.5 × 2) gain from being shown. e would sell as well anyway, and the rest better.
@@ -182,3 +187,36 @@ def test_a_least_share_binds_where_it_leaves_no_room():
 def test_an_empty_price_band_is_named(one_user):
     with pytest.raises(optrec.InputError, match=r"^mid_share is 0.3, so .*sum\(band == 2\) > 0"):
         optrec.solve(one_user(20, price=[1, 1, 1, 1, 5, 6]), "price-bands")
+
+
+def coupons(**columns):
+    items = pd.DataFrame({"item": ["milk", "cereal"], "price": [3, 4], "profit": [0.9, 1.2]})
+    scores = items[["item"]].assign(user="u", option="tenth", discount=0.1, score=[0.62, 0.3], **columns)
+    return Instance(items, scores=scores)
+
+
+def test_no_coupon_goes_to_what_would_sell_anyway():
+    """Milk earns 0.62 × 0.6 against 0.6 × 0.9 with no coupon, and cereal 0.3 × 0.8 against 0.05 × 1.2."""
+    model = Model.load("offers", slots=1, budget=10, campaign_budget=10)
+    result = optrec.solve(coupons(baseline=[0.6, 0.05]), model)
+    assert result.picks["item"].tolist() == ["cereal"]
+    assert result.objective == pytest.approx(0.18)
+    assert optrec.solve(coupons(), model).picks["item"].tolist() == ["milk"]
+
+
+def test_a_customer_whom_no_coupon_sways_gets_none():
+    result = optrec.solve(coupons(baseline=[0.6, 0.29]), Model.load("offers", budget=10, campaign_budget=10))
+    assert (result.status, result.objective, len(result.picks)) == ("optimal", 0, 0)
+
+
+def test_one_freak_product_does_not_change_what_beta_means():
+    freak = ITEMS.assign(profit=ITEMS["profit"].where(ITEMS["item"] != "d", 5_000))
+    model = Model.load("balanced", beta=0.5, slots=2)
+    usual, beside_freak = (optrec.solve(shop({"budget": 15}, items), model) for items in (ITEMS, freak))
+    assert slates(beside_freak.picks) == slates(usual.picks) == {"u": "e f"}
+    assert beside_freak.objective == usual.objective
+
+
+def test_a_customer_who_can_afford_nothing_is_told_why():
+    reason = optrec.solve(shop({"budget": 0.5}), "balanced").outcomes["reason"][0]
+    assert reason == "budget bans every eligible item, as price > budget"

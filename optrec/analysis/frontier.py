@@ -17,6 +17,7 @@ from optrec.data.instance import Instance
 from optrec.effort import option
 from optrec.errors import InputError
 from optrec.formulate.scope import Scope
+from optrec.model.definitions import BASELINE
 from optrec.model.expression import Call, Name, parse
 from optrec.model.model import Model
 from optrec.pipeline import bind
@@ -101,7 +102,8 @@ def _shares(model: Model) -> list[str]:
     found = [name for name in model.names() if name in model.defaults and _within_0_to_1(name) in rules]
     shared = (part for limit in model.limits.values() if not limit.per_user for part in limit.expressions())
     priced = {name.name for part in shared for name in part.names()}
-    return ["beta"] * ("beta" in model.names()) + [name for name in found if name not in priced]
+    others = [name for name in found if name not in priced and name != BASELINE]
+    return ["beta", *others] if "beta" in model.names() else others
 
 
 def _within_0_to_1(name: str) -> Call:

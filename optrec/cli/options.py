@@ -24,6 +24,7 @@ def add_problem(parser: ArgumentParser) -> None:
     model.add_argument("--model", metavar="NAME|FILE", help="default: the instance's model.toml")
     model.add_argument("--beta", type=float, metavar="B", help="short for --set beta=B")
     model.add_argument("--set", action="append", type=pair, default=[], metavar="NAME=VALUE", help="set a parameter")
+    model.add_argument("--rescale", action="store_true", help="bring raw scores within 0 to 1 for each user")
     tables = parser.add_argument_group("tables")
     for role in ("items", "users", "scores", "exclusions"):
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
@@ -49,7 +50,8 @@ def problem(options: Namespace) -> tuple["Instance", "Model"]:
     files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
     meaning = {name: getattr(options, name) for name in ("format", "index", "chances", "horizon")}
     instance = optrec.read(options.instance, **files, **reading(options), **meaning)
-    return instance, named or default_model(instance).set(**settings)
+    model = named or default_model(instance).set(**settings)
+    return instance, model.rescaled() if options.rescale else model
 
 
 def add_reading(tables: _ArgumentGroup) -> None:

@@ -17,11 +17,17 @@ from optrec.model.model import Limit, Parameter
 
 MAX_BOUNDS = 50_000_000
 """The most (user, group) pairs over which one bound may vary."""
+_RAW_SCORES = (
+    "For ratings, logits and other raw scores, give --rescale (in Python, model.rescaled()), or calibrate them "
+    "into chances of a purchase with `optrec score RECEIPTS --scores FILE --scored-at TIME`"
+)
 
 
 def formulate(scope: Scope) -> Program:
     """For a model that may use best(), call `optrec.attainable.formulated`, which solves for that first."""
     model, candidates = scope.model, scope.candidates
+    if scope.has_users and scope.instance.chances:
+        _require_chances(scope)
     for rule in model.require:
         _require(rule, scope)
     copies = _copies(scope)
@@ -41,7 +47,18 @@ def formulate(scope: Scope) -> Program:
 def _require(rule: Expression, scope: Scope) -> None:
     level, holds = evaluate.truth(rule, scope, scope.candidates)
     if not holds.all():
-        _refuse(rule, Field(level, ~holds), scope, "does not hold. Correct the value")
+        is_about_scores = {name.name for name in rule.names()} == {"score"} and "score" not in scope.model.definitions
+        advice = _RAW_SCORES if is_about_scores else "Correct the value"
+        _refuse(rule, Field(level, ~holds), scope, f"does not hold. {advice}")
+
+
+def _require_chances(scope: Scope) -> None:
+    table = scope.tables["scores"]
+    score = table.numbers("score")
+    if score.min(initial=0) < 0 or score.max(initial=0) > 1:
+        rows = np.flatnonzero((score < 0) | (score > 1))
+        problem = "score is <score>, but the scores are said to be chances, which lie within 0 to 1"
+        raise table.fault(rows, f"{problem}. Leave out --chances and --horizon. {_RAW_SCORES}.")
 
 
 def _refuse(expression: Expression, wrong: Field, scope: Scope, problem: str) -> None:

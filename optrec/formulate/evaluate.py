@@ -16,7 +16,7 @@ from optrec.errors import InputError
 from optrec.formulate.fields import Field, Level, Rows, Sample
 from optrec.formulate.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
 from optrec.formulate.summaries import BY_ROW, combined, summarise
-from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_user, names_in
+from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_condition, is_user, names_in
 from optrec.model.model import Parameter
 
 Array = NDArray[Any]
@@ -112,13 +112,18 @@ def _run(expression: Expression, evaluate: Callable[[Node], T]) -> T:
 
 
 def _computed(node: Node) -> bool:
-    if not isinstance(node, Call) or _is_truth(node):
+    if not isinstance(node, Call) or is_condition(node):
         return False
     return node.operation not in _CHOOSING or any(map(_computed, node.arguments))
 
 
-def _is_truth(node: Node) -> bool:
-    return isinstance(node, Call) and (node.operation in _COMPARISONS or node.operation in _LOGIC)
+def _share_of_highest(values: Array, highest: Array) -> Array:
+    if (highest < 0).any():
+        raise UnknownName(
+            "it divides by a highest() that is below 0, which would put the worst first. "
+            "To bring numbers on any scale within 0 to 1, write minmax(x, per=user)."
+        )
+    return np.asarray(values / highest)
 
 
 @dataclass(frozen=True)
@@ -199,14 +204,14 @@ class Evaluator:
         return [float(share.data[0]) for share in shares]
 
     def number(self, node: Node) -> Field:
-        return self.apply(lambda x: x.astype(np.float64), [self._any(node)]) if _is_truth(node) else self._any(node)
+        return self.apply(lambda x: x.astype(np.float64), [self._any(node)]) if is_condition(node) else self._any(node)
 
     def amount(self, node: Node) -> Field:
         number = replace(self, exact=True).number(node)
         return self.apply(_short, [number]) if _computed(node) else number
 
     def truth(self, node: Node) -> Field:
-        return self._any(node) if _is_truth(node) else self.apply(lambda x: abs(x) > 0, [self.amount(node)])
+        return self._any(node) if is_condition(node) else self.apply(lambda x: abs(x) > 0, [self.amount(node)])
 
     def _any(self, node: Node) -> Field:
         if isinstance(node, str):
@@ -216,6 +221,8 @@ class Evaluator:
         if isinstance(node, Name):
             return self.read(self.scope.resolve(node))
         operation, arguments = node.operation, node.arguments
+        if operation == "/" and isinstance(arguments[1], Call) and arguments[1].operation == "highest":
+            return self.apply(_share_of_highest, [self.number(argument) for argument in arguments])
         if operation in _ARITHMETIC:
             inner = replace(self, exact=True) if operation in ("floor", "ceil") else self
             fields = [inner.number(argument) for argument in arguments]

@@ -7,7 +7,7 @@ import numpy as np
 
 from optrec.arrays import Floats, Ints, descending, offsets_of
 
-BY_ROW = ("rank", "zscore")
+BY_ROW = ("minmax", "rank", "zscore")
 """These give a number for each row. The others give one for each group."""
 
 
@@ -26,6 +26,15 @@ class _Grouped(NamedTuple):
         found = np.where(self.sizes > 0, -np.inf, 0.0)
         np.maximum.at(found, self.group, numbers)
         return found
+
+    def lowest(self) -> Floats:
+        return 0 - self.highest(-self.values)
+
+    def minmax(self) -> Floats:
+        """From 0 for the group's lowest to 1 for its highest. Where all are equal, all are the highest."""
+        lowest = self.lowest()[self.group]
+        span = self.highest(self.values)[self.group] - lowest
+        return np.divide(self.values - lowest, span, out=np.ones(len(span)), where=span > 0)
 
     def deviations(self) -> Floats:
         """From the group's mean. Measured from its top first, so that equal numbers deviate by exactly 0."""
@@ -57,7 +66,8 @@ _STATISTICS: dict[str, Callable[..., Floats]] = {
     "sum": lambda rows: rows.sum(rows.values),
     "mean": lambda rows: rows.mean(rows.values),
     "highest": lambda rows: rows.highest(rows.values),
-    "lowest": lambda rows: 0 - rows.highest(-rows.values),
+    "lowest": _Grouped.lowest,
+    "minmax": _Grouped.minmax,
     "std": _Grouped.std,
     "quantile": _Grouped.quantile,
     "rank": _Grouped.rank,

@@ -11,6 +11,8 @@ FIGURES = ("price", "cost", "profit", "score")
 """What summaries and analyses report of a pick, whether or not the model uses them."""
 NET_PRICE = "net_price"
 """The definition of what the customer pays, if that is not `price`."""
+BASELINE = "baseline"
+"""The column with the chance of a sale if the item is not picked."""
 
 
 def meanings(definitions: Mapping[str, Expression]) -> dict[Name, Node]:

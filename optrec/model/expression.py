@@ -20,7 +20,7 @@ MAX_AGGREGATES = 4
 """How deep scaled() and total() may nest. Each pair of them doubles the work."""
 MAX_NUMBER = 1e100
 TABLES = ("items", "users", "scores")
-SUMMARIES = ("highest", "lowest", "mean", "quantile", "rank", "std", "sum", "zscore")
+SUMMARIES = ("highest", "lowest", "mean", "minmax", "quantile", "rank", "std", "sum", "zscore")
 """The functions that look at a group of rows, and take `per=`."""
 MAX_PER = 10
 FUNCTIONS = dict.fromkeys(SUMMARIES, (1, 1)) | {
@@ -126,6 +126,11 @@ def names_in(node: Node) -> Iterator[Name]:
 
 def calls_in(node: Node) -> Iterator[Call]:
     return (part for part in _walk(node) if isinstance(part, Call))
+
+
+def is_condition(node: Node) -> bool:
+    """Whether it is true or false: a comparison, or several joined by and, or and not."""
+    return isinstance(node, Call) and node.operation in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not")
 
 
 def is_user(node: Node) -> bool:

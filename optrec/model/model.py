@@ -18,7 +18,19 @@ from optrec.data.encoding import as_utf8
 from optrec.data.location import PATH_TYPES, Location, PathLike, is_url, location
 from optrec.errors import InputError, suggest
 from optrec.model.definitions import meanings, redefined_figures, written_out
-from optrec.model.expression import MAX_PER, Call, Expression, Name, Node, described, finite, is_user, names_in, parse
+from optrec.model.expression import (
+    MAX_PER,
+    Call,
+    Expression,
+    Name,
+    Node,
+    described,
+    finite,
+    is_condition,
+    is_user,
+    names_in,
+    parse,
+)
 
 MAX_FILE_BYTES = 250_000
 MAX_LIMITS = 1_000
@@ -37,8 +49,19 @@ _PASTED = {
     "```": "Remove the code fence.",
 }
 
-_KEYS = ("extends", "maximize", "where", "require", "copies", "candidates", "parameters", "define", "limits")
-_LIMIT_KEYS = ("sum", "per", "min", "max")
+_KEYS = (
+    "extends",
+    "maximize",
+    "where",
+    "where_label",
+    "require",
+    "copies",
+    "candidates",
+    "parameters",
+    "define",
+    "limits",
+)
+_LIMIT_KEYS = ("sum", "per", "min", "max", "label", "structural")
 
 
 class Parameter(NamedTuple):
@@ -55,10 +78,19 @@ class Limit:
     per: tuple[Expression, ...]
     min: Expression | None
     max: Expression | None
+    label: str = ""
+    """What a report calls it, in place of its name."""
+    structural: bool = False
+    """Whether nobody could lift it, so that a report leaves it out."""
 
     @property
     def per_user(self) -> bool:
         return any(is_user(key.tree) for key in self.per)
+
+    @property
+    def is_ban(self) -> bool:
+        """Whether it allows no pick for which a condition holds, as `sum = "price > budget"` with `max = 0` does."""
+        return is_condition(self.sum.tree) and self.min is None and self.max is not None and self.max.tree == 0
 
     def expressions(self) -> Iterator[Expression]:
         yield from (part for part in (self.sum, *self.per, self.min, self.max) if part is not None)
@@ -66,7 +98,7 @@ class Limit:
     def written_out(self, meaning: Mapping[Name, Node]) -> "Limit":
         lower, upper = (bound and written_out(bound, meaning) for bound in (self.min, self.max))
         per = tuple(written_out(key, meaning) for key in self.per)
-        return Limit(self.name, written_out(self.sum, meaning), per, lower, upper)
+        return replace(self, sum=written_out(self.sum, meaning), per=per, min=lower, max=upper)
 
 
 @dataclass(frozen=True)
@@ -86,6 +118,8 @@ class Model:
     """Parameters that override both defaults and columns."""
     definitions: Mapping[str, Expression] = field(default_factory=dict)
     """Named expressions. They are already written out in the trees of all the others."""
+    where_label: str = ""
+    """What a report calls `where`, in place of its expression."""
 
     def __post_init__(self) -> None:
         if not self.definitions:
@@ -129,14 +163,25 @@ class Model:
         per: Sequence[str] | None = None,
         min: float | str | None = None,
         max: float | str | None = None,
+        label: str | None = None,
+        structural: bool = False,
     ) -> "Model":
         """Adds a limit, or replaces the one of that name."""
-        keys = {"sum": sum, "per": per, "min": min, "max": max}
+        keys = {"sum": sum, "per": per, "min": min, "max": max, "label": label, "structural": structural}
         return self._with_limit(name, {key: value for key, value in keys.items() if value is not None}, "")
 
     def without(self, name: str) -> "Model":
         """Removes a limit."""
         return self._with_limit(name, False, "")
+
+    def rescaled(self) -> "Model":
+        """For ratings, logits and other raw scores: each user's lowest counts as 0, and their highest as 1."""
+        if "score" in self.definitions:
+            raise self.definitions["score"].fault("the model defines the score itself, so it cannot be rescaled too.")
+        if "score" in self.settings or self.candidates != "scores":
+            raise InputError(f"The model {self.name} picks no slates by their scores, so there is nothing to rescale.")
+        score = parse("minmax(scores.score, per=user)", "the rescaled score")
+        return replace(self, definitions={**self.definitions, "score": score})
 
     @property
     def shares_limits(self) -> bool:
@@ -254,6 +299,8 @@ def _build(
     own: dict[str, Any] = {
         key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
     }
+    if "where" in keys or "where_label" in keys:  # the parent's label would not describe another filter
+        own["where_label"] = _text(keys.get("where_label", ""), f"{label}: where_label")
     if "require" in keys:
         own["require"] = _expressions(keys["require"], f"{label}: require", MAX_REQUIREMENTS)
     if "candidates" in keys:
@@ -288,6 +335,12 @@ def _known_keys(keys: Mapping[str, Any], known: Sequence[str], origin: str) -> N
         if key not in known:
             hint = f"Move {key} above the first [section]." if key in _KEYS else suggest(key, known)
             raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+
+
+def _text(value: Any, origin: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{origin} must be text in quotes, not {described(value)}.")
+    return value.strip()
 
 
 def _section(keys: Mapping[str, Any], name: str, label: str) -> Mapping[str, Any]:
@@ -345,7 +398,10 @@ def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
         if not isinstance(key.tree, Name):
             raise key.fault('per lists column names, such as per = ["user", "category"].')
     lower, upper = (parse(keys[key], f"{origin}.{key}") if key in keys else None for key in ("min", "max"))
-    limit = Limit(name, parse(keys.get("sum", 1), f"{origin}.sum"), per, lower, upper)
+    label = _text(keys.get("label", ""), f"{origin}.label")
+    if not isinstance(structural := keys.get("structural", False), bool):
+        raise InputError(f"{origin}.structural must be true or false, not {described(structural)}.")
+    limit = Limit(name, parse(keys.get("sum", 1), f"{origin}.sum"), per, lower, upper, label, structural)
     if lower and upper and isinstance(lower.tree, float) and isinstance(upper.tree, float):  # noqa: SIM102
         if lower.tree > upper.tree:
             raise InputError(f"{origin}: min ({lower.text}) is above max ({upper.text}). Swap or change them.")

@@ -81,10 +81,12 @@ def _cheapest_too_dear(scope: Scope, program: Program) -> dict[int, str]:
             np.minimum.at(cheapest, program.block_of()[eligible], program.candidates.each(limit.weight)[eligible])
             upper = _total_bounds(limit, program.blocks)[1]
             for at in np.flatnonzero((upper < cheapest) & (cheapest >= 0) & (cheapest < np.inf)).tolist():
-                found.setdefault(
-                    at,
-                    f"{name} {_shown(upper[at], 2)} is below the cheapest eligible item, {_shown(cheapest[at], 2)}",
-                )
+                if scope.model.limits[name].is_ban:
+                    reason = f"{name} bans every eligible item, as {scope.model.limits[name].sum.text}"
+                else:
+                    reason = f"{name} {_shown(upper[at], 2)} is below the cheapest eligible item"
+                    reason += f", {_shown(cheapest[at], 2)}"
+                found.setdefault(at, reason)
     return found
 
 
