@@ -41,10 +41,10 @@ def test_slates_by_hand():
     page = optrec.report(grocer(), "max-profit", points=3)
     gain = text(page, "gain")
     assert "25.0% more profit than the most relevant slates" in gain
-    assert "16.7% less profit than plain top-k. Top-k breaks budget for 1 customer" in gain
+    assert "16.7% less profit than plain top-k. Top-k breaks the limit “The customer's budget” for 1 customer" in gain
     assert "Profit 5.00 4.00 6.00 Profit × score 2.70 2.20 3.80 Sales 6.00 6.00 8.00" in gain
     assert "is 3.00, against 2.00 for most relevant and 4.00 for plain top-k" in text(page, "prices")
-    assert "budget: raise the max from 0.5 to 1" in text(page, "unserved")
+    assert "The customer's budget: raise the max from 0.5 to 1" in text(page, "unserved")
     assert "spend 6.00 · profit 5.00 product price score Pie because you bought Tea" in text(page, "picks")
 
 
@@ -56,7 +56,7 @@ def test_a_selection_by_hand():
 
 
 def test_top_k_heeds_exclusions_and_is_told_of_shared_limits():
-    assert "Top-k breaks stock in 1 group" in text(optrec.report("last-cake", points=2), "gain")
+    assert "Top-k breaks the limit “stock” in 1 group" in text(optrec.report("last-cake", points=2), "gain")
     shop = grocer()
     shop = Instance(shop.items, shop.users, shop.scores, pd.DataFrame({"user": ["u"], "item": ["c"]}))
     assert "the same profit as plain top-k. Top-k keeps every limit" in text(
@@ -67,7 +67,7 @@ def test_top_k_heeds_exclusions_and_is_told_of_shared_limits():
 def test_with_no_plan_it_says_which_limit_to_lift(cli, tmp_path):
     model = Model.load(bundled.instances()["market-stall"] / "model.toml").limit("range", min=1_000)
     page = optrec.report("market-stall", model)
-    assert "The dearest limit is range. Without it, there would be a plan." in text(page, "limits")
+    assert text(page, "limits") == "What holds it back Without “range”, there would be a plan."
     assert cli("report", "picnic", "--set", "budget=0", "--out", tmp_path / "none.html")[0] == 1
 
 

@@ -1,6 +1,7 @@
 """What a shop might do instead: plain top-k, the most relevant slates within the limits, or a greedy selection."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from optrec import decimals
 from optrec.analysis.search import Search
 from optrec.analysis.seat import Use
-from optrec.analysis.top_k import highest
+from optrec.analysis.top_k import eligible, highest
 from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.audit.audit import Picks
@@ -19,6 +20,7 @@ from optrec.formulate.scope import Scope
 from optrec.model.definitions import FIGURES
 from optrec.model.expression import Call, Expression
 from optrec.result import summary, tables
+from optrec.result.expected import EXPECTED
 from optrec.result.result import Result
 
 _TIE_BREAK = 1e-6
@@ -33,15 +35,15 @@ class Plan:
     picks: pd.DataFrame
     """With `quantity`, and whichever of `price`, `cost`, `profit` and `score` the instance has."""
     totals: dict[str, float]
-    """Those of `profit`, `revenue`, `cost`, `picks`, `units` and `objective` that are known."""
-    broken: tuple[str, ...] = ()
-    """Each rule that it breaks, and for how many."""
+    """Those of a summary's totals that are known."""
+    broken: Mapping[str, str] = field(default_factory=dict)
+    """For each limit that it breaks, how widely, such as "for 3 customers"."""
     proven: bool = True
     """Whether it is the best that its own objective allows."""
 
     @classmethod
     def of(cls, name: str, result: Result) -> "Plan":
-        keys = ("profit", "revenue", "cost", "picks", "units", "objective")
+        keys = (*EXPECTED, "profit", "revenue", "cost", "picks", "units", "objective")
         totals = {key: result.summary[key] for key in keys if key in result.summary}
         return cls(name, result.picks, totals, proven=result.status == "optimal")
 
@@ -78,9 +80,10 @@ def _relevance(scope: Scope) -> Expression:
 
 
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:
-    """Each user's highest scores, as many as their slate has picks. It heeds the exclusions, and nothing else."""
+    """Each user's highest scores, as many as their slate has picks. It heeds only `where` and the exclusions."""
     wanted = np.asarray(result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0), np.int64)
-    program, candidate = formulated(scope, search.effort()), np.sort(highest(scope.instance, wanted))
+    program = formulated(scope, search.effort())
+    candidate = np.sort(highest(scope.instance, wanted, eligible(scope)))
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
     columns = {
         key: source
@@ -91,16 +94,15 @@ def top_k(scope: Scope, result: Result, search: Search) -> Plan:
     return Plan("Plain top-k", frame, summary.takings(scope, picks), _broken(scope, program, picks, wanted))
 
 
-def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> tuple[str, ...]:
-    quantity, found = np.zeros(len(program.value), dtype=np.int64), []
+def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> dict[str, str]:
+    quantity, found = np.zeros(len(program.value), dtype=np.int64), {}
     quantity[picks.candidate] = 1
     for name, limit in program.limits.items():
         if not limit.shared:
             if users := int((replace(program, limits={name: limit}).broken(quantity) & (wanted > 0)).sum()):
-                found.append(f"{name} for {counted(users, 'customer')}")
+                found[name] = f"for {counted(users, 'customer')}"
         elif groups := int((Use.of(limit, picks.rows, picks.quantity).excess > 0).sum()):
-            found.append(name if limit.is_total else f"{name} in {counted(groups, 'group')}")
+            found[name] = "" if limit.is_total else f"in {counted(groups, 'group')}"
     if users := len(np.unique(picks.rows.user[picks.rows.of(program.copies) == 0])):
-        rule = scope.model.where or scope.model.copies
-        found.append(f"{rule.text if rule else 'copies'} for {counted(users, 'customer')}")
-    return tuple(found)
+        found["copies"] = f"for {counted(users, 'customer')}"
+    return found

@@ -12,21 +12,24 @@ from optrec.analysis.what_if import COST, Row, cost, each_and_together, without
 from optrec.data.instance import Instance
 from optrec.errors import InputError
 from optrec.model.model import Model
+from optrec.result.expected import PROFITS
 from optrec.result.result import Result
 
 _SETTLED = ("optimal", "infeasible")
 
 
-def limit_costs(shop: Instance, model: Model, result: Result, search: Search) -> pd.DataFrame:
-    """A row for each rule, lifted alone. `profit` and `served` are what would be gained, and `status` is without it."""
+def limit_costs(shop: Instance, model: Model, result: Result, search: Search, names: list[str]) -> pd.DataFrame:
+    """A row for each of these rules, lifted alone: the gain in profit and in users `served`, and the `status` then."""
     base = totals_of(result)
 
     def costs(lifts: list[list[str]]) -> list[Row]:
         found = _solvable(shop, [without(model, names) for names in lifts], search)
         return [{"status": "unknown", "proven": False} if x is None else _gains(x, base, model) for x in found]
 
-    rows, binding = each_and_together(model, costs), result.limits.groupby("limit")[["binding", "groups"]].sum()
-    gains = ["profit"] * ("profit" in base) + ["served"] * (model.candidates == "scores")
+    rows, binding = each_and_together(names, costs), result.limits.groupby("limit")[["binding", "groups"]].sum()
+    gains = [key for key in PROFITS if key in base]
+    if model.candidates == "scores":
+        gains.append("served")
     frame = pd.DataFrame(rows, columns=["limit", *COST, *gains, "status"])
     return frame.join(binding.astype("Int64"), on="limit")[["limit", "binding", "groups", *frame.columns[1:]]]
 
@@ -51,6 +54,7 @@ def _gains(freed: Totals, base: Totals, model: Model) -> dict[str, Any]:
         row |= {key: max(row[key], 0.0) for key in ("cost", "least")}
     if base["objective"] is None and not freed["reached"] and row["proven"]:
         row |= dict.fromkeys(("cost", "least", "most"), 0.0)  # it allows only empty slates, or none
-    if "profit" in freed and "profit" in base:
-        row["profit"] = decimals.total(np.array([freed["profit"], -base["profit"]]))
+    for key in PROFITS:
+        if key in freed and key in base:
+            row[key] = decimals.total(np.array([freed[key], -base[key]]))
     return row | {"served": int(freed["reached"] - base["reached"]), "status": freed["status"]}

@@ -1,5 +1,6 @@
 """`explain`: why these picks, why not that item, why no slate, and what each limit costs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -22,6 +23,7 @@ from optrec.data.instance import Instance
 from optrec.errors import InputError, counted, listed
 from optrec.model.model import Model
 from optrec.pipeline import bind
+from optrec.result import expected
 from optrec.result.figures import number
 from optrec.result.products import product_names
 from optrec.result.reasons import reasons
@@ -80,11 +82,12 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Expla
         why = result.summary.get("reason") or result.outcomes["reason"].iloc[0]
         findings = [f"There are no picks ({result.status}): {why}."]
     else:
-        findings = [f"The best picks are {_worth(*worth(result.summary), result.status == 'optimal')}."]
+        value = _worth(*worth(result.summary), result.status == "optimal")
+        findings = [f"The best picks {_earning(result.summary, 'have', 'are')} {value}."]
     if verdict is not None and result.objective is not None:
         short = what_if.cost(worth(result.summary), (verdict.objective,) * 2, result.status == "optimal")
         findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
-    limits = limit_costs(shop, model, result, search)
+    limits = limit_costs(shop, model, result, search, what_if.rules(model))
     findings += ["Each limit is lifted alone, so the costs do not add up."] * (len(limits) > 1)
     findings += what_if.on_losses(limits, model)
     return Explanation(result.status, result.objective, findings, limits=limits)
@@ -95,6 +98,14 @@ def _worth(objective: float, bound: float, proven: bool) -> str:
     return f"worth {number(objective)} ({proof})"
 
 
+def _earning(totals: Mapping[str, Any], having: str, otherwise: str) -> str:
+    """The words before a worth in the objective, which lead with the expected profit if there is one."""
+    key = expected.leading_profit(totals)
+    if key is None or key == "profit":
+        return otherwise
+    return f"{having} an {expected.words(key)} of {amount(totals[key])}. In the objective they are"
+
+
 def _subject(seat: Seat) -> str:
     return f"User {label(seat.scope, 'user', seat.block)}" if seat.scope.has_users else "The selection"
 
@@ -103,7 +114,10 @@ def _served(seat: Seat, quantity: Ints, best: Attempt) -> Explanation:
     objective = seat.checked(quantity)
     better = best.objective - objective > TOLERANCE * abs(objective)
     proven = best.status is Status.OPTIMAL and not better
-    opening = f"{_subject(seat)} has {counted(int(np.count_nonzero(quantity)), 'pick')},"
+    picked = np.flatnonzero(quantity)
+    each = expected.per_unit(seat.scope, seat.scope.candidates.some(seat.rows[picked]))
+    totals = {key: float(amounts @ quantity[picked]) for key, amounts in each.items() if np.isfinite(amounts).all()}
+    opening = f"{_subject(seat)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
     findings = [f"{opening} {_worth(objective, best.bound, proven)}."]
     if better:
         short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)

@@ -17,13 +17,15 @@ from optrec.data.instance import Instance
 from optrec.effort import option
 from optrec.errors import InputError
 from optrec.formulate.scope import Scope
-from optrec.model.definitions import BASELINE
+from optrec.model.definitions import BASELINE, meanings, written_out
 from optrec.model.expression import Call, Name, parse
 from optrec.model.model import Model
 from optrec.pipeline import bind
+from optrec.result import expected
 
 MOST_POINTS = 1_000
-_FIGURES = ("status", "objective", "bound", "gap", "served", "picks", "units", "profit", "revenue", "cost", "relevance")
+_OUTCOME = ("status", "objective", "bound", "gap", "served", "picks", "units")
+_FIGURES = (*_OUTCOME, *expected.EXPECTED, "profit", "revenue", "cost", "relevance")
 _DERIVED = ("total_relevance", "kept", "efficient", "tradeoff", "marginal")
 
 
@@ -39,7 +41,8 @@ def frontier(
     """Solves the instance at each value of a parameter, and returns a row of checked totals for each.
 
     By default, slates sweep `beta` (or the model's like of it) from 0 to 1, and a selection sweeps a floor on units.
-    `tradeoff` is the profit given up for each further point of relevance, or for each further unit.
+    `tradeoff` is the profit given up for each further point of relevance, or for each further unit. Where the scores
+    are chances, that is expected profit.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each point.
     """
     search = Search.of(options)
@@ -111,14 +114,23 @@ def _within_0_to_1(name: str) -> Call:
 
 
 def _blended(shop: Instance, model: Model) -> Model:
-    """The model's limits, under the objective of win-win."""
-    if not Scope.for_names(shop, model).has((profit := model.figure("profit")).tree):
+    """The model's limits, under the objective of `balanced` if the scores are chances, and else of `win-win`."""
+    scope = Scope.for_names(shop, model)
+    if not scope.has((profit := model.figure("profit")).tree):
         raise InputError(
             f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
             "Add a profit column, or name a parameter with --sweep NAME=FROM:TO."
         )
-    blend = Model.load("win-win").maximize
-    return replace(model, maximize=parse(blend.text.replace("profit", profit.text), blend.origin))
+    if not expected.are_chances(scope):
+        blend = Model.load("win-win").maximize
+        return replace(model, maximize=parse(blend.text.replace("profit", profit.text), blend.origin))
+    balanced = Model.load("balanced")
+    typical = written_out(parse("typical_profit", "balanced"), meanings(balanced.definitions))
+    earned = f"score * ({profit.text})" if "profit" in model.figures else "score * profit"
+    if expected.has_baseline(scope):
+        earned = f"({earned} - {BASELINE} * profit)"
+    blend = parse(f"beta * {earned} + (1 - beta) * score * typical_profit", "balanced")
+    return replace(model, maximize=blend.with_tree(written_out(blend, {Name("typical_profit"): typical.tree}).tree))
 
 
 def _turns(shop: Instance, model: Model, search: Search, count: int) -> pd.DataFrame:
@@ -144,8 +156,9 @@ def _frame(name: str, settings: Sequence[float], found: list[Totals], slates: bo
     frame.loc[frame["objective"].isna(), [key for key in amounts if key != "bound"]] = np.nan
     swept = f"parameters.{name}" if name in _FIGURES + _DERIVED else name
     frame.insert(0, swept, settings)
-    x, y = "total_relevance" if slates else "units", "profit" if slates and "profit" in frame else "objective"
+    x, y = "units", "objective"
     if slates:
+        x, y = "total_relevance", expected.leading_profit(frame) or "objective"
         frame[x] = decimals.rounded((frame["relevance"] * frame["units"]).to_numpy(), decimals.COMPUTED_DIGITS)
     add_tradeoff(frame, x, y)
     frame["marginal"] = frame[y].diff() / frame[swept].diff().replace(np.inf, np.nan)

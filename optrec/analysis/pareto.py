@@ -24,6 +24,7 @@ from optrec.data.instance import Instance
 from optrec.errors import InputError
 from optrec.model.model import Model
 from optrec.pipeline import bind
+from optrec.result import expected
 from optrec.solvers.protocol import Status
 
 _DIGITS = 9
@@ -40,6 +41,7 @@ def pareto(
 ) -> pd.DataFrame:
     """A slate for each pair of profit and total relevance that no other slate of this user's beats on both.
 
+    Where the scores are chances, that is expected profit.
     The model gives the limits, and its objective plays no part. Under shared limits, the other users keep their
     `picks`, or those of a solve. `on_hull` marks the slates that some beta would choose, and `proven` those that are
     proven to be in the set. The frame is empty if the user has no slate.
@@ -49,23 +51,28 @@ def pareto(
         raise InputError("A Pareto set is one user's. Name the user.")
     search = Search.of(options)
     seat, _, problem, _ = seating(*bind(instance, model), user, picks, search)
-    profit, score = (_finite(seat, name) for name in ("profit", "score"))
-    whole_profit, whole_score = _whole(profit), _whole(score)
+    profit, score = (_finite(seat, name, seat.numbers(name)) for name in ("profit", "score"))
+    expectations = expected.per_unit(seat.scope, seat.scope.candidates.some(seat.rows))
+    y = expected.leading_profit(expectations) or "profit"
+    traded = _finite(seat, y, expectations.get(y, profit))
+    whole_profit, whole_score = _whole(traded), _whole(score)
     found, complete = ([], True) if problem else _walk(seat, whole_profit, whole_score)
     frame = pd.DataFrame(
         [_row(seat, attempt, profit, score) for attempt in found],
         columns=["profit", "total_relevance", "relevance", "picks", "items"],
     )
-    add_tradeoff(frame, "total_relevance", "profit")
+    if y != "profit":
+        frame.insert(0, y, [decimals.total(traded, attempt.quantity) for attempt in found])
+    add_tradeoff(frame, "total_relevance", y)
     frame["on_hull"] = _on_hull([(int(whole_profit @ a.quantity), int(whole_score @ a.quantity)) for a in found])
     frame["proven"] = complete
     notes = [problem] if problem else [HELD_FIXED] * bool(seat.room)
-    frame.attrs = {"user": str(user), "x": "total_relevance", "y": "profit", "notes": notes}
+    frame.attrs = {"user": str(user), "x": "total_relevance", "y": y, "notes": notes}
     return frame.drop(columns="efficient")
 
 
-def _finite(seat: Seat, name: str) -> Floats:
-    numbers = np.where(seat.copies > 0, seat.numbers(name), 0.0)
+def _finite(seat: Seat, name: str, numbers: Floats) -> Floats:
+    numbers = np.where(seat.copies > 0, numbers, 0.0)
     if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
         raise InputError(
             f"The item {label(seat.scope, 'item', seat.items[wrong[0]])!r} has no {name}. Fill in a number."

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from optrec.analysis.frontier import trades_off
 from optrec.errors import counted
+from optrec.result import expected
 from optrec.result.figures import at_most, clipped, column, growth, number, percent, signed
 from optrec.result.sheet import Sheet
 from optrec.result.wording import pick_columns
@@ -59,9 +61,9 @@ def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> Sheet:
     if picks.empty:
         return _NONE
     columns = pick_columns(picks) | {"loss": _costs(picks["loss"], "no slate")}
-    for key in ("name", "because you bought"):
+    for key, most in (("name", _NAME), ("because", _NAME + len("you bought "))):
         if key in columns:
-            columns[key] = [clipped(name, _NAME) for name in columns[key]]
+            columns[key] = [clipped(name, most) for name in columns[key]]
     columns["instead"] = [_products(keys, names, 1) for keys in picks["instead"]]
     return _with_proof("The slate, and the loss if each pick were left out", columns, picks)
 
@@ -99,8 +101,8 @@ def limit_costs(frame: pd.DataFrame) -> Sheet:
             columns["tightest group"] = groups
         columns |= {key: column(frame[key], 2) for key in ("used", "min", "max")}
     columns["cost"] = _costs(frame["cost"], "everything")
-    if "profit" in frame and not frame["profit"].equals(frame["cost"]):
-        columns["profit"] = column(frame["profit"], 2, signed)
+    if (key := expected.leading_profit(frame)) and not np.allclose(frame[key], frame["cost"], 1e-9, 0, equal_nan=True):
+        columns[expected.words(key)] = column(frame[key], 2, signed)
     if "served" in frame and frame["served"].fillna(0).any():
         columns["served"] = column(frame["served"], 0, signed)
     return _with_proof("What each limit costs: the gain if it alone were lifted", columns, frame)
@@ -146,7 +148,7 @@ def _relevance(frame: pd.DataFrame) -> dict[str, list[str]]:
 def measure(frame: pd.DataFrame) -> str:
     """What to call the column that a frontier trades away."""
     y = frame.attrs["y"]
-    return "profit" if "profit" in frame and frame[y].equals(frame["profit"]) else str(y)
+    return "profit" if "profit" in frame and frame[y].equals(frame["profit"]) else expected.words(y)
 
 
 def takeaways(frame: pd.DataFrame) -> list[str]:
@@ -198,7 +200,7 @@ def pareto(frame: pd.DataFrame, most: int = 25) -> tuple[str, list[Sheet]]:
     headline += f"A sweep of beta can reach {frame['on_hull'].sum():,}."
     shown = frame.iloc[spread(len(frame), most)]
     columns: dict[str, Any] = {
-        "profit": column(shown["profit"], 2),
+        measure(frame): column(shown[frame.attrs["y"]], 2),
         "total relevance": column(shown["total_relevance"], 3),
         **_relevance(shown),
         "picks": shown["picks"],

@@ -2,19 +2,29 @@
 
 import numpy as np
 
-from optrec.arrays import Ints, descending, places, run_starts
+from optrec.arrays import Bools, Ints, descending, places, run_starts
 from optrec.data.instance import Instance
+from optrec.formulate import evaluate
+from optrec.formulate.scope import Scope
 
 
-def highest(instance: Instance, wanted: Ints) -> Ints:
-    """The candidates with each user's highest scores, best first, and so many of them. It heeds only the exclusions."""
+def eligible(scope: Scope) -> Bools:
+    """Which candidates pass the model's `where`."""
+    where, candidates = scope.model.where, scope.candidates
+    if where is None:
+        return np.ones(len(candidates), dtype=np.bool_)
+    return candidates.each(evaluate.truth(where, scope, candidates))
+
+
+def highest(instance: Instance, wanted: Ints, allowed: Bools) -> Ints:
+    """So many of each user's candidates, best score first, among those that are allowed and not excluded."""
     score = instance.tables["scores"].numbers("score")
-    rows = np.arange(len(score)) if instance.excluded is None else np.flatnonzero(~instance.excluded)
+    rows = np.flatnonzero(allowed if instance.excluded is None else allowed & ~instance.excluded)
     user = np.repeat(np.arange(len(wanted)), np.diff(instance.offsets))
     tier = 2 * user
     if "option" in instance.tables["scores"]:  # an item's other options come after every item's best
         pairs = instance.pairs()
-        order = descending(score, np.cumsum(run_starts(pairs)))
+        order = descending(np.where(allowed, score, -np.inf), np.cumsum(run_starts(pairs)))
         tier[order[~run_starts(pairs[order])]] += 1
     rows = rows[descending(score[rows], tier[rows])]
     return rows[places(user[rows]) <= wanted[user[rows]]]

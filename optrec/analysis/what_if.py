@@ -85,9 +85,9 @@ def without(model: Model, names: Collection[str]) -> Model:
     return replace(model, limits=limits, where=None if filter_name(model) in names else model.where)
 
 
-def each_and_together(model: Model, costs: Callable[[list[list[str]]], list[Row]]) -> list[Row]:
+def each_and_together(names: list[str], costs: Callable[[list[list[str]]], list[Row]]) -> list[Row]:
     """A row for each rule, lifted alone. Rules that back each other up cost nothing so, and get a row together."""
-    alone = [row | {"limit": name} for name, row in zip(rules(model), costs([[x] for x in rules(model)]), strict=True)]
+    alone = [row | {"limit": name} for name, row in zip(names, costs([[x] for x in names]), strict=True)]
     free = [row["limit"] for row in alone if row["proven"] and row["cost"] == 0]
     if len(free) < 2 or not (together := costs([free])[0]).get("cost", 0) > 0:
         return alone
@@ -118,7 +118,7 @@ def limits(seat: Seat, quantity: Ints, best: Attempt) -> pd.DataFrame:
             row |= _tightest(seat, name, seat.use(name, quantity), seat.use(name, freed.quantity * freed.answered))
         return row | {"shared": len(names) == 1 and name in seat.room}
 
-    rows = each_and_together(seat.scope.model, lambda lifts: list(map(gain, lifts)))
+    rows = each_and_together(rules(seat.scope.model), lambda lifts: list(map(gain, lifts)))
     return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])
 
 

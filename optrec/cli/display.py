@@ -3,7 +3,7 @@
 The wording is imported where it is used, as listing the models should not wait for pandas.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -21,12 +21,15 @@ _STYLES = {
 }
 
 
-def result(result: "Result", instance: "Instance") -> None:
+def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> None:
     from optrec.result import products, wording
+    from optrec.result.totals import totals_sheet
 
     console = new_console()
     console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), plain(wording.headline(result))))
     draw(console, *wording.sheets(result, lambda picks: products.named(picks, instance)))
+    if by and result.summary["picks"]:
+        draw(console, *(totals_sheet(result.totals(column), most=40) for column in by))
     if result.folder:
         console.print(plain(f"Wrote picks, outcomes, limits and summary to {result.folder}"), style="dim")
     elif result.objective is not None:

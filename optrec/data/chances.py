@@ -23,6 +23,10 @@ class Chances:
     """The time within which they buy it, if that is known."""
     in_days: bool = True
     """False if the receipts count time in a unit of their own, such as weeks."""
+    if_shopping: bool = False
+    """Whether it is the chance if the user shops at all in that time, as it is for scores from receipts."""
+    shopping_share: float | None = None
+    """The share of the users who did shop in the latest such time, if that is known."""
 
     @classmethod
     def stated(cls, chances: bool | None, horizon: float | None) -> "Chances | None":
@@ -46,6 +50,24 @@ class Chances:
         plural = "" if self.horizon == 1 else "s"
         return f"{self.horizon:g} {unit}{plural}"
 
+    @property
+    def condition(self) -> str:
+        """What an expected total is for, such as "in 28 days, if every customer shops (80% did lately)"."""
+        parts = [f"in {self.period}"] if self.period else []
+        if self.if_shopping:
+            lately = "" if self.shopping_share is None else f" ({self.shopping_share:.0%} did lately)"
+            parts.append(f"if every customer shops{lately}")
+        return ", ".join(parts)
+
+    def record(self) -> dict[str, Any]:
+        """Its keys in scoring.json."""
+        return {
+            "chances": True,
+            "horizon": self.horizon,
+            "horizon_in_days": self.in_days,
+            "shopping_share": self.shopping_share,
+        }
+
 
 def recorded(folder: Location, scores: Location, *, verify: bool) -> tuple[Chances | None, list[str]]:
     """What a folder's record says of its scores file, and any note for the user.
@@ -54,7 +76,8 @@ def recorded(folder: Location, scores: Location, *, verify: bool) -> tuple[Chanc
     """
     record = _read(folder / RECORD)
     # Every release has recorded the purchases that it calibrated on, or the file whose scores it calibrated.
-    chances = record.get("chances", "purchases" in record or "made_at" in record)
+    from_receipts = "purchases" in record or "made_at" in record
+    chances = record.get("chances", from_receipts)
     horizon = record.get("horizon", record.get("settings", {}).get("horizon"))
     if not chances:
         return None, []
@@ -63,7 +86,8 @@ def recorded(folder: Location, scores: Location, *, verify: bool) -> tuple[Chanc
         advice = "If they still are, give --chances."
         return None, [f"{scores} has changed since it was scored, so its scores are not taken as chances. {advice}"]
     stated = Chances.stated(chances, horizon)
-    return stated and Chances(stated.horizon, record.get("horizon_in_days", True)), []
+    in_days = record.get("horizon_in_days", True)
+    return stated and Chances(stated.horizon, in_days, from_receipts, record.get("shopping_share")), []
 
 
 def digest(file: Location) -> str:

@@ -74,7 +74,7 @@ def sized(model: Model, k: int) -> Model:
 def top_k(instance: Instance, k: int) -> Table:
     """The picks with the k highest scores, in order, whatever they cost."""
     users, items, scores = (instance.tables[role] for role in ("users", "items", "scores"))
-    rows = highest(instance, np.full(len(users), k))
+    rows = highest(instance, np.full(len(users), k), np.ones(len(scores), dtype=np.bool_))
     user = np.searchsorted(instance.offsets, rows, side="right") - 1
     columns = {"user": users.columns["user"].take(user), "item": items.columns["item"].take(instance.item[rows])}
     columns |= {"option": scores.columns["option"].take(rows)} if "option" in scores else {}

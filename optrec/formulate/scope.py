@@ -18,6 +18,7 @@ from optrec.model.model import Model, Parameter
 
 _LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
 _DERIVED = {"profit": ("price", "-", "cost"), "cost": ("price", "-", "profit"), "price": ("cost", "+", "profit")}
+_SUMMED_CHANCES = "These scores are chances for customers who shop, and not units. Score again to get the units sold."
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Scope:
         if not self.has_users:
             if implied := [name for name in self.tables["items"].columns if name not in instance.tables["items"]]:
                 self.note(f"The scores table gives each product's {listed(implied)}.")
+                if instance.chances and instance.chances.if_shopping:
+                    self.note(_SUMMED_CHANCES)
             self.candidates = Candidates(np.array([0, len(instance.tables["items"])]), None)
         elif "scores" in instance.tables:
             self.candidates = Candidates(instance.offsets, instance.item)
@@ -85,6 +88,12 @@ class Scope:
 
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users
+
+    def origin_of(self, column: Column) -> str:
+        """Where a column came from. In product selection, the items table may have gained some from the scores."""
+        if column.level is Level.ITEM and column.name not in self.instance.tables["items"]:
+            return self.instance.tables["scores"].source
+        return column.table.source
 
     def catalogue(self) -> "Scope":
         """The scope in which names stand for the items table's columns, whatever the other tables hold."""

@@ -1,5 +1,6 @@
-"""The chapters about the plan itself: its frontier, its limits, whom it leaves out, and what it picks."""
+"""The chapters about the plan itself: its frontier, its totals, whom it leaves out, and what it picks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,17 +11,18 @@ from optrec.analysis.frontier import trades_off
 from optrec.analysis.search import Search
 from optrec.analysis.seating import seating
 from optrec.analysis.trials import totals_of
-from optrec.analysis.what_if import on_losses
 from optrec.data.instance import Instance
 from optrec.errors import counted
 from optrec.model.model import Model
 from optrec.reporting import charts
+from optrec.reporting.labels import Labels
 from optrec.reporting.parts import Card, Chapter, Chart, Line
-from optrec.result import wording
+from optrec.result import expected, wording
 from optrec.result.figures import column, number, percent
 from optrec.result.products import named
 from optrec.result.result import Result
 from optrec.result.sheet import Sheet
+from optrec.result.totals import totals_sheet
 
 _UNSERVED, _SLATES, _PICKS, _PRODUCTS, _ROWS = 6, 4, 10, 20, 21
 
@@ -44,28 +46,12 @@ def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
     return Chapter("frontier", title, sheets.takeaways(frame), chart, [table], notes=notes)
 
 
-def limits(costs: pd.DataFrame, result: Result, model: Model) -> Chapter:
-    found = [sheets.limit_costs(costs.drop(columns="binding"))]
-    notes = ["Costs are in units of the objective. Each limit is lifted alone, so they do not add up."]
-    notes += on_losses(costs, model)
-    if result.objective is not None:
-        found += [wording.limits(result.limits), prices := wording.shadow_prices(result.limits)]
-        notes.append("A limit binds where there is no room for one more of its lightest picks.")
-        notes += ["A shadow price is an estimate, and holds for small changes."] * bool(prices.rows)
-    lead, dearest = [], costs[costs["cost"] > 0].nlargest(1, "cost")
-    for row in dearest.to_dict("records"):
-        effect = "there would be a plan"
-        if result.objective is not None:
-            rise = sheets.difference(result.objective + row["cost"], result.objective)
-            rise = rise if row["proven"] else sheets.amount(row["cost"])  # in the units of its range
-            effect = f"the objective would be {rise} higher ({sheets.assurance(row)})"
-        lead.append(f"The dearest limit is {row['limit']}. Without it, {effect}.")
-    if not lead and result.objective is not None:
-        lead.append(f"No limit {'costs anything' if costs['proven'].all() else 'was found to cost anything'} alone.")
-    return Chapter("limits", "What holds it back", lead, sheets=[sheet for sheet in found if sheet.rows], notes=notes)
+def totals(result: Result, columns: Sequence[str]) -> Chapter | None:
+    found = [totals_sheet(result.totals(by)) for by in columns]
+    return Chapter("totals", "Where it comes from", [], sheets=found) if found else None
 
 
-def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Chapter:
+def unserved(shop: Instance, model: Model, result: Result, search: Search, labels: Labels) -> Chapter:
     left = result.outcomes[result.outcomes["reason"] != ""]
     empty = result.summary["served"] - totals_of(result)["reached"]
     bare = [f"The best slate of {counted(empty, 'customer')} is empty, which the model allows."] * bool(empty)
@@ -75,14 +61,14 @@ def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Ch
     # One customer of each kind comes first, so that a common kind hides no other.
     examples = left.loc[kinds.groupby(kinds).cumcount().sort_values(kind="stable").index[:_UNSERVED].sort_values()]
     everyones = result.summary.get("reason")
-    rows = [
-        (user, reason, _remedy(shop, model, user, search) if status == "infeasible" and reason != everyones else "")
-        for user, status, reason in examples[["user", "status", "reason"]].to_numpy()
-    ]
+    rows = []
+    for user, status, reason in examples[["user", "status", "reason"]].to_numpy():
+        is_their_own = status == "infeasible" and reason != everyones
+        rows.append((user, labels.within(reason), _remedy(shop, model, user, search, labels) if is_their_own else ""))
     found = [Sheet.of("", rows, ("customer", "why", "what would serve them"), more=len(left) - len(rows))]
     if len(left) > len(rows):
         counts = kinds.value_counts()
-        tally = [(kind, f"{count:,}") for kind, count in counts.head(_UNSERVED).items()]
+        tally = [(labels.within(str(kind)), f"{count:,}") for kind, count in counts.head(_UNSERVED).items()]
         found.insert(0, Sheet.of("", tally, ("why", "customers"), more=len(counts) - len(tally)))
     share = percent(len(left) / len(result.outcomes))
     lead = f"There is no slate for {counted(len(left), 'customer')}, which is {share} of all."
@@ -90,10 +76,10 @@ def unserved(shop: Instance, model: Model, result: Result, search: Search) -> Ch
     return Chapter("unserved", "Unserved customers", [lead, *bare], sheets=found, notes=notes)
 
 
-def _remedy(shop: Instance, model: Model, user: object, search: Search) -> str:
+def _remedy(shop: Instance, model: Model, user: object, search: Search, labels: Labels) -> str:
     own = replace(model, limits={name: limit for name, limit in model.limits.items() if limit.per_user})
     changes = conflicts.remedies(seating(shop, own, user, None, search).seat)
-    return "; or ".join(f"{limit}: {change}" for limit, change in changes[["limit", "change"]].to_numpy())
+    return "; or ".join(f"{labels[limit]}: {change}" for limit, change in changes[["limit", "change"]].to_numpy())
 
 
 def slates(shop: Instance, result: Result) -> Chapter:
@@ -113,13 +99,15 @@ def _card(slate: pd.DataFrame, shop: Instance) -> Card:
     text = {key: list(cells) for key, cells in wording.pick_columns(shown).items()}
     products = [name or item for name, item in zip(text.get("name", blank), text["item"], strict=True)]
     products = [f"{n:,} × {product}" if n > 1 else product for n, product in zip(units, products, strict=False)]
-    bought = [f"because you bought {name}" if name else "" for name in text.get("because you bought", blank)]
+    bought = [f"because {reason}" if reason else "" for reason in text.get("because", blank)]
     remarks = [", ".join(filter(None, parts)) for parts in zip(text.get("option", blank), bought, strict=True)]
     sums = [
         f"{word} {number((slate[key] * units).sum(skipna=False), 2)}"
         for key, word in (("price", "spend"), ("profit", "profit"))
         if key in slate
     ]
+    if (key := expected.leading_profit(slate)) in expected.EXPECTED:
+        sums = [f"{expected.words(key)} {number(slate[key].sum(skipna=False), 2)}"]
     lines = list(map(Line, products, remarks, text.get("price", blank), text.get("score", blank)))
     caption = " · ".join([counted(len(slate), "pick"), *sums])
     return Card(f"Customer {slate['user'].iloc[0]}", caption, lines, len(slate) - len(shown))

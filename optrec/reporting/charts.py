@@ -120,13 +120,10 @@ def _along(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, fl
 
 def _pareto(frame: pd.DataFrame, size: tuple[float, float]) -> Figure:
     figure, axes, unit = _plane(frame, size)
+    y = frame.attrs["y"]
     hull, inside = frame[frame["on_hull"].astype(bool)], frame[~frame["on_hull"].astype(bool)]
-    axes.plot(
-        hull["total_relevance"] / unit, hull["profit"], "-o", color=COLOURS[0], markersize=5, label="Some β chooses it"
-    )
-    axes.plot(
-        inside["total_relevance"] / unit, inside["profit"], "o", color=COLOURS[2], markersize=4, label="No β does"
-    )
+    axes.plot(hull["total_relevance"] / unit, hull[y], "-o", color=COLOURS[0], markersize=5, label="Some β chooses it")
+    axes.plot(inside["total_relevance"] / unit, inside[y], "o", color=COLOURS[2], markersize=4, label="No β does")
     axes.set_title(_safe(f"The Pareto slates of user {frame.attrs['user']}"), loc="left", fontsize=11)
     axes.legend(loc="lower left")
     return figure

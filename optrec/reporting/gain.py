@@ -12,7 +12,9 @@ from optrec.analysis.trials import totals_of
 from optrec.arrays import Floats
 from optrec.errors import counted, listed
 from optrec.reporting import charts
+from optrec.reporting.labels import Labels
 from optrec.reporting.parts import Chapter, Chart, Tile
+from optrec.result import expected
 from optrec.result.figures import column, growth, number, percent, signed
 from optrec.result.result import Result
 from optrec.result.sheet import Sheet
@@ -24,7 +26,7 @@ _FAIR = {"Most relevant": "the most relevant slates within the same limits", "Gr
 def _measure(plan: Plan, slates: bool) -> str | None:
     """What the gain is counted in. Slates for relevance have another objective, so only their profit compares."""
     if slates:
-        return "profit" if "profit" in plan.totals else None
+        return expected.leading_profit(plan.totals)
     return "profit" if plan.totals.get("profit") == plan.totals["objective"] else "objective"
 
 
@@ -37,82 +39,128 @@ def _money(value: float) -> str:
 
 
 def tiles(result: Result, plans: Sequence[Plan]) -> list[Tile]:
-    ours, fair, slates = plans[0], _fair(plans), "user" in result.outcomes
-    key, summary = _measure(ours, slates), result.summary
-    caption = "if every pick is bought" if slates else "if every unit sells"
-    caption = caption if key == "profit" else "what the model maximises"
-    found = [Tile((key or "objective").capitalize(), _money(ours.totals[key or "objective"]), caption)]
-    if fair and key and key in fair.totals:
-        new, old = ours.totals[key], fair.totals[key]
-        change = percent(growth(new, old), signed) if old > 0 else signed(new - old, 2)
-        other = "the most relevant slates" + " found" * (not fair.proven) if slates else "greedy"
-        found.append(Tile("Gain", change, f"in {key} over {other}"))
+    ours, summary = plans[0], result.summary
+    slates = "user" in result.outcomes
+    key = _measure(ours, slates) or "objective"
+    if key in expected.EXPECTED:
+        caption = summary["expectation"] or "each pick's profit times its chance"
+    elif key == "profit":
+        caption = "if every pick is bought" if slates else "if every unit sells"
+    else:
+        caption = "what the model maximises"
+    found = [Tile(expected.words(key).capitalize(), _money(ours.totals[key]), caption)]
+    baselines = _headline_baselines(plans, key)
+    if key != "objective" or not slates:
+        found += [_gain_tile(title, ours, other, key) for title, other in baselines.items() if key in other.totals]
     if not slates:
         spend = [Tile("Cost", _money(summary["cost"]), "of the stock")] if "cost" in summary else []
         return [*found, Tile("Products", f"{summary['picks']:,}", f"in {counted(summary['units'], 'unit')}"), *spend]
-    if fair and fair.total("score") > 0:
-        found.append(
-            Tile("Relevance kept", percent(ours.total("score") / fair.total("score")), "of those slates' scores")
-        )
-    return [
-        *found,
-        Tile("Served", f"{totals_of(result)['reached']:,}", f"of {counted(len(result.outcomes), 'customer')}"),
-    ]
+    if (other := baselines.get("Gain")) and other.total("score") > 0:
+        kept = percent(ours.total("score") / other.total("score"))
+        found.append(Tile("Relevance kept", kept, f"of the scores of {_called(other)}"))
+    served = Tile("Served", f"{totals_of(result)['reached']:,}", f"of {counted(len(result.outcomes), 'customer')}")
+    return [*found, served]
 
 
-def _against(ours: Plan, other: Plan, key: str, words: str) -> str:
+def _headline_baselines(plans: Sequence[Plan], key: str) -> dict[str, Plan]:
+    """By the title of their tiles.
+
+    An expected gain is over plain top-k, as that is what `evaluate` can check. If top-k breaks a limit, a second tile
+    compares like with like.
+    """
+    fair, plain = _fair(plans), plans[-1]
+    if key not in expected.EXPECTED:
+        return {"Gain": fair} if fair else {}
+    return {"Gain": plain, "Gain within the limits": fair} if fair and plain.broken else {"Gain": plain}
+
+
+def _called(plan: Plan) -> str:
+    if plan.name == "Most relevant":
+        return "the most relevant slates" if plan.proven else "the most relevant slates found"
+    return plan.name.lower()
+
+
+def _gain_tile(title: str, ours: Plan, other: Plan, key: str) -> Tile:
     new, old = ours.totals[key], other.totals[key]
+    change = percent(growth(new, old), signed) if old > 0 else signed(new - old, 2)
+    return Tile(title, change, f"in {expected.words(key)} over {_called(other)}")
+
+
+def _against(ours: Plan, other: Plan, key: str) -> str:
+    new, old = ours.totals[key], other.totals[key]
+    what, whom = expected.words(key), _FAIR.get(other.name, "plain top-k")
     if math.isclose(new, old, rel_tol=1e-12):
-        return f"This plan has the same {key} as {words}."
-    return f"This plan has {difference(new, old)} {'more' if new > old else 'less'} {key} than {words}."
+        return f"This plan has the same {what} as {whom}."
+    return f"This plan has {difference(new, old)} {'more' if new > old else 'less'} {what} than {whom}."
 
 
-def gain(plans: Sequence[Plan], slates: bool) -> Chapter:
-    ours, key, lead = plans[0], _measure(plans[0], slates), []
-    for other in plans[1:]:
-        words = _FAIR.get(other.name, "plain top-k")
-        sentences = [_against(ours, other, key, words)] if key and key in other.totals else []
+def _breaches(top_k: Plan, labels: Labels) -> str:
+    if not top_k.broken:
+        return "Top-k keeps every limit here."
+    rules = [f"{labels.quoted(name)} {extent}".strip() for name, extent in top_k.broken.items()]
+    return f"Top-k breaks the {'limits' if len(rules) > 1 else 'limit'} {listed(rules)}, so it is not like for like."
+
+
+def gain(result: Result, plans: Sequence[Plan], labels: Labels) -> Chapter:
+    ours, slates = plans[0], "user" in result.outcomes
+    key = _measure(ours, slates)
+    lead = []
+    for other in plans[:0:-1] if key in expected.EXPECTED else plans[1:]:
+        sentences = [_against(ours, other, key)] if key and key in other.totals else []
         if slates and not other.proven:
             sentences.append(
                 "The search for the most relevant slates stopped early, so there may be more relevant ones."
             )
         if other.name not in _FAIR:
-            breaks = (
-                f"Top-k breaks {listed(other.broken)}, so the comparison is not like for like." if other.broken else ""
-            )
-            sentences.append(breaks or "Top-k keeps every limit here.")
+            sentences.append(_breaches(other, labels))
         lead.append(" ".join(sentences))
     if not _fair(plans):
         lead.append(f"{'The search for the most relevant slates' if slates else 'Greedy'} finds no plan in the limits.")
-    notes = ["Greedy takes the best value for its cost first, and as much of it as fits."]
-    if slates:
-        notes = [
-            "Plain top-k gives each customer their highest scores, as many as this plan does, whatever the limits."
-        ]
-    if slates and ours.totals.keys() & {"profit", "revenue"}:
-        notes += [
-            "Profit and sales count every pick as bought. Profit × score is the expected profit if a score is the "
-            "chance of a sale. Neither is a forecast, nor an A/B test.",
-        ]
     sheet = _comparison(plans, slates, key == "objective")
-    return Chapter("gain", "The gain", list(filter(None, lead)), sheets=[sheet], notes=notes)
+    return Chapter("gain", "The gain", list(filter(None, lead)), sheets=[sheet], notes=_notes(ours, slates))
+
+
+def _notes(ours: Plan, slates: bool) -> list[str]:
+    if not slates:
+        return ["Greedy takes the best value for its cost first, and as much of it as fits."]
+    notes = [
+        "Plain top-k gives each customer their highest scores among the products that they may be shown, as many as "
+        "this plan does, whatever the limits."
+    ]
+    if "incremental_profit" in ours.totals:
+        notes.append("Incremental profit is expected profit, less what the same products would earn with no pick.")
+    elif "expected_profit" in ours.totals:
+        notes.append(
+            "Expected profit is each pick's profit times the chance that it is bought. It includes what customers "
+            "would buy without these slates, so only an A/B test can show what the slates add."
+        )
+    elif ours.totals.keys() & {"profit", "revenue"}:
+        notes.append(
+            "Profit and sales count every pick as bought. Profit × score is the expected profit if a score is the "
+            "chance of a sale. Neither is a forecast, nor an A/B test."
+        )
+    return notes
 
 
 def _comparison(plans: Sequence[Plan], slates: bool, with_objective: bool) -> Sheet:
     def each(key: str) -> Floats:
         return np.array([plan.totals.get(key, np.nan) for plan in plans], dtype=float)
 
-    units = np.maximum(each("units"), 1)
-    rows = [("Objective", each("objective"), 2)] * with_objective + [("Profit", each("profit"), 2)]
-    if slates:
+    rows = [("Objective", each("objective"), 2)] if with_objective else []
+    if not slates:
+        rows += [("Profit", each("profit"), 2), ("Cost", each("cost"), 2)]
+        rows += [("Units", each("units"), 0), ("Products", each("picks"), 0)]
+    elif "expected_purchases" in plans[0].totals:
+        rows += [(expected.words(key).capitalize(), each(key), 2) for key in expected.EXPECTED]
+    else:
         rows += [
+            ("Profit", each("profit"), 2),
             ("Profit × score", np.array([plan.total("profit", "score") for plan in plans]), 2),
             ("Sales", each("revenue"), 2),
-            ("Mean score", np.array([plan.total("score") for plan in plans]) / units, 3),
-            ("Picks", each("picks"), 0),
         ]
-    else:
-        rows += [("Cost", each("cost"), 2), ("Units", each("units"), 0), ("Products", each("picks"), 0)]
+    if slates:
+        mean_score = np.array([plan.total("score") for plan in plans]) / np.maximum(each("units"), 1)
+        rows += [("Mean score", mean_score, 3), ("Picks", each("picks"), 0)]
     cells = [
         [name, *column(row, places * int(row.max() < 1e5))] for name, row, places in rows if not np.isnan(row).any()
     ]

@@ -1,6 +1,6 @@
 """`report`: one self-contained page that a manager can read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, Unpack
@@ -10,7 +10,6 @@ import pandas as pd
 
 from optrec import bundled
 from optrec.analysis.baselines import Plan, baselines
-from optrec.analysis.costs import limit_costs
 from optrec.analysis.frontier import point_count, sweep
 from optrec.analysis.search import Options, Search
 from optrec.data.destination import Destination
@@ -22,6 +21,8 @@ from optrec.formulate.scope import Scope
 from optrec.model.model import Model
 from optrec.pipeline import bind
 from optrec.reporting import chapters, gain
+from optrec.reporting.labels import Labels
+from optrec.reporting.limits import limits
 from optrec.reporting.parts import Chapter
 from optrec.result import wording
 from optrec.result.figures import at_most, clipped, printable
@@ -30,6 +31,7 @@ from optrec.result.tables import telling_columns
 
 _LONGEST_TEXT = 300
 """A longer name or id is cut, so that no cell can swell the page."""
+_USUAL_TOTALS = ("option", "supplier", "category")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +57,7 @@ def report(
     *,
     out: PathLike | None = None,
     title: str | None = None,
+    by: str | Sequence[str] | None = None,
     parameter: str | None = None,
     values: Iterable[float] | None = None,
     points: int = 11,
@@ -62,14 +65,18 @@ def report(
 ) -> Report:
     """Solves, and sets out the gain, the frontier, the price mix, the limits, the unserved and some of the picks.
 
-    With `out`, the page is written to that .html file. `parameter`, `values` and `points` are those of `frontier`.
+    With `out`, the page is written to that .html file. `by` names the columns to give totals by; the default is
+    whichever of `option`, `supplier` and `category` there are. `parameter`, `values` and `points` are as in `frontier`.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
     search, count = Search.of(options), point_count(points)
     shop, model = bind(instance, model)
     file = None if out is None else Destination.of(out, (".html", ".htm"), shop.files)
     scope = Scope(shop.in_memory(), model)
-    result = search.solve(scope.instance, model, telling_columns(scope))
+    if by is None:
+        by = [name for name in _USUAL_TOTALS if sum(name in table for table in scope.tables.values()) == 1]
+    columns = [by] if isinstance(by, str) else list(by)
+    result = search.solve(scope.instance, model, [*telling_columns(scope), *columns])
 
     def frontier() -> pd.DataFrame | str:
         try:
@@ -79,7 +86,7 @@ def report(
                 raise
             return f"There is no frontier. {error}"
 
-    html = _render(_head(scope, result, title) | _body(scope, result, search, frontier))
+    html = _render(_head(scope, result, title) | _body(scope, result, search, frontier, columns))
     if file is not None:
         file.write(lambda path: path.write_text(html, encoding="utf-8", errors="replace"))
     return Report(html, result, file.path if file else None)
@@ -92,7 +99,7 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
         nobody = scope.has_users and result.status == "infeasible"
         reasons = result.outcomes["reason"][result.outcomes["status"] == result.status]
         why = summary.get("reason") or ("no customer can be served" if nobody else reasons.iloc[0])
-        badge, promise = "No plan", wording.sentence(why)
+        badge, promise = "No plan", wording.sentence(Labels.of(scope.model).within(why))
     elif result.status == "optimal":
         badge, promise = "Proven best", "No other picks within the limits do better on the objective."
     elif summary["gap"] < float("inf"):
@@ -115,8 +122,11 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
     }
 
 
-def _body(scope: Scope, result: Result, search: Search, frontier: Callable[[], pd.DataFrame | str]) -> dict[str, Any]:
-    shop, model, tiles = scope.instance, scope.model, []
+def _body(
+    scope: Scope, result: Result, search: Search, frontier: Callable[[], pd.DataFrame | str], by: Sequence[str]
+) -> dict[str, Any]:
+    shop, labels = scope.instance, Labels.of(scope.model)
+    tiles = []
     found: list[Chapter | None] = []
     if result.objective is not None:
         frame, plans = frontier(), [Plan.of("This plan", result), *baselines(scope, result, search)]
@@ -124,11 +134,12 @@ def _body(scope: Scope, result: Result, search: Search, frontier: Callable[[], p
         trade = (
             Chapter("frontier", "The frontier", [frame]) if isinstance(frame, str) else chapters.frontier(frame, result)
         )
-        found += [gain.gain(plans, scope.has_users), trade, gain.price_mix(plans)]
-    if not (costs := limit_costs(shop, model, result, search)).empty:
-        found.append(chapters.limits(costs, result, model))
+        found += [gain.gain(result, plans, labels), trade, gain.price_mix(plans)]
+    if not result.picks.empty:
+        found.append(chapters.totals(result, by))
+    found.append(limits(scope, result, search, labels))
     if scope.has_users:
-        found.append(chapters.unserved(shop, model, result, search))
+        found.append(chapters.unserved(shop, scope.model, result, search, labels))
     if not result.picks.empty:
         found.append((chapters.slates if scope.has_users else chapters.products)(shop, result))
     return {"tiles": tiles, "chapters": list(filter(None, found))}

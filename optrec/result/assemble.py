@@ -13,6 +13,7 @@ from optrec.errors import CheckError, counted, listed
 from optrec.result.limits import ByGroup, Tally, added, limits_table
 from optrec.result.result import Result
 from optrec.result.section import Section
+from optrec.result.tightest import Tightest, tightest_of
 from optrec.solvers.protocol import Status
 from optrec.solvers.shared.rows import Deal, SharedRows
 
@@ -28,6 +29,7 @@ def assemble(
         if summary["served"] and isinstance(found, ByGroup) and found.broken:
             raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
     summary |= extras | sections[0].context | {"notes": _notes(sections)}
+    summary["tightest"] = _tightest(sections, tallies) if summary["served"] else {}
     picks = _joined([section.picks for section in sections])
     return Result(picks, outcomes, limits_table(tallies, prices if summary["served"] else {}), summary)
 
@@ -59,6 +61,17 @@ def totals(
 
 def all_tallies(sections: Sequence[Section]) -> dict[str, Tally]:
     return {name: added([section.tallies[name] for section in sections]) for name in sections[0].tallies}
+
+
+def _tightest(sections: Sequence[Section], tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]:
+    """For each limit that has groups, the one that is nearest to a bound."""
+    found = {}
+    for name, groups in tallies.items():
+        if not isinstance(groups, ByGroup):
+            found[name] = tightest_of(section.tightest[name] for section in sections)
+        elif groups.per:
+            found[name] = Tightest.of(groups.used, groups.lower, groups.upper, groups.signed, groups.label)
+    return {name: group._asdict() for name, group in found.items() if group}
 
 
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:

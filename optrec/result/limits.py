@@ -38,6 +38,9 @@ class ByGroup:
     signed: Bools
     broken: bool
 
+    def label(self, group: int) -> str:
+        return str(self.labels[group].as_py())
+
 
 Tally = Overall | ByGroup
 

@@ -10,6 +10,7 @@ from optrec.data.location import Location, PathLike
 from optrec.errors import counted
 from optrec.result import files, wording
 from optrec.result.sheet import notebook
+from optrec.result.totals import totals_by
 
 
 class Result:
@@ -55,6 +56,10 @@ class Result:
     def gap(self) -> float | None:
         """How far the bound is above the objective, as a share of the objective."""
         return self._number("gap")
+
+    def totals(self, by: str) -> pd.DataFrame:
+        """The picks' totals for each value of one of their columns. `solve(..., keep=[by])` gives them the column."""
+        return totals_by(self.picks, by)
 
     def write(self, folder: PathLike, format: str = "csv") -> None:
         """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""

@@ -9,12 +9,14 @@ import pandas as pd
 
 from optrec import decimals
 from optrec.arrays import Floats, Ints, dot
-from optrec.audit.audit import Audit, Picks, audit
+from optrec.audit.audit import Audit, Picks, Usage, audit, label
+from optrec.data import ids
 from optrec.errors import CheckError
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
 from optrec.result import summary, tables
 from optrec.result.limits import Tally, tally
+from optrec.result.tightest import Tightest
 from optrec.solvers.protocol import Solution, Status
 
 
@@ -42,6 +44,8 @@ class Section:
     """Only the first few, once they have been written."""
     outcomes: pd.DataFrame
     tallies: dict[str, Tally]
+    tightest: dict[str, Tightest | None]
+    """For each per-user limit."""
     status: Status
     sums: dict[str, float]
     """What the summary adds up."""
@@ -98,10 +102,25 @@ def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Sectio
         tables.picks_table(scope, picks, checked.value, tables.kept_columns(scope, keep)),
         tables.outcomes_table(scope, outcome, objective, bound, reasons),
         {usage.limit.name: tally(usage) for usage in checked.usages},
+        {usage.limit.name: _tightest(usage, scope) for usage in checked.usages if usage.limit.per_user},
         Status(outcome.status.min()),
         sums,
-        {"parameters": summary.parameters(scope), "scaled": scope.divisors, "notes": scope.notes},
+        {
+            **summary.meaning_of_scores(scope),
+            "parameters": summary.parameters(scope),
+            "scaled": scope.divisors,
+            "notes": scope.notes,
+        },
     )
+
+
+def _tightest(usage: Usage, scope: Scope) -> Tightest | None:
+    def name(at: int) -> str:
+        user = label(scope, "user", usage.user[at])
+        keys = usage.groups.keys(usage.group[[at]]).values()
+        return ", ".join([user, *(ids.text(key)[0].as_py() for key in keys)])
+
+    return Tightest.of(usage.sums.total, usage.lower, usage.upper, usage.signed, name)
 
 
 UNKNOWN = "no answer was found, though there may be one: allow more time, or try another solver"

@@ -2,12 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+
 from optrec import decimals
 from optrec.audit.audit import Picks
+from optrec.data.chances import Chances
 from optrec.errors import InputError
 from optrec.formulate import evaluate
 from optrec.formulate.scope import Column, Scope
 from optrec.model.model import Parameter
+from optrec.result import expected
 
 
 def takings(scope: Scope, picks: Picks) -> dict[str, float]:
@@ -19,7 +23,18 @@ def takings(scope: Scope, picks: Picks) -> dict[str, float]:
             found[key] = decimals.total(evaluate.figure(name, scope, picks.rows), picks.quantity)
         except InputError:  # the model did not need this column, so it may be absent or have gaps
             continue
+    for key, amounts in expected.per_unit(scope, picks.rows).items():
+        if np.isfinite(amounts).all():
+            found[key] = decimals.total(amounts, picks.quantity)
     return found
+
+
+def meaning_of_scores(scope: Scope) -> dict[str, Any]:
+    """Nothing, unless the scores are chances. `expectation` says what the expected totals are for."""
+    if not expected.are_chances(scope):
+        return {}
+    chances = scope.instance.chances or Chances()
+    return {"horizon": chances.horizon, "expectation": chances.condition}
 
 
 def parameters(scope: Scope) -> dict[str, dict[str, Any]]:
@@ -31,5 +46,5 @@ def parameters(scope: Scope) -> dict[str, dict[str, Any]]:
             found[str(name)] = {"value": source.value, "from": source.origin}
         elif isinstance(source, Column) and name.name != "user":  # noqa: SIM102
             if name.name in scope.model.defaults or source.table is scope.tables.get("users"):
-                found[str(name)] = {"value": None, "from": source.table.source}
+                found[str(name)] = {"value": None, "from": scope.origin_of(source)}
     return found

@@ -19,6 +19,7 @@ from optrec.formulate.fields import Field, Level, Sample
 from optrec.formulate.scope import Column, Derived, Scope, Source
 from optrec.model.definitions import FIGURES
 from optrec.model.expression import TABLES, Name
+from optrec.result import expected
 from optrec.solvers.protocol import Solution, Status
 
 _OWN_COLUMNS = ("quantity", "rank", "value")
@@ -50,7 +51,8 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source | None]:
 
 def heading(scope: Scope, header: str, name: Name) -> str:
     """What the picks call a column: its header, after its table if they have one of their own so called."""
-    if header not in _OWN_COLUMNS and header not in scope.model.figures:
+    is_expected = header in expected.PROFITS and header in expected.EXPECTED and expected.are_chances(scope)
+    if header not in _OWN_COLUMNS and header not in scope.model.figures and not is_expected:
         return header
     source = scope.resolve(name)
     while isinstance(source, Derived):
@@ -80,7 +82,11 @@ def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str,
         for header, source in columns.items()
     }
     keys = {key: data.pop(key) for key in ("user", "item", "option") if key in data}
-    return _frame(keys | {"quantity": picks.quantity[order], "rank": rank, "value": value[order]} | data)
+    own = {"quantity": picks.quantity[order], "rank": rank, "value": value[order]}
+    for key, amounts in expected.per_unit(scope, rows).items():
+        if key in expected.PROFITS:
+            own[key] = decimals.rounded(amounts * picks.quantity[order], decimals.COMPUTED_DIGITS)
+    return _frame(keys | own | data)
 
 
 def ranked(value: Floats, user: Ints | None) -> tuple[Ints, Floats]:

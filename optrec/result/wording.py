@@ -40,7 +40,8 @@ def headline(result: "Result") -> str:
 def sheets(result: "Result", naming: Naming = lambda picks: picks) -> list[Sheet]:
     summary, slates, found = result.summary, "user" in result.outcomes, []
     if result.objective is not None:
-        found += [Sheet.of("", _facts(summary, slates)), limits(result.limits), shadow_prices(result.limits)]
+        found.append(Sheet.of("", _facts(summary, slates)))
+        found += [limits(result.limits, summary["tightest"]), shadow_prices(result.limits)]
         found += _first_picks(result.preview, naming)
     if "reason" in summary:
         found.append(Sheet.of_lines("", [sentence(summary["reason"])]))
@@ -52,8 +53,8 @@ def sheets(result: "Result", naming: Naming = lambda picks: picks) -> list[Sheet
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
     gap = f"{at_most(summary['gap'], 3)} at most (bound {number(summary['bound'])})"
     gap = {0: "none: proven best", math.inf: "unknown"}.get(summary["gap"], gap)
-    facts = [("Objective", number(summary["objective"])), ("Gap", gap)]
-    if "profit" in summary:
+    facts = [*_expected_facts(summary), ("Objective", number(summary["objective"])), ("Gap", gap)]
+    if "profit" in summary and "expected_profit" not in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
         spend = f" {words} {number(summary[base], 2)}" if base in summary else ""
         facts.append(("Profit", f"{number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates))
@@ -63,6 +64,17 @@ def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
     if "greedy" in summary and summary["solver"] != "greedy":
         facts.append(("Over greedy", _gain(summary["objective"], summary["greedy"])))
     return facts + [("Using", "; ".join(used)) for used in [settings(summary)] if used]
+
+
+def _expected_facts(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
+    facts = []
+    if "incremental_profit" in summary:
+        facts.append(("Incremental profit", f"{number(summary['incremental_profit'], 2)} beyond the baseline"))
+    if "expected_profit" in summary:
+        sales = f" on sales of {number(summary['expected_revenue'], 2)}" if "expected_revenue" in summary else ""
+        parts = [number(summary["expected_profit"], 2) + sales, summary["expectation"]]
+        facts.append(("Expected profit", ", ".join(filter(None, parts))))
+    return facts
 
 
 def settings(summary: Mapping[str, Any]) -> list[str]:
@@ -86,15 +98,30 @@ def _parameter(name: str, source: Mapping[str, Any]) -> str:
     return f"{name} = {shown}"
 
 
-def limits(table: pd.DataFrame, most: int = 20) -> Sheet:
+def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most: int = 20) -> Sheet:
+    """A row for each limit. `tightest` is that of the summary."""
     rows = []
     for name, part in table.groupby("limit", sort=False):
         binding, groups = int(part["binding"].sum()), int(part["groups"].sum())
         binds = f"{binding:,} of {groups:,}" if part["per"].iloc[0] else "yes" if binding else "no"
         amounts = (number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
-        rows.append((name, part["per"].iloc[0] or "total", *amounts, binds))
-    title = "Limits" + " (means over their groups)" * any(table["per"])
-    return Sheet.of(title, rows[:most], ("limit", "per", "used", "min", "max", "binds"), more=len(rows) - most)
+        if part["per"].iloc[0] and (part["max"] == 0).all() and (part["used"] == 0).all():
+            binds = "a ban"
+        rows.append((name, part["per"].iloc[0] or "total", *amounts, binds, _tightest(tightest.get(str(name)))))
+    header = ["limit", "per", "used", "min", "max", "binds", "tightest group"]
+    if not any(row[-1] for row in rows):
+        header.pop()
+    title = "Limits (means over their groups)" if any(table["per"]) else "Limits"
+    return Sheet.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
+
+
+def _tightest(group: Mapping[str, Any] | None) -> str:
+    """Such as "Leeds: 299 of 300"."""
+    if group is None:
+        return ""
+    if group["max"] - group["used"] <= group["used"] - group["min"]:
+        return f"{group['group']}: {number(group['used'])} of {number(group['max'])}"
+    return f"{group['group']}: {number(group['used'])}, for a min of {number(group['min'])}"
 
 
 def dearest_groups(table: pd.DataFrame, each: int) -> pd.DataFrame:
@@ -126,23 +153,29 @@ def pick_columns(picks: pd.DataFrame) -> dict[str, Any]:
     }
     if not slates or picks["quantity"].max() > 1:
         columns["quantity"] = [f"{units:,}" for units in picks["quantity"]]
-    for key in ("price" if slates else "cost", "profit", "score", "value"):
+    # Where a pick has an expected profit, that tells a reader more than its value in the objective.
+    worth = next((key for key in ("incremental_profit", "expected_profit") if key in picks), "value")
+    for key in ("price" if slates else "cost", "profit", "score", worth):
         if key in picks and picks[key].dtype.kind == "f":
-            columns[key] = column(picks[key], 3 if key == "score" or (key == "value" and slates) else 2)
-    if "because" in picks and any(bought := because(picks)):
-        columns["because you bought"] = bought
+            columns[key.removesuffix("_profit")] = column(picks[key], 3 if slates and key in ("score", worth) else 2)
+    if "because" in picks and any(reasons := because(picks)):
+        columns["because"] = reasons
     return columns
 
 
 def because(picks: pd.DataFrame) -> list[str]:
-    """The product behind each score, by name if it has one."""
+    """The reason for each pick: "you bought" a product, by name if it has one, or "you buy this", or nothing."""
     ids = picks["because"].astype(object).where(picks["because"].notna(), "")
     names = picks["because_name"] if "because_name" in picks else [""] * len(ids)
-    # A column of whole numbers with gaps in it comes as floats.
-    return [
-        name or (str(key).removesuffix(".0") if isinstance(key, float) else str(key))
-        for name, key in zip(names, ids, strict=True)
-    ]
+    reasons = []
+    for name, key, item in zip(names, ids, picks["item"], strict=True):
+        # A column of whole numbers with gaps in it comes as floats.
+        bought = str(key).removesuffix(".0") if isinstance(key, float) else str(key)
+        if bought == str(item):
+            reasons.append("you buy this")
+        else:
+            reasons.append(f"you bought {name or bought}" if bought else "")
+    return reasons
 
 
 def unserved(outcomes: pd.DataFrame, most: int = 8) -> Sheet:

@@ -12,6 +12,9 @@ def declare(parser: ArgumentParser) -> None:
     page = parser.add_argument_group("page")
     page.add_argument("--out", default="report.html", metavar="FILE", help="default: report.html")
     page.add_argument("--title", metavar="TEXT", help="the heading")
+    page.add_argument(
+        "--by", action="append", metavar="COLUMN", help="give totals by it; default: option, supplier and category"
+    )
     add_sweep(parser.add_argument_group("frontier"))
     add_search(parser)
 
@@ -22,7 +25,7 @@ def run(options: Namespace) -> int:
     from optrec.result import wording
 
     instance, model = problem(options)
-    how = {"out": options.out, "title": options.title} | sweep(options) | search(options)
+    how = {"out": options.out, "title": options.title, "by": options.by} | sweep(options) | search(options)
     with progress_bar() as progress:
         page = optrec.report(instance, model, progress=progress, **how)
     console = terminal.new_console()

@@ -15,19 +15,24 @@ def declare(parser: ArgumentParser) -> None:
     output.add_argument("--out", metavar="DIR", help="write picks, outcomes, limits and summary.json here")
     output.add_argument("--out-format", choices=("csv", "parquet"), default="csv", help="of the three tables")
     output.add_argument("--keep", action="append", default=[], metavar="COLUMN", help="carry into the picks")
+    output.add_argument("--by", action="append", default=[], metavar="COLUMN", help="show the totals by it")
 
 
 def run(options: Namespace) -> int:
     from optrec.cli import display
     from optrec.cli.progress import progress_bar
+    from optrec.formulate.scope import Scope
+    from optrec.result.tables import telling_columns
 
     instance, model = problem(options)
     output = {name: getattr(options, name) for name in ("keep", "out", "out_format", "client")}
+    if options.by:
+        output["keep"] = [*options.keep, *options.by, *telling_columns(Scope.for_names(instance, model))]
     try:
         with progress_bar() as progress:
             result = optrec.solve(instance, model, progress=progress, **search(options), **output)
     except optrec.Interrupted as stop:
         display.result(stop.result, instance)
         raise
-    display.result(result, instance)
+    display.result(result, instance, options.by)
     return 0 if result.objective is not None else 1
