@@ -202,7 +202,7 @@ def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
 def default_model(instance: Instance) -> Model:
     """The instance's own model; else `balanced` for chances, `win-win` for other scores, and `selection` for none."""
     if isinstance(instance.model, Mapping):
-        return Model.define("published", **instance.model)
+        return Model.define(str(instance.model.get("extends", "published")), **instance.model)
     if instance.model:
         return Model.load(instance.model)
     if "scores" not in instance.tables and not instance.stored:

@@ -168,8 +168,8 @@ def test_what_is_not_a_candidate_or_is_excluded():
 def test_because_is_shown_by_name():
     found = optrec.explain(grocer(budget=10), "max-profit", user="u")
     sheet = found.sheets()[0]
-    assert [row[sheet.header.index("because you bought")] for row in sheet.rows] == ["gone", "", "Oil"]
-    assert '<td style="text-align:left">Oil</td>' in found._repr_html_()
+    assert [row[sheet.header.index("because")] for row in sheet.rows] == ["you bought gone", "", "you bought Oil"]
+    assert '<td style="text-align:left">you bought Oil</td>' in found._repr_html_()
 
 
 def test_delivered_picks_are_explained_even_if_they_are_not_best():

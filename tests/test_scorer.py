@@ -93,7 +93,7 @@ def test_visitors_strangers_and_customers_for_a_product():
     scorer = Scorer("item-cosine", calibrate=False).fit(
         pd.DataFrame({"user": list("uuvvvwz"), "item": list("ababcda")})
     )
-    assert scorer.related(["c"], 1)[["item", "because"]].to_numpy().tolist() == [["b", "c"]]
+    assert scorer.related(["c"], 1)["item"].tolist() == ["b"]
     assert scorer.bestsellers(2).to_numpy().tolist() == [["a", 0.75], ["b", 0.5]]
     customers = scorer.customers("c")
     assert customers["user"].tolist() == ["u", "z"]
@@ -242,8 +242,9 @@ def test_text_and_numbers_keep_their_meaning_in_the_written_instance(tmp_path):
 def test_the_variant_on_sale_is_offered_and_the_one_bought_is_named():
     items = pd.DataFrame({"item": ["a1", "a2", "b"], "family": list("aab"), "price": [None, 10, 5]})
     lines = pd.DataFrame({"user": list("uvwwx"), "item": ["a1", "a2", "a1", "b", "b"]})
-    found = optrec.score(Receipts(lines, items), "item-cosine", variants="family").scores
-    assert found[["user", "item", "because"]].to_numpy().tolist() == [
+    others = pd.DataFrame({"user": [f"z{number}" for number in range(20)], "item": "c"})
+    found = optrec.score(Receipts(pd.concat([lines, others]), items), "item-cosine", variants="family").scores
+    assert found.dropna()[["user", "item", "because"]].to_numpy().tolist() == [
         ["u", "b", "a1"],
         ["v", "b", "a2"],
         ["x", "a2", "b"],
@@ -272,7 +273,7 @@ def test_a_horizon_with_no_customer_in_it():
 
 def test_long_integer_ids_stay_whole_and_news_has_the_usual_weight():
     big = 2**60 + 1
-    lines = pd.DataFrame({"user": [1, 2, 2, 3], "item": [big, big, 5, 6], "engagement": 200})
+    lines = pd.DataFrame({"user": [1, 2, 2, *range(10, 30)], "item": [big, big, 5, *[6] * 20], "engagement": 200})
     scorer = Scorer("item-cosine", weight="engagement", calibrate=False).fit(lines)
     scorer.add(4, big)
     assert scorer.score(1)["because"].tolist() == [big, pd.NA]

@@ -57,7 +57,7 @@ def test_item_cosine_by_hand():
     # a has 3 buyers, and b, c and d have 2. c shares two with a and one with b; d shares one with a.
     found = Scorer("item-cosine", calibrate=False).fit(frame()).score("ann", 2)
     assert found["score"].tolist() == near([2 / 6**0.5 + 1 / 2, 1 / 6**0.5])
-    assert found[["item", "because"]].to_numpy().tolist() == [["c", "a"], ["d", "a"]]
+    assert found["item"].tolist() == ["c", "d"]
 
 
 def test_damping_divides_by_a_power_of_sales():
@@ -140,10 +140,9 @@ def test_association_rules_by_hand():
     shoppers = {"ann": "ab", "u": "ac", "v": "ac", "w": "ad", "x": "bd", "y": "abd", "z": "e"}
     found = Scorer("user-cosine", vote="rules", calibrate=False).fit(frame(shoppers)).score("ann", 2)
     # Both who have b have d. Of the four who have a, two have c.
-    assert found[["item", "score", "because"]].to_numpy().tolist() == [["d", 1, "b"], ["c", 0.5, "a"]]
-    assert (
-        Scorer("user-cosine", vote="rules", least_support=3).fit(frame(shoppers)).score("ann")["because"].isna().all()
-    )
+    assert found[["item", "score"]].to_numpy().tolist() == [["d", 1], ["c", 0.5]]
+    no_rule = Scorer("user-cosine", vote="rules", least_support=3).fit(frame(shoppers)).score("ann", 2)
+    assert no_rule["score"].tolist() == near([3 / 7, 2 / 7])  # the shares of the bestsellers
 
 
 def neighbours(matrix, method, **settings):

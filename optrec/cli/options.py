@@ -117,8 +117,7 @@ def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:
         meaning += f"; default {setting.default}" * bool(setting.default) * (kind is not bool)
         form: dict[str, Any] = {"type": kind, "metavar": "N"}
         if kind is bool:
-            form = {"action": BooleanOptionalAction if setting.default else "store_const"}
-            form |= {} if setting.default else {"const": True}
+            form = {"action": BooleanOptionalAction}
         elif kind in (str, tuple):
             form = {"action": "append" if kind is tuple else "store", "metavar": "COLUMN"}
         elif isinstance(kind, tuple):

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from optrec import pipeline
 from optrec.analysis.bands import Bands
+from optrec.analysis.top_k import eligible
+from optrec.arrays import Bools
 from optrec.clock import Clock
 from optrec.data import ids
 from optrec.data.files import PathLike
@@ -17,14 +19,16 @@ from optrec.data.location import location
 from optrec.data.options import ReadOptions
 from optrec.data.table import Table
 from optrec.effort import Progress, option
-from optrec.errors import InputError, counted
-from optrec.evaluation import exposure, policies
+from optrec.errors import InputError
+from optrec.evaluation import exposure, policies, remarks
 from optrec.evaluation.bootstrap import Bootstrap
 from optrec.evaluation.evaluation import CAVEAT, Evaluation
 from optrec.evaluation.ground import Ground, mismatch, products, union
-from optrec.evaluation.slates import Slates, picks_table
+from optrec.evaluation.horizon import rate_factor
+from optrec.evaluation.slates import Slates, audience_of, picks_table
 from optrec.evaluation.stage import Stage
 from optrec.evaluation.tables import measure
+from optrec.formulate.scope import Scope
 from optrec.model.model import Model
 from optrec.receipts.receipts import Receipts
 from optrec.result.result import Interrupted
@@ -73,7 +77,8 @@ def evaluate(
     outside = {name: picks_table(table, name, reading or ReadOptions()) for name, table in given.items()}
     if held_out and instance is None and (chosen or not outside):
         raise InputError("With every receipt held out, nothing is left to score. Give an instance, or picks alone.")
-    stage = Stage.of(Receipts.of(receipts), instance, split, scoring, threads, held_out=held_out)
+    receipts = Receipts.of(receipts)
+    stage = Stage.of(receipts, instance, split, scoring, threads, outside, held_out=held_out)
     if models is None and stage.instance is not None:
         chosen = policies.named_models(pipeline.default_model(stage.instance))
         chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
@@ -85,16 +90,28 @@ def evaluate(
     cohorts = exposure.cohorts(ground, stage.users, cohort)
 
     search = {"solver": solver, "time_limit": time_limit, "gap": gap, "threads": threads, "progress": progress}
-    tables, solves = _solved(stage.instance, chosen, k, search)
+    allowed = _filters(stage.instance, chosen)
+    tables, solves = _solved(stage.instance, chosen, k, next(iter(allowed.values()), None), search)
+    audiences = dict.fromkeys(tables, ground.users)
+    audiences |= {name: audience_of(given[name], table) for name, table in outside.items()}
     for name, table in outside.items():
         policies.claim(tables, name, table)
-    slates = {name: Slates.of(table, ground, stage.scope, k) for name, table in tables.items()}
+    slates = {name: Slates.of(table, ground, stage.scope, k, audiences[name]) for name, table in tables.items()}
     price = ground.catalogue.price[: ground.catalogue.on_offer]
-    found = measure(slates, ground, k, _known(stage, slates), edges or Bands.thirds(price), cohorts, bootstrap)
+    factor = 1.0 if stage.instance is None else rate_factor(stage.instance, stage.later, receipts)
+    known = _known(stage, slates) - ({"chance"} if np.isnan(factor) else set())
+    found = measure(slates, ground, k, known, factor, edges or Bands.thirds(price), cohorts, bootstrap)
+    cautions = [
+        *remarks.on_coverage(slates),
+        *remarks.on_repeats(outside, stage),
+        *remarks.on_filters(allowed, chosen, k),
+        *remarks.on_horizon(stage, factor),
+    ]
     summary = {
         "caveat": CAVEAT,
         "users": len(ground.users),
         "purchases": len(ground.bought),
+        "repeats": stage.known is None,
         "k": k,
         "baseline": next(iter(slates)),
         **stage.periods,
@@ -102,7 +119,8 @@ def evaluate(
         "confidence": bootstrap.confidence,
         "seed": bootstrap.seed,
         "solves": solves,
-        "notes": [*stage.notes, *_notes(slates, solves, outside, stage, k)],
+        "cautions": cautions,
+        "notes": [*stage.notes, *remarks.on_picks(slates, solves, outside, stage, k, known)],
         "seconds": clock.elapsed,
     }
     paths = [location(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
@@ -137,13 +155,20 @@ def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
     return Ground.of(later, stage.known, audience, catalogue, products(stage.items, catalogue, stage.settings.variants))
 
 
+def _filters(instance: Instance | None, models: Mapping[str, Model]) -> dict[str, Bools]:
+    """For each model, the candidates that pass its `where`. Top-k keeps to the first model's."""
+    if instance is None:
+        return {}
+    return {name: eligible(Scope(instance, model)) for name, model in models.items()}
+
+
 def _solved(
-    instance: Instance | None, models: Mapping[str, Model], k: int, search: Mapping[str, Any]
+    instance: Instance | None, models: Mapping[str, Model], k: int, allowed: Bools | None, search: Mapping[str, Any]
 ) -> tuple[dict[str, Table], dict[str, dict[str, Any]]]:
     """The picks of top-k and of each model, and how each solve ended."""
     if instance is None:
         return {}, {}
-    tables, solves = {f"top-{k}": policies.top_k(instance, k)}, {}
+    tables, solves = {f"top-{k}": policies.top_k(instance, k, allowed)}, {}
     for name, model in models.items():
         try:
             result = pipeline.solve(instance, policies.sized(model, k), **search)
@@ -163,35 +188,3 @@ def _known(stage: Stage, slates: Mapping[str, Slates]) -> set[str]:
     scores = np.zeros(1) if stage.instance is None else stage.instance.tables["scores"].numbers("score")
     chances = 0 <= scores.min() <= scores.max() <= 1 and (stage.scorer is None or stage.scorer.calibrated)
     return known | ({"chance"} if "score" in known and chances else set())
-
-
-def _strangers(picks: Table, key: str, home: pa.Array) -> str:
-    """Says how many picks have an id that the shop does not know, and whether a spreadsheet may have changed one."""
-    unknown = picks.columns[key].filter(ids.find(picks.columns[key], home) < 0)
-    if not len(unknown):
-        return ""
-    like = ids.lookalike(unknown[:1], home)
-    effect = "Those are left out" if key == "user" else "Those are misses, unless they were bought"
-    example = f"such as {unknown[0].as_py()!r}" + f", which is not {like!r}" * (like is not None)
-    return f"the shop's records lack the {key} of {counted(len(unknown), 'pick')}, {example}. {effect}."
-
-
-def _notes(
-    slates: Mapping[str, Slates], solves: Mapping[str, Any], outside: Mapping[str, Table], stage: Stage, k: int
-) -> list[str]:
-    notes, known = [], _known(stage, slates)
-    for name, some in slates.items():
-        if name in solves and solves[name]["status"] != "optimal":
-            notes.append(
-                f"{name}: the solve ended as {solves[name]['status']}, so these are not its proven best picks."
-            )
-        if some.cut:
-            notes.append(f"{name}: only the first {k} of a slate count, which leaves out {counted(some.cut, 'pick')}.")
-        for key in sorted(known - {"chance"}):
-            if blank := int(np.isnan(getattr(some, key)).sum()):
-                notes.append(f"{name}: no {key} is known for {counted(blank, 'pick')}. In sums it counts as 0.")
-    for name, table in outside.items():
-        notes += [f"{name}: {note}" for key, home in stage.homes.items() if (note := _strangers(table, key, home))]
-    if outside or stage.scorer is None:
-        notes.append("Picks or scores made elsewhere are trusted not to have seen the held-out receipts.")
-    return notes

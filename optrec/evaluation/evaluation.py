@@ -50,13 +50,15 @@ class Evaluation:
         summary = self.summary
         period = f" from {' to '.join(summary['held_out'])}" * bool(summary["held_out"])
         bought = f"{counted(summary['purchases'], 'purchase')} by {counted(summary['users'], 'user')}{period}"
-        return f"Slates of up to {summary['k']}, judged on {bought} ({summary['seconds']:.2f} s)"
+        counting = "repeats included" if summary["repeats"] else "first purchases only (--repeats counts all)"
+        return f"Slates of up to {summary['k']}, judged on {bought}, {counting} ({summary['seconds']:.2f} s)"
 
     def sheets(self) -> list[Sheet]:
-        """The values, the chief intervals, the exposure and the notes, as text."""
+        """The cautions, the values, the chief intervals, the exposure and the notes, as text."""
         summary, table = self.summary, self.table
         found = [
-            Sheet.of("", [(name, *map(_figure, row)) for name, row in table.iterrows()], ("metric", *table.columns))
+            Sheet.of_lines("", summary["cautions"]),
+            Sheet.of("", [(name, *map(_figure, row)) for name, row in table.iterrows()], ("metric", *table.columns)),
         ]
         if summary["resamples"]:
             shown = self.metrics[self.metrics["metric"].isin(_HEADLINE)]
@@ -76,7 +78,7 @@ class Evaluation:
         files.write_folder(folder, format, self.inputs, "an evaluation", tables, self.summary)
 
     def __repr__(self) -> str:
-        return f"Evaluation on {counted(self.summary['users'], 'user')}\n{self.table.round(4)}\n{CAVEAT}"
+        return "\n".join([self.headline, *self.summary["cautions"], str(self.table.round(4)), CAVEAT])
 
     def _repr_html_(self) -> str:
         return notebook(self.headline, [*self.sheets(), Sheet.of_lines("", [CAVEAT])])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints, descending, places
+from optrec.arrays import Bools, Floats, Ints, descending, places
 from optrec.evaluation.ground import Ground
+from optrec.evaluation.horizon import converted
 from optrec.evaluation.slates import Slates
 
 Sums = Mapping[str, Floats]
@@ -27,7 +28,8 @@ def _variance(sums: Sums) -> Floats:
 
 
 METRICS = {
-    **{name: Metric(_ratio(name)) for name in ("served", "picks", "hit_rate", "precision", "recall", "f1", "ndcg")},
+    "served": Metric(_ratio("served", "everyone")),
+    **{name: Metric(_ratio(name)) for name in ("picks", "hit_rate", "precision", "recall", "f1", "ndcg")},
     "price_ndcg": Metric(_ratio("price_ndcg"), ("price",)),
     "relevance": Metric(_ratio("score", "picks"), ("score",)),
     "expected_profit": Metric(_ratio("expected_profit"), ("profit", "chance")),
@@ -42,8 +44,9 @@ METRICS = {
 }
 
 
-def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> dict[str, Floats]:
-    """For each user, all that the metrics add up."""
+def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats], rate_factor: float) -> dict[str, Floats]:
+    """For each user, all that the metrics add up. `rate_factor` converts a chance to the held-out period."""
+    chance = converted(slates.score, rate_factor)
 
     def total(amounts: Floats) -> Floats:
         return ground.by_user(slates.user, amounts)
@@ -54,6 +57,7 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> di
     lines = np.isin(ground.pairs(ground.user, ground.item), ground.pairs(slates.user, slates.item)[slates.bought])
     first_of_basket = np.unique(ground.basket[lines], return_index=True)[1]
     return {
+        "everyone": np.ones(len(shown)),
         "users": np.ones(len(shown)),
         "served": np.minimum(shown, 1),
         "picks": shown,
@@ -64,9 +68,9 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> di
         "ndcg": total(gain) / ideals[0],
         "price_ndcg": total(gain * price) / np.where(ideals[1] > 0, ideals[1], np.inf),
         "score": total(slates.score),
-        "expected_profit": total(slates.score * slates.profit),
+        "expected_profit": total(chance * slates.profit),
         "realised_profit": total(hit * slates.profit),
-        "expected_gmv": total(slates.score * slates.price),
+        "expected_gmv": total(chance * slates.price),
         "gmv": total(hit * slates.price),
         "paid": ground.by_user(ground.user[lines], ground.paid[lines]),
         "orders": ground.by_user(ground.user[lines][first_of_basket]),
@@ -74,6 +78,11 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats]) -> di
         "priced": ground.by_user(slates.user, ~np.isnan(slates.price)),
         "squares": total(slates.price**2),
     }
+
+
+def among(tally: Sums, users: Bools) -> dict[str, Floats]:
+    """With only these users counted. `served` stays a share of everyone."""
+    return {name: column if name in ("everyone", "served") else column * users for name, column in tally.items()}
 
 
 def ideal_gains(ground: Ground, k: int) -> tuple[Floats, Floats]:

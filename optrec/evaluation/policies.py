@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from optrec.analysis.top_k import highest
+from optrec.arrays import Bools
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, suggest
@@ -71,10 +72,10 @@ def sized(model: Model, k: int) -> Model:
     return model.set(slots=k) if "slots" in model.names() and "slots" not in model.settings else model
 
 
-def top_k(instance: Instance, k: int) -> Table:
-    """The picks with the k highest scores, in order, whatever they cost."""
+def top_k(instance: Instance, k: int, allowed: Bools | None = None) -> Table:
+    """The picks with the k highest scores among the allowed candidates, in order, whatever they cost."""
     users, items, scores = (instance.tables[role] for role in ("users", "items", "scores"))
-    rows = highest(instance, np.full(len(users), k), np.ones(len(scores), dtype=np.bool_))
+    rows = highest(instance, np.full(len(users), k), np.ones(len(scores), np.bool_) if allowed is None else allowed)
     user = np.searchsorted(instance.offsets, rows, side="right") - 1
     columns = {"user": users.columns["user"].take(user), "item": items.columns["item"].take(instance.item[rows])}
     columns |= {"option": scores.columns["option"].take(rows)} if "option" in scores else {}

@@ -12,7 +12,7 @@ from optrec.audit import outside
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
-from optrec.data.table import Table
+from optrec.data.table import Table, arrow_column
 from optrec.evaluation.ground import Catalogue, Ground
 from optrec.formulate.evaluate import figure
 from optrec.formulate.fields import Sample
@@ -39,10 +39,12 @@ class Slates:
     score: Floats
     cut: int
     """How many picks lay beyond the size that is judged."""
+    covered: Bools
+    """For each judged user, whether the policy was applied to them. If so, an empty slate counts against it."""
 
     @classmethod
-    def of(cls, table: Table, ground: Ground, scope: Scope | None, k: int) -> "Slates":
-        """Each user's first k distinct items."""
+    def of(cls, table: Table, ground: Ground, scope: Scope | None, k: int, audience: pa.Array) -> "Slates":
+        """Each user's first k distinct items. `audience` lists the users to whom the policy was applied."""
         user = ids.find(table.columns["user"], ground.users)
         item = ids.find(table.columns["item"], ground.catalogue.ids)
         rows = np.flatnonzero(user >= 0)
@@ -58,7 +60,10 @@ class Slates:
         if scope is not None:
             owner = ids.find(ground.users, scope.tables["users"].columns["user"])[user]
             _look_up(numbers, table.take(rows), owner, np.where(item < ground.catalogue.on_offer, item, -1), scope)
-        return cls(user, item, rank, np.isin(ground.pairs(user, item), ground.bought), **numbers, cut=cut)
+        covered = ids.find(ground.users, ids.encode(audience)[1]) >= 0
+        return cls(
+            user, item, rank, np.isin(ground.pairs(user, item), ground.bought), **numbers, cut=cut, covered=covered
+        )
 
 
 def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
@@ -75,6 +80,11 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
         if is_file and pa.types.is_large_string(table.columns[key].type):
             table = table.with_columns({key: spreadsheet.unguarded(table.columns[key])})
     return table
+
+
+def audience_of(picks: Any, table: Table) -> pa.Array:
+    """The users whom some picks are for. Only a Result also says who was left without any."""
+    return arrow_column(picks.outcomes["user"]) if isinstance(picks, Result) else table.columns["user"]
 
 
 def catalogue_of(instance: Instance, model: Model = ANY_MODEL) -> Catalogue:

@@ -12,17 +12,21 @@ from optrec.data.location import Location
 from optrec.data.table import Table, column_name
 from optrec.errors import InputError
 from optrec.evaluation.ground import Catalogue
+from optrec.evaluation.policies import top_k
 from optrec.evaluation.slates import ANY_MODEL, catalogue_of
 from optrec.formulate.scope import Scope
 from optrec.model.model import Model
 from optrec.pipeline import bind
 from optrec.receipts.receipts import Receipts
 from optrec.receipts.register import Register
+from optrec.scoring import outside
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.settings import Settings
 from optrec.scoring.shop import Shop, score
 
 HELD_OUT = 0.2
+_OFTEN = 0.05
+"""A policy with a larger share of repeats among its picks is taken to offer them on purpose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,28 +50,32 @@ class Stage:
         split: Any,
         scoring: Mapping[str, Any],
         threads: int | None,
+        picks: Mapping[str, Table],
         *,
         held_out: bool,
     ) -> "Stage":
+        """Unless `scoring` settles it, repeat purchases count if some policy's picks are often repeats."""
         if held_out and split is not None:
             raise InputError("With every receipt held out there is nothing to split. Leave out one or the other.")
         to_score = instance is None and not held_out
         earlier, later = None, receipts
         if to_score or split is not None:
             earlier, later = receipts.split(HELD_OUT if split is None else split)
+        shop = None if instance is None else _with_scores(instance)
+        if earlier is not None and scoring.get("repeats") is None and not isinstance(scoring.get("method"), Scorer):
+            tables = [*picks.values(), *([] if shop is None else [top_k(shop, 10)])]
+            shares = (_count_repeats(table, earlier) / max(len(table), 1) for table in tables)
+            scoring = {**scoring, "repeats": any(share > _OFTEN for share in shares)}
         if earlier is not None and to_score:
             shop, scorer = _scored(earlier, scoring, threads)
             return cls(earlier, later, shop, scorer, scorer.settings, catalogue_of(shop))
         settings = Settings.of({name: scoring.get(name) for name in ("repeats", "variants")})
         for name in scoring.keys() - {"repeats", "variants", "margin" if instance is None else ""}:
             raise InputError(f"{name} is for scoring the receipts, and here they only judge. Leave it out.")
-        if instance is None:  # the prices only measure the picks, which are already made
+        if shop is None:  # the prices only measure the picks, which are already made
             found = Shop.of(later, scoring.get("margin")).money
             catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), found.price, found.profit)
             return cls(None, later, None, None, settings, catalogue)
-        shop = bind(instance, ANY_MODEL)[0].in_memory()
-        if "scores" not in shop.tables:
-            raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
         return cls(earlier, later, shop, None, settings, catalogue_of(shop))
 
     def priced_by(self, model: Model, name: str) -> "Stage":
@@ -84,6 +92,10 @@ class Stage:
     def known(self) -> Receipts | None:
         """Those whose purchases do not count again."""
         return None if self.settings.repeats else self.earlier
+
+    def repeats_among(self, picks: Table) -> int:
+        """How many of some picks cannot be hits, as their users had bought those items before."""
+        return 0 if self.known is None else _count_repeats(picks, self.known)
 
     @property
     def users(self) -> Table | None:
@@ -110,8 +122,6 @@ class Stage:
     @property
     def notes(self) -> list[str]:
         notes = [*self.later.notes, *(self.instance.notes if self.instance else ())]
-        if self.known is not None:
-            notes.append("Only a customer's first purchase of an item counts. To count them all, give --repeats.")
         if self.accounts is not None:
             notes.append(f"For every policy, price and profit are as {self.accounts[0]} defines them.")
         return list(dict.fromkeys(notes))
@@ -119,6 +129,17 @@ class Stage:
     @property
     def files(self) -> tuple[Location, ...]:
         return (*self.later.files, *(self.instance.files if self.instance else ()))
+
+
+def _with_scores(instance: Instance | PathLike) -> Instance:
+    shop = bind(instance, ANY_MODEL)[0].in_memory()
+    if "scores" not in shop.tables:
+        raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
+    return shop
+
+
+def _count_repeats(picks: Table, earlier: Receipts) -> int:
+    return int(outside.were_bought(*outside.positions(picks, earlier), earlier).sum())
 
 
 def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, Scorer]:

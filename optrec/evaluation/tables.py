@@ -8,11 +8,11 @@ import pandas as pd
 
 from optrec import decimals
 from optrec.analysis.bands import Bands
-from optrec.arrays import Floats
+from optrec.arrays import Bools, Floats
 from optrec.evaluation.bootstrap import Bootstrap
 from optrec.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Classes
 from optrec.evaluation.ground import Ground
-from optrec.evaluation.metrics import METRICS, ideal_gains, spread, tallies
+from optrec.evaluation.metrics import METRICS, among, ideal_gains, spread, tallies
 from optrec.evaluation.slates import Slates
 
 _DIGITS = 10
@@ -28,19 +28,44 @@ class Tables(NamedTuple):
     picks: pd.DataFrame
 
 
+class _Views(NamedTuple):
+    """A view is a policy among some users. The first are each policy among those whom it covers."""
+
+    each: list[tuple[int, Bools]]
+    compared: list[int]
+    baseline: list[int]
+    """For each policy, the two views whose difference is its change from the first policy."""
+
+    @classmethod
+    def of(cls, covered: list[Bools]) -> "_Views":
+        """Where one policy's users include another's, both are compared on the fewer. Else each has its own users."""
+        views = cls(list(enumerate(covered)), list(range(len(covered))), [0] * len(covered))
+        for at, users in enumerate(covered):
+            ours_alone, theirs_alone = (users & ~covered[0]).any(), (covered[0] & ~users).any()
+            if theirs_alone and not ours_alone:
+                views.baseline[at] = len(views.each)
+                views.each.append((0, users))
+            elif ours_alone and not theirs_alone:
+                views.compared[at] = len(views.each)
+                views.each.append((at, covered[0]))
+        return views
+
+
 def measure(
     policies: Mapping[str, Slates],
     ground: Ground,
     k: int,
     known: set[str],
+    rate_factor: float,
     bands: Bands,
     cohorts: Classes,
     bootstrap: Bootstrap,
 ) -> Tables:
     """The first policy is the baseline. `known` has those of the metrics' needs that are met."""
     names, users, ideals = list(policies), len(ground.users), ideal_gains(ground, k)
-    tallied = [tallies(slates, ground, ideals) for slates in policies.values()]
-    stacked = np.array([column for tally in tallied for column in tally.values()]).T
+    tallied = [tallies(slates, ground, ideals, rate_factor) for slates in policies.values()]
+    views = _Views.of([slates.covered for slates in policies.values()])
+    stacked = np.array([column for at, some in views.each for column in among(tallied[at], some).values()]).T
     buyer, item = np.divmod(ground.bought, len(ground.catalogue.ids))
     priced = [*((slates.user, slates.price) for slates in policies.values()), (buyer, ground.catalogue.price[item])]
     in_band = np.hstack([bands.counts(user, price, users) for user, price in priced])
@@ -49,29 +74,35 @@ def measure(
     for draws in bootstrap.draws(users):
         sums.append(draws @ stacked)
         exposed.append(np.stack([draws[:, some] @ in_band[some] for some in members], axis=1))
-    by_name = dict(zip(tallied[0], np.vstack(sums).reshape(-1, len(names), len(tallied[0])).T, strict=True))
+    by_name = dict(zip(tallied[0], np.vstack(sums).reshape(-1, len(views.each), len(tallied[0])).T, strict=True))
     wanted = [name for name, metric in METRICS.items() if known.issuperset(metric.needs)]
     with np.errstate(divide="ignore", invalid="ignore"):
         drawn = np.stack([METRICS[name].formula(by_name).T for name in wanted], axis=1)
         counts = np.vstack(exposed).reshape(len(drawn), len(members), len(priced), -1)
         exposure = _exposure(counts, names, ground, bands, cohorts, bootstrap)
         by_user = [{name: METRICS[name].formula(tally) for name in wanted} for tally in tallied]
+    user_rows = _by_policy(names, [{"user": ground.users.to_pandas()} | columns for columns in by_user])
     return Tables(
-        _metrics(drawn, wanted, policies, ground, bootstrap),
+        _metrics(drawn, views, wanted, policies, ground, bootstrap),
         exposure if "price" in known else exposure[:0],
-        _by_policy(names, [{"user": ground.users.to_pandas()} | columns for columns in by_user]),
+        user_rows[np.concatenate([slates.covered for slates in policies.values()])].reset_index(drop=True),
         _by_policy(names, [_picks(slates, ground, known) for slates in policies.values()]),
     )
 
 
 def _metrics(
-    drawn: Floats, wanted: list[str], policies: Mapping[str, Slates], ground: Ground, bootstrap: Bootstrap
+    drawn: Floats,
+    views: _Views,
+    wanted: list[str],
+    policies: Mapping[str, Slates],
+    ground: Ground,
+    bootstrap: Bootstrap,
 ) -> pd.DataFrame:
-    """`drawn` is by draw, metric and policy."""
+    """`drawn` is by draw, metric and view."""
     spreads = pd.DataFrame([spread(slates, ground) for slates in policies.values()])
     figures = np.full((6, len(wanted) + spreads.shape[1], len(policies)), np.nan)
-    figures[:3, : len(wanted)] = bootstrap.estimate(drawn)
-    figures[3:, : len(wanted)] = bootstrap.estimate(drawn - drawn[:, :, :1])
+    figures[:3, : len(wanted)] = bootstrap.estimate(drawn[:, :, : len(policies)])
+    figures[3:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
     # A resample repeats users, so it covers fewer items than they do. An interval from it would be biased.
     figures[0, len(wanted) :], figures[3, len(wanted) :] = spreads.T, (spreads - spreads.iloc[0]).T
     figures[3:] = np.where(abs(figures[3:]) < 10.0**-_DIGITS * abs(figures[0]), 0, figures[3:])

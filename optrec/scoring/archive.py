@@ -20,7 +20,9 @@ from optrec.data.destination import Destination
 from optrec.data.location import PathLike, location
 from optrec.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+_DROPPED = {"Ease": ("strongest",)}
+"""The fields of format 1 that nothing reads now."""
 
 
 def destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> Destination:
@@ -72,7 +74,8 @@ def load(given: PathLike, kind: str, classes: Iterable[type]) -> Any:
         if "ids" in outline:
             (ids := pa.ipc.open_stream(built(outline["ids"]).tobytes()).read_next_batch()[0]).validate(full=True)
             return ids
-        parts = {name: built(part) for name, part in outline["fields"].items()}
+        dropped = _DROPPED.get(outline.get("class", ""), ())
+        parts = {name: built(part) for name, part in outline["fields"].items() if name not in dropped}
         return known[outline["class"]](**parts) if "class" in outline else parts
 
     try:

@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 from optrec.arrays import Bools, Floats, Ints, Singles, offsets_of, ranges
 from optrec.errors import InputError
 from optrec.receipts.receipts import Receipts
-from optrec.scoring import holdout
+from optrec.scoring import holdout, reasons
 from optrec.scoring.calibration import LEAST_HITS, Calibration
 from optrec.scoring.history import Columns, History, Profiles
 from optrec.scoring.methods import BY_NAME
 from optrec.scoring.methods.bestsellers import Bestsellers
+from optrec.scoring.methods.item_cosine import nearest_columns
 from optrec.scoring.methods.method import Method
 from optrec.scoring.products import Matrix, Wanted, matrix, rows_of, values_at
 from optrec.scoring.settings import Settings
@@ -30,7 +31,7 @@ class Scored(NamedTuple):
     column: Ints
     score: Floats
     because: Ints
-    """A column, or -1."""
+    """A column that the customer has bought, or -1. For a repeat it is the column itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,8 @@ class Fitted:
     """For the method's scores and for the bestsellers that fill up short lists, if there are any."""
     trial: dict[str, Any] = field(default_factory=dict)
     """What was measured on the held-out receipts."""
+    associations: "Matrix | None" = None
+    """See `reasons.associations`. Without them, only a repeat has a reason."""
 
     @classmethod
     def of(cls, receipts: Receipts, settings: Settings, threads: int) -> "Fitted":
@@ -60,7 +63,7 @@ class Fitted:
                 "No purchase or view is left to learn from. Check the returns, and any least_age, least_baskets, "
                 "least_engagement or least_rating."
             )
-        return replace(cls._plain(history), **learnt).taught(lesson)
+        return replace(cls._plain(history), **learnt).taught(lesson).with_reasons(history.evidence, threads)
 
     @classmethod
     def _plain(cls, history: History) -> "Fitted":
@@ -78,6 +81,14 @@ class Fitted:
     def taught(self, lesson: dict[str, Any]) -> "Fitted":
         return replace(self, method=replace(self.method, **lesson)) if lesson else self  # type: ignore[type-var]
 
+    def with_reasons(self, evidence: Matrix, threads: int) -> "Fitted":
+        if isinstance(self.method, Bestsellers):  # its scores owe nothing to what a customer has bought
+            return self
+        cosines = self.method.plain_cosines(self.settings)
+        if cosines is None:
+            cosines = nearest_columns(evidence, reasons.NEIGHBOURS, threads)
+        return replace(self, associations=reasons.associations(evidence, cosines))
+
     def wanted(self, profiles: Profiles, top: int, offers: Ints | None = None) -> Wanted:
         allowed = (self.columns.offers if offers is None else offers) >= 0
         return Wanted(
@@ -86,9 +97,8 @@ class Fitted:
 
     def score(self, profiles: Profiles, wanted: Wanted, *, fill: bool = True) -> Scored:
         """`fill` adds bestsellers where the method offers too few."""
-        own, because = self.method.rank(profiles, wanted, self.settings)
-        if (because >= 0).any():  # "because you bought" must not name what was only viewed
-            because = np.where(values_at(profiles.bought, own, np.maximum(because, 0)) > 0, because, -1)
+        own = self.method.rank(profiles, wanted, self.settings)
+        because = reasons.because(profiles.bought, self.associations, own)
         row, score = rows_of(own), self.curves[0](own.data) if self.curves else own.data.astype(np.float64)
         if not fill or (filling := self._filling(own, profiles, wanted)) is None:
             return Scored(row, own.indices.astype(np.int64), score, because)
@@ -98,7 +108,7 @@ class Fitted:
         first = np.append(more, 1)[filling.indptr[:-1]]
         more *= np.minimum(0.99 * last / first, 1)[rows_of(filling)]
         order = np.argsort(rows := np.append(row, rows_of(filling)), kind="stable")
-        because = np.pad(because, (0, filling.nnz), constant_values=-1)
+        because = np.append(because, reasons.because(profiles.bought, None, filling))
         column = np.append(own.indices, filling.indices).astype(np.int64)
         return Scored(rows[order], column[order], np.append(score, more)[order], because[order])
 
@@ -115,7 +125,7 @@ class Fitted:
         if not len(short := np.flatnonzero(np.diff(own.indptr) < wanted.top)):
             return None
         taken = own[short] if wanted.barred is None else own[short] + wanted.barred[short]
-        more = self.bestsellers.rank(profiles.take(short), replace(wanted, barred=taken), self.settings).scores
+        more = self.bestsellers.rank(profiles.take(short), replace(wanted, barred=taken), self.settings)
         sizes = np.zeros(len(profiles), dtype=np.int64)
         sizes[short] = np.minimum(np.diff(more.indptr), wanted.top - np.diff(own.indptr)[short])
         kept = ranges(more.indptr[:-1].astype(np.int64), sizes[short])
@@ -156,8 +166,8 @@ def _curves(trial: Fitted, buyers: Ints, bought: Matrix) -> dict[str, Any]:
     for rows in batches(buyers):
         profiles = trial.profiles.take(rows)
         wanted = trial.wanted(profiles, _TRIAL_TOP)
-        ranked = trial.method.rank(profiles, wanted, trial.settings).scores
-        plain = trial.bestsellers.rank(profiles, wanted, trial.settings).scores
+        ranked = trial.method.rank(profiles, wanted, trial.settings)
+        plain = trial.bestsellers.rank(profiles, wanted, trial.settings)
         for found, scores in ((own, ranked), (filling, trial._filling(ranked, profiles, wanted)), (popular, plain)):
             if scores is not None:
                 found.append((scores.data, values_at(bought[rows], scores) > 0))

@@ -31,6 +31,15 @@ def horizon(receipts: Receipts) -> float | None:
     return float(f"{days:.3g}") or None
 
 
+def span(receipts: Receipts) -> float | None:
+    """The time that they cover. Where times are whole, as dates are, the last one counts in full."""
+    time = receipts.lines.time
+    if time is None or not len(time):
+        return None
+    last = 1 if (time % 1 == 0).all() else 0
+    return float(f"{np.ptp(time) + last:.3g}") or None
+
+
 def hold_out(receipts: Receipts, horizon: float | None, *, repeats: bool) -> Holdout | None:
     """The last `horizon` of time. Without one, a fifth of the pairs as if by lot; of the baskets, if repeats count."""
     lines = receipts.lines

@@ -138,11 +138,6 @@ def values_at(entries: Matrix, at: Matrix, columns: Ints | None = None) -> Singl
     return places.values
 
 
-def keys(entries: Matrix) -> Ints:
-    """Each entry's row and column as one number."""
-    return np.asarray(rows_of(entries) * entries.shape[1] + entries.indices)
-
-
 def _in_parts(work: Callable[[int, int], None], rows: int, threads: int, best: Ints | None = None) -> None:
     """Works through the rows on threads, and sorts each row's best keys while they are at hand."""
 

@@ -1,6 +1,6 @@
 """The Scorer: fit it to receipts, and ask it about customers and products by their ids."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from optrec.arrays import Ints
 from optrec.data import ids
@@ -21,6 +20,7 @@ from optrec.receipts.lines import Event, Lines
 from optrec.receipts.parsing import event_named
 from optrec.receipts.receipts import Receipts
 from optrec.scoring import archive
+from optrec.scoring.blas import one_blas_thread
 from optrec.scoring.calibration import Calibration
 from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
@@ -61,7 +61,7 @@ class Scorer:
         """Learns from Receipts, a DataFrame or files, and forgets any earlier fit. Returns this scorer."""
         receipts = Receipts.of(receipts)
         # The threads of BLAS wait by spinning: on a busy machine they made a fit ten times slower.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             fitted = Fitted.of(receipts, self.settings, self.threads)
         self._state = State(fitted, receipts.users.ids, receipts.items.ids)
         return self
@@ -165,7 +165,10 @@ class Scorer:
     @classmethod
     def load(cls, path: PathLike, *, threads: int | None = None) -> "Scorer":
         scorer, saved = cls(threads=threads), archive.load(path, "scorer", _SAVED)
-        scorer.settings, scorer._state = saved["settings"], saved["state"]
+        state = saved["state"]
+        if state.fitted.associations is None:  # format 1 has none
+            state.fitted = state.fitted.with_reasons(state.fitted.profiles.weights, scorer.threads)
+        scorer.settings, scorer._state = saved["settings"], state
         return scorer
 
     def __repr__(self) -> str:
@@ -180,13 +183,18 @@ class Scorer:
             raise InputError("This scorer has not been fitted. Call fit(receipts) first.")
         return self._state
 
-    def _each_batch(self, work: Any, users: int, most: int) -> Iterator[pa.Table]:
+    def _each_batch(self, work: Callable[[Ints], pa.Table], users: int, most: int) -> Iterator[pa.Table]:
         parts = list(batches(np.arange(users), max(min(most, users // (2 * self.threads) + 50), 1))) or [np.arange(0)]
         if len(parts) == 1:
             yield work(parts[0])
             return
-        with threadpool_limits(1, "blas"), hire(self.threads, None) as workers:
-            yield from workers.map(work, parts)
+
+        def limited(rows: Ints) -> pa.Table:
+            with one_blas_thread():  # only while it works, as the caller may leave a stream unfinished
+                return work(rows)
+
+        with hire(self.threads, None) as workers:
+            yield from workers.map(limited, parts)
 
     def _profiles(self, users: Ints) -> Profiles:
         return self._ready.news.profiles(users)

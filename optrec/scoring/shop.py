@@ -1,29 +1,37 @@
 """`score`: from receipts to a whole instance."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from optrec.arrays import Bools, descending, places
+from optrec.arrays import Bools, Ints, descending, places
+from optrec.data.chances import Chances
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
 from optrec.data.options import ReadOptions
+from optrec.data.table import column_name
 from optrec.effort import Progress, option
-from optrec.errors import InputError, counted
+from optrec.errors import InputError, counted, listed, suggest
 from optrec.receipts import money
 from optrec.receipts.receipts import Receipts
 from optrec.receipts.tables import shop_table
-from optrec.scoring import outside
+from optrec.scoring import holdout, outside
+from optrec.scoring.beta import SAMPLE_USERS, chosen_beta
+from optrec.scoring.demand import Demand, latest_demand
 from optrec.scoring.folder import Folder, nothing_to_offer
+from optrec.scoring.privacy import usable_columns
 from optrec.scoring.scorer import TOP, Scorer, checked_top
+from optrec.scoring.starting_model import SLOTS, StartingModel
 
-SLOTS = 10
 _PLACES = 7
 """Of a score."""
+_MONEY = {"item", "user", "price", "profit", "budget"}
 
 
 def score(
@@ -34,13 +42,15 @@ def score(
     margin: float | None = None,
     out: PathLike | None = None,
     out_format: str | None = None,
+    keep: Sequence[str] = (),
     **settings: Any,
 ) -> Instance:
     """An instance with each customer's `top` candidates and budget, and a model that suits what is known.
 
     `receipts` are Receipts, frames or files. `method` and `settings` are those of a Scorer; or give one that is fitted.
     `margin` is the share of the price that is profit, where there is no cost. With `out`, the instance is written to
-    that folder as it is made, so it may be larger than memory.
+    that folder as it is made, so it may be larger than memory. Of the customer list, the folder gets only the columns
+    that a model or a setting uses, and those in `keep`.
     """
     if isinstance(method, Scorer) and settings:
         raise InputError(f"A Scorer has its own settings, so {next(iter(settings))} belongs there.")
@@ -50,7 +60,7 @@ def score(
     shop = Shop.of(receipts, margin).scored_by(scorer, top)
     if folder is None:
         return shop.instance()
-    shop.write(folder, Progress())
+    shop.write(folder, Progress(), [keep] if isinstance(keep, str) else keep)
     return read(folder.path)
 
 
@@ -61,6 +71,8 @@ class Shop:
     receipts: Receipts
     money: money.Money
     for_sale: Bools
+    offered: Bools
+    """The items for sale that may be candidates."""
     notes: list[str]
     scores: Iterator[pa.Table]
     rows: int = 0
@@ -68,6 +80,10 @@ class Shop:
     facts: dict[str, Any] | None = None
     columns: tuple[str, ...] = ()
     """Of the receipts, that the scores were grouped by."""
+    sample: pa.Table | None = None
+    """The scores of the users on whom beta is chosen."""
+    horizon: float | None = None
+    calibrated: bool = False
 
     @classmethod
     def of(cls, receipts: Receipts, margin: float | None) -> "Shop":
@@ -86,7 +102,12 @@ class Shop:
                 notes.append(
                     f"No {name} is known, so the model does without.{advice * (not np.isnan(found.price).all())}"
                 )
-        return cls(receipts, found, for_sale, notes, iter(()))
+        if (outsized := _outsized_measures(receipts, found) & for_sale).any():
+            notes.append(
+                f"Not offered: {counted(int(outsized.sum()), 'item')} sold by measure, whose usual line costs far more "
+                "than other products do. To offer one, list the price of a litre, a kilogram or a pack."
+            )
+        return cls(receipts, found, for_sale, for_sale & ~outsized, notes, iter(()))
 
     def scored_by(self, scorer: Scorer, top: int) -> "Shop":
         users, top = self.receipts.users.ids, checked_top(top)
@@ -97,18 +118,26 @@ class Shop:
         settings, squash = fitted.settings, not (scorer.calibrated or fitted.method.gives_shares)
         if settings.calibrate and not scorer.calibrated:
             self.notes.append("The receipts are too few to calibrate on, so the scores rank but are no probabilities.")
-        offered = self.receipts.items.ids.filter(self.for_sale)
-        self.scores = (_tidy(table, squash=squash) for table in scorer.stream(users, top, among=offered))
+        offered = self.receipts.items.ids.filter(self.offered)
+
+        def scores_of(some: pa.Array) -> Iterator[pa.Table]:
+            return (_tidy(table, squash=squash) for table in scorer.stream(some, top, among=offered))
+
+        sample = _spread(len(users))
+        self.sample = pa.concat_tables(scores_of(users.take(sample)))
+        self.scores = iter([self.sample]) if len(sample) == len(users) else scores_of(users)
         self.rows, self.facts = len(users) * min(top, len(offered)), {"settings": asdict(settings), **fitted.trial}
         self.columns = (*settings.user_groups, *settings.item_groups, *filter(None, [settings.variants]))
+        self.horizon, self.calibrated = settings.horizon, scorer.calibrated
         return self
 
     def scored_outside(self, scores: Any, made_at: Any, top: int, options: ReadOptions, *, repeats: bool) -> "Shop":
         """With another recommender's scores, calibrated on the receipts since they were made."""
         table, receipts, top = outside.scores_table(scores, options), self.receipts, checked_top(top)
-        probability = outside.calibrate(table, receipts.only(~receipts.before(made_at)))(table.numbers("score"))
+        later = receipts.only(~receipts.before(made_at))
+        probability = outside.calibrate(table, later)(table.numbers("score"))
         user, item = outside.positions(table, receipts)
-        known = (user >= 0) & np.append(self.for_sale, False)[item]
+        known = (user >= 0) & np.append(self.offered, False)[item]
         if not known.all():
             self.notes.append(
                 f"Skipped {counted(int((~known).sum()), 'score')} of an unknown user, or an item not on offer."
@@ -120,57 +149,104 @@ class Shop:
         rows = rows[descending(probability[rows], user[rows])]
         rows = rows[places(user[rows]) <= top]
         found = {"user": receipts.users.ids.take(user[rows]), "item": receipts.items.ids.take(item[rows])}
-        self.scores, self.rows = iter([_tidy(pa.table(found | {"score": probability[rows]}), squash=False)]), len(rows)
+        calibrated = _tidy(pa.table(found | {"score": probability[rows]}), squash=False)
+        self.scores, self.rows = iter([calibrated]), len(rows)
+        scored = np.unique(user[rows])
+        self.sample = calibrated.filter(np.isin(user[rows], scored[_spread(len(scored))]))
+        self.horizon, self.calibrated = holdout.span(later), True
         self.facts = {"scores": Path(table.source).name, "made_at": str(made_at)}
         return self
 
+    @cached_property
+    def demand(self) -> Demand:
+        return latest_demand(self.receipts, self.horizon, self.money.units)
+
+    @property
+    def chances(self) -> Chances | None:
+        if not self.calibrated:
+            return None
+        share = None if self.horizon is None else round(self.demand.shoppers / len(self.receipts.users), 4)
+        return Chances(self.horizon, self.receipts.dated, if_shopping=True, shopping_share=share)
+
     def tables(self) -> dict[str, pa.Table]:
         items, users, found = self.receipts.items, self.receipts.users, self.money
-        prices = {"price": found.price, "profit": found.profit}
+        estimates = {"price": found.price, "profit": found.profit}
+        measured = {"demand": self.demand.units, "reach": self.demand.reach}
+        estimates |= {name: values for name, values in measured.items() if name not in (items.given or ())}
         return {
-            "items": shop_table(items, self.for_sale, prices, self.columns, self.notes),
+            "items": shop_table(items, self.for_sale, estimates, self.columns, self.notes),
             "users": shop_table(
                 users, np.ones(len(users), np.bool_), {"budget": found.budget}, self.columns, self.notes
             ),
         }
 
-    def model(self) -> dict[str, Any]:
-        """The keys of a model that needs no more than is known."""
-        price, profit = (not np.isnan(x[self.for_sale]).any() for x in (self.money.price, self.money.profit))
-        keys = {"extends": "win-win" if profit else "best-service", "parameters": {"slots": SLOTS}}
-        return keys if price and not np.isnan(self.money.budget).any() else keys | {"limits": {"budget": False}}
+    def model(self, tables: Mapping[str, pa.Table]) -> StartingModel:
+        if not self.sample:
+            raise nothing_to_offer()
+        has_budget = "price" in tables["items"].column_names and "budget" in tables["users"].column_names
+        model = StartingModel("profit" in tables["items"].column_names, has_budget)
+        if not model.has_profit:
+            return model
+        # Without the shop's other columns, as one of them could override a parameter.
+        items, users = (table.select(sorted(_MONEY & set(table.column_names))) for table in tables.values())
+        users = users.filter(pc.is_in(users["user"], self.sample["user"]))
+        sample = Instance(items, users, self.sample.select(["user", "item", "score"]))
+        return replace(model, beta=chosen_beta(sample, model.load(), SLOTS))
 
     def instance(self) -> Instance:
-        scores = pa.concat_tables(self.scores)
-        if not len(scores):
-            raise nothing_to_offer()
-        shop = Instance(**self.tables(), scores=scores)
-        shop.model, shop.files = self.model(), self.receipts.files
+        tables = self.tables()
+        model = self.model(tables)
+        shop = Instance(**tables, scores=pa.concat_tables(self.scores))
+        shop.model, shop.chances = model.keys, self.chances
+        shop.files = self.receipts.files
         shop.notes += self.notes
         return shop
 
-    def write(self, folder: Folder, progress: Progress) -> dict[str, Any]:
-        """Returns what it wrote to scoring.json."""
+    def write(self, folder: Folder, progress: Progress, keep: Sequence[str] = ()) -> dict[str, Any]:
+        """Returns what it wrote to scoring.json. `keep` names further columns of the customer list to write."""
         tables = self.tables()
-        facts = {"lines": len(self.receipts), "period": self.receipts.period, **(self.facts or {}), "notes": self.notes}
-        return folder.write(tables, self.scores, self.rows, _model_text(self.model()), facts, progress)
+        model = self.model(tables)
+        tables["users"] = self._without_personal_columns(tables["users"], folder, keep)
+        facts = {"lines": len(self.receipts), "period": self.receipts.period, **(self.facts or {})}
+        facts |= self.chances.record() if self.chances else {"chances": False}
+        facts |= {"beta": model.beta, "notes": self.notes}
+        return folder.write(tables, self.scores, self.rows, model.text, facts, progress)
+
+    def _without_personal_columns(self, users: pa.Table, folder: Folder, keep: Sequence[str]) -> pa.Table:
+        aliases = self.receipts.users.aliases
+
+        def ours(header: str) -> str:
+            name = column_name(header)
+            return name if name in users.column_names else aliases.get(name, name)
+
+        for header in keep:
+            if ours(header) not in users.column_names:
+                raise InputError(f"The users have no column {header!r} to keep. {suggest(header, users.column_names)}")
+        wanted = {"user", *usable_columns(folder.path / "model.toml"), *map(ours, [*self.columns, *keep])}
+        if left_out := [name for name in users.column_names if name not in wanted]:
+            self.notes.append(f"Left out of the users, as they may be personal: {listed(left_out)}. --keep keeps one.")
+        return users.drop_columns(left_out)
+
+
+def _spread(users: int) -> Ints:
+    """The positions of the users on whom beta is chosen."""
+    return np.unique(np.linspace(0, users - 1, min(users, SAMPLE_USERS)).round().astype(np.int64))
+
+
+def _outsized_measures(receipts: Receipts, found: money.Money) -> Bools:
+    """The goods sold by measure whose usual line costs more than nearly anything that is sold by the piece.
+
+    A tank of fuel is priced as one unit only because a millilitre would make no sense. Beside single groceries, its
+    profit would then put it first on every slate.
+    """
+    sold = receipts.sales.item
+    by_piece = found.price[sold[found.units[sold] == 1]] if (found.units != 1).any() else np.zeros(0)
+    if np.isnan(by_piece).all():
+        return np.zeros(len(found.units), dtype=np.bool_)
+    return np.asarray((found.units != 1) & (found.price > np.nanquantile(by_piece, 0.95)))
 
 
 def _tidy(scores: pa.Table, *, squash: bool) -> pa.Table:
     """With short scores. `squash` brings those of any size within 0 to 1, in the same order."""
     values = scores["score"].to_numpy()
     return scores.set_column(2, "score", pa.array((values / (1 + values) if squash else values).round(_PLACES)))
-
-
-def _model_text(model: Mapping[str, Any]) -> str:
-    lines = [
-        "# Edit this freely: `optrec score` then keeps it. `optrec models` lists the models that it could extend.",
-        f'extends = "{model["extends"]}"',
-        *["limits.budget = false   # there are no prices to spend it on"] * ("limits" in model),
-        "",
-        "[parameters]",
-        f"slots = {model['parameters']['slots']}",
-        *["beta = 0.5   # 0 puts the customer's relevance first, 1 the shop's profit"]
-        * (model["extends"] == "win-win"),
-    ]
-    return "\n".join(lines) + "\n"

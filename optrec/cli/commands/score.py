@@ -16,6 +16,9 @@ def declare(parser: ArgumentParser) -> None:
     output.add_argument("--out", required=True, metavar="DIR", help="write the instance here")
     output.add_argument("--out-format", choices=("csv", "parquet"), help="default: csv, or parquet if it is large")
     output.add_argument("--save", metavar="FILE", help="also store the fitted scorer")
+    output.add_argument(
+        "--keep", action="append", default=[], metavar="COLUMN", help="of the customer list, to write to users.csv"
+    )
     add_receipts(parser)
     add_scoring(parser).add_argument("--threads", type=int, metavar="N", help="default: every core")
     outside = parser.add_argument_group("another recommender's scores, to calibrate")
@@ -52,7 +55,7 @@ def run(options: Namespace) -> int:
             shop.scored_outside(theirs[0], options.scored_at, top, form, repeats=scorer.settings.repeats)
         else:
             shop.scored_by(scorer, top)
-        record = shop.write(folder, progress)
+        record = shop.write(folder, progress, options.keep)
         if options.save:
             scorer.save(options.save)
     _show(record, folder.path, dated=till.dated)
@@ -79,6 +82,10 @@ def _show(record: dict[str, Any], folder: Location, *, dated: bool) -> None:
                 f"the candidates of {record['customers']:,} users, who bought {record['purchases']:,} of them",
             )
         )
+    if record["beta"] is not None and "model.toml" in record["files"]:
+        facts.append(("Model", f"balanced, with beta = {record['beta']:g}, chosen for these scores and profits"))
+    period = f"the last {record['horizon']:g}{' days' if dated else ''}" if record.get("horizon") else "the receipts"
+    facts.append(("Demand", f"the units sold in {period}, unless the list of items gives it"))
     section(console, "", facts)
     if record["notes"]:
         section(console, "Notes", [(note,) for note in record["notes"]])

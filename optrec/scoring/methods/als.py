@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from optrec.arrays import Singles
 from optrec.errors import missing_extra
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.methods.method import Method
 from optrec.scoring.products import Matrix, Wanted, best_of_dense, with_values
 from optrec.scoring.settings import Settings
 
@@ -32,9 +32,9 @@ class Als(Method):
         model.fit(_confidence(history.evidence), show_progress=False)
         return cls(model.item_factors, ridge)
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         tastes = self._solver.recalculate_user(np.arange(len(profiles)), _confidence(profiles.weights))
-        return Ranking.unexplained(best_of_dense(tastes, self.item_factors.T, wanted))
+        return best_of_dense(tastes, self.item_factors.T, wanted)
 
     @cached_property
     def _solver(self) -> Any:

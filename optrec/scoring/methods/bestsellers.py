@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from optrec.arrays import Singles
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.methods.method import Method
 from optrec.scoring.products import Matrix, Wanted, best_of_block, best_of_product
 from optrec.scoring.settings import Settings
 
@@ -23,8 +23,8 @@ class Bestsellers(Method):
         most = weights.max(axis=1).sum(dtype=np.float64)
         return cls((np.bincount(weights.indices, weights.data, weights.shape[1]) / (most or 1)).astype(np.float32))
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
-        return Ranking.unexplained(same_for_all(self.share, len(profiles), wanted))
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
+        return same_for_all(self.share, len(profiles), wanted)
 
 
 def same_for_all(scores: Singles, rows: int, wanted: Wanted) -> Matrix:

@@ -15,7 +15,7 @@ from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.bestsellers import same_for_all
 from optrec.scoring.methods.ease import Ease
 from optrec.scoring.methods.item_cosine import ItemCosine
-from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.methods.method import Method
 from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, with_values
 from optrec.scoring.settings import Settings
 
@@ -37,7 +37,6 @@ class _Signals(NamedTuple):
     candidates: Matrix
     pair: list[Singles]
     user: Floats
-    because: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class Blend(Method):
         share = (mass / (mass.sum() or 1)).astype(np.float32)
         return cls(ease, faint, ItemCosine.fit(history), item, category, share, _PRIOR)
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         signals = self._signals(profiles, wanted)
         candidates, (of_pair, of_item, of_user) = signals.candidates, np.split(self.weights, [len(_PAIR), -len(_USER)])
         odds = (self.item @ of_item).astype(np.float32)[candidates.indices]
@@ -76,14 +75,16 @@ class Blend(Method):
             odds += weight * signal
         # Odds and not probabilities are ranked, since those near 1 would tie.
         best = products.best_entries(with_values(candidates, np.exp(np.clip(odds, -80, 80))), Wanted(wanted.top))
-        because = products.values_at(with_values(candidates, signals.because + 1), best).astype(np.int64) - 1
-        return Ranking(with_values(best, best.data / (1 + best.data)), because)
+        return with_values(best, best.data / (1 + best.data))
+
+    def plain_cosines(self, settings: Settings) -> "Matrix | None":
+        return self.cosine.plain_cosines(settings)
 
     def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
         examples, hits, random = [], [], np.random.default_rng(0)
         kept_share = min(_LESSON_MISSES / (2 * wanted.top * len(profiles)), 1)
         for rows in np.array_split(np.arange(len(profiles)), len(profiles) // _LESSON_USERS + 1):
-            candidates, pair, user, _ = self._signals(profiles.take(rows), wanted.of_rows(rows))
+            candidates, pair, user = self._signals(profiles.take(rows), wanted.of_rows(rows))
             hit = products.values_at(bought[rows], candidates) > 0
             kept = np.flatnonzero(hit | (random.random(len(hit)) < kept_share))
             signals = np.zeros((len(kept), len(_PAIR)))
@@ -106,7 +107,7 @@ class Blend(Method):
         per_mass = reciprocal(mass)[row]
         ease = block.ravel()[row * block.shape[1] + np.minimum(column, block.shape[1] - 1)]
         ease = np.maximum(ease, 0) * (column < block.shape[1])
-        cosine, because = products.terms(weights, self.cosine.network, candidates)
+        cosine = products.terms(weights, self.cosine.network, candidates)[0]
         shape, category = (len(profiles), len(self.category_share)), self.category[column]
         by_category = matrix(weights.data, rows_of(weights), self.category[weights.indices], shape)
         in_category = products.values_at(by_category, candidates, category)
@@ -118,7 +119,7 @@ class Blend(Method):
         if (seen := products.values_at(weights, candidates)).any():
             times = products.values_at(profiles.bought, candidates)
             pair += [np.minimum(seen, 1), np.sign(times), np.log1p(times), np.log1p(times) * activity[row]]
-        return _Signals(candidates, pair, np.column_stack([activity, np.log(mass + 0.1), np.ones(len(mass))]), because)
+        return _Signals(candidates, pair, np.column_stack([activity, np.log(mass + 0.1), np.ones(len(mass))]))
 
     def _candidates(self, profiles: Profiles, block: Singles, wanted: Wanted) -> Matrix:
         """None for a customer of whom nothing is known, as the regression has not met their kind."""

@@ -10,7 +10,7 @@ from scipy import sparse
 from optrec.arrays import Floats, Ints, Singles
 from optrec.errors import InputError
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.methods.method import Method
 from optrec.scoring.methods.neighbours import UserNeighbours
 from optrec.scoring.products import Matrix, Wanted, best_of_product, blocks, matrix, scaled_rows
 from optrec.scoring.settings import Settings
@@ -39,10 +39,10 @@ class Cecf(Method):
         outside = np.where(baskets[:, None] > 0, likeness @ priority / likeness.sum(axis=1)[:, None], everyone)
         return cls(UserNeighbours.fit(history), item_group, np.vstack([outside, everyone]).astype(np.float32))
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         parts = blocks(len(profiles), self.outside.shape[1])
         found = [self._best(profiles.take(rows), wanted.of_rows(rows), settings) for rows in parts]
-        return Ranking.unexplained(sparse.vstack(found, "csr"))
+        return sparse.vstack(found, "csr")
 
     def _best(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         shares = self.neighbours.shares(profiles, settings)

@@ -9,12 +9,11 @@ from scipy import linalg
 from optrec.arrays import Singles
 from optrec.errors import InputError
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.methods.method import Method, Ranking
-from optrec.scoring.products import Matrix, Wanted, best_of_block, gram, terms
+from optrec.scoring.methods.method import Method
+from optrec.scoring.products import Matrix, Wanted, best_of_block, gram
 from optrec.scoring.settings import Settings
 
 _RIDGE = 500
-_REASONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,6 @@ class Ease(Method):
 
     weights: Singles
     """Core × core: what having the row's product adds to the column's score."""
-    strongest: Matrix
-    """The largest in each row, among which to look for a reason."""
 
     @classmethod
     def fit(cls, history: History) -> Self:
@@ -41,12 +38,11 @@ class Ease(Method):
         weights = np.add(upper, upper.T, order="C")
         weights /= -np.diag(upper)
         np.fill_diagonal(weights, 0)
-        return cls(weights, best_of_block(weights, core, Wanted(_REASONS)))
+        return cls(weights)
 
     def block(self, profiles: Profiles) -> Singles:
         """The scores of the core."""
         return np.asarray(profiles.weights[:, : len(self.weights)] @ self.weights)
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
-        scores = best_of_block(self.block(profiles), profiles.weights.shape[1], wanted)
-        return Ranking(scores, terms(profiles.weights[:, : len(self.weights)], self.strongest, scores)[1])
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
+        return best_of_block(self.block(profiles), profiles.weights.shape[1], wanted)

@@ -1,25 +1,11 @@
 """What every method does."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from optrec.arrays import Ints
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.products import Matrix, Wanted
 from optrec.scoring.settings import Settings
-
-
-class Ranking(NamedTuple):
-    scores: Matrix
-    """A row for each customer, best first."""
-    because: Ints
-    """For each score, the column in the customer's profile that adds most to it, or -1."""
-
-    @classmethod
-    def unexplained(cls, scores: Matrix) -> "Ranking":
-        return cls(scores, np.full(scores.nnz, -1))
 
 
 class Method(ABC):
@@ -33,7 +19,12 @@ class Method(ABC):
     def fit(cls, history: History) -> Self: ...
 
     @abstractmethod
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking: ...
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
+        """A row of scores for each customer, best first."""
+
+    def plain_cosines(self, settings: Settings) -> "Matrix | None":
+        """The cosines between products over all customers, if the method has them at hand. They give the reasons."""
+        return None
 
     def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
         """New values for fields, from what these customers bought later. They carry over to the final fit."""

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from optrec.arrays import Ints, Singles, ranges, run_starts
 from optrec.scoring import products
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.methods.method import Method, Ranking
+from optrec.scoring.methods.method import Method
 from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, scaled_rows, with_values
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
@@ -65,11 +65,11 @@ class UserNeighbours(Method):
         near = near if settings.vote == "weighted" else with_values(near, 1)
         return scaled_rows(near, reciprocal(near.sum(axis=1)))
 
-    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+    def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         if settings.vote == "rules":
             return self._by_rules(profiles, wanted, settings)
         votes = self.votes if settings.vote == "weighted" else self._present
-        return Ranking.unexplained(products.best_of_product(self.shares(profiles, settings), votes, wanted))
+        return products.best_of_product(self.shares(profiles, settings), votes, wanted)
 
     @cached_property
     def votes(self) -> Matrix:
@@ -87,19 +87,18 @@ class UserNeighbours(Method):
         members = scaled_rows(members, reciprocal(shape.length))
         return cliques, members, members.T.tocsr(), shape
 
-    def _by_rules(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Ranking:
+    def _by_rules(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         """The highest confidence of a rule "who has X has Y" among the neighbours, for an X that the customer has."""
         load = np.cumsum(np.diff(profiles.weights.indptr)) * max(wanted.top, settings.neighbours) // _RULES_AT_ONCE
         near, found = self.near(profiles, settings), []
         for rows in np.split(np.arange(len(profiles)), np.flatnonzero(np.diff(load)) + 1):
             row, *rest = self._rules(profiles.weights[rows], near[rows], wanted.of_rows(rows), settings.least_support)
             found.append((rows[row], *rest))
-        row, item, confidence, premise = map(np.concatenate, zip(*found, strict=True))
-        scores = products.best_entries(matrix(confidence, row, item, profiles.weights.shape), wanted)
-        return Ranking(scores, premise[np.searchsorted(row * scores.shape[1] + item, products.keys(scores))])
+        row, item, confidence = map(np.concatenate, zip(*found, strict=True))
+        return products.best_entries(matrix(confidence, row, item, profiles.weights.shape), wanted)
 
-    def _rules(self, weights: Matrix, near: Matrix, wanted: Wanted, least: int) -> tuple[Ints, Ints, Singles, Ints]:
-        """Row, item, confidence and premise of each best rule, in order of row and item."""
+    def _rules(self, weights: Matrix, near: Matrix, wanted: Wanted, least: int) -> tuple[Ints, Ints, Singles]:
+        """Row, item and confidence of each best rule, in order of row and item."""
         weights, owner = weights.sorted_indices(), rows_of(weights)
         sizes = np.diff(near.indptr)[owner]
         rule, neighbour = np.repeat(np.arange(weights.nnz), sizes), near.indices[ranges(near.indptr[owner], sizes)]
@@ -114,4 +113,4 @@ class UserNeighbours(Method):
         pair = owner[rule] * weights.shape[1] + item
         order = np.lexsort((-confidence, pair))
         best = order[run_starts(pair[order])]
-        return owner[rule[best]], item[best], confidence[best], weights.indices[rule[best]].astype(np.int64)
+        return owner[rule[best]], item[best], confidence[best]

@@ -1,0 +1,40 @@
+"""Chooses the `balanced` model's beta for one shop.
+
+At a fixed beta, the relevance that is given up depends on how widely a shop's profits differ and on how alike its
+scores are. So a shop gets the largest beta that keeps a fixed share of the relevance.
+"""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from optrec.arrays import Floats, descending, places
+from optrec.data.instance import Instance
+from optrec.formulate.build import formulate
+from optrec.formulate.scope import Scope
+from optrec.model.model import Model
+
+KEPT = 0.975
+"""Of the total score of a plain top 10."""
+LEAST = 0.15
+"""Where prices differ a hundredfold, even this gives up more relevance than that, but it doubles the profit."""
+SAMPLE_USERS = 1_000
+
+
+def chosen_beta(sample: Instance, model: Model, slots: int) -> float:
+    """To two decimals. `sample` has the candidates of some users, and `model` is `balanced`, with or without budget."""
+    score = sample.tables["scores"].numbers("score")
+    user = np.repeat(np.arange(len(sample.offsets) - 1), np.diff(sample.offsets))
+
+    def relevance(value: Floats) -> float:
+        """Of each user's best candidates by this value. With no limit but a ban and the slots, those are the slate."""
+        best = descending(value, user)[places(user) <= slots]
+        return float(score[best][value[best] > 0].sum())
+
+    def keeps_too_little(beta: float) -> bool:
+        program = formulate(Scope(sample, model.set(beta=beta)))
+        return relevance(program.value * (program.affordable() > 0)) < enough
+
+    enough = KEPT * relevance(score)
+    betas = [hundredths / 100 for hundredths in range(round(100 * LEAST), 101)]
+    return betas[bisect_left(betas[1:], True, key=keeps_too_little)]

@@ -1,0 +1,35 @@
+"""What the latest receipts say of demand: the units sold, and how many of the customers shop."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec.arrays import Floats
+from optrec.receipts.lines import Event
+from optrec.receipts.receipts import Receipts
+
+
+class Demand(NamedTuple):
+    units: Floats
+    """Of each item, less returns. Sales with no customer count too."""
+    reach: Floats
+    """For each item, the share of the shoppers who bought it."""
+    shoppers: int
+
+
+def latest_demand(receipts: Receipts, horizon: float | None, unit_sizes: Floats) -> Demand:
+    """In the last `horizon` of the receipts, or in all of them. `unit_sizes` are those of goods sold by measure."""
+    lines, items = receipts.lines, len(receipts.items)
+    start = -np.inf
+    if lines.time is not None and horizon is not None:
+        start = lines.time.max() - horizon
+    net = receipts.net
+    sold = net.take((net.event == Event.PURCHASE) & (True if net.time is None else net.time > start))
+    units = np.bincount(sold.item, sold.quantity, items)
+    # A return with no customer cancels no one purchase, so it is still to be taken off.
+    unmatched = (lines.event == Event.RETURN) & (lines.user < 0) & (True if lines.time is None else lines.time > start)
+    units = units - np.bincount(lines.item[unmatched], np.nan_to_num(lines.quantity[unmatched]), items)
+    known = sold.user >= 0
+    shoppers = len(np.unique(sold.user[known]))
+    buyers = np.bincount(sold.item[known & sold.pair_starts()], minlength=items)
+    return Demand((np.maximum(units, 0) / unit_sizes).round(3), (buyers / max(shoppers, 1)).round(6), shoppers)
