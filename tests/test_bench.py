@@ -58,6 +58,13 @@ def test_a_run_writes_every_contestants_figures_and_they_agree(bench, tmp_path):
     assert (tmp_path / "out/results.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_default_is_set_against_a_plain_top_10(bench):
+    code, _, results = bench("earnings")
+    (row,) = results["suites"]["earnings"]["rows"]
+    assert (code, row["judged_by"], row["rival"]) == (0, "objective", "a plain top 10")
+    assert row["ratio"] > 1
+
+
 def test_a_peer_that_proves_another_optimum_fails_the_run(bench, bare, monkeypatch):
     def generous(matrix, limit):
         return HIGHS.solve(replace(matrix, value=1.01 * matrix.value), limit)

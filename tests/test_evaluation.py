@@ -96,7 +96,8 @@ def random_case():
 def test_metrics_agree_with_scikit_learn(random_case):
     evaluation, truth, merit, price, *shown = random_case
     for policy, picked in zip(("ranked", "short"), shown, strict=True):
-        expected = sklearn.precision_recall_fscore_support(truth, picked, average="samples", zero_division=0)[:3]
+        covered = picked.any(axis=1)
+        expected = sklearn.precision_recall_fscore_support(truth[covered], picked[covered], average="samples")[:3]
         assert evaluation.table[policy][["precision", "recall", "f1"]].tolist() == pytest.approx(expected)
     assert evaluation.table["ranked"]["ndcg"] == pytest.approx(sklearn.ndcg_score(truth, merit, k=5))
     assert evaluation.table["ranked"]["price_ndcg"] == pytest.approx(sklearn.ndcg_score(truth * price, merit, k=5))
@@ -106,7 +107,7 @@ def test_metrics_agree_with_scikit_learn(random_case):
 def test_intervals_agree_with_scipy_and_differences_are_paired(random_case):
     evaluation = random_case[0]
     row = evaluation.metrics.set_index(["metric", "policy"]).loc["recall", "short"]
-    ranked, short = evaluation.users.pivot(index="user", columns="policy", values="recall").to_numpy().T
+    ranked, short = evaluation.users.pivot(index="user", columns="policy", values="recall").dropna().to_numpy().T
     for sample, ends in ((short, ["low", "high"]), (short - ranked, ["change_low", "change_high"])):
         low, high = stats.bootstrap([sample], np.mean, method="percentile", random_state=1).confidence_interval
         assert row[ends].tolist() == pytest.approx([low, high], abs=0.08 * (high - low))
@@ -150,7 +151,7 @@ def test_outside_picks_are_ranked_cut_and_priced():
     )
     ours = evaluation.picks.query("policy == 'ours'")
     assert ours[["item", "rank", "bought"]].to_numpy().tolist() == [["new", 1, False], ["d", 2, True]]
-    assert evaluation.table["ours"][["average_price", "ndcg"]].tolist() == pytest.approx([8, 1 / np.log2(3) / 3])
+    assert evaluation.table["ours"][["average_price", "ndcg"]].tolist() == pytest.approx([8, 1 / np.log2(3)])
     assert "ours: no price is known for 1 pick. In sums it counts as 0." in evaluation.summary["notes"]
 
 

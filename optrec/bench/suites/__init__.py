@@ -16,6 +16,7 @@ class Suite(NamedTuple):
 
 
 SUITES = {
+    "earnings": Suite("What the default earns", quick=False),
     "slates": Suite("Slates"),
     "budget": Suite("Slates with only a budget"),
     "shapes": Suite("Slates in shops of other shapes", quick=False),

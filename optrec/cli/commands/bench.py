@@ -31,6 +31,7 @@ def run(options: Namespace) -> int:
         raise InputError(f"{options.data} holds none of {listed(_DATA)}. Name the folder that does, or leave it out.")
     out = _new_folder(location(options.out or time.strftime("bench-%Y%m%d-%H%M%S")))
 
+    import optrec.reporting  # noqa: F401 - it imports Matplotlib safely
     from optrec.bench import harness
     from optrec.cli.scoreboard import Scoreboard
 
