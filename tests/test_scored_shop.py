@@ -104,6 +104,13 @@ def test_a_repeat_is_its_own_reason():
     assert [reasons[item] for item in ("bananas", "pasta", "sauce")] == ["you buy this"] * 2 + ["you bought pasta"]
 
 
+def test_another_product_of_the_same_name_is_not_called_the_pick():
+    names = pd.DataFrame({"item": grocer()["item"].unique()})
+    names["name"] = names["item"].replace({"sauce": "pasta"})
+    slate = optrec.explain(optrec.score(Receipts(grocer(), names), "item-cosine"), user="cook").sheets()[0]
+    assert slate.rows[0][slate.header.index("because")] == "you bought one like it"
+
+
 def test_fuel_is_stocked_but_not_offered_and_cheese_by_the_gram_is_both():
     lines = TILL.lines[["user", "item", "time", "quantity", "amount"]]
     some = lines[::20]

@@ -168,11 +168,14 @@ def because(picks: pd.DataFrame) -> list[str]:
     ids = picks["because"].astype(object).where(picks["because"].notna(), "")
     names = picks["because_name"] if "because_name" in picks else [""] * len(ids)
     reasons = []
-    for name, key, item in zip(names, ids, picks["item"], strict=True):
+    own_names = picks["name"].fillna("") if "name" in picks else [""] * len(ids)
+    for name, key, item, own_name in zip(names, ids, picks["item"], own_names, strict=True):
         # A column of whole numbers with gaps in it comes as floats.
         bought = str(key).removesuffix(".0") if isinstance(key, float) else str(key)
         if bought == str(item):
             reasons.append("you buy this")
+        elif name and name == own_name:
+            reasons.append("you bought one like it")
         else:
             reasons.append(f"you bought {name or bought}" if bought else "")
     return reasons
