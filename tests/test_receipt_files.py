@@ -155,3 +155,8 @@ def test_like_lines_in_the_parts_of_one_table_both_count(tmp_path):
     for number in range(2):
         write_as_spark(TILL, tmp_path / f"part-0000{number}.parquet")
     assert len(Receipts.read(tmp_path)) == 6
+
+
+def test_the_fence_of_a_pasted_table_is_no_customer(tmp_path):
+    found = read(tmp_path, "```csv\nuser,item,price\na,x,3\n```", users="```csv\nuser,budget\na,5\n```")
+    assert found.budgets == {"a": 5}

@@ -46,10 +46,15 @@ def header_row(rows: Sequence[Sequence[object]], headers: Mapping[str, str]) -> 
 
 
 def without_totals(table: Table) -> Table:
-    """Drops a last row that is called Total and holds a column's sum. The name alone could be a brand."""
+    """Drops a last row that is called Total and holds a column's sum. The name alone could be a brand.
+
+    It also drops the fence that closes a table pasted from Markdown.
+    """
     last = len(table) - 1
     cells = (str(cell).strip() for name in table.columns if last > 0 and (cell := table.cell(name, last)))
-    if not _TOTAL.fullmatch(label := next(cells, "")):
+    if (label := next(cells, "")) == "```":
+        return without_totals(table.slice(0, last))
+    if not _TOTAL.fullmatch(label):
         return table
     probe, place = replace(table), f"{table.source}, row {table.lines[last]}"
     if any(_ends_in_sum(probe, name) for name in table.columns):
