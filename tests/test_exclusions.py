@@ -83,6 +83,15 @@ def test_a_sheet_that_looks_like_exclusions_is_refused(tmp_path, sheets):
         optrec.read(tmp_path / "shop.xlsx")
 
 
+def test_exclusions_in_the_workbook_of_another_table_are_not_passed_over(tmp_path):
+    with pd.ExcelWriter(saved(tmp_path, items=None) / "items.xlsx") as book:
+        ITEMS.to_excel(book, sheet_name="items", index=False)
+        NO_WINE.to_excel(book, sheet_name="exclusions", index=False)
+    with pytest.raises(InputError, match="sheet 'exclusions' looks like a table of exclusions"):
+        optrec.read(tmp_path)
+    assert picked(optrec.read(tmp_path, exclusions=tmp_path / "items.xlsx")) == ["tea"]
+
+
 @pytest.mark.parametrize("wine", [30, "30", 30.0, Decimal("30.000")])
 @pytest.mark.parametrize(
     "banned",

@@ -70,6 +70,8 @@ def read(
         role: read_scores(file, options, STREAMED_ROWS) if role == "scores" else read_table(file, options, role)
         for role, file in files.items()
     }
+    if exclusions is None:
+        _refuse_unread_exclusions(files)
     instance = Instance(**tables, columns=columns, chances=chances, horizon=horizon)
     if chances is None and horizon is None and "scores" in files:
         file = files["scores"]
@@ -104,9 +106,16 @@ def _contents(place: Location, named: dict[str, Location]) -> tuple[dict[str, Lo
         return named | table_files(place, wanted, named.values()), model_file if model_file.is_file() else None, []
     sheets = sheet_names(place) if suffix in WORKBOOKS and place.is_file() else []
     roles, notes = [role for role in ROLES if role in map(column_name, sheets)], []
-    if len(sheets) > 1:
-        for role in (role for role in wanted if role != "items"):
-            refuse_similar_sheets(place, sheets, role)
-        if unread := [repr(sheet) for sheet in sheets if column_name(sheet) not in roles]:
-            notes.append(f"{place}: {listed(unread)} did not match the sheet names {listed(ROLES)}.")
+    if len(sheets) > 1 and (unread := [sheet for sheet in sheets if column_name(sheet) not in roles]):
+        for role in (role for role in wanted if role not in ("items", *roles)):
+            refuse_similar_sheets(place, unread, role)
+        notes.append(f"{place}: {listed(map(repr, unread))} did not match the sheet names {listed(ROLES)}.")
     return dict.fromkeys(roles or ["items"], place) | named, None, notes
+
+
+def _refuse_unread_exclusions(files: Mapping[str, Location]) -> None:
+    """A workbook that is read for another table may have a sheet of exclusions too."""
+    found = files.get("exclusions")
+    for file in dict.fromkeys(files.values()):
+        if file != found and unzipped_name(file).suffix in WORKBOOKS and file.is_file():
+            refuse_similar_sheets(file, sheet_names(file), "exclusions", found.name if found else None)

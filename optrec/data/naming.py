@@ -9,7 +9,6 @@ from difflib import get_close_matches
 from pathlib import PurePath
 
 from optrec.data.location import Location, entries_of
-from optrec.data.table import column_name
 from optrec.errors import InputError, listed
 
 ROLES = ("items", "users", "scores", "exclusions")
@@ -50,11 +49,11 @@ def table_files(folder: Location, roles: Iterable[str], taken: Collection[Locati
     return found
 
 
-def refuse_similar_sheets(workbook: Location, titles: Collection[str], role: str) -> None:
-    named = next((title for title in titles if column_name(title) == role), None)
-    for title in titles:
-        if title != named and _resembles(title, role, named is not None):
-            raise _unread(f"{workbook}, sheet {title!r}", role, named and f"the sheet {named!r}")
+def refuse_similar_sheets(workbook: Location, unread: Iterable[str], role: str, found: str | None = None) -> None:
+    """Refuses any of these sheets whose title resembles the role. `found` names the table that has the role."""
+    for title in unread:
+        if _resembles(title, role, found is not None):
+            raise _unread(f"{workbook}, sheet {title!r}", role, found)
 
 
 def _resembles(name: str, role: str, is_found: bool) -> bool:
@@ -75,7 +74,7 @@ def _has_other_use(entry: Location, taken: Collection[Location]) -> bool:
 
 def _unread(what: str, role: str, found: str | None) -> InputError:
     if found:
-        advice = f"Add its rows to {found}, or choose one with --{role}."
+        advice = f"Add its rows to {found!r}, or choose one with --{role}."
     else:
-        advice = f"To read it, give it the name {role!r}, or name it with --{role}."
+        advice = f"To read it, name it with --{role}, or call it {role!r} beside the other tables."
     return InputError(f"{what} looks like a table of {role}. {advice} If it is not one, move or rename it.")

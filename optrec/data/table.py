@@ -194,7 +194,7 @@ class Table:
                 )
 
     def cell(self, name: str, row: int) -> Any:
-        return self.columns[name][int(row)].as_py()
+        return ids.as_shown(self.columns[name].take([int(row)]))[0].as_py()
 
     def place(self, row: int) -> str:
         """Names a row for a message: "items.csv, row 7 (item 'A')"."""

@@ -30,8 +30,14 @@ _ORDER_TOTAL = re.compile("total|amount|sales|revenue")
 
 
 def sheet_names(path: Location) -> list[str]:
-    with _opened(path, path.read_bytes()) as sheets:
-        return [sheet.title for sheet in sheets]
+    """Reads no cells."""
+    from openpyxl.reader.excel import ExcelReader
+
+    with _readable(path):
+        reader = ExcelReader(io.BytesIO(path.read_bytes()), read_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_workbook()
+        return [sheet.name for sheet, part in reader.parser.find_sheets() if "chartsheet" not in part.Type]
 
 
 def read_sheet(path: Location, role: str, options: ReadOptions) -> Table:
@@ -107,12 +113,15 @@ def _opened(path: Location, content: bytes, *, values: bool = True) -> Iterator[
     # Quicker readers turn an error cell such as #DIV/0! into an empty one, which a default would then fill.
     from openpyxl import load_workbook
 
+    with _readable(path), closing(load_workbook(io.BytesIO(content), read_only=True, data_only=values)) as book:
+        yield book.worksheets
+
+
+@contextmanager
+def _readable(path: Location) -> Iterator[None]:
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions, which do not matter here
-            closing(load_workbook(io.BytesIO(content), read_only=True, data_only=values)) as book,
-        ):
-            yield book.worksheets
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not matter here
+            yield
     except InputError:
         raise
     except Exception as error:  # a damaged workbook raises zip, XML, key, type and value errors alike
@@ -129,7 +138,7 @@ def _chosen(path: Location, sheets: list[Any], role: str, options: ReadOptions) 
         names = listed(repr(sheet.title) for sheet in found or sheets)
         raise InputError(f"{path} has the sheets {names}. Give the name {role!r} to the one that holds the {role}.")
     if role == "exclusions":
-        refuse_similar_sheets(path, [role, *(sheet.title for sheet in sheets if sheet is not found[0])], role)
+        refuse_similar_sheets(path, [sheet.title for sheet in sheets if sheet is not found[0]], role, found[0].title)
     return found[0]
 
 
