@@ -85,6 +85,17 @@ def test_receipts_by_folder_or_pattern(bucket, tmp_path, path, remote):
     pd.testing.assert_frame_equal(receipts.purchases, Receipts(SALES).purchases)
 
 
+def test_score_and_evaluate_take_urls(bucket, tmp_path, cli):
+    SALES.assign(date=["2026-01-01", "2026-01-31", "2026-01-02"]).to_csv(saved(tmp_path) / "sales.csv", index=False)
+    NO_WINE.assign(item="jam").to_csv(tmp_path / "theirs.csv", index=False)
+    url = upload(tmp_path, bucket / "run=1")
+    given = [f"{url}/sales.csv", "--items", f"{url}/items.csv", "--users", f"{url}/users.csv", "--repeats"]
+    assert cli("score", *given, "--out", "scored")[0] == 0
+    assert pd.read_csv("scored/items.csv")["profit"].tolist() == [2, 1, 5]
+    code, output, errors = cli("evaluate", *given, "--split", "2026-01-15", "--picks", f"{url}/theirs.csv")
+    assert (errors, code, "theirs" in output) == ("", 0, True)
+
+
 @pytest.mark.parametrize("kind", ["parts", "delta"])
 def test_dask_workers_read_the_scores_themselves(bucket, tmp_path, monkeypatch, kind):
     monkeypatch.setattr("optrec.data.files.STREAMED_ROWS", 0)

@@ -168,6 +168,11 @@ def test_a_key_may_be_empty_or_also_in_the_file(tmp_path, suffix):
     assert (table.columns["aisle"].to_pylist(), table.numbers("price").tolist()) == (["01", None], [4, 3])
 
 
+def test_a_folder_of_parts_may_be_a_lone_items_table(tmp_path):
+    ITEMS.to_parquet(tmp_path / "range", partition_cols=["profit"], index=False)
+    assert optrec.solve(tmp_path / "range", Model.load("selection", capital=6)).objective == 7
+
+
 def test_a_part_of_receipts_keeps_the_keys_of_its_folders(tmp_path):
     write_parts(tmp_path, {"sales/date=2026-01-31/store=007/0.parquet": NO_WINE})
     table = read_table(next(tmp_path.rglob("*.parquet")), role="receipts")

@@ -78,6 +78,12 @@ def test_formulas_that_the_model_does_not_need_do_no_harm(write, items):
     assert picked(items.parent) == ["wine"]
 
 
+def test_scoring_copies_no_formula_into_an_instance(write, tmp_path):
+    write(tmp_path / "sales.xlsx", [["user", "item", "category"], ["ann", "tea", '=LOWER("DRINK")']])
+    with pytest.raises(InputError, match="category is the formula"):
+        optrec.Receipts.read(tmp_path / "sales.xlsx")
+
+
 def test_calculated_values_are_read(items):
     rows = [HEADER, ["tea", 3, 1], ["wine", "=C3*5", 5]]
     by_xlsxwriter(items, rows, {"=C3*5": 25})

@@ -9,6 +9,7 @@ from optrec.data.instance import Instance
 from optrec.data.location import Location, PathLike, RemotePath, location
 from optrec.data.naming import ROLES, SUFFIXES, WORKBOOKS, refuse_similar_sheets, table_files, unzipped_name
 from optrec.data.options import ReadOptions
+from optrec.data.parts import is_one_table
 from optrec.data.published import read_published
 from optrec.data.publishing.draft import require_whole
 from optrec.data.reading import read_scores, read_table
@@ -103,7 +104,9 @@ def _contents(place: Location, named: dict[str, Location]) -> tuple[dict[str, Lo
     if place.is_dir() and suffix not in SUFFIXES:
         require_whole(place, RECORD)
         model_file = place / "model.toml"
-        return named | table_files(place, wanted, named.values()), model_file if model_file.is_file() else None, []
+        found = named | table_files(place, wanted, named.values())
+        if "items" in found or not is_one_table(place):
+            return found, model_file if model_file.is_file() else None, []
     sheets = sheet_names(place) if suffix in WORKBOOKS and place.is_file() else []
     roles, notes = [role for role in ROLES if role in map(column_name, sheets)], []
     if len(sheets) > 1 and (unread := [sheet for sheet in sheets if column_name(sheet) not in roles]):

@@ -42,6 +42,8 @@ class RemotePath:
     """The name of the store's top folder in that filesystem."""
     settings: Mapping[str, str] = field(compare=False, repr=False)
     """The options and credentials that the URL held, for a library that makes a connection of its own."""
+    query: str = field(default="", compare=False, repr=False)
+    """What follows the key in a URL that fsspec reads, such as the signature of an HTTPS link."""
 
     def __str__(self) -> str:
         return f"{self.store}/{self.key}" if self.key else self.store
@@ -52,7 +54,7 @@ class RemotePath:
     @property
     def path(self) -> str:
         """Its name in `filesystem`."""
-        return f"{self.root}/{self.key}" if self.key else self.root
+        return (f"{self.root}/{self.key}" if self.key else self.root) + self.query
 
     @property
     def name(self) -> str:
@@ -138,8 +140,11 @@ def location(given: PathLike) -> Location:
         return Path(url2pathname(url["key"]))
     scheme = _HADOOP_SCHEMES.get(scheme, scheme)
     store = f"{scheme}://{re.sub('^[^@]*:[^@]*@', '', url['host'])}"
-    filesystem, root = _connect(scheme, f"{url['host']}{url['query'] or ''}", store)
-    return RemotePath(store, "", filesystem, root.rstrip("/"), _settings(url)) / url["key"].strip("/")
+    query = url["query"] or ""
+    is_arrows = scheme in _ARROW_SCHEMES
+    filesystem, root = _connect(scheme, url["host"] + query if is_arrows else url["host"], store)
+    top = RemotePath(store, "", filesystem, root.rstrip("/"), _settings(url), "" if is_arrows else query)
+    return top / url["key"].strip("/")
 
 
 def is_url(given: PathLike) -> bool:

@@ -131,6 +131,8 @@ def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Long:
     # The neighbour models of `implicit` give 0 to an item that they were told to leave out.
     zeros = int((real & (score == 0)).sum())
     real &= score != 0
+    if not real.any():
+        raise InputError("(ids, scores) holds only padding and scores of 0, which mark filtered items. Give others.")
     row, item, score = row[real], item[real], score[real]
     names = arrow_column(pd.Series(item)) if chosen.dtype.kind in "UO" else _at_positions(item, row, items)
     long = _long(users.names(len(chosen)), row, names, score)

@@ -35,11 +35,11 @@ def is_one_table(folder: Location) -> bool:
     """Whether a folder's entries are the parts of one table, rather than tables of their own."""
     if unzipped_name(folder).suffix in SUFFIXES:
         return True
-    return any(
-        entry.name in (DELTA_LOG, "_SUCCESS", "_temporary", ".hoodie")
-        or ((entry.name == "metadata" or "=" in entry.name) and entry.is_dir())
-        for entry in folder.iterdir()
-    )
+    entries = {entry.name: entry for entry in folder.iterdir()}
+    is_sparks = "_SUCCESS" in entries and any(name.startswith("part-") for name in entries)
+    is_icebergs = {"data", "metadata"} <= entries.keys()
+    has_keys = any("=" in name and entry.is_dir() for name, entry in entries.items())
+    return is_sparks or is_icebergs or has_keys or not entries.keys().isdisjoint([DELTA_LOG, "_temporary", ".hoodie"])
 
 
 def parts_of(folder: Location) -> list[Part]:

@@ -42,7 +42,9 @@ def read_scores(place: Location, options: ReadOptions, most_rows: int) -> Table 
 def _readable(place: Location) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:  # the last is from fsspec
         raise InputError(f"{place} cannot be read ({error}). Check it, or save it again.") from error
 
 

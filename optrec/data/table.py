@@ -184,7 +184,12 @@ class Table:
         """Refuses a column whose cells are not single values."""
         if pa.types.is_nested(self.columns[name].type):
             raise InputError(f"{self.source}: {name} holds lists or records. Give one value in each cell.")
-        if self.has_formulas and pa.types.is_large_string(self.columns[name].type):
+        self.refuse_formulas([name])
+
+    def refuse_formulas(self, names: Iterable[str]) -> None:
+        for name in names:
+            if not (self.has_formulas and pa.types.is_large_string(self.columns[name].type)):
+                continue
             formulas = pc.starts_with(self.columns[name], "=").fill_null(False).to_numpy(zero_copy_only=False)
             if formulas.any():
                 raise self.fault(
@@ -194,7 +199,10 @@ class Table:
                 )
 
     def cell(self, name: str, row: int) -> Any:
-        return ids.as_shown(self.columns[name].take([int(row)]))[0].as_py()
+        column = self.columns[name]
+        if pa.types.is_decimal(column.type):
+            return ids.as_shown(column.take([int(row)]))[0].as_py()
+        return column[int(row)].as_py()
 
     def place(self, row: int) -> str:
         """Names a row for a message: "items.csv, row 7 (item 'A')"."""

@@ -106,10 +106,10 @@ class Receipts:
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
         lists = {role: location(file) for role, file in (("items", items), ("users", users)) if file is not None}
         files = receipt_files([paths] if isinstance(paths, PATH_TYPES) else paths, lists.values())
-        given: dict[str, Any] = {role: read_table(file, options, role) for role, file in lists.items()}
+        given: dict[str, Any] = {role: _read(file, options, role) for role, file in lists.items()}
         given |= {"columns": columns, "dates": dates, "timezone": timezone}
         given |= {"currency": currency, "skip_status": skip_status, "beside": beside}
-        receipts = cls([read_table(file, options, "receipts") for file in files], **given)
+        receipts = cls([_read(file, options, "receipts") for file in files], **given)
         receipts.files = tuple(file.absolute() for file in (*files, *lists.values()))
         pa.default_memory_pool().release_unused()
         return receipts
@@ -238,6 +238,13 @@ class Receipts:
     def _count(self, lines: Bools, what: str) -> None:
         if count := int(lines.sum()):
             self.notes.append(f"{counted(count, 'line')} {what}.")
+
+
+def _read(file: Location, options: ReadOptions, role: str) -> Table:
+    """Any column may be copied into an instance, where a formula's text would pass for its value."""
+    table = read_table(file, options, role)
+    table.refuse_formulas(table.columns)
+    return table
 
 
 def _table(role: str, frame: Any, decimal: str | None, headers: Mapping[str, str]) -> Table:
