@@ -121,6 +121,9 @@ def test_ids_of_another_type_match(wine, banned):
         ("rosé", "rose", "Did you mean 'rosé'"),
         ("rosé", "rosÃ©", "wrong encoding"),
         ("rosé", "ros\ufffd", "wrong encoding"),
+        ("чай", "чай".encode("cp1251").decode("cp1252"), "wrong encoding"),
+        ("чай".encode("cp1251").decode("cp1252"), "чай", "wrong encoding"),
+        ("чай", "???", "wrong encoding"),
         ("5012345678900", "5.01235E+12", "lost its last digits"),
         ("wine", "", "item is empty"),
         ("wine", "*", "names one item"),
@@ -140,6 +143,10 @@ def test_a_float_that_has_lost_digits_is_refused():
 def test_a_user_that_nearly_matches_is_refused(user, cause):
     with pytest.raises(InputError, match=cause):
         Instance(ITEMS, USERS, SCORES, {"user": ["ann", user], "item": ["jam", "wine"]})
+
+
+def test_a_delisted_item_in_another_script_is_skipped():
+    assert picked(with_wine_as("чай", {"user": ["ann", "ann"], "item": ["чай", "кофе"]})) == ["2"]
 
 
 def test_rows_that_can_ban_nothing_are_skipped():

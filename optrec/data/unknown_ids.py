@@ -19,9 +19,10 @@ _NO_ID = {
     r"^$": "is empty",
     r"(?i)^(\*|all|any|everyone)$": "is <{key}>, but a row names one {key}",
     r"(?i)^\d([.,]\d+)?e\+\d+$": "is <{key}>, which has lost its last digits",
-    r"\x{fffd}|\?\?|[ÂÃ][\x{80}-\x{bf}]": "is <{key}>, which was garbled by a wrong encoding",
 }
 """What is wrong with an unknown id that matches each pattern."""
+_WESTERN = r"^[\x00-\x{17f}\x{192}\x{2c6}\x{2dc}\x{2013}-\x{2122}\x{fffd}]*$"
+"""Text that holds only what bytes come to in Windows-1252, whichever encoding they were meant for."""
 _LIST = r"[,;|\t\r\n]"
 _STRAYS = r"\x1b\[[\d;]*m|</?\w[^<>]*>|&#?\w+;|[^[:ascii:]]"
 """A terminal's colour codes, HTML, and the characters that stray bytes come to."""
@@ -79,7 +80,11 @@ def _refuse_misspelt(table: Table, key: str, wrong: Bools, meant: Ints, home: Ta
         raise table.fault(rows, f"{key} <{key}> is not in {home.source}. {advice}")
     cell = _cells(table.columns[key][first : first + 1])
     problems = (problem for pattern, problem in _NO_ID.items() if pc.match_substring_regex(cell, pattern)[0].as_py())
-    problem = next(problems, "is <{key}>, a float that is too large to hold all its digits").format(key=key)
+    if pa.types.is_floating(table.columns[key].type):
+        other = "is <{key}>, a float that is too large to hold all its digits"
+    else:
+        other = "is <{key}>, which may be a known id that a wrong encoding has garbled (see --encoding)"
+    problem = next(problems, other).format(key=key)
     raise table.fault(rows, f"{key} {problem}. Fill in an id, or remove the row.")
 
 
@@ -97,7 +102,8 @@ def _meant(column: pa.Array, found: Ints, known: pa.Array) -> Ints:
     both_integers = pa.types.is_integer(column.type) and pa.types.is_integer(known.type)
     position = np.full(len(cells), -1) if both_integers else _near_matches(cells, known)
     no_id = pc.match_substring_regex(cells, "|".join(f"(?:{pattern})" for pattern in _NO_ID))
-    position[(position < 0) & (no_id.to_numpy(zero_copy_only=False) | _is_rounded(spellings))] = _ANY
+    damaged = no_id.to_numpy(zero_copy_only=False) | _is_rounded(spellings) | _is_garbled(cells, known)
+    position[(position < 0) & damaged] = _ANY
     meant[rows] = position[encoded.indices.to_numpy()]
     return meant
 
@@ -111,6 +117,19 @@ def _near_matches(cells: pa.Array, known: pa.Array) -> Ints:
     for spelling in map(ids.loosely, (cells, without_strays, first_listed)):
         matches.append(pc.index_in(pc.if_else(pc.equal(spelling, ""), None, spelling), loose, skip_nulls=True))
     return np.array(pc.coalesce(*matches).fill_null(-1), dtype=np.int64)
+
+
+def _is_garbled(cells: pa.Array, known: pa.Array) -> Bools:
+    """Whether each cell has the same ASCII as a known id, with other letters that a wrong encoding could explain."""
+    foreign = r"(?:[^[:ascii:]]|\?)+"
+    suspect = pc.match_substring_regex(cells, foreign)
+    if not pc.any(suspect).as_py():
+        return np.zeros(len(cells), dtype=np.bool_)
+    known = ids.text(known)
+    outlines, known_outlines = (pc.replace_substring_regex(words, foreign, "?") for words in (cells, known))
+    cell_garbled = pc.and_(pc.match_substring_regex(cells, _WESTERN), pc.is_in(outlines, known_outlines))
+    known_garbled = pc.is_in(outlines, known_outlines.filter(pc.match_substring_regex(known, _WESTERN)))
+    return np.asarray(pc.or_(cell_garbled, known_garbled).to_numpy(zero_copy_only=False))
 
 
 def _is_rounded(column: pa.Array) -> Bools:

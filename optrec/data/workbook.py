@@ -21,7 +21,8 @@ from optrec.errors import InputError, listed
 
 # openpyxl's quick mode shows neither merged ranges nor whether a value came from a formula, so the XML is searched.
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+_FORMULA = re.compile(rb"f(?<=[<:]f)[\s>/]")
+"""The opening tag of a formula. Starting with the rare letter makes the search quick."""
 _VALUED_FORMULA = re.compile(rb"(?:</f>|<f\s[^>]*/>)<v>(?!0?<)")
 """A formula with a saved value that is neither empty nor 0."""
 _NOT_CALCULATED = re.compile(rb'fullCalcOnLoad="(1|true)"|calcOnSave="(0|false)"')
