@@ -12,6 +12,7 @@ from optrec.arrays import offsets_of, rising
 from optrec.attainable import formulated
 from optrec.audit import outside
 from optrec.audit.audit import Usage, Violation, audit, broken
+from optrec.audit.summing import Sums
 from optrec.data.files import PathLike
 from optrec.data.id_headers import with_id_columns
 from optrec.data.instance import Instance
@@ -93,8 +94,4 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
 
 def _together(usages: tuple[Usage, ...]) -> Usage:
     first, total = usages[0], decimals.column_sums([usage.sums.total for usage in usages])
-    return (
-        first
-        if len(usages) == 1
-        else replace(first, sums=decimals.Sums(total, total < first.lower, total > first.upper))
-    )
+    return first if len(usages) == 1 else replace(first, sums=Sums(total, total < first.lower, total > first.upper))

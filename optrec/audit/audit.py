@@ -1,4 +1,7 @@
-"""Checks picks against a model, and measures how much of each limit they use."""
+"""Checks picks against a model, and measures how much of each limit they use.
+
+It works from the tables, with its own grouping and summing. It shares only the evaluator of expressions.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +12,11 @@ import pyarrow as pa
 
 from optrec import decimals
 from optrec.arrays import Bools, Floats, Ints, rising, run_starts
+from optrec.audit.grouping import Grouping
+from optrec.audit.summing import Sums, sums_against
 from optrec.data import ids
 from optrec.formulate import evaluate
 from optrec.formulate.fields import Level, Sample
-from optrec.formulate.groups import Groups, groups_of
 from optrec.formulate.scope import Scope
 from optrec.model.expression import Expression
 from optrec.model.model import Limit
@@ -39,12 +43,12 @@ class Usage:
     """One limit, over each group that has picks or needs some. A shared limit lists all its groups."""
 
     limit: Limit
-    groups: Groups
+    groups: Grouping
     user: Ints
     group: Ints
     lower: Floats
     upper: Floats
-    sums: decimals.Sums
+    sums: Sums
     lightest: Floats
     """The least that one of the group's picks weighs, other than nothing."""
     signed: Bools
@@ -98,29 +102,26 @@ def broken(usage: Usage, scope: Scope | None) -> Iterator[Violation]:
     subject = "the number of picks" if limit.sum.tree == 1 else f"the sum of {limit.sum.text}"
     for at in np.flatnonzero(sums.below | sums.above):
         side, bound = ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
-        group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.axes else ""
+        group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.tables else ""
         problem = f"{subject}{group} is {decimals.shown(sums.total[at])}, {side} of {decimals.shown(bound)}"
         yield Violation(limit.name, label(scope, "user", usage.user[at]) if scope and limit.per_user else None, problem)
 
 
 def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:
-    groups, rows = groups_of(limit, scope), picks.rows
+    groups, rows = Grouping.of(limit, scope), picks.rows
     keys = _keys(limit, groups, rows)
     weight, quantity = rows.each(evaluate.amount(limit.sum, scope, rows)), picks.quantity
     if keys.min(initial=0) < 0:
         weight, quantity, keys = weight[keys >= 0], quantity[keys >= 0], keys[keys >= 0]
     if not limit.per_user:
         listed, place = np.arange(len(groups)), keys
-    elif not groups.axes:
+    elif not groups.tables:
         listed, place = np.flatnonzero(served), (np.cumsum(served) - 1)[keys]
     else:
         listed, place = _distinct(np.concatenate([keys, _demanding(limit, groups, scope, served)]))
         place = place[: len(keys)]
-    lower, upper = (
-        np.full(len(listed), absent) if bound is None else _bound(bound, absent, limit, groups, listed, scope)
-        for bound, absent in ((limit.min, -np.inf), (limit.max, np.inf))
-    )
-    sums = decimals.exact_sums(weight, quantity, place, lower, upper)
+    lower, upper = bounds_of(limit, groups, listed, scope)
+    sums = sums_against(weight, quantity, place, lower, upper)
     lightest = np.full(len(listed), np.inf)
     np.minimum.at(lightest, place, np.where(weight != 0, abs(weight), np.inf))
     signed = np.bincount(place[weight < 0], minlength=len(listed)) > 0
@@ -145,13 +146,13 @@ def _distinct(keys: Ints) -> tuple[Ints, Ints]:
     return keys[order[first]], place
 
 
-def _keys(limit: Limit, groups: Groups, rows: Sample) -> Ints:
+def _keys(limit: Limit, groups: Grouping, rows: Sample) -> Ints:
     """Each row's user (if the limit is per user) and group as one number, or -1 if it is in no group."""
-    group = rows.each(groups.codes(rows))
+    group = groups.group_of(rows)
     return np.where(group < 0, -1, rows.user * len(groups) + group) if limit.per_user else group
 
 
-def _demanding(limit: Limit, groups: Groups, scope: Scope, served: Bools) -> Ints:
+def _demanding(limit: Limit, groups: Grouping, scope: Scope, served: Bools) -> Ints:
     """The keys of the served users' groups that are not allowed to be empty."""
     users, every = np.flatnonzero(served)[:, None], np.arange(len(groups))[None, :]
     found = [np.zeros(0, dtype=np.int64)]
@@ -164,7 +165,7 @@ def _demanding(limit: Limit, groups: Groups, scope: Scope, served: Bools) -> Int
             demands = sign * rows.each(evaluate.amount(bound, scope, rows)) > 0
             found.append(keys[demands & (keys >= 0) & served[rows.user]])
             continue
-        grid = Sample(users, groups.examples(Level.ITEM, every))
+        grid = Sample(users, groups.rows_in(Level.ITEM, every))
         demands = np.atleast_2d(sign * grid.spread(evaluate.amount(bound, scope, grid)) > 0)
         some = np.flatnonzero(np.broadcast_to(demands.any(axis=0), len(groups)))
         keys = users * len(groups) + some
@@ -172,13 +173,21 @@ def _demanding(limit: Limit, groups: Groups, scope: Scope, served: Bools) -> Int
     return np.concatenate(found)
 
 
-def _bound(bound: Expression, absent: float, limit: Limit, groups: Groups, listed: Ints, scope: Scope) -> Floats:
-    """A bound for each listed key."""
+def bounds_of(limit: Limit, groups: Grouping, listed: Ints, scope: Scope) -> tuple[Floats, Floats]:
+    """The min and the max for each listed key."""
+    lower = _bound(limit.min, -np.inf, limit, groups, listed, scope)
+    upper = _bound(limit.max, np.inf, limit, groups, listed, scope)
+    return lower, upper
+
+
+def _bound(
+    bound: Expression | None, absent: float, limit: Limit, groups: Grouping, listed: Ints, scope: Scope
+) -> Floats:
+    if bound is None:
+        return np.full(len(listed), absent)
     if not evaluate.reads_scores(bound, scope):
         user, group = np.divmod(listed, max(len(groups), 1))
-        rows = Sample(
-            user if limit.per_user else groups.examples(Level.USER, group), groups.examples(Level.ITEM, group)
-        )
+        rows = Sample(user if limit.per_user else groups.rows_in(Level.USER, group), groups.rows_in(Level.ITEM, group))
         return rows.each(evaluate.amount(bound, scope, rows))
     rows = scope.candidates.some(np.arange(len(scope.candidates)))
     keys, first = np.unique(_keys(limit, groups, rows), return_index=True)

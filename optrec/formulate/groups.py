@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from optrec.arrays import Ints
 from optrec.data import ids
-from optrec.errors import counted
 from optrec.formulate import evaluate
 from optrec.formulate.fields import Field, Level, Rows
 from optrec.formulate.scope import Column, Scope, aligned
@@ -76,13 +75,10 @@ class Groups:
 def groups_of(limit: Limit, scope: Scope) -> Groups:
     columns = [_key_column(key, scope) for key in limit.per]
     axes = {}
-    for level, noun in ((Level.USER, "user"), (Level.ITEM, "item"), (Level.ROW, "candidate")):
+    for level in (Level.USER, Level.ITEM, Level.ROW):
         keys = tuple(column for column in columns if column.level is level)
         if keys and not (level is Level.USER and limit.per_user):
             axes[level] = _axis(keys)
-            if blank := int((axes[level].codes < 0).sum()):
-                names = " or ".join(key.name for key in keys)
-                scope.note(f"The limit {limit.name} does not cover {counted(blank, noun)} with no {names}.")
     return Groups(axes)
 
 

@@ -10,13 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from optrec import decimals, pipeline
+from optrec.audit.grouping import Grouping
 from optrec.data import ids
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.errors import InputError, suggest
-from optrec.formulate.fields import Level
-from optrec.formulate.groups import groups_of
+from optrec.formulate.fields import Sample
 from optrec.formulate.scope import Scope
 from optrec.model.expression import parse
 from optrec.model.model import Model
@@ -177,12 +177,12 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
                 f"The limit {limit.name} is shared, and groups by more than the items' columns, so its prices cannot "
                 f"be looked up by item. Use model.without({limit.name!r})."
             )
-        groups = groups_of(limit, catalogue)
+        groups = Grouping.of(limit, catalogue)
         labels = pa.array(mine["group"].fillna("").astype(str), pa.large_string())
-        place = ids.find(group_labels(groups), labels) if groups.axes else np.zeros(1, dtype=np.int64)
+        place = ids.find(group_labels(groups), labels) if groups.tables else np.zeros(1, dtype=np.int64)
         by_group = np.append(np.append(mine["shadow_price"].to_numpy(float), 0.0)[place], 0.0)
-        codes = groups.codes(catalogue.candidates)
-        price = by_group[codes.data] if codes.level is Level.ITEM else np.full(len(items), by_group[0])
+        every = np.arange(len(items))
+        price = by_group[groups.group_of(Sample(np.zeros_like(every), every))]
         items = items.with_columns({f"shadow_price_{number}": pa.array(price)})
         model, objective = model.without(limit.name), f"{objective} - shadow_price_{number} * ({limit.sum.text})"
     if items is shop.tables["items"]:

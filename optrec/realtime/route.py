@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from optrec import decimals
-from optrec.arrays import Floats, Ints
+from optrec.arrays import Floats
 from optrec.attainable import reachable
 from optrec.effort import Effort, Stop
 from optrec.formulate.build import formulate
 from optrec.formulate.fields import Candidates, Field, Level
 from optrec.formulate.program import GroupedSum, Program
 from optrec.formulate.scope import Scope
+from optrec.realtime.check import LimitCheck
 from optrec.realtime.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
 from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
@@ -42,10 +43,7 @@ class _Rule:
     varies: bool
     lower: Reader | None
     upper: Reader | None
-    counts: bool
-    """Whether every weight is 1."""
-    groups: Ints | None
-    """Each item's group, unless the limit is one total."""
+    check: LimitCheck
 
 
 class _Slots(NamedTuple):
@@ -82,10 +80,8 @@ class Route:
             if not callable(weight.data) and not decimals.largest(weight.data) < decimals.LARGEST:
                 raise Unstaged
             lower, upper = (None if bound is None else reader(bound) for bound in later)
-            counts, groups = limit.sum.tree == 1, None if template.is_total else template.group.data
-            self._rules.append(
-                _Rule(name, template, reader(weight), callable(weight.data), lower, upper, counts, groups)
-            )
+            check = LimitCheck.of(limit, scope, reader(weight), lower, upper)
+            self._rules.append(_Rule(name, template, reader(weight), callable(weight.data), lower, upper, check))
 
     def __call__(self, request: Request) -> Picked | None:
         """The proven best picks among candidates that are in item order, or None if it declines."""
@@ -102,13 +98,15 @@ class Route:
             holds = required(request)
             if np.count_nonzero(holds) < len(holds):
                 return None
-        value, copies = desk.value[:count], desk.copies[:count]
+        value = desk.value[:count]
         value[:] = self._value(request)
+        copies = np.empty(count)  # the check reads this one, and the engine its own
         copies[:] = 1 if self._where is None else self._where(request)
         if self._copies is not None:
             copies *= np.floor(self._copies(request))
             if not 0 <= copies.min() <= copies.max() <= 1e6:
                 return None
+        desk.copies[:count] = copies
         desk.item[:count], desk.offsets[1], desk.quantity[:count] = request[ITEMS], count, 0
         size = value @ value
         for rule, slots in zip(self._rules, desk.slots, strict=True):
@@ -125,9 +123,9 @@ class Route:
         if desk.status[0] != _OPTIMAL:
             return None
         picked = desk.quantity[:count].nonzero()[0]
-        units, items = desk.quantity[picked].tolist(), request[ITEMS][picked]
-        for rule, slots in zip(self._rules, desk.slots, strict=True):
-            if not _keeps(rule, request, picked, items, units, slots):
+        units = desk.quantity[picked].tolist()
+        for rule in self._rules:
+            if not rule.check.holds(request, picked, units):
                 return None
         return (
             Picked(picked.tolist(), units, value[picked].tolist())
@@ -161,30 +159,3 @@ class _Desk:
         self.task = Task(
             batch, Plan(0.0, SLATE_WORK, False, False), NO_TARIFF, space, runner.blank_answers(solution, 0, 0)
         )
-
-
-def _keeps(rule: _Rule, request: Request, picked: Ints, items: Ints, units: list[int], slots: _Slots) -> bool:
-    """The check of one limit, in plain Python, which for a few picks is quicker than arrays are."""
-    lows, highs = slots.lower.tolist(), slots.upper.tolist()
-    if rule.groups is None and rule.counts:
-        return bool(lows[0] <= sum(units) <= highs[0])
-    if rule.groups is None:
-        return decimals.sum_within(_of(rule.weight(request), picked), units, lows[0], highs[0])
-    groups = rule.groups[items].tolist()
-    if rule.counts and len(highs) == 1 and max(lows) <= 0 and sum(units) == len(units):
-        return bool(max((groups.count(group) for group in groups if group >= 0), default=0) <= highs[0])
-    members: dict[int, list[tuple[float, int]]] = {group: [] for group in range(rule.template.groups)}
-    for group, term in zip(groups, zip(_of(rule.weight(request), picked), units, strict=True), strict=True):
-        members.get(group, []).append(term)
-    for group, terms in members.items():
-        low, high = lows[group % len(lows)], highs[group % len(highs)]
-        if not (
-            decimals.sum_within([w for w, _ in terms], [n for _, n in terms], low, high) if terms else low <= 0 <= high
-        ):
-            return False
-    return True
-
-
-def _of(weight: Floats, picked: Ints) -> list[float]:
-    terms: list[float] = weight.tolist() * len(picked) if len(weight) == 1 else weight[picked].tolist()
-    return terms

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from optrec import decimals
 from optrec.arrays import Bools, Floats
 from optrec.audit.audit import Usage, binds
+from optrec.audit.grouping import Grouping
 from optrec.data import ids
-from optrec.formulate.groups import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def tally(usage: Usage) -> Tally:
     )
 
 
-def group_labels(groups: Groups) -> pa.Array:
+def group_labels(groups: Grouping) -> pa.Array:
     """What the `group` column calls each group."""
     keys = [ids.text(key) for key in groups.keys(np.arange(len(groups))).values()] or [
         pa.array([""], pa.large_string())

@@ -11,13 +11,16 @@ from optrec import decimals
 from optrec.arrays import Floats, Ints, dot
 from optrec.audit.audit import Audit, Picks, Usage, audit, label
 from optrec.data import ids
-from optrec.errors import CheckError
+from optrec.errors import CheckError, counted
+from optrec.formulate.fields import Level
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
 from optrec.result import summary, tables
 from optrec.result.limits import Tally, tally
 from optrec.result.tightest import Tightest
 from optrec.solvers.protocol import Solution, Status
+
+_ROW_NOUNS = {Level.USER: "user", Level.ITEM: "item", Level.ROW: "candidate"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +99,10 @@ def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Sectio
     outcome = answer.outcome
     picks, checked, objective, bound, sums = checked_answer(scope, answer)
     reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN) | answer.reasons
+    for usage in checked.usages:
+        for level, count, keys in usage.groups.uncovered():
+            rows = counted(count, _ROW_NOUNS[level])
+            scope.note(f"The limit {usage.limit.name} does not cover {rows} with no {' or '.join(keys)}.")
     if scope.model.shares_limits:
         bound[:] = np.nan
     return Section(
