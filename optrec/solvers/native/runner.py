@@ -92,17 +92,19 @@ class Search:
         solve_range, local = solve_blocks if interpreted else compiled(effort), threading.local()
         if solve_range is None:
             solve_range, plan = solve_blocks, plan._replace(work=min(plan.work, _INTERPRETED_WORK))
+        # The blocks that pool their work are the same whatever the number of threads.
+        per_pool = max(1, _CANDIDATES_PER_JOB // columns)
 
         def solve_job(job: range, stop: Stop) -> None:
             if not hasattr(local, "task"):
                 local.task = Task(batch, plan, self.tariff, workspace(batch, columns, moves, self.work, stop), answers)
             with np.errstate(all="ignore"):
-                solve_range(local.task, job.start, job.stop)
+                for first in job[::per_pool]:
+                    if not stop.is_set():
+                        solve_range(local.task, first, min(first + per_pool, job.stop))
             effort.progress.advance(len(job))
 
-        # The blocks of a job pool their work, so then the jobs must not depend on the number of threads.
-        in_parts = self.total_work is not None or effort.threads > 1 or effort.progress.listens
-        per_job = max(1, _CANDIDATES_PER_JOB // columns) if in_parts else blocks
+        per_job = per_pool if effort.threads > 1 or effort.progress.listens else blocks
         effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
         effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
         if lone:
