@@ -31,7 +31,7 @@ _SEARCH_WORK = 10_000
 _LARGEST_WHOLE = 300_000
 """With more nonzeros, the default effort would end before HiGHS had reached its heuristics."""
 _LARGEST_TRIED = 2_000_000
-"""While there is no answer at all, it gets up to so many."""
+"""While there is no answer at all, or no relaxation, it gets up to so many."""
 _WORTHWHILE_GAIN = 0.1
 """A pass over the neighbourhoods is repeated if it closed this share of the gap."""
 
@@ -126,7 +126,8 @@ class CoreSearch:
 
     def _solve_whole(self, guide: Guide) -> None:
         size = self._changeable(guide)
-        is_worthwhile = not self.is_within(WIDE_GAP) and self._nonzeros(size) <= _LARGEST_WHOLE
+        largest = _LARGEST_WHOLE if guide.bound < np.inf else _LARGEST_TRIED
+        is_worthwhile = not self.is_within(WIDE_GAP) and self._nonzeros(size) <= largest
         if self.effort.bounded and size > FIRST_CORE and not is_worthwhile:
             return
         # HiGHS measures its gap on the free candidates alone, which now and then is not enough.

@@ -8,6 +8,7 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import highspy
@@ -27,10 +28,14 @@ from optrec.solvers.protocol import Solution
 OPTIONS = {"output_flag": False, "threads": 1}
 _SLOW_TO_STOP = 2_000
 """With more nonzeros than this, HiGHS can go seconds without looking for a request to stop."""
+_CHECKS_FOR_A_NODE = 3
+"""About how often HiGHS checks whether to stop, at an ordinary node."""
+_NONZEROS_FOR_A_ROW = 50
+"""A row slows the work between checks as much as so many nonzeros do."""
 _ROOT_CHECKS = 60
-"""How often HiGHS checks whether to stop during its rounds of cuts and its first heuristics."""
+"""The checks during its rounds of cuts and its first heuristics."""
 _LEAST_ROOT_WORK, _MOST_ROOT_WORK = 1_500_000, 8_000_000
-"""Where work is limited, checks × nonzeros at the root node are limited to a number between these."""
+"""Where work is limited, these are the checks × nonzeros that the root node is sure of, and may not exceed."""
 _SIMPLEX_WORK = 400_000_000
 """A relaxation that needs more pivots × columns than this is left to the interior point method."""
 _SIMPLEX_COLUMNS = 50_000
@@ -68,7 +73,7 @@ def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
     matrix = flatten(program, tighten=False)
-    return by_group(program, matrix, relax(matrix, effort)[1])
+    return by_group(program, matrix, relax(matrix, _with_grace(effort))[1])
 
 
 def by_group(program: Program, matrix: Matrix, prices: dict[str, Floats]) -> dict[str, Floats]:
@@ -81,11 +86,15 @@ def by_group(program: Program, matrix: Matrix, prices: dict[str, Floats]) -> dic
 
 def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effort: Effort) -> float:
     """What a model is worth at most if its variables may be fractions. Infinite if time runs out."""
-    lp = Highs(effort, Stop())
+    lp = Highs(_with_grace(effort), Stop())
     lp.add_columns(value, upper)
     for caps in rows:
         lp.add_rows(caps)
     return lp.relax().bound
+
+
+def _with_grace(effort: Effort) -> Effort:
+    return replace(effort, clock=effort.clock.with_grace())
 
 
 class Highs:
@@ -137,18 +146,18 @@ class Highs:
         return Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
 
     def _limit_work(self) -> None:
-        """HiGHS can limit its nodes, but not the work at the root, which is counted by its checks whether to stop."""
+        """HiGHS can limit its nodes, but one node can take minutes. So its checks whether to stop are counted too."""
         work, stop, checks = self._effort.mip_work, self._stop, itertools.count()
-        most_checks = np.inf
+        size, most, most_at_root = self._highs.getNumNz() + 500, np.inf, np.inf
         if work is not None:
-            size = self._highs.getNumNz() + 500
             self._set(mip_max_nodes=1 + work // size)
-            root_work = min(max(work, _LEAST_ROOT_WORK), _MOST_ROOT_WORK)
-            most_checks = min(max(work // size, _ROOT_CHECKS), root_work // size)
+            most = _CHECKS_FOR_A_NODE * work / (size + _NONZEROS_FOR_A_ROW * self._highs.getNumRow())
+            most = max(most, min(_ROOT_CHECKS, _LEAST_ROOT_WORK / size))
+            most_at_root = min(most, _MOST_ROOT_WORK / size)
 
         def interrupt(event: Any) -> None:
-            is_spent = next(checks) > most_checks and event.data_out.mip_node_count == 0
-            event.interrupt(is_spent or stop.is_set())
+            allowed = most if event.data_out.mip_node_count else most_at_root
+            event.interrupt(next(checks) > allowed or stop.is_set())
 
         self._highs.cbMipInterrupt.clear()
         self._highs.cbMipInterrupt.subscribe(interrupt)
@@ -174,7 +183,7 @@ class Highs:
 
     def relax(self) -> Relaxation:
         """Presolve is off, as it gains little here and can overrun the time limit."""
-        highs, clock = self._highs, self._effort.clock.with_grace()
+        highs, clock = self._highs, self._effort.clock
         columns = highs.getNumCol()
         for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
             callback.subscribe(lambda event: event.interrupt(clock.left <= 0))
