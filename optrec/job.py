@@ -112,7 +112,7 @@ class Job:
     @staticmethod
     def _compare_with_greedy(program: Program, solution: Solution, effort: Effort) -> None:
         """The native engine does this as it goes. For other solvers it is a step of its own."""
-        solution.baseline = engine.greedy(program, effort).baseline
+        solution.baseline = engine.baseline(program, effort)
         solution.prices = highs.shadow_prices(program, effort)
 
     def _section(self, number: int, scope: Scope, answer: Answer) -> Section:

@@ -156,7 +156,9 @@ def _solve_apart(
     sections, outcomes = zip(*solved, strict=True)
     outcome, extras = outcomes[0], dict[str, Any](model=job.model.name, solver=solver)
     if job.model.candidates == "items" and outcome.answered[0]:
-        return assemble(sections, outcome.prices, extras | {"greedy": outcome.baseline})
+        if outcome.baseline is None or not np.isnan(outcome.baseline):
+            extras["greedy"] = outcome.baseline
+        return assemble(sections, outcome.prices, extras)
     return assemble(sections, {}, extras)
 
 

@@ -81,6 +81,15 @@ def test_highs_stands_in_for_an_engine_that_does_not_compile(kind, solver, break
     assert caplog.text.count("could not be compiled (LLVM ran out of memory). HiGHS is used") == 1
 
 
+def test_a_large_selection_without_the_engine_claims_nothing_of_greedy(break_compiler):
+    instance = synthetic.PLANS["supplier-fees"](3_000, 0)
+    expected = optrec.solve(instance).objective
+    break_compiler()
+    result = optrec.solve(instance)
+    assert (result.status, result.objective) == ("optimal", expected)
+    assert "greedy" not in result.summary
+
+
 def test_a_recommender_works_without_the_engine(break_compiler):
     break_compiler()
     recommend = optrec.Recommender(optrec.read("shop").items, Model.load("win-win", slots=2))

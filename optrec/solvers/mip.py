@@ -14,7 +14,7 @@ from optrec.solvers import whole
 from optrec.solvers.backend import Backend, BackendFactory
 from optrec.solvers.isolated import Isolated
 from optrec.solvers.matrix import Matrix, flatten
-from optrec.solvers.native.runner import Search
+from optrec.solvers.native.runner import Search, is_available
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
@@ -66,6 +66,8 @@ def _second_opinion(program: Program, solution: Solution, blocks: Ints, effort: 
     part, rows = program.take(blocks), program.members(blocks)
     claim = Solution(solution.quantity[rows], solution.status[blocks], solution.bound[blocks], solution.solver[blocks])
     few = len(rows) <= _FEW_CANDIDATES
+    if not (few or is_available(effort)):
+        return
     aside = replace(effort, progress=effort.progress.aside())
     opinion, _ = Search(aside, _OPINION_WORK // (100 if few else 1), interpreted=few)(part)
     opinion.improve(part, np.arange(len(blocks)), lambda _: claim)

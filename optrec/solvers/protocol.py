@@ -37,7 +37,7 @@ class Solution:
     """For each block, a value that no answer exceeds. It equals the objective once that is proven."""
     solver: NDArray[np.object_]
     baseline: float | None = None
-    """What greedy made of a lone block, if it ran and found an answer."""
+    """What greedy made of a lone block, if it found an answer. NaN if it was not asked."""
     prices: dict[str, Floats] = field(default_factory=dict)
     """The shadow prices in a lone block's linear relaxation, by limit and group, if the solver knows them."""
 

@@ -9,7 +9,7 @@ from optrec.effort import Effort
 from optrec.formulate.program import Program
 from optrec.solvers import cores, dense_dp, highs, relaxation, shrink, slates
 from optrec.solvers.cores import CoreSearch
-from optrec.solvers.native.runner import Search, is_available, is_loaded
+from optrec.solvers.native.runner import INTERPRETED_SIZE, Search, is_available, is_loaded
 from optrec.solvers.protocol import Solution
 
 SLATE_WORK = 30_000_000
@@ -35,6 +35,7 @@ def _without_kernels(program: Program, effort: Effort) -> Solution:
     dense_dp.improve(program, solution, effort)
     if program.lone:
         CoreSearch(program, solution, effort).run()
+        solution.baseline = baseline(program, effort)
         return solution
     solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))
     return solution
@@ -50,6 +51,13 @@ def greedy(program: Program, effort: Effort) -> Solution:
     solution, _ = Search(replace(effort, clock=Clock()), 0)(program)
     solution.solver[:] = "greedy"
     return solution
+
+
+def baseline(program: Program, effort: Effort) -> float | None:
+    """What greedy makes of a lone block: None if it finds no answer, and NaN if it would be too slow to ask."""
+    if len(program.value) > INTERPRETED_SIZE and not is_available(effort):
+        return np.nan
+    return greedy(program, effort).baseline
 
 
 def first_work(program: Program) -> int:

@@ -24,12 +24,10 @@ _CANDIDATES_PER_JOB = 50_000
 _LEAST_WORK = 500_000
 """The steps that a block is sure of where the total is limited. Nearly all slates need far fewer."""
 _MAX_STATES = 1 << 22
-_INTERPRETED_SIZE = 3_000
+INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
 _COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 15 seconds."
 _NOT_COMPILED = "The native engine could not be compiled ({}). HiGHS is used in its place, which is slower."
-_INTERPRETED_WORK = 100_000
-"""The most steps for a block if the kernels have to run as plain Python."""
 Kernels = Callable[[Task, int, int], None]
 _loaded: list[Kernels | None] = []
 _first_call = threading.Lock()
@@ -88,10 +86,9 @@ class Search:
         answers = blank_answers(solution, len(program.value) * lone, program.rows * lone)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
-        interpreted = self.interpreted or (self.work == 0 and len(program.value) <= _INTERPRETED_SIZE)
-        solve_range, local = solve_blocks if interpreted else compiled(effort), threading.local()
-        if solve_range is None:
-            solve_range, plan = solve_blocks, plan._replace(work=min(plan.work, _INTERPRETED_WORK))
+        interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)
+        solve_range = solve_blocks if interpreted else compiled(effort) or solve_blocks
+        local = threading.local()
         # The blocks that pool their work are the same whatever the number of threads.
         per_pool = max(1, _CANDIDATES_PER_JOB // columns)
 
