@@ -47,7 +47,7 @@ def test_a_folder_can_say_so_and_then_gets_the_balanced_model(cli, tmp_path):
     ITEMS.to_csv(tmp_path / "items.csv", index=False)
     SCORES.to_csv(tmp_path / "scores.csv", index=False)
     assert "(balanced, " in cli("solve", tmp_path, "--set", "budget=10", "--horizon", "7")[1]
-    (tmp_path / "scoring.json").write_text(json.dumps({"chances": True, "horizon": 7}))
+    (tmp_path / "scoring.json").write_text(json.dumps({"horizon": 7}))
     assert "1.50 on sales of 3.00, in 7 days" in cli("solve", tmp_path, "--set", "budget=10")[1]
     assert "(win-win, " in cli("solve", tmp_path, "--set", "budget=10", "--no-chances")[1]
 
@@ -72,6 +72,24 @@ def test_a_ban_is_no_loss_against_top_k():
     assert "<dd>+100.0%</dd>" in page.html
     evaluation = optrec.evaluate(pd.DataFrame({"user": ["u"], "item": ["cigars"]}), NO_TOBACCO, instance=shop())
     assert evaluation.picks["item"].tolist() == ["bread", "wine"]
+
+
+def test_a_plan_gets_no_credit_for_the_slots_that_it_leaves_empty():
+    """Within 10 it shows wine alone, for 1. A top 2 shows cigars and bread, for 5.3."""
+    page = optrec.report(shop(), ONE_PICK.set(slots=2, budget=10), points=2)
+    assert "81.1% less expected profit than plain top-k" in text(page, "gain")
+
+
+def test_a_baseline_may_be_one_number():
+    summary = optrec.solve(shop(horizon=None), Model.load("uplift", baseline=0.1, slots=1, budget=100)).summary
+    assert summary["incremental_profit"] == pytest.approx((0.6 - 0.1) * 8)
+
+
+@pytest.mark.parametrize("record", [{"chances": True, "settings": None}, {"files": 3}, {"chances": "maybe"}, [1]])
+def test_a_record_that_makes_no_sense_is_refused(record, picnic):
+    (picnic / "scoring.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match="chances"):
+        optrec.read(picnic)
 
 
 def test_offers_are_measured_beyond_their_baseline():

@@ -35,6 +35,7 @@ def test_a_part_is_compared_with_the_same_users_of_the_whole(parts, order):
     arms = {"all": picks, "few": picks[picks["user"].str.endswith("7")]}
     metrics = optrec.evaluate(parts[1], picks={name: arms[name] for name in order}, held_out=True).metrics
     assert not metrics.query("metric == 'precision'")[["change", "change_low", "change_high"]].any(axis=None)
+    assert metrics.query("metric == 'coverage'")["change"].isna().tolist() == [False, True]
 
 
 def test_a_result_answers_for_the_users_that_it_left_unserved():

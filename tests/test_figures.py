@@ -29,14 +29,14 @@ def test_a_personal_price_is_discounted_too():
 
 
 def test_the_frontier_and_the_pareto_set_trade_the_profit_that_is_left():
-    assert optrec.frontier(SHOP, OFFERS, values=[0, 1])["profit"].tolist() == [7, 8]
-    assert optrec.pareto(SHOP, OFFERS, user="u")["profit"].tolist() == [3, 4]
+    assert optrec.frontier(SHOP, OFFERS, values=[1])[["expected_profit", "profit"]].to_numpy().tolist() == [[2.7, 7]]
+    assert optrec.pareto(SHOP, OFFERS, user="u")[["expected_profit", "profit"]].to_numpy().tolist() == [[1.5, 3]]
 
 
 def test_the_report_discounts_the_plan_and_its_baselines():
     page = optrec.report(SHOP, OFFERS, points=2).html
-    assert "16.7% more profit than plain top-k" in page
-    assert "spend 9.00 · profit 3.00" in page
+    assert "10.0% less expected profit than plain top-k" in page  # 0.5 × 3 + 0.3 × 4, against two discounts
+    assert "expected profit 1.50" in page
 
 
 def test_a_filter_is_explained_by_the_list_price():

@@ -51,6 +51,19 @@ def test_a_folder_of_format_1_has_chances_and_names_the_source_of_its_demand(tmp
     assert summary["parameters"]["demand"]["from"].endswith("scores.csv")
 
 
+def test_edited_scores_keep_their_horizon_once_they_are_said_to_be_chances(shop, cli, tmp_path):
+    optrec.score(Receipts(*TILL), out=tmp_path / "shop")
+    scores = tmp_path / "shop" / "scores.csv"
+    pd.read_csv(scores)[1:].to_csv(scores, index=False)
+    assert optrec.read(tmp_path / "shop").chances is None
+    assert optrec.read(tmp_path / "shop", chances=True).chances == shop.chances
+    assert optrec.read(tmp_path / "shop", horizon=7).chances.if_shopping
+    TILL.lines[TILL.lines["time"] >= "2026-12-01"].to_csv(tmp_path / "later.csv", index=False)
+    command = ("evaluate", tmp_path / "later.csv", "--instance", tmp_path / "shop", "--resamples", "0")
+    assert "no known horizon" in cli(*command)[1]
+    assert "converted to the held-out period" in cli(*command, "--chances")[1]
+
+
 def test_without_profits_the_budget_is_still_what_a_customer_can_afford():
     lines = TILL.lines[["user", "item", "time"]]
     shop = optrec.score(Receipts(lines, TILL.items[["item", "price"]], TILL.users[["user"]].assign(budget=3)))

@@ -14,13 +14,14 @@ from optrec.arrays import Ints
 from optrec.attainable import formulated
 from optrec.audit.audit import Picks
 from optrec.errors import counted
-from optrec.formulate.evaluate import figure
+from optrec.formulate.evaluate import amount, figure
+from optrec.formulate.fields import Level
 from optrec.formulate.program import Program
 from optrec.formulate.scope import Scope
 from optrec.model.definitions import FIGURES
-from optrec.model.expression import Call, Expression
+from optrec.model.expression import Call, Expression, parse
 from optrec.result import summary, tables
-from optrec.result.expected import EXPECTED
+from optrec.result.expected import EXPECTED, are_chances
 from optrec.result.result import Result
 
 _TIE_BREAK = 1e-6
@@ -80,8 +81,14 @@ def _relevance(scope: Scope) -> Expression:
 
 
 def top_k(scope: Scope, result: Result, search: Search) -> Plan:
-    """Each user's highest scores, as many as their slate has picks. It heeds only `where` and the exclusions."""
+    """Each user's highest scores, as many as their slate has picks. It heeds only `where` and the exclusions.
+
+    Where the scores are chances, it fills every user's `slots`, as it does in an evaluation. A plan that shows less
+    then gets no credit for what it leaves out.
+    """
     wanted = np.asarray(result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0), np.int64)
+    if are_chances(scope):
+        wanted = np.maximum(wanted, _slots(scope, int(wanted.max())))
     program = formulated(scope, search.effort())
     candidate = np.sort(highest(scope.instance, wanted, eligible(scope)))
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
@@ -92,6 +99,16 @@ def top_k(scope: Scope, result: Result, search: Search) -> Plan:
     }
     frame = tables.picks_table(scope, picks, np.zeros(len(candidate)), columns)
     return Plan("Plain top-k", frame, summary.takings(scope, picks), _broken(scope, program, picks, wanted))
+
+
+def _slots(scope: Scope, otherwise: int) -> Ints:
+    """For each user, or one number for all. `otherwise` stands in where the model sets no number."""
+    if "slots" not in scope.model.names():
+        return np.array([otherwise])
+    level, slots = amount(parse("slots", "top-k"), scope, scope.candidates)
+    if level not in (Level.CONSTANT, Level.USER):
+        return np.array([otherwise])
+    return np.where(np.isfinite(slots), slots, otherwise).astype(np.int64)
 
 
 def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> dict[str, str]:

@@ -29,12 +29,18 @@ def add_problem(parser: ArgumentParser) -> None:
     for role in ("items", "users", "scores", "exclusions"):
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
     add_reading(tables)
-    tables.add_argument(
-        "--chances", action=BooleanOptionalAction, help="each score is the chance of a purchase; default: as scored"
-    )
+    add_chances(tables)
     tables.add_argument("--horizon", type=float, metavar="DAYS", help="the scores are chances within so many days")
     tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
     tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
+
+
+def add_chances(group: _ArgumentGroup) -> None:
+    group.add_argument(
+        "--chances", action=BooleanOptionalAction, help="each score is the chance of a purchase; default: as scored"
+    )
+    meaning = "each score is that chance if the user shops at all"
+    group.add_argument("--chances-if-shopping", dest="chances", action="store_const", const="if-shopping", help=meaning)
 
 
 def problem(options: Namespace) -> tuple["Instance", "Model"]:

@@ -5,7 +5,7 @@ import json
 import math
 import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from optrec.data.location import Location
@@ -13,6 +13,8 @@ from optrec.errors import InputError
 
 RECORD = "scoring.json"
 """The file in an instance's folder that says how its scores were made."""
+IF_SHOPPING = "if-shopping"
+"""In place of `chances=True`, for chances that suppose that the user shops within the horizon."""
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,25 @@ class Chances:
     """The share of the users who did shop in the latest such time, if that is known."""
 
     @classmethod
-    def stated(cls, chances: bool | None, horizon: float | None) -> "Chances | None":
+    def stated(cls, chances: bool | str | None, horizon: float | None) -> "Chances | None":
         """From the user's keywords. A horizon alone also says that the scores are chances."""
-        if chances not in (None, True, False):
-            raise InputError(f"chances is {chances!r}. Give True or False, and any number of days as the horizon.")
+        if chances not in (None, True, False, IF_SHOPPING):
+            raise InputError(
+                f"chances is {chances!r}. Give True, False or {IF_SHOPPING!r}, and any days as the horizon."
+            )
         if horizon is None:
-            return cls() if chances else None
+            return cls(if_shopping=chances == IF_SHOPPING) if chances else None
         if chances is False:
             raise InputError("Only chances have a horizon. Leave it out, or say that the scores are chances.")
         if isinstance(horizon, bool) or not isinstance(horizon, numbers.Real) or not 0 < float(horizon) < math.inf:
             raise InputError(f"The horizon is {horizon!r}. Give a number of days above 0.")
-        return cls(float(horizon))
+        return cls(float(horizon), if_shopping=chances == IF_SHOPPING)
+
+    def overridden_by(self, stated: "Chances") -> "Chances":
+        if_shopping = self.if_shopping or stated.if_shopping
+        if stated.horizon in (None, self.horizon):
+            return replace(self, if_shopping=if_shopping)
+        return replace(stated, if_shopping=if_shopping)
 
     @property
     def period(self) -> str:
@@ -69,25 +79,38 @@ class Chances:
         }
 
 
-def recorded(folder: Location, scores: Location, *, verify: bool) -> tuple[Chances | None, list[str]]:
+def recorded(
+    folder: Location, scores: Location, stated: Chances | None, *, verify: bool
+) -> tuple[Chances | None, list[str]]:
     """What a folder's record says of its scores file, and any note for the user.
 
-    With `verify`, the record counts only if the file is still the one that it describes.
+    What the user has `stated` stands, and the record fills in the rest. If they have stated nothing, the record counts
+    only if the file is still the one that it describes; `verify` says whether to compare its digest.
     """
     record = _read(folder / RECORD)
-    # Every release has recorded the purchases that it calibrated on, or the file whose scores it calibrated.
-    from_receipts = "purchases" in record or "made_at" in record
-    chances = record.get("chances", from_receipts)
-    horizon = record.get("horizon", record.get("settings", {}).get("horizon"))
-    if not chances:
-        return None, []
-    digests = record.get("files")
-    if digests is not None and (scores.name not in digests or (verify and digests[scores.name] != digest(scores))):
+    known = _chances_in(record)
+    digests = record.get("files", {scores.name: None})
+    if known is None:
+        is_uncalibrated = stated is None and "settings" in record and scores.name in digests
+        return stated, ["The scores were not calibrated, so they rank but are no chances."] if is_uncalibrated else []
+    if stated is not None:
+        return known.overridden_by(stated) if scores.name in digests else stated, []
+    if scores.name not in digests or (verify and digests[scores.name] and digests[scores.name] != digest(scores)):
         advice = "If they still are, give --chances."
         return None, [f"{scores} has changed since it was scored, so its scores are not taken as chances. {advice}"]
-    stated = Chances.stated(chances, horizon)
+    return known, []
+
+
+def _chances_in(record: Mapping[str, Any]) -> Chances | None:
+    # Every release has recorded the purchases that it calibrated on, or the file whose scores it calibrated.
+    from_receipts = "purchases" in record or "made_at" in record
+    chances = record.get("chances", from_receipts or "horizon" in record)
+    if not chances:
+        return None
+    stated = Chances.stated(chances, record.get("horizon", record.get("settings", {}).get("horizon")))
+    assert stated is not None
     in_days = record.get("horizon_in_days", True)
-    return stated and Chances(stated.horizon, in_days, from_receipts, record.get("shopping_share")), []
+    return Chances(stated.horizon, in_days, from_receipts or stated.if_shopping, record.get("shopping_share"))
 
 
 def digest(file: Location) -> str:
@@ -102,6 +125,7 @@ def _read(file: Location) -> Mapping[str, Any]:
         record = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{file} cannot be read ({error}). Mend it, or remove it.") from error
-    if not isinstance(record, dict):
+    kinds: dict[str, Any] = {"settings": dict, "files": dict, "shopping_share": float | int | None}
+    if not isinstance(record, dict) or not all(isinstance(record[key], kinds[key]) for key in record.keys() & kinds):
         raise InputError(f'{file} should be like {{"chances": true, "horizon": 28}}. Mend it, or remove it.')
     return record

@@ -36,7 +36,7 @@ def read(
     encoding: str | None = None,
     format: str | None = None,
     index: int = 0,
-    chances: bool | None = None,
+    chances: bool | str | None = None,
     horizon: float | None = None,
 ) -> Instance:
     """Reads a folder of tables, a workbook with a sheet for each, a lone items table, or a bundled instance by name.
@@ -44,7 +44,7 @@ def read(
     Any path may be a URL, such as `s3://bucket/shop`.
     The keywords name tables that are elsewhere. `columns` maps names to headers, as in `Instance`.
     `decimal`, `separator` and `encoding` settle what a file leaves open.
-    `chances` and `horizon` are as in `Instance`. Without them, the folder's scoring.json says.
+    `chances` and `horizon` are as in `Instance`. The folder's scoring.json says what they leave open.
     With a `format` (knapsack, mknap or gap), the path is a file of research problems, of which `index` picks one.
     """
     named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
@@ -74,9 +74,10 @@ def read(
     if exclusions is None:
         _refuse_unread_exclusions(files)
     instance = Instance(**tables, columns=columns, chances=chances, horizon=horizon)
-    if chances is None and horizon is None and "scores" in files:
+    if chances is not False and "scores" in files:
         file = files["scores"]
-        instance.chances, doubts = recorded(file.parent, file, verify=instance.stored is None and file.is_file())
+        verify = instance.stored is None and file.is_file()
+        instance.chances, doubts = recorded(file.parent, file, instance.chances, verify=verify)
         notes += doubts
     instance.options, instance.notes = options, notes + instance.notes
     instance.files, instance.model = tuple(file.absolute() for file in files.values()), model_file

@@ -32,6 +32,7 @@ class Instance:
     here, unless `user_ids` and `item_ids` list the id at each position.
 
     `chances=True` says that each score is the chance that the user buys the item, and `horizon` within how many days.
+    `chances="if-shopping"` says that it is the chance if they shop at all in that time.
     Summaries and reports then lead with expected profit.
 
     Users and items are numbered in id order, and the rows of `scores` (the candidates) are sorted by
@@ -49,7 +50,7 @@ class Instance:
         decimal: str | None = None,
         user_ids: Any = None,
         item_ids: Any = None,
-        chances: bool | None = None,
+        chances: bool | str | None = None,
         horizon: float | None = None,
     ) -> None:
         if items is None:

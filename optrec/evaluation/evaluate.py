@@ -105,7 +105,7 @@ def evaluate(
         *remarks.on_coverage(slates),
         *remarks.on_repeats(outside, stage),
         *remarks.on_filters(allowed, chosen, k),
-        *remarks.on_horizon(stage, factor),
+        *remarks.on_horizon(stage, factor, known),
     ]
     summary = {
         "caveat": CAVEAT,

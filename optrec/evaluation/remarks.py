@@ -43,14 +43,21 @@ def on_filters(allowed: Mapping[str, Bools], models: Mapping[str, Model], k: int
             yield f"{name} has another filter than top-{k}, so its change includes what that filter costs or allows."
 
 
-def on_horizon(stage: Stage, factor: float) -> Iterator[str]:
-    if stage.instance is None or stage.instance.chances is None or factor == 1:
+def on_horizon(stage: Stage, factor: float, known: set[str]) -> Iterator[str]:
+    chances = None if stage.instance is None else stage.instance.chances
+    if chances is None or chances.horizon is None:
+        if "chance" in known and stage.scorer is None:
+            yield "The scores have no known horizon, so expected figures may be for another period. Give --horizon."
         return
-    scores = f"The scores are chances within {stage.instance.chances.period}"
+    if factor == 1:
+        return
+    scores = f"The scores are chances within {chances.period}"
     if math.isnan(factor):
         yield f"{scores}, which these receipts cannot convert to the held-out period. So nothing is called expected."
     else:
         yield f"{scores}. Expected figures are converted to the held-out period, at {factor:.2f} times that rate."
+        if not chances.if_shopping:
+            yield "That allows for judging only those who shopped. If the scores do too, give --chances-if-shopping."
 
 
 def _strangers(picks: Table, key: str, home: pa.Array) -> str:

@@ -105,6 +105,9 @@ def _metrics(
     figures[3:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
     # A resample repeats users, so it covers fewer items than they do. An interval from it would be biased.
     figures[0, len(wanted) :], figures[3, len(wanted) :] = spreads.T, (spreads - spreads.iloc[0]).T
+    # Nor do these compare between policies that have different users.
+    baseline = next(iter(policies.values())).covered
+    figures[3, len(wanted) :, [not np.array_equal(some.covered, baseline) for some in policies.values()]] = np.nan
     figures[3:] = np.where(abs(figures[3:]) < 10.0**-_DIGITS * abs(figures[0]), 0, figures[3:])
     return _long({"metric": [*wanted, *spreads], "policy": list(policies)}, (*_ESTIMATE, *_CHANGE), figures)
 

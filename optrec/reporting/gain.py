@@ -123,9 +123,10 @@ def gain(result: Result, plans: Sequence[Plan], labels: Labels) -> Chapter:
 def _notes(ours: Plan, slates: bool) -> list[str]:
     if not slates:
         return ["Greedy takes the best value for its cost first, and as much of it as fits."]
+    how_many = "a full slate of them" if "expected_purchases" in ours.totals else "as many as this plan does"
     notes = [
-        "Plain top-k gives each customer their highest scores among the products that they may be shown, as many as "
-        "this plan does, whatever the limits."
+        f"Plain top-k gives each customer their highest scores among the products that they may be shown, {how_many}, "
+        "whatever the limits."
     ]
     if "incremental_profit" in ours.totals:
         notes.append("Incremental profit is expected profit, less what the same products would earn with no pick.")

@@ -7,9 +7,10 @@ from optrec.arrays import Floats
 from optrec.errors import InputError
 from optrec.formulate.evaluate import Evaluator, figure
 from optrec.formulate.fields import Sample
-from optrec.formulate.scope import Column, Scope
+from optrec.formulate.scope import Scope
 from optrec.model.definitions import BASELINE
 from optrec.model.expression import Name
+from optrec.model.model import Parameter
 
 PROFITS = ("incremental_profit", "expected_profit", "profit")
 """The measures of profit, the most telling first. Plain `profit` counts every pick as bought."""
@@ -28,11 +29,15 @@ def words(key: str) -> str:
 
 def has_baseline(scope: Scope) -> bool:
     """Whether the model sets each score against a chance of a sale without the pick."""
-    return BASELINE in scope.model.names() and isinstance(scope.find(Name(BASELINE)), Column)
+    if BASELINE not in scope.model.names():
+        return False
+    source = scope.find(Name(BASELINE))
+    return source.value != 0 if isinstance(source, Parameter) else source is not None
 
 
 def are_chances(scope: Scope) -> bool:
-    return scope.has_users and (scope.instance.chances is not None or has_baseline(scope))
+    """The instance may say so. A model that allows for a baseline, as `offers` does, also takes them to be."""
+    return scope.has_users and (scope.instance.chances is not None or BASELINE in scope.model.names())
 
 
 def per_unit(scope: Scope, rows: Sample) -> dict[str, Floats]:

@@ -32,7 +32,7 @@ def totals_sheet(totals: pd.DataFrame, most: int = 12) -> Sheet:
     """The first rows of what `totals_by` returned, as text."""
     shown = totals.head(most)
     key = expected.leading_profit(totals) or "value"
-    columns = {"group": ["(empty)" if pd.isna(value) else str(value) for value in shown.index]}
+    columns = {"group": ["(empty)" if pd.isna(value) or value == "" else str(value) for value in shown.index]}
     if "users" in shown:
         columns |= {"customers": column(shown["users"], 0), "picks": column(shown["picks"], 0)}
     else:

@@ -104,7 +104,7 @@ class Shop:
                 )
         if (outsized := _outsized_measures(receipts, found) & for_sale).any():
             notes.append(
-                f"Not offered: {counted(int(outsized.sum()), 'item')} sold by measure, whose usual line costs far more "
+                f"On no slate: {counted(int(outsized.sum()), 'item')} sold by measure, whose usual line costs far more "
                 "than other products do. To offer one, list the price of a litre, a kilogram or a pack."
             )
         return cls(receipts, found, for_sale, for_sale & ~outsized, notes, iter(()))

@@ -28,6 +28,8 @@ def declare(parser: ArgumentParser) -> None:
     judge = parser.add_argument_group("how to judge")
     judge.add_argument("--split", type=_split, metavar="DATE|SHARE", help="hold out from then on; default 20%%")
     judge.add_argument("--instance", metavar="DIR", help="use its scores, and hold out all the receipts unless --split")
+    shared.add_chances(judge)
+    judge.add_argument("--rescale", action="store_true", help="bring raw scores within 0 to 1 for each user")
     judge.add_argument("--held-out", action="store_true", help="hold out all the receipts, and judge only --picks")
     judge.add_argument("--cohort", metavar="COLUMN", help="of the users; default: cohort, or thirds by budget")
     judge.add_argument("--bands", type=_prices, metavar="P,P", help="prices between the bands; default: thirds")
@@ -47,7 +49,8 @@ def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
     from optrec.data.location import location
     from optrec.data.reading import read_table
-    from optrec.evaluation.policies import claim, named_picks
+    from optrec.evaluation.policies import claim, named_models, named_picks
+    from optrec.pipeline import default_model
     from optrec.result.files import drafting
 
     models, picks, form = dict[str, Any](), dict[str, Any](), shared.read_options(options)
@@ -56,22 +59,31 @@ def run(options: Namespace) -> int:
     for text in options.picks:
         name, _, file = text.partition("=")
         claim(picks, *(named_picks(text).popitem() if _is_path(text) or not file else (name, file)))
-    plain = ("k", "split", "instance", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
+    plain = ("k", "split", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
     receipts = shared.receipts(options, [read_table(file, form) for file in picks.values() if form.headers])
     if options.out:
         with drafting(options.out, options.out_format, [*receipts.files, *picks.values()], "an evaluation"):
             pass  # a folder that cannot be used is refused before the work
+    scoring = {name: value for name, value in shared.scoring(options).items() if value is not None}
+    instance = None
+    if options.instance is not None:
+        instance = optrec.read(options.instance, chances=options.chances, horizon=scoring.pop("horizon", None))
+    elif options.chances is not None or options.rescale:
+        raise optrec.InputError("--chances and --rescale describe the scores of an --instance. Name one.")
+    if instance is not None and options.rescale:
+        models = {name: model.rescaled() for name, model in (models or named_models(default_model(instance))).items()}
     with progress_bar() as progress:
         evaluation = optrec.evaluate(
             receipts,
             models or None,
             picks=picks,
+            instance=instance,
             settings=_settings(options.set),
             reading=form,
             progress=progress,
             **{name: getattr(options, name) for name in plain},
             **shared.search(options),
-            **{name: value for name, value in shared.scoring(options).items() if value is not None},
+            **scoring,
         )
     if options.out:
         evaluation.write(options.out, options.out_format)
