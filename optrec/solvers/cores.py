@@ -121,7 +121,7 @@ class CoreSearch:
                 self._adopt(self._solve_among(free, self.solution.quantity, effort)[0], np.inf, "highs")
             if self.objective - before <= _WORTHWHILE_GAIN * (self.solution.bound[0] - before):
                 size *= _GROWTH
-                if self.effort.bounded and size > FIRST_CORE:
+                if self.effort.bounded and size > FIRST_CORE and self.is_within(WIDE_GAP):
                     return
 
     def _solve_whole(self, guide: Guide) -> None:
