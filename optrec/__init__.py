@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from optrec.analysis.evaluation.evaluate import Evaluation, evaluate
     from optrec.analysis.explain import explain
     from optrec.analysis.explanation import Explanation
     from optrec.analysis.frontier import frontier
     from optrec.analysis.pareto import pareto
-    from optrec.checking import check
+    from optrec.core.errors import CheckError, InputError
     from optrec.data.files import read
     from optrec.data.instance import Instance
-    from optrec.errors import CheckError, InputError
-    from optrec.evaluation.evaluate import Evaluation, evaluate
-    from optrec.handover.export import Export, export
-    from optrec.handover.live import LiveModel, to_pulp, to_pyomo
+    from optrec.data.receipts.receipts import Receipts
     from optrec.model.model import Model
-    from optrec.pipeline import solve
-    from optrec.realtime.recommender import Recommender, Slate
-    from optrec.receipts.receipts import Receipts
     from optrec.reporting.page import Report, report
-    from optrec.result.result import Interrupted, Result, Verdict
     from optrec.scoring.calibration import Calibration
-    from optrec.scoring.outside import calibrate
+    from optrec.scoring.outside_scores import calibrate
     from optrec.scoring.scorer import Scorer
     from optrec.scoring.shop import score
+    from optrec.serving.recommender import Recommender, Slate
+    from optrec.solving.checking import check
+    from optrec.solving.export.export import Export, export
+    from optrec.solving.export.live import LiveModel, to_pulp, to_pyomo
+    from optrec.solving.pipeline import solve
+    from optrec.solving.result.result import Interrupted, Result, Verdict
 
 __all__ = [
     "Calibration",
@@ -64,21 +64,21 @@ _HOMES = {
     "analysis.explain": ("explain", "Explanation"),
     "analysis.frontier": ("frontier",),
     "analysis.pareto": ("pareto",),
-    "checking": ("check",),
+    "solving.checking": ("check",),
     "data.files": ("read",),
     "data.instance": ("Instance",),
-    "errors": ("CheckError", "InputError"),
-    "evaluation.evaluate": ("evaluate", "Evaluation"),
-    "handover.export": ("Export", "export"),
-    "handover.live": ("LiveModel", "to_pulp", "to_pyomo"),
+    "core.errors": ("CheckError", "InputError"),
+    "analysis.evaluation.evaluate": ("evaluate", "Evaluation"),
+    "solving.export.export": ("Export", "export"),
+    "solving.export.live": ("LiveModel", "to_pulp", "to_pyomo"),
     "model.model": ("Model",),
-    "pipeline": ("solve",),
-    "realtime.recommender": ("Recommender", "Slate"),
-    "receipts.receipts": ("Receipts",),
+    "solving.pipeline": ("solve",),
+    "serving.recommender": ("Recommender", "Slate"),
+    "data.receipts.receipts": ("Receipts",),
     "reporting.page": ("report", "Report"),
-    "result.result": ("Interrupted", "Result", "Verdict"),
+    "solving.result.result": ("Interrupted", "Result", "Verdict"),
     "scoring.calibration": ("Calibration",),
-    "scoring.outside": ("calibrate",),
+    "scoring.outside_scores": ("calibrate",),
     "scoring.scorer": ("Scorer",),
     "scoring.shop": ("score",),
 }

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from optrec.clock import Clock
-from optrec.errors import InputError
+from optrec.core.clock import Clock
+from optrec.core.errors import InputError
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@ import shutil
 
 import pandas as pd
 import pytest
-from object_store import bucket, s3_server  # noqa: F401
 
 import optrec
-from optrec import bundled
 from optrec.cli.main import main
+from optrec.core import bundled
+from tests.support.object_store import bucket, s3_server  # noqa: F401
 
 EXACT_SOLVERS = ["auto", "native", "highs"]
 ADAPTERS = [f"{library}:{solver}" for library in ("pulp", "pyomo") for solver in ("highs", "cbc", "glpk")]

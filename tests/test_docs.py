@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAMS, installed
 
 import optrec
+from tests.conftest import PROGRAMS, installed
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

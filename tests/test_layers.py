@@ -10,10 +10,8 @@ import optrec
 
 PACKAGE = Path(optrec.__file__).parent
 LAYERS = [
-    *("errors", "arrays", "bundled", "jit", "clock", "decimals", "effort"),
-    *("data", "synthetic", "model", "formulate", "partitions", "receipts", "scoring", "solvers", "audit", "result"),
-    *("attainable", "job", "pipeline", "checking", "handover", "realtime", "analysis", "evaluation", "reporting"),
-    *("bench", "cli", "__main__"),
+    *("core", "effort", "data", "synthetic", "model", "program", "scoring", "solvers"),
+    *("solving", "serving", "analysis", "reporting", "cli", "__main__"),
 ]
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints
-from optrec.errors import InputError
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
+from optrec.core.errors import InputError
 
 
 class Bands(NamedTuple):

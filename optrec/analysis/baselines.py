@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
-from optrec.analysis.search import Search
-from optrec.analysis.seat import Use
+from optrec.analysis.solve_settings import Search
 from optrec.analysis.top_k import eligible, highest
-from optrec.arrays import Ints
-from optrec.attainable import formulated
-from optrec.audit.audit import Picks
-from optrec.errors import counted
-from optrec.formulate.evaluate import amount, figure
-from optrec.formulate.fields import Level
-from optrec.formulate.program import Program
-from optrec.formulate.scope import Scope
+from optrec.analysis.user_problem import Use
+from optrec.core import decimals
+from optrec.core.arrays import Ints
+from optrec.core.errors import counted
 from optrec.model.definitions import FIGURES
 from optrec.model.expression import Call, Expression, parse
-from optrec.result import summary, tables
-from optrec.result.expected import EXPECTED, are_chances
-from optrec.result.result import Result
+from optrec.program.evaluator import amount, figure
+from optrec.program.fields import Level
+from optrec.program.program import Program
+from optrec.program.scope import Scope
+from optrec.solving.audit.audit import Picks
+from optrec.solving.ideal_point import formulated
+from optrec.solving.result import frames, summary
+from optrec.solving.result.expected import EXPECTED, are_chances
+from optrec.solving.result.result import Result
 
 _TIE_BREAK = 1e-6
 """What the largest profit weighs beside the largest score."""
@@ -57,7 +57,7 @@ class Plan:
 
 def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
     """The fair comparison, which keeps the same limits, comes first if it has an answer."""
-    shop, model, keep = scope.instance, scope.model, tables.telling_columns(scope)
+    shop, model, keep = scope.instance, scope.model, frames.telling_columns(scope)
     if scope.has_users:
         name, fair = "Most relevant", search.solve(shop, replace(model, maximize=_relevance(scope)), keep)
     else:
@@ -94,10 +94,10 @@ def top_k(scope: Scope, result: Result, search: Search) -> Plan:
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
     columns = {
         key: source
-        for key, source in tables.kept_columns(scope, tables.telling_columns(scope)).items()
+        for key, source in frames.kept_columns(scope, frames.telling_columns(scope)).items()
         if key in FIGURES
     }
-    frame = tables.picks_table(scope, picks, np.zeros(len(candidate)), columns)
+    frame = frames.picks_table(scope, picks, np.zeros(len(candidate)), columns)
     return Plan("Plain top-k", frame, summary.takings(scope, picks), _broken(scope, program, picks, wanted))
 
 

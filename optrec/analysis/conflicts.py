@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
-from optrec.analysis.seat import FLOOR, Attempt, Seat, with_floor
+from optrec.analysis.user_problem import FLOOR, Attempt, Seat, with_floor
 from optrec.analysis.what_if import filter_name, without
-from optrec.arrays import Floats, Ints
-from optrec.errors import InputError, listed
-from optrec.formulate import evaluate
-from optrec.formulate.fields import Field, Level
-from optrec.formulate.groups import groups_of
-from optrec.formulate.program import Program
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
+from optrec.core.errors import InputError, listed
 from optrec.model.expression import Call, Expression
 from optrec.model.model import Model
-from optrec.result.reasons import conflicting
-from optrec.solvers import whole
+from optrec.program import evaluator
+from optrec.program.fields import Field, Level
+from optrec.program.groups import groups_of
+from optrec.program.program import Program
+from optrec.solvers import integer_scaling
 from optrec.solvers.protocol import TOLERANCE, Status
+from optrec.solving.result.infeasibility import conflicting
 
 _MOST_SUBSETS = 300
 """Beyond this, a conflict is one that no limit can be dropped from, though a smaller one may exist."""
@@ -107,7 +107,7 @@ def _widened(seat: Seat, name: str) -> dict[str, Any] | None:
         )
 
     numbers = np.concatenate([program.candidates.each(limit.weight), limit.lower.ravel(), limit.upper.ravel()])
-    step = whole.step(numbers[np.isfinite(numbers)])
+    step = integer_scaling.step(numbers[np.isfinite(numbers)])
     best, proven = _least(within, lambda quantity: seat.use(name, quantity).excess.max(initial=0), step)
     if not best.answered:
         return None
@@ -175,7 +175,7 @@ def _misses(seat: Seat, where: Expression) -> Floats | None:
     if not isinstance(where.tree, Call) or where.tree.operation not in ("<", "<=", ">", ">="):
         return None
     rows = seat.scope.candidates.some(seat.rows)
-    apart = evaluate.amount(where.with_tree(Call("-", where.tree.arguments)), seat.scope, rows)
+    apart = evaluator.amount(where.with_tree(Call("-", where.tree.arguments)), seat.scope, rows)
     return np.asarray(abs(rows.each(apart)))
 
 

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
-from optrec.analysis.search import Search
-from optrec.analysis.trials import Totals, totals_of, trials
+from optrec.analysis.solve_settings import Search
+from optrec.analysis.sweeps import Totals, totals_of, trials
 from optrec.analysis.what_if import COST, Row, cost, each_and_together, without
+from optrec.core import decimals
+from optrec.core.errors import InputError
 from optrec.data.instance import Instance
-from optrec.errors import InputError
 from optrec.model.model import Model
-from optrec.result.expected import PROFITS
-from optrec.result.result import Result
+from optrec.solving.result.expected import PROFITS
+from optrec.solving.result.result import Result
 
 _SETTLED = ("optimal", "infeasible")
 

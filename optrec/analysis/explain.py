@@ -10,26 +10,26 @@ import pandas as pd
 from optrec.analysis import conflicts, what_if
 from optrec.analysis.costs import limit_costs, worth
 from optrec.analysis.explanation import Explanation
-from optrec.analysis.search import Options, Search
-from optrec.analysis.seat import Attempt, Seat
-from optrec.analysis.seating import frame_or_file, refuse_broken, seating
-from optrec.analysis.sheets import amount, assurance
+from optrec.analysis.extraction import frame_or_file, refuse_broken, seating
+from optrec.analysis.presentation import amount, assurance
+from optrec.analysis.solve_settings import Options, Search
+from optrec.analysis.user_problem import Attempt, Seat
 from optrec.analysis.why_not import about_item
-from optrec.arrays import Ints
-from optrec.audit.audit import Violation, label
-from optrec.checking import check
+from optrec.core.arrays import Ints
+from optrec.core.errors import InputError, counted, listed
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.errors import InputError, counted, listed
 from optrec.model.model import Model
-from optrec.pipeline import bind
-from optrec.result import expected
-from optrec.result.figures import number
-from optrec.result.products import product_names
-from optrec.result.reasons import reasons
-from optrec.result.section import UNKNOWN
-from optrec.result.wording import sentence
 from optrec.solvers.protocol import TOLERANCE, Status
+from optrec.solving.audit.audit import Violation, label
+from optrec.solving.checking import check
+from optrec.solving.pipeline import bind
+from optrec.solving.result import expected
+from optrec.solving.result.figures import number
+from optrec.solving.result.infeasibility import reasons
+from optrec.solving.result.partition_result import UNKNOWN
+from optrec.solving.result.product_labels import product_names
+from optrec.solving.result.wording import sentence
 
 __all__ = ["Explanation", "explain"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from optrec.analysis import sheets
-from optrec.result.sheet import Sheet, notebook
+from optrec.analysis import presentation
+from optrec.solving.result.text_table import Sheet, notebook
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +37,9 @@ class Explanation:
 
     def sheets(self) -> list[Sheet]:
         """The frames as text. When the question was about an item, those that answer it."""
-        found = [sheets.changes(self.changes), sheets.remedies(self.remedies, self.names)]
+        found = [presentation.changes(self.changes), presentation.remedies(self.remedies, self.names)]
         if self.item.empty:
-            found += [sheets.slate(self.picks, self.names), sheets.limit_costs(self.limits)]
+            found += [presentation.slate(self.picks, self.names), presentation.limit_costs(self.limits)]
         return [sheet for sheet in found if sheet.rows]
 
     def __repr__(self) -> str:

@@ -9,19 +9,19 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
-from optrec.analysis.search import Options, Search
-from optrec.analysis.trials import Totals, trials, with_total_floor
+from optrec.analysis.solve_settings import Options, Search
+from optrec.analysis.sweeps import Totals, trials, with_total_floor
+from optrec.core import decimals
+from optrec.core.errors import InputError
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.effort import option
-from optrec.errors import InputError
-from optrec.formulate.scope import Scope
 from optrec.model.definitions import BASELINE, meanings, written_out
 from optrec.model.expression import Call, Name, parse
 from optrec.model.model import Model
-from optrec.pipeline import bind
-from optrec.result import expected
+from optrec.program.scope import Scope
+from optrec.solving.pipeline import bind
+from optrec.solving.result import expected
 
 MOST_POINTS = 1_000
 _OUTCOME = ("status", "objective", "bound", "gap", "served", "picks", "units")

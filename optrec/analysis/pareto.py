@@ -11,21 +11,21 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
+from optrec.analysis.extraction import seating
 from optrec.analysis.frontier import add_tradeoff
-from optrec.analysis.search import Options, Search
-from optrec.analysis.seat import Attempt, Seat, with_floor
-from optrec.analysis.seating import seating
+from optrec.analysis.solve_settings import Options, Search
+from optrec.analysis.user_problem import Attempt, Seat, with_floor
 from optrec.analysis.what_if import HELD_FIXED
-from optrec.arrays import Floats
-from optrec.audit.audit import label
+from optrec.core import decimals
+from optrec.core.arrays import Floats
+from optrec.core.errors import InputError
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.errors import InputError
 from optrec.model.model import Model
-from optrec.pipeline import bind
-from optrec.result import expected
 from optrec.solvers.protocol import Status
+from optrec.solving.audit.audit import label
+from optrec.solving.pipeline import bind
+from optrec.solving.result import expected
 
 _DIGITS = 9
 """Numbers with more digits than this are told apart only to so many, counted from the largest."""

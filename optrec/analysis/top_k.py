@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from optrec.arrays import Bools, Ints, descending, places, run_starts
+from optrec.core.arrays import Bools, Ints, descending, places, run_starts
 from optrec.data.instance import Instance
-from optrec.formulate import evaluate
-from optrec.formulate.scope import Scope
+from optrec.program import evaluator
+from optrec.program.scope import Scope
 
 
 def eligible(scope: Scope) -> Bools:
@@ -13,7 +13,7 @@ def eligible(scope: Scope) -> Bools:
     where, candidates = scope.model.where, scope.candidates
     if where is None:
         return np.ones(len(candidates), dtype=np.bool_)
-    return candidates.each(evaluate.truth(where, scope, candidates))
+    return candidates.each(evaluator.truth(where, scope, candidates))
 
 
 def highest(instance: Instance, wanted: Ints, allowed: Bools) -> Ints:

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec import decimals
-from optrec.analysis.seat import Attempt, Seat, Use, with_floor
-from optrec.arrays import Bools, Ints
-from optrec.errors import InputError, listed
-from optrec.formulate.fields import Field, Level
-from optrec.formulate.groups import groups_of
-from optrec.formulate.program import Program
+from optrec.analysis.user_problem import Attempt, Seat, Use, with_floor
+from optrec.core import decimals
+from optrec.core.arrays import Bools, Ints
+from optrec.core.errors import InputError, listed
 from optrec.model.model import Model
-from optrec.result.products import named
+from optrec.program.fields import Field, Level
+from optrec.program.groups import groups_of
+from optrec.program.program import Program
+from optrec.solving.result.product_labels import named
 
 HELD_FIXED = "Every other user keeps their picks, and this one has what they leave of the shared limits."
 Row = dict[str, Any]

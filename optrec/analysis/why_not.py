@@ -10,20 +10,20 @@ from optrec.analysis import what_if
 from optrec.analysis.conflicts import smallest_conflict
 from optrec.analysis.costs import worth
 from optrec.analysis.explanation import Explanation
-from optrec.analysis.seat import Seat
-from optrec.analysis.sheets import amount, assurance
-from optrec.analysis.trials import with_total_floor
-from optrec.arrays import Bools, Ints
-from optrec.audit.audit import label
-from optrec.errors import listed
-from optrec.formulate import evaluate
+from optrec.analysis.presentation import amount, assurance
+from optrec.analysis.sweeps import with_total_floor
+from optrec.analysis.user_problem import Seat
+from optrec.core.arrays import Bools, Ints
+from optrec.core.errors import listed
 from optrec.model.expression import Expression
 from optrec.model.model import Parameter
-from optrec.result.figures import number
-from optrec.result.products import product_names
-from optrec.result.tables import heading
+from optrec.program import evaluator
 from optrec.solvers.protocol import Status
-from optrec.solvers.shared.bargain import SMALL
+from optrec.solvers.shared.coupled import SMALL
+from optrec.solving.audit.audit import label
+from optrec.solving.result.figures import number
+from optrec.solving.result.frames import heading
+from optrec.solving.result.product_labels import product_names
 
 
 def about_item(so_far: Explanation, seat: Seat, item: int, quantity: Ints | None) -> Explanation:
@@ -83,7 +83,7 @@ def _barred(seat: Seat, theirs: Bools) -> tuple[str, str] | None:
         return "excluded", "is in the exclusions for this user."
     first = int(theirs.argmax())
     rows = scope.candidates.some(seat.rows[[first]])
-    if model.where is not None and not rows.each(evaluate.truth(model.where, scope, rows))[0]:
+    if model.where is not None and not rows.each(evaluator.truth(model.where, scope, rows))[0]:
         return "filtered", f"does not pass {model.where.text}{_values(seat, first, model.where)}."
     assert model.copies is not None
     return "no copies", f"has less than one unit of {model.copies.text}{_values(seat, first, model.copies)}."

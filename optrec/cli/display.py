@@ -22,12 +22,12 @@ _STYLES = {
 
 
 def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> None:
-    from optrec.result import products, wording
-    from optrec.result.totals import totals_sheet
+    from optrec.solving.result import product_labels, wording
+    from optrec.solving.result.totals import totals_sheet
 
     console = new_console()
     console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), plain(wording.headline(result))))
-    draw(console, *wording.sheets(result, lambda picks: products.named(picks, instance)))
+    draw(console, *wording.sheets(result, lambda picks: product_labels.named(picks, instance)))
     if by and result.summary["picks"]:
         draw(console, *(totals_sheet(result.totals(column), most=40) for column in by))
     if result.folder:
@@ -37,7 +37,7 @@ def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> No
 
 
 def verdict(verdict: "Verdict", model: "Model") -> None:
-    from optrec.result import wording
+    from optrec.solving.result import wording
 
     console, (words, sheets) = new_console(), wording.verdict(verdict, model.name)
     console.print(Text.assemble(("Passed", "bold green") if verdict.ok else ("Failed", "bold red"), plain(words)))

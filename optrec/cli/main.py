@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from optrec.errors import InputError
+from optrec.core.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 COMMANDS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optrec
-from optrec.errors import InputError, suggest
+from optrec.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from optrec import Instance, Model, Receipts
-    from optrec.data.options import ReadOptions
+    from optrec.data.read_options import ReadOptions
     from optrec.data.table import Table
 
 
@@ -44,7 +44,7 @@ def add_chances(group: _ArgumentGroup) -> None:
 
 
 def problem(options: Namespace) -> tuple["Instance", "Model"]:
-    from optrec.pipeline import default_model
+    from optrec.solving.pipeline import default_model
 
     if options.instance is None and options.items is None:
         raise InputError("Name an instance: a folder of tables, or a bundled one such as `shop`.")
@@ -95,7 +95,7 @@ def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
 
 
 def read_options(options: Namespace) -> "ReadOptions":
-    from optrec.data.options import ReadOptions
+    from optrec.data.read_options import ReadOptions
     from optrec.data.table import column_names
 
     return ReadOptions(options.decimal, options.separator, options.encoding, column_names(dict(options.column)))

@@ -8,8 +8,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from optrec.result.figures import number, printable
-from optrec.result.sheet import Sheet
+from optrec.solving.result.figures import number, printable
+from optrec.solving.result.text_table import Sheet
 
 __all__ = ["draw", "new_console", "number", "plain", "say", "section"]
 

@@ -1,6 +1,5 @@
 """What an instance knows of its scores: whether they are chances of a purchase, and within what time."""
 
-import hashlib
 import json
 import math
 import numbers
@@ -8,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from optrec.data.location import Location
-from optrec.errors import InputError
+from optrec.core.digest import digest
+from optrec.core.errors import InputError
+from optrec.core.location import Location
 
 RECORD = "scoring.json"
 """The file in an instance's folder that says how its scores were made."""
@@ -111,11 +111,6 @@ def _chances_in(record: Mapping[str, Any]) -> Chances | None:
     assert stated is not None
     in_days = record.get("horizon_in_days", True)
     return Chances(stated.horizon, in_days, from_receipts or stated.if_shopping, record.get("shopping_share"))
-
-
-def digest(file: Location) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _read(file: Location) -> Mapping[str, Any]:

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
+from optrec.core.errors import InputError, counted
+from optrec.core.location import Location
 from optrec.data.encoding import as_utf8
 from optrec.data.layout import HEADER_ROWS, header_row, known_names
-from optrec.data.location import Location
-from optrec.data.options import ReadOptions
+from optrec.data.read_options import ReadOptions
 from optrec.data.table import Table, column_name, contiguous
-from optrec.errors import InputError, counted
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _SNIFFED_CHARACTERS = 20_000

@@ -4,10 +4,10 @@ import os
 
 import pyarrow as pa
 
-from optrec.data.location import Location, RemotePath, in_filesystem
+from optrec.core.errors import InputError, missing_extra
+from optrec.core.location import Location, RemotePath, in_filesystem
 from optrec.data.parquet import Parquet
 from optrec.data.table import Table
-from optrec.errors import InputError, missing_extra
 
 
 def open_delta(folder: Location) -> Parquet | Table:

@@ -4,7 +4,7 @@ import codecs
 import re
 from contextlib import suppress
 
-from optrec.errors import InputError
+from optrec.core.errors import InputError
 
 # Given every code page to choose from, the detector takes short Western files for Baltic or Japanese ones.
 _NARROW = ["cp1252"]

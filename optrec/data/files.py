@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from optrec import bundled
+from optrec.core import bundled
+from optrec.core.errors import InputError, listed, suggest
+from optrec.core.location import Location, PathLike, RemotePath, location
+from optrec.core.publishing.draft import require_whole
 from optrec.data.chances import RECORD, recorded
 from optrec.data.instance import Instance
-from optrec.data.location import Location, PathLike, RemotePath, location
 from optrec.data.naming import ROLES, SUFFIXES, WORKBOOKS, refuse_similar_sheets, table_files, unzipped_name
-from optrec.data.options import ReadOptions
 from optrec.data.parts import is_one_table
 from optrec.data.published import read_published
-from optrec.data.publishing.draft import require_whole
+from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_scores, read_table
 from optrec.data.table import column_name, column_names
 from optrec.data.workbook import sheet_names
-from optrec.errors import InputError, listed, suggest
 
 __all__ = ["PathLike", "locate", "read"]
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from optrec.core.errors import InputError, listed
 from optrec.data.table import Table
-from optrec.errors import InputError, listed
 
 ID = "(id|key|no|nr|number|code)"
 """The words that end the header of an id."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec.arrays import Bools, Ints
+from optrec.core.arrays import Bools, Ints
 
 _INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _ZERO_DECIMALS = r"\.(00?|0{4,})$"

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.arrays import Bools, Ints, offsets_of, rising, run_starts
+from optrec.core.arrays import Bools, Ints, offsets_of, rising, run_starts
+from optrec.core.errors import InputError, counted
+from optrec.core.location import Location
 from optrec.data import ids, matrices, unknown_ids
 from optrec.data.chances import Chances
 from optrec.data.id_headers import with_id_columns
-from optrec.data.location import Location
-from optrec.data.options import ReadOptions
+from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_names, require_headers
-from optrec.errors import InputError, counted
 
 _FIRST_ROWS = 50_000
 

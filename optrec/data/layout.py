@@ -8,9 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from optrec.core.errors import InputError
 from optrec.data.id_headers import ID_HEADERS, bare
 from optrec.data.table import Table, column_name
-from optrec.errors import InputError
 
 HEADER_ROWS = 50
 """The header is among this many first rows."""

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
+from optrec.core.errors import InputError, counted
 from optrec.data import ids
 from optrec.data.id_headers import ID_HEADERS, matching
 from optrec.data.table import Table, arrow_column, column_name
-from optrec.errors import InputError, counted
 
 _FILTERED = float(np.finfo(np.float32).min)
 """The score that `implicit` gives to an item that it was told to leave out."""

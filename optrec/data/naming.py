@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from pathlib import PurePath
 
-from optrec.data.location import Location, entries_of
-from optrec.errors import InputError, listed
+from optrec.core.errors import InputError, listed
+from optrec.core.location import Location, entries_of
 
 ROLES = ("items", "users", "scores", "exclusions")
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec.arrays import Bools
-from optrec.errors import InputError
+from optrec.core.arrays import Bools
+from optrec.core.errors import InputError
 
 _CODES = (
     "usd|eur|gbp|jpy|cny|rmb|inr|idr|chf|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|krw|sgd|hkd|try|rub|vnd|thb"

@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec.data.location import Location, in_filesystem
+from optrec.core.errors import InputError
+from optrec.core.location import Location, in_filesystem
 from optrec.data.parts import Part, unified
 from optrec.data.table import Table
-from optrec.errors import InputError
 
 
 @dataclass(frozen=True)

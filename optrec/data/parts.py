@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from optrec.data.location import Location, in_filesystem
+from optrec.core.errors import InputError, listed
+from optrec.core.location import Location, in_filesystem
 from optrec.data.naming import SUFFIXES, unzipped_name
-from optrec.errors import InputError, listed
 
 DELTA_LOG = "_delta_log"
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.arrays import Floats
+from optrec.core.arrays import Floats
+from optrec.core.errors import InputError, counted, suggest
+from optrec.core.location import Location
 from optrec.data.encoding import as_utf8
 from optrec.data.instance import Instance
-from optrec.data.location import Location
 from optrec.data.table import Table
-from optrec.errors import InputError, counted, suggest
 
 
 class _Numbers:

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
+from optrec.core.errors import InputError, listed
+from optrec.core.location import Location, PathLike, location
 from optrec.data.delimited import read_delimited
 from optrec.data.delta import open_delta
 from optrec.data.layout import without_totals
-from optrec.data.location import Location, PathLike, location
 from optrec.data.naming import SEPARATORS, SUFFIXES, WORKBOOKS, unzipped_name
-from optrec.data.options import ReadOptions
 from optrec.data.parquet import Parquet, open_parts
 from optrec.data.parts import DELTA_LOG, Part, keys_above, parts_of, refuse_part_of_delta, unified
+from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_name
 from optrec.data.workbook import read_sheet
-from optrec.errors import InputError, listed
 
 
 def read_table(path: PathLike, options: ReadOptions | None = None, role: str = "picks") -> Table:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from optrec.core.errors import InputError
 from optrec.data.notation import Notation
 from optrec.data.parquet import Parquet
 from optrec.data.table import Table, column_name
-from optrec.errors import InputError
 
 _BATCH_ROWS = 1_000_000
 

@@ -14,11 +14,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
+from optrec.core.errors import InputError, counted, suggest
 from optrec.data import ids
 from optrec.data.notation import Misread, Notation
-from optrec.errors import InputError, counted, suggest
 
 _KEYS = ("user", "item", "option")
 

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec.arrays import Bools, Ints
+from optrec.core.arrays import Bools, Ints
+from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.data.table import Table
-from optrec.errors import InputError
 
 _ANY = -2
 """In place of a position, for a cell that could stand for any id."""

@@ -12,12 +12,12 @@ from zipfile import ZipFile
 
 import pyarrow as pa
 
+from optrec.core.errors import InputError, listed
+from optrec.core.location import Location
 from optrec.data.layout import HEADER_ROWS, header_row, known_names
-from optrec.data.location import Location
 from optrec.data.naming import refuse_similar_sheets
-from optrec.data.options import ReadOptions
+from optrec.data.read_options import ReadOptions
 from optrec.data.table import Table, column_name
-from optrec.errors import InputError, listed
 
 # openpyxl's quick mode shows neither merged ranges nor whether a value came from a formula, so the XML is searched.
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
-from optrec.errors import InputError
+from optrec.core.errors import InputError
 from optrec.model.expression import MAX_DEPTH, Call, Expression, Name, Node, names_in, parse, refuse_too_large
 
 FIGURES = ("price", "cost", "profit", "score")

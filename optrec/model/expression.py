@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, time
 from itertools import islice
 
-from optrec.errors import InputError, listed, suggest
+from optrec.core.errors import InputError, listed, suggest
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100

@@ -13,10 +13,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optrec import bundled
+from optrec.core import bundled
+from optrec.core.errors import InputError, suggest
+from optrec.core.location import PATH_TYPES, Location, PathLike, is_url, location
 from optrec.data.encoding import as_utf8
-from optrec.data.location import PATH_TYPES, Location, PathLike, is_url, location
-from optrec.errors import InputError, suggest
 from optrec.model.definitions import meanings, redefined_figures, written_out
 from optrec.model.expression import (
     MAX_PER,

@@ -6,30 +6,30 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from optrec.analysis import conflicts, sheets
+from optrec.analysis import conflicts, presentation
+from optrec.analysis.extraction import seating
 from optrec.analysis.frontier import trades_off
-from optrec.analysis.search import Search
-from optrec.analysis.seating import seating
-from optrec.analysis.trials import totals_of
+from optrec.analysis.solve_settings import Search
+from optrec.analysis.sweeps import totals_of
+from optrec.core.errors import counted
 from optrec.data.instance import Instance
-from optrec.errors import counted
 from optrec.model.model import Model
 from optrec.reporting import charts
+from optrec.reporting.elements import Card, Chapter, Chart, Line
 from optrec.reporting.labels import Labels
-from optrec.reporting.parts import Card, Chapter, Chart, Line
-from optrec.result import expected, wording
-from optrec.result.figures import column, number, percent
-from optrec.result.products import named
-from optrec.result.result import Result
-from optrec.result.sheet import Sheet
-from optrec.result.totals import totals_sheet
+from optrec.solving.result import expected, wording
+from optrec.solving.result.figures import column, number, percent
+from optrec.solving.result.product_labels import named
+from optrec.solving.result.result import Result
+from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.totals import totals_sheet
 
 _UNSERVED, _SLATES, _PICKS, _PRODUCTS, _ROWS = 6, 4, 10, 20, 21
 
 
 def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
     swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
-    summary, what = result.summary, sheets.measure(frame)
+    summary, what = result.summary, presentation.measure(frame)
     plan = {x: summary["units"] * (1 if x == "units" else summary.get("relevance", np.nan))}
     # The frontier may have put profit in place of the model's objective.
     plan[y] = summary["profit"] if what == "profit" and frame.attrs["notes"] else summary.get(y, np.nan)
@@ -38,12 +38,12 @@ def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
     title = "Turns against margin" if x == "units" else "What relevance costs"
     title = title if trades_off(frame) else f"How {what} moves with {swept.replace('_', ' ')}"
     chart = Chart.of(charts.frontier(frame, charts.NARROW, plan), f"{title}. The table has the figures.")
-    table = sheets.frontier(frame, brief=True)
-    rows = [table.rows[at] for at in sheets.spread(len(frame), _ROWS)]
+    table = presentation.frontier(frame, brief=True)
+    rows = [table.rows[at] for at in presentation.spread(len(frame), _ROWS)]
     proof = ["Every point is proven best."] * bool((frame["status"] == "optimal").all())
-    notes = [*sheets.legend(frame), *frame.attrs["notes"], *proof]
+    notes = [*presentation.legend(frame), *frame.attrs["notes"], *proof]
     table = replace(table, rows=rows, more=len(frame) - len(rows))
-    return Chapter("frontier", title, sheets.takeaways(frame), chart, [table], notes=notes)
+    return Chapter("frontier", title, presentation.takeaways(frame), chart, [table], notes=notes)
 
 
 def totals(result: Result, columns: Sequence[str]) -> Chapter | None:

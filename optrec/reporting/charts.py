@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from optrec.analysis.frontier import trades_off
-from optrec.analysis.sheets import measure
-from optrec.arrays import Floats
-from optrec.result.figures import clipped, number, printable
+from optrec.analysis.presentation import measure
+from optrec.core.arrays import Floats
+from optrec.solving.result.figures import clipped, number, printable
 
 INK, MUTED, RULE = "#1c2430", "#5c6675", "#e3e6ea"
 COLOURS = ("#0f6b63", "#93a3b5", "#dca54c")

@@ -7,17 +7,17 @@ import numpy as np
 
 from optrec.analysis.bands import Bands
 from optrec.analysis.baselines import Plan
-from optrec.analysis.sheets import difference
-from optrec.analysis.trials import totals_of
-from optrec.arrays import Floats
-from optrec.errors import counted, listed
+from optrec.analysis.presentation import difference
+from optrec.analysis.sweeps import totals_of
+from optrec.core.arrays import Floats
+from optrec.core.errors import counted, listed
 from optrec.reporting import charts
+from optrec.reporting.elements import Chapter, Chart, Tile
 from optrec.reporting.labels import Labels
-from optrec.reporting.parts import Chapter, Chart, Tile
-from optrec.result import expected
-from optrec.result.figures import column, growth, number, percent, signed
-from optrec.result.result import Result
-from optrec.result.sheet import Sheet
+from optrec.solving.result import expected
+from optrec.solving.result.figures import column, growth, number, percent, signed
+from optrec.solving.result.result import Result
+from optrec.solving.result.text_table import Sheet
 
 _BANDS = 6
 _FAIR = {"Most relevant": "the most relevant slates within the same limits", "Greedy": "the greedy selection"}

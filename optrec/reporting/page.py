@@ -8,26 +8,26 @@ from typing import Any, Unpack
 import jinja2
 import pandas as pd
 
-from optrec import bundled
 from optrec.analysis.baselines import Plan, baselines
 from optrec.analysis.frontier import point_count, sweep
-from optrec.analysis.search import Options, Search
-from optrec.data.destination import Destination
+from optrec.analysis.solve_settings import Options, Search
+from optrec.core import bundled
+from optrec.core.destination import Destination
+from optrec.core.errors import InputError, counted
+from optrec.core.location import Location
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
-from optrec.data.location import Location
-from optrec.errors import InputError, counted
-from optrec.formulate.scope import Scope
 from optrec.model.model import Model
-from optrec.pipeline import bind
+from optrec.program.scope import Scope
 from optrec.reporting import chapters, gain
+from optrec.reporting.elements import Chapter
 from optrec.reporting.labels import Labels
-from optrec.reporting.limits import limits
-from optrec.reporting.parts import Chapter
-from optrec.result import wording
-from optrec.result.figures import at_most, clipped, printable
-from optrec.result.result import Result
-from optrec.result.tables import telling_columns
+from optrec.reporting.limits_chapter import limits
+from optrec.solving.pipeline import bind
+from optrec.solving.result import wording
+from optrec.solving.result.figures import at_most, clipped, printable
+from optrec.solving.result.frames import telling_columns
+from optrec.solving.result.result import Result
 
 _LONGEST_TEXT = 300
 """A longer name or id is cut, so that no cell can swell the page."""

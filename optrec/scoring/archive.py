@@ -16,9 +16,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from optrec.data.destination import Destination
-from optrec.data.location import PathLike, location
-from optrec.errors import InputError
+from optrec.core.destination import Destination
+from optrec.core.errors import InputError
+from optrec.core.location import PathLike, location
 
 FORMAT = 2
 _DROPPED = {"Ease": ("strongest",)}

@@ -8,11 +8,11 @@ from bisect import bisect_left
 
 import numpy as np
 
-from optrec.arrays import Floats, descending, places
+from optrec.core.arrays import Floats, descending, places
 from optrec.data.instance import Instance
-from optrec.formulate.build import formulate
-from optrec.formulate.scope import Scope
 from optrec.model.model import Model
+from optrec.program.build import formulate
+from optrec.program.scope import Scope
 
 KEPT = 0.975
 """Of the total score of a plain top 10."""

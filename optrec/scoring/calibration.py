@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from optrec.arrays import Bools, Floats
+from optrec.core.arrays import Bools, Floats
 from optrec.data.files import PathLike
 from optrec.scoring import archive
 

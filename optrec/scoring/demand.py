@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats
-from optrec.receipts.lines import Event
-from optrec.receipts.receipts import Receipts
+from optrec.core.arrays import Floats
+from optrec.data.receipts.lines import Event
+from optrec.data.receipts.receipts import Receipts
 
 
 class Demand(NamedTuple):

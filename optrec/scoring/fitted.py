@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from optrec.arrays import Bools, Floats, Ints, Singles, offsets_of, ranges
-from optrec.errors import InputError
-from optrec.receipts.receipts import Receipts
+from optrec.core.arrays import Bools, Floats, Ints, Singles, offsets_of, ranges
+from optrec.core.errors import InputError
+from optrec.data.receipts.receipts import Receipts
 from optrec.scoring import holdout, reasons
 from optrec.scoring.calibration import LEAST_HITS, Calibration
 from optrec.scoring.history import Columns, History, Profiles
@@ -17,8 +17,8 @@ from optrec.scoring.methods import BY_NAME
 from optrec.scoring.methods.bestsellers import Bestsellers
 from optrec.scoring.methods.item_cosine import nearest_columns
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, matrix, rows_of, values_at
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, matrix, rows_of, values_at
 
 USERS_AT_ONCE = 1_000
 _TRIAL_TOP, _TRIAL_USERS = 200, 10_000

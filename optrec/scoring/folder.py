@@ -13,16 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from optrec.core.destination import input_at
+from optrec.core.digest import digest
+from optrec.core.errors import InputError, suggest
+from optrec.core.location import Location, PathLike, location
+from optrec.core.publishing.draft import drafting
+from optrec.core.publishing.storage import entries
 from optrec.data import spreadsheet
-from optrec.data.chances import RECORD, digest
-from optrec.data.destination import input_at
+from optrec.data.chances import RECORD
 from optrec.data.files import STREAMED_ROWS
-from optrec.data.location import Location, PathLike, location
 from optrec.data.naming import unzipped_name
-from optrec.data.publishing.draft import drafting
-from optrec.data.publishing.storage import entries
 from optrec.effort import Progress
-from optrec.errors import InputError, suggest
 
 _FORMATS = ("csv", "parquet")
 _TABLES = ("items", "users", "scores")

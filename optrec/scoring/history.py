@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints, Singles
-from optrec.errors import InputError
-from optrec.receipts.lines import Event, Lines
-from optrec.receipts.receipts import Receipts
-from optrec.receipts.register import groups_of
-from optrec.scoring.products import Matrix, matrix, scaled_rows
+from optrec.core.arrays import Bools, Floats, Ints, Singles
+from optrec.core.errors import InputError
+from optrec.data.receipts.lines import Event, Lines
+from optrec.data.receipts.receipts import Receipts
+from optrec.data.receipts.register import groups_of
 from optrec.scoring.segments import Accounts
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, matrix, scaled_rows
 
 _FAINTEST = 1e-6
 """However old a purchase is, it weighs this much, so that a long-absent customer keeps their taste."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from optrec.receipts.lines import Lines
-from optrec.receipts.receipts import Receipts
+from optrec.data.receipts.lines import Lines
+from optrec.data.receipts.receipts import Receipts
 
 HORIZON_DAYS = 28.0
 _ENOUGH_LINES = 3_000

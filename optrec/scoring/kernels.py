@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Ints, Singles
-from optrec.jit import compiled, inner
+from optrec.core.arrays import Bools, Ints, Singles
+from optrec.core.jit import compiled, inner
 
 LAST_COLUMN = 2**32 - 1
 LANES = 32

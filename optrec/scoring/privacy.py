@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from optrec import bundled
-from optrec.data.location import Location
-from optrec.errors import InputError
+from optrec.core import bundled
+from optrec.core.errors import InputError
+from optrec.core.location import Location
 from optrec.model.model import Model
 
 _GROUPINGS = ("segment", "cohort", "tier", "store", "region", "country", "channel")

@@ -7,9 +7,9 @@ reason only if its buyers bought the pick far more often than chance would have 
 import numpy as np
 from scipy import special
 
-from optrec.arrays import Ints
-from optrec.scoring import products
-from optrec.scoring.products import Matrix, rows_of, with_values
+from optrec.core.arrays import Ints
+from optrec.scoring import sparse_products
+from optrec.scoring.sparse_products import Matrix, rows_of, with_values
 
 NEIGHBOURS = 100
 """Of each product, among which to look for the picks that it explains."""
@@ -44,10 +44,10 @@ def associations(evidence: Matrix, cosines: Matrix) -> Matrix:
     by_chance = buyers[purchase] * buyers[pick] / customers * (1 + (busy_factor - 1) * neither)
     strength = 2 * (np.sqrt(shared) - np.sqrt(by_chance))  # the root of a Poisson count has a variance of about 1/4
     telling = (strength >= least_strength) & (shared >= _LEAST_LIFT * by_chance)
-    return products.matrix(strength[telling], purchase[telling], pick[telling], (items, items))
+    return sparse_products.matrix(strength[telling], purchase[telling], pick[telling], (items, items))
 
 
 def because(bought: Matrix, strengths: "Matrix | None", picks: Matrix) -> Ints:
     """For each entry of `picks`: its own column if the customer has bought it, else the strongest reason, or -1."""
-    strongest = -1 if strengths is None else products.terms(with_values(bought, 1), strengths, picks)[1]
-    return np.where(products.values_at(bought, picks) > 0, picks.indices, strongest)
+    strongest = -1 if strengths is None else sparse_products.terms(with_values(bought, 1), strengths, picks)[1]
+    return np.where(sparse_products.values_at(bought, picks) > 0, picks.indices, strongest)

@@ -9,26 +9,26 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
+from optrec.core.errors import InputError
+from optrec.core.workers import hire
 from optrec.data import ids
 from optrec.data.files import PathLike
+from optrec.data.receipts.lines import Event, Lines
+from optrec.data.receipts.parsing import event_named
+from optrec.data.receipts.receipts import Receipts
 from optrec.data.table import arrow_column
 from optrec.effort import option, thread_count
-from optrec.errors import InputError
-from optrec.partitions.workers import hire
-from optrec.receipts.lines import Event, Lines
-from optrec.receipts.parsing import event_named
-from optrec.receipts.receipts import Receipts
 from optrec.scoring import archive
 from optrec.scoring.blas import one_blas_thread
 from optrec.scoring.calibration import Calibration
 from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
+from optrec.scoring.incremental_updates import News
 from optrec.scoring.methods import BY_NAME
-from optrec.scoring.news import News
-from optrec.scoring.products import Matrix, Wanted, matrix, values_at, with_values
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, matrix, values_at, with_values
 
 TOP = 200
 

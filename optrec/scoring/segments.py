@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from optrec.arrays import Bools, Floats, Ints
-from optrec.errors import InputError
-from optrec.receipts.receipts import Receipts
-from optrec.receipts.register import groups_of
-from optrec.scoring.products import Matrix, matrix, rows_of
+from optrec.core.arrays import Bools, Floats, Ints
+from optrec.core.errors import InputError
+from optrec.data.receipts.receipts import Receipts
+from optrec.data.receipts.register import groups_of
+from optrec.scoring.sparse_products import Matrix, matrix, rows_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
-from optrec.errors import InputError, listed, suggest
+from optrec.core.errors import InputError, listed, suggest
 
 _USER = ("user-cosine", "user-pearson")
 _CECF = ("cecf-c", "cecf-nc")

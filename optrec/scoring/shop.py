@@ -10,18 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from optrec.arrays import Bools, Ints, descending, places
+from optrec.core.arrays import Bools, Ints, descending, places
+from optrec.core.errors import InputError, counted, listed, suggest
 from optrec.data.chances import Chances
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
-from optrec.data.options import ReadOptions
+from optrec.data.read_options import ReadOptions
+from optrec.data.receipts import money
+from optrec.data.receipts.receipts import Receipts
+from optrec.data.receipts.shop_tables import shop_table
 from optrec.data.table import column_name
 from optrec.effort import Progress, option
-from optrec.errors import InputError, counted, listed, suggest
-from optrec.receipts import money
-from optrec.receipts.receipts import Receipts
-from optrec.receipts.tables import shop_table
-from optrec.scoring import holdout, outside
+from optrec.scoring import holdout, outside_scores
 from optrec.scoring.beta import SAMPLE_USERS, chosen_beta
 from optrec.scoring.demand import Demand, latest_demand
 from optrec.scoring.folder import Folder, nothing_to_offer
@@ -133,10 +133,10 @@ class Shop:
 
     def scored_outside(self, scores: Any, made_at: Any, top: int, options: ReadOptions, *, repeats: bool) -> "Shop":
         """With another recommender's scores, calibrated on the receipts since they were made."""
-        table, receipts, top = outside.scores_table(scores, options), self.receipts, checked_top(top)
+        table, receipts, top = outside_scores.scores_table(scores, options), self.receipts, checked_top(top)
         later = receipts.only(~receipts.before(made_at))
-        probability = outside.calibrate(table, later)(table.numbers("score"))
-        user, item = outside.positions(table, receipts)
+        probability = outside_scores.calibrate(table, later)(table.numbers("score"))
+        user, item = outside_scores.positions(table, receipts)
         known = (user >= 0) & np.append(self.offered, False)[item]
         if not known.all():
             self.notes.append(
@@ -144,7 +144,7 @@ class Shop:
             )
         if unscored := len(receipts.users) - len(np.unique(user[known])):
             self.notes.append(f"{table.source} has no scores for {counted(unscored, 'user')}, who will get no slate.")
-        rows = np.flatnonzero(known & (repeats | ~outside.were_bought(user, item, receipts)))
+        rows = np.flatnonzero(known & (repeats | ~outside_scores.were_bought(user, item, receipts)))
         rows = rows[np.argsort(item[rows], kind="stable")]
         rows = rows[descending(probability[rows], user[rows])]
         rows = rows[places(user[rows]) <= top]

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from optrec.core.errors import InputError, suggest
 from optrec.effort import Effort, Progress
-from optrec.errors import InputError, suggest
-from optrec.formulate.program import Program
-from optrec.solvers import cores, dense_dp, highs, slates
+from optrec.program.program import Program
+from optrec.solvers import cores, exact_spend, highs, many_blocks
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.native import engine, runner
@@ -33,7 +33,7 @@ def with_default_effort(effort: Effort) -> Effort:
 
 def for_one_of(parts: int, candidates: int, effort: Effort) -> Effort:
     """For each of so many partitions of a job, which divide its default effort among them."""
-    portion = max(candidates / slates.JOB_CANDIDATES, 1) / parts
+    portion = max(candidates / many_blocks.JOB_CANDIDATES, 1) / parts
     return replace(effort, threads=1, progress=Progress(), portion=portion)
 
 
@@ -57,7 +57,7 @@ def solve(program: Program, effort: Effort, *, large: bool = False) -> Solution:
         effort = effort.settling_for(LARGE_BLOCK_GAP)
     if not large and is_small(program):
         solution, trial = engine.glance(program, effort), replace(effort, mip_work=_TRIAL_MIP_WORK)
-        dense_dp.improve(program, solution, effort)
+        exact_spend.improve(program, solution, effort)
         for solver in (lambda part: highs.solve(part, trial), lambda part: engine.solve(part, effort, pooled=True)):
             solution.improve(program, solution.unsettled(program, effort.gap), solver)
     else:

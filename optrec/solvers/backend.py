@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
-from optrec.solvers.whole import Caps
+from optrec.solvers.integer_scaling import Caps
 
 
 class Run(NamedTuple):

@@ -10,10 +10,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
 from optrec.effort import Effort
-from optrec.formulate.program import Program
-from optrec.solvers import highs, mip, relaxation, shrink, whole
+from optrec.program.program import Program
+from optrec.solvers import highs, integer_scaling, mip, relaxation, shrink
 from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.neighbourhoods import neighbourhoods
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
@@ -173,7 +173,7 @@ class CoreSearch:
 
     @cached_property
     def _step(self) -> float:
-        return whole.step(self.program.value)
+        return integer_scaling.step(self.program.value)
 
     def _rounded_down(self, bound: float) -> float:
         """To the step that divides every value, if there is one."""

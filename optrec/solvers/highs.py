@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints
-from optrec.clock import GRACE
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
+from optrec.core.clock import GRACE
 from optrec.effort import Effort, Stop
-from optrec.formulate.program import Program
-from optrec.solvers import mip, whole
+from optrec.program.program import Program
+from optrec.solvers import integer_scaling, mip
 from optrec.solvers.backend import Run
 from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.protocol import Solution
@@ -57,12 +57,12 @@ def solve(program: Program, effort: Effort) -> Solution:
 def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
     """The quantities at the optimum of the linear relaxation, and each limit's prices by row. NaN if there is none."""
     lp = Highs(effort, Stop())
-    value, scale, _ = whole.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
+    value, scale, _ = integer_scaling.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
     lp.add_columns(value, matrix.copies)
     units = {name: decimals.largest(rows.weight) or 1.0 for name, rows in matrix.limits.items()}
     for name, rows in matrix.limits.items():
         lower, upper, weight = (numbers / units[name] for numbers in (rows.lower, rows.upper, rows.weight))
-        lp.add_rows(whole.Caps(rows.row, rows.column, weight, upper), lower)
+        lp.add_rows(integer_scaling.Caps(rows.row, rows.column, weight, upper), lower)
     optimum = lp.relax()
     duals, prices = optimum.prices / scale, {}
     for name, rows in matrix.limits.items():
@@ -84,7 +84,7 @@ def by_group(program: Program, matrix: Matrix, prices: dict[str, Floats]) -> dic
     return spread
 
 
-def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[whole.Caps], effort: Effort) -> float:
+def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[integer_scaling.Caps], effort: Effort) -> float:
     """What a model is worth at most if its variables may be fractions. Infinite if time runs out."""
     lp = Highs(_with_grace(effort), Stop())
     lp.add_columns(value, upper)
@@ -112,7 +112,7 @@ class Highs:
         _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
         _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), np.ones(count, np.uint8)))
 
-    def add_rows(self, caps: whole.Caps, floors: Floats | None = None) -> None:
+    def add_rows(self, caps: integer_scaling.Caps, floors: Floats | None = None) -> None:
         if self._abandoned:
             return
         count = len(caps.cap)

@@ -21,10 +21,10 @@ from typing import IO
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Progress, Stop
 from optrec.solvers.backend import Backend, BackendFactory, Run
-from optrec.solvers.whole import Caps
+from optrec.solvers.integer_scaling import Caps
 
 _WAIT_SECONDS = 1.0
 """How long after the time limit the process may take to send its answer."""

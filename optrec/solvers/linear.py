@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats
-from optrec.solvers.whole import Caps
+from optrec.core.arrays import Floats
+from optrec.solvers.integer_scaling import Caps
 
 
 class Row(NamedTuple):

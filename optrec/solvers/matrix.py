@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints
-from optrec.formulate.program import Program
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
+from optrec.program.program import Program
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
-from optrec.formulate.program import Program
-from optrec.solvers import whole
+from optrec.program.program import Program
+from optrec.solvers import integer_scaling
 from optrec.solvers.backend import Backend, BackendFactory
 from optrec.solvers.isolated import Isolated
 from optrec.solvers.matrix import Matrix, flatten
@@ -51,7 +51,9 @@ def solve(
         model = Isolated(backend, effort, stop) if isolate else backend(effort, stop)
         x, solution.status[block], solution.bound[block] = solve_matrix(matrix, model, effort.gap)
         solution.quantity[program.candidates.offsets[block] + matrix.candidate] = x
-        strained[block] = any(whole.grain(rows.weight, _TRUSTED_WEIGHT) is None for rows in matrix.limits.values())
+        strained[block] = any(
+            integer_scaling.grain(rows.weight, _TRUSTED_WEIGHT) is None for rows in matrix.limits.values()
+        )
         effort.progress.advance(1)
 
     effort.progress.start(f"Solving with {name}", program.blocks)
@@ -84,7 +86,7 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
             if matrix.broken(nothing)
             else Answer(nothing, Status.OPTIMAL, 0)
         )
-    value, scale, is_whole = whole.objective(matrix.value)
+    value, scale, is_whole = integer_scaling.objective(matrix.value)
     model = _ExactModel(matrix, value, backend)
     allowed = gaps(gap, is_whole)
     x, bound = model.run(*allowed, matrix.start)
@@ -140,7 +142,7 @@ class _ExactModel:
         backend.add_columns(value, matrix.copies)
         for rows in matrix.limits.values():
             for sign in (1, -1):
-                backend.add_rows(whole.coarse(rows, sign, backend.largest_weight))
+                backend.add_rows(integer_scaling.coarse(rows, sign, backend.largest_weight))
 
     def run(self, relative_gap: float, absolute_gap: float, start: Ints | None = None) -> tuple[Ints | None, float]:
         matrix, bound = self.matrix, self.ceiling
@@ -161,7 +163,7 @@ class _ExactModel:
             self.spelt |= broken
 
     def spell_out(self, column: Ints, weight: Floats, cap: float) -> None:
-        caps, carries = whole.spelt_out(column, weight, cap, self.matrix.copies, self.columns)
+        caps, carries = integer_scaling.spelt_out(column, weight, cap, self.matrix.copies, self.columns)
         self.backend.add_columns(np.zeros(len(carries)), carries)
         self.backend.add_rows(caps)
         self.columns += len(carries)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optrec.arrays import Bools, Ints
-from optrec.formulate.program import GroupedSum, Program
+from optrec.core.arrays import Bools, Ints
+from optrec.program.program import GroupedSum, Program
 
 _MOST_RIVALS = 8
 

@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints
+from optrec.core.arrays import Bools, Floats, Ints
 from optrec.effort import Effort
-from optrec.formulate.program import Program
+from optrec.program.program import Program
 
 TOLERANCE = 1e-9
 """The relative gap that counts as proof where values are not multiples of a common step."""

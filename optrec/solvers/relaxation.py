@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints, dot, sums
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints, dot, sums
 from optrec.effort import Effort
-from optrec.formulate.program import Program
+from optrec.program.program import Program
 from optrec.solvers import highs
 from optrec.solvers.matrix import Matrix, Rows, flatten
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optrec import decimals
-from optrec.arrays import Floats, Ints, dot, offsets_of, run_starts
-from optrec.formulate.fields import Candidates, Field, Level
-from optrec.formulate.program import MAX_COPIES, GroupedSum, Program
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints, dot, offsets_of, run_starts
+from optrec.program.fields import Candidates, Field, Level
+from optrec.program.program import MAX_COPIES, GroupedSum, Program
 
 
 def subset(program: Program, candidates: Ints) -> Program:

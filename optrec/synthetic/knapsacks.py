@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
+from optrec.core.errors import InputError, suggest
 from optrec.data.instance import Instance
-from optrec.errors import InputError, suggest
 
 Draw = Callable[[np.random.Generator, int, int], tuple[Ints, Ints]]
 """Draws so many weights up to a range, and their profits."""

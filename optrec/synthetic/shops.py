@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from optrec.arrays import Floats
+from optrec.core.arrays import Floats
 from optrec.data.instance import Instance
 from optrec.synthetic.products import CATEGORIES, RANGES
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import optrec
 from optrec.cli import options as shared
-from optrec.data.location import is_url
+from optrec.core.location import is_url
 
 if TYPE_CHECKING:
     from optrec import Model
-    from optrec.evaluation.evaluation import Evaluation
+    from optrec.analysis.evaluation.evaluation import Evaluation
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -46,12 +46,12 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from optrec.analysis.evaluation.policies import claim, named_models, named_picks
     from optrec.cli.progress import progress_bar
-    from optrec.data.location import location
+    from optrec.core.location import location
     from optrec.data.reading import read_table
-    from optrec.evaluation.policies import claim, named_models, named_picks
-    from optrec.pipeline import default_model
-    from optrec.result.files import drafting
+    from optrec.solving.pipeline import default_model
+    from optrec.solving.result.saving import drafting
 
     models, picks, form = dict[str, Any](), dict[str, Any](), shared.read_options(options)
     for text in options.model:
@@ -97,7 +97,7 @@ def _is_path(text: str) -> bool:
 
 
 def _named_model(text: str) -> tuple[str, "Model"]:
-    from optrec.evaluation.policies import named_models
+    from optrec.analysis.evaluation.policies import named_models
 
     head, *settings = [text] if os.path.exists(text) else text.split(",")
     name, _, source = ("", "", head) if _is_path(head) else head.rpartition("=")

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 import optrec
 from optrec.cli.options import add_problem, problem
-from optrec.errors import InputError, counted
+from optrec.core.errors import InputError, counted
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from optrec.cli.options import add_problem, add_search, problem, search
-from optrec.cli.sweeps import add_sweep, sweep
-from optrec.errors import InputError, listed
+from optrec.cli.sweep_options import add_sweep, sweep
+from optrec.core.errors import InputError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,9 +27,9 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from optrec.analysis import sheets
+    from optrec.analysis import presentation
     from optrec.cli import terminal
-    from optrec.data.destination import Destination
+    from optrec.core.destination import Destination
 
     if options.user is not None and (options.sweep or options.points is not None):
         raise InputError("--user gives a whole Pareto set, and sweeps nothing. Leave out --sweep and --points.")
@@ -41,10 +41,14 @@ def run(options: Namespace) -> int:
     plot = options.plot and Destination.of(options.plot, (".png", ".svg"), inputs)
     frame, console = _frame(instance, model, options), terminal.new_console()
     if options.user is None:
-        terminal.draw(console, sheets.frontier(frame))
-        terminal.say(console, [*sheets.takeaways(frame), *sheets.legend(frame), *frame.attrs["notes"]], headline=False)
+        terminal.draw(console, presentation.frontier(frame))
+        terminal.say(
+            console,
+            [*presentation.takeaways(frame), *presentation.legend(frame), *frame.attrs["notes"]],
+            headline=False,
+        )
     else:
-        headline, rows = sheets.pareto(frame)
+        headline, rows = presentation.pareto(frame)
         terminal.say(console, [headline, *frame.attrs["notes"]])
         terminal.draw(console, *rows)
     if table:
@@ -71,7 +75,7 @@ def _frame(instance: "Instance", model: "Model", options: Namespace) -> "pd.Data
 
 
 def _write(frame: "pd.DataFrame", path: Path) -> None:
-    from optrec.result.files import write_table
+    from optrec.solving.result.saving import write_table
 
     if "items" in frame and path.suffix == ".csv":
         frame = frame.assign(items=frame["items"].map("; ".join))

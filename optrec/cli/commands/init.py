@@ -4,12 +4,12 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from optrec import bundled
 from optrec.cli.options import chosen
-from optrec.data.location import location
-from optrec.data.publishing.draft import drafting
-from optrec.data.publishing.storage import entries
-from optrec.errors import InputError
+from optrec.core import bundled
+from optrec.core.errors import InputError
+from optrec.core.location import location
+from optrec.core.publishing.draft import drafting
+from optrec.core.publishing.storage import entries
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from optrec import bundled
 from optrec.cli.options import chosen
+from optrec.core import bundled
 
 
 def declare(parser: ArgumentParser) -> None:

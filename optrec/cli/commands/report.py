@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import optrec
 from optrec.cli.options import add_problem, add_search, problem, search
-from optrec.cli.sweeps import add_sweep, sweep
+from optrec.cli.sweep_options import add_sweep, sweep
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from optrec.cli import terminal
     from optrec.cli.progress import progress_bar
-    from optrec.result import wording
+    from optrec.solving.result import wording
 
     instance, model = problem(options)
     how = {"out": options.out, "title": options.title, "by": options.by} | sweep(options) | search(options)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from optrec.cli.options import add_receipts, add_scoring, read_options, receipts, scoring
-from optrec.data.location import Location
-from optrec.errors import InputError, counted
+from optrec.core.errors import InputError, counted
+from optrec.core.location import Location
 
 
 def declare(parser: ArgumentParser) -> None:

@@ -21,8 +21,8 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from optrec.cli import display
     from optrec.cli.progress import progress_bar
-    from optrec.formulate.scope import Scope
-    from optrec.result.tables import telling_columns
+    from optrec.program.scope import Scope
+    from optrec.solving.result.frames import telling_columns
 
     instance, model = problem(options)
     output = {name: getattr(options, name) for name in ("keep", "out", "out_format", "client")}

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from optrec.arrays import Singles
-from optrec.errors import missing_extra
+from optrec.core.arrays import Singles
+from optrec.core.errors import missing_extra
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, best_of_dense, with_values
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, best_of_dense, with_values
 
 _RIDGE = 30
 

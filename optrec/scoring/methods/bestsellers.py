@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from optrec.arrays import Singles
+from optrec.core.arrays import Singles
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, best_of_block, best_of_product
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, best_of_block, best_of_product
 
 
 @dataclass(frozen=True, eq=False)

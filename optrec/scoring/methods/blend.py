@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import optimize, special
 
-from optrec.arrays import Floats, Ints, Singles, sums
-from optrec.scoring import products
+from optrec.core.arrays import Floats, Ints, Singles, sums
+from optrec.scoring import sparse_products
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.bestsellers import same_for_all
 from optrec.scoring.methods.ease import Ease
 from optrec.scoring.methods.item_cosine import ItemCosine
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, with_values
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, matrix, reciprocal, rows_of, with_values
 
 # Each signal's weight before anything is learnt. A shop with little to learn from stays near these.
 _PAIR = {"ease": 0.5, "cosine": 0.3, "category": 0.2, "seen": 1.0, "bought": 0.0, "times": 0.5, "times × activity": 0.0}
@@ -74,7 +74,7 @@ class Blend(Method):
         for weight, signal in zip(of_pair.astype(np.float32), signals.pair, strict=False):
             odds += weight * signal
         # Odds and not probabilities are ranked, since those near 1 would tie.
-        best = products.best_entries(with_values(candidates, np.exp(np.clip(odds, -80, 80))), Wanted(wanted.top))
+        best = sparse_products.best_entries(with_values(candidates, np.exp(np.clip(odds, -80, 80))), Wanted(wanted.top))
         return with_values(best, best.data / (1 + best.data))
 
     def plain_cosines(self, settings: Settings) -> "Matrix | None":
@@ -85,7 +85,7 @@ class Blend(Method):
         kept_share = min(_LESSON_MISSES / (2 * wanted.top * len(profiles)), 1)
         for rows in np.array_split(np.arange(len(profiles)), len(profiles) // _LESSON_USERS + 1):
             candidates, pair, user = self._signals(profiles.take(rows), wanted.of_rows(rows))
-            hit = products.values_at(bought[rows], candidates) > 0
+            hit = sparse_products.values_at(bought[rows], candidates) > 0
             kept = np.flatnonzero(hit | (random.random(len(hit)) < kept_share))
             signals = np.zeros((len(kept), len(_PAIR)))
             signals[:, : len(pair)] = np.column_stack([signal[kept] for signal in pair])
@@ -107,17 +107,17 @@ class Blend(Method):
         per_mass = reciprocal(mass)[row]
         ease = block.ravel()[row * block.shape[1] + np.minimum(column, block.shape[1] - 1)]
         ease = np.maximum(ease, 0) * (column < block.shape[1])
-        cosine = products.terms(weights, self.cosine.network, candidates)[0]
+        cosine = sparse_products.terms(weights, self.cosine.network, candidates)[0]
         shape, category = (len(profiles), len(self.category_share)), self.category[column]
         by_category = matrix(weights.data, rows_of(weights), self.category[weights.indices], shape)
-        in_category = products.values_at(by_category, candidates, category)
+        in_category = sparse_products.values_at(by_category, candidates, category)
         pair = [
             np.log1p(ease * per_mass / np.float32(self.faint_ease)),
             np.log1p(cosine * per_mass / np.float32(_FAINT_COSINE)),
             np.log((in_category + 0.5) / (mass[row] * self.category_share[category] + 0.5)),
         ]
-        if (seen := products.values_at(weights, candidates)).any():
-            times = products.values_at(profiles.bought, candidates)
+        if (seen := sparse_products.values_at(weights, candidates)).any():
+            times = sparse_products.values_at(profiles.bought, candidates)
             pair += [np.minimum(seen, 1), np.sign(times), np.log1p(times), np.log1p(times) * activity[row]]
         return _Signals(candidates, pair, np.column_stack([activity, np.log(mass + 0.1), np.ones(len(mass))]))
 
@@ -126,11 +126,11 @@ class Blend(Method):
         weights = profiles.weights
         selling = (np.exp(self.item[:, -2]) * (self.item[:, -2] > self.item[:, -2].min())).astype(np.float32)
         found = (
-            products.best_of_block(block, weights.shape[1], wanted)
-            + products.best_of_product(weights, self.cosine.network, wanted)
+            sparse_products.best_of_block(block, weights.shape[1], wanted)
+            + sparse_products.best_of_product(weights, self.cosine.network, wanted)
             + same_for_all(selling, len(profiles), replace(wanted, top=wanted.top // 2))
         )
-        known = products.scaled_rows(found, np.sign(np.diff(weights.indptr), dtype=np.float32))
+        known = sparse_products.scaled_rows(found, np.sign(np.diff(weights.indptr), dtype=np.float32))
         known.eliminate_zeros()
         return known
 

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from optrec.arrays import Floats, Ints, Singles
-from optrec.errors import InputError
+from optrec.core.arrays import Floats, Ints, Singles
+from optrec.core.errors import InputError
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
 from optrec.scoring.methods.neighbours import UserNeighbours
-from optrec.scoring.products import Matrix, Wanted, best_of_product, blocks, matrix, scaled_rows
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, best_of_product, blocks, matrix, scaled_rows
 
 MOST_GROUPS = 2_000
 MOST_PRIORITIES = 20_000_000

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from optrec.arrays import Singles
-from optrec.errors import InputError
+from optrec.core.arrays import Singles
+from optrec.core.errors import InputError
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, best_of_block, gram
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, best_of_block, gram
 
 _RIDGE = 500
 

@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, best_of_product, reciprocal, scaled_rows, with_values
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, best_of_product, reciprocal, scaled_rows, with_values
 
 
 @dataclass(frozen=True, eq=False)

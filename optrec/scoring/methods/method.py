@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from optrec.scoring.history import History, Profiles
-from optrec.scoring.products import Matrix, Wanted
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted
 
 
 class Method(ABC):

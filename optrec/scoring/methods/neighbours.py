@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from optrec.arrays import Ints, Singles, ranges, run_starts
-from optrec.scoring import products
+from optrec.core.arrays import Ints, Singles, ranges, run_starts
+from optrec.scoring import sparse_products
 from optrec.scoring.history import History, Profiles
 from optrec.scoring.methods.method import Method
-from optrec.scoring.products import Matrix, Wanted, matrix, reciprocal, rows_of, scaled_rows, with_values
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
+from optrec.scoring.sparse_products import Matrix, Wanted, matrix, reciprocal, rows_of, scaled_rows, with_values
 
 _RULES_AT_ONCE = 2**22
 
@@ -54,9 +54,11 @@ class UserNeighbours(Method):
         themselves = matrix(1, known, profiles.user[known], (len(profiles), members.shape[0]))
         wanted, offsets = Wanted(settings.neighbours, barred=themselves), (own.offset, theirs.offset)
         if settings.neighbourhood == "centroid":
-            near = products.around_centroids(unit, members, by_item, (own.length, theirs.length), offsets, wanted)
+            near = sparse_products.around_centroids(
+                unit, members, by_item, (own.length, theirs.length), offsets, wanted
+            )
         else:
-            near = products.best_of_product(unit, by_item, wanted, offsets)
+            near = sparse_products.best_of_product(unit, by_item, wanted, offsets)
         return csr_array((near.data, near.indices % users, near.indptr), (len(profiles), users))
 
     def shares(self, profiles: Profiles, settings: Settings) -> Matrix:
@@ -69,7 +71,7 @@ class UserNeighbours(Method):
         if settings.vote == "rules":
             return self._by_rules(profiles, wanted, settings)
         votes = self.votes if settings.vote == "weighted" else self._present
-        return products.best_of_product(self.shares(profiles, settings), votes, wanted)
+        return sparse_products.best_of_product(self.shares(profiles, settings), votes, wanted)
 
     @cached_property
     def votes(self) -> Matrix:
@@ -95,7 +97,7 @@ class UserNeighbours(Method):
             row, *rest = self._rules(profiles.weights[rows], near[rows], wanted.of_rows(rows), settings.least_support)
             found.append((rows[row], *rest))
         row, item, confidence = map(np.concatenate, zip(*found, strict=True))
-        return products.best_entries(matrix(confidence, row, item, profiles.weights.shape), wanted)
+        return sparse_products.best_entries(matrix(confidence, row, item, profiles.weights.shape), wanted)
 
     def _rules(self, weights: Matrix, near: Matrix, wanted: Wanted, least: int) -> tuple[Ints, Ints, Singles]:
         """Row, item and confidence of each best rule, in order of row and item."""
@@ -106,7 +108,7 @@ class UserNeighbours(Method):
         holders = matrix(1, rule[holds], neighbour[holds], (weights.nnz, near.shape[1]))
         barred = matrix(1, np.arange(weights.nnz), weights.indices, (weights.nnz, weights.shape[1]))
         barred = barred if wanted.barred is None else barred + wanted.barred[owner]
-        support = products.best_of_product(holders, self._present, replace(wanted, barred=barred))
+        support = sparse_products.best_of_product(holders, self._present, replace(wanted, barred=barred))
         enough = support.data >= least
         rule, item = rows_of(support)[enough], support.indices[enough].astype(np.int64)
         confidence = (support.data[enough] / np.diff(holders.indptr)[rule]).astype(np.float32)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
+from optrec.core.errors import InputError
 from optrec.effort import Effort, Stop
-from optrec.errors import InputError
-from optrec.formulate.program import Program
-from optrec.solvers import highs, mip, whole
+from optrec.program.program import Program
+from optrec.solvers import highs, integer_scaling, mip
 from optrec.solvers.adapters.library import Settings, family, load
 from optrec.solvers.backend import Run
 from optrec.solvers.linear import Linear, Row, reach, split
@@ -104,14 +104,14 @@ class _Backend:
     def __init__(self, adapter: Adapter, effort: Effort, stop: Stop) -> None:
         self._adapter, self._effort, self._stop = adapter, effort, stop
         self._linear, self._hopeless = Linear(), False
-        self._caps: list[whole.Caps] = []
+        self._caps: list[integer_scaling.Caps] = []
         self.blur = adapter.blur
 
     def add_columns(self, value: Floats, upper: Floats) -> None:
         first = len(self._linear.value)
         self._linear.extend([f"x{column}" for column in range(first, first + len(value))], value, upper)
 
-    def add_rows(self, caps: whole.Caps) -> None:
+    def add_rows(self, caps: integer_scaling.Caps) -> None:
         """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge caps."""
         if not len(caps.cap):
             return

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
-from optrec.arrays import Floats
-from optrec.errors import InputError, missing_extra
+from optrec.core.arrays import Floats
+from optrec.core.errors import InputError, missing_extra
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 

@@ -11,8 +11,8 @@ import highspy
 import numpy as np
 import pulp
 
-from optrec.arrays import Floats
-from optrec.errors import InputError, suggest
+from optrec.core.arrays import Floats
+from optrec.core.errors import InputError, suggest
 from optrec.solvers import highs
 from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
 from optrec.solvers.linear import Linear

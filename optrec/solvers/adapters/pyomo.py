@@ -17,8 +17,8 @@ from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondi
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 from pyomo.repn import generate_standard_repn
 
-from optrec.arrays import Floats
-from optrec.errors import InputError, suggest
+from optrec.core.arrays import Floats
+from optrec.core.errors import InputError, suggest
 from optrec.solvers import highs
 from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
 from optrec.solvers.linear import Linear

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints, offsets_of
-from optrec.formulate.program import Program
+from optrec.core.arrays import Floats, Ints, offsets_of
+from optrec.program.program import Program
 
 WEIGHT, GROUP, LOWER, UPPER, SIZE, FIRST_ROW = range(6)
 """What `Batch.layout` describes for each limit."""

@@ -13,7 +13,7 @@ from numba.core import event
 from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
-from optrec.jit import dispatcher
+from optrec.core.jit import dispatcher
 from optrec.solvers.native.kernel import KERNELS, F
 from optrec.solvers.native.references import by_reference
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from optrec.clock import Clock
+from optrec.core.clock import Clock
 from optrec.effort import Effort
-from optrec.formulate.program import Program
-from optrec.solvers import cores, dense_dp, highs, relaxation, shrink, slates
+from optrec.program.program import Program
+from optrec.solvers import cores, exact_spend, highs, many_blocks, relaxation, shrink
 from optrec.solvers.cores import CoreSearch
 from optrec.solvers.native.runner import INTERPRETED_SIZE, Search, is_available, is_loaded
 from optrec.solvers.protocol import Solution
@@ -27,12 +27,12 @@ def solve(program: Program, effort: Effort, *, pooled: bool = False) -> Solution
         return _without_kernels(program, effort)
     if program.lone:
         return _LoneBlock(program, effort).solve()
-    return slates.solve(program, effort, SLATE_WORK, pooled=pooled)
+    return many_blocks.solve(program, effort, SLATE_WORK, pooled=pooled)
 
 
 def _without_kernels(program: Program, effort: Effort) -> Solution:
     solution = Solution.blank(program, "highs")
-    dense_dp.improve(program, solution, effort)
+    exact_spend.improve(program, solution, effort)
     if program.lone:
         CoreSearch(program, solution, effort).run()
         solution.baseline = baseline(program, effort)
@@ -78,7 +78,7 @@ class _LoneBlock:
             return self.solution
         whole, twins = self.program, shrink.Twins.of(self.program)
         self.program, self.solution.quantity = twins.program, twins.pooled(self.solution.quantity)
-        dense_dp.improve(self.program, self.solution, self.effort)
+        exact_spend.improve(self.program, self.solution, self.effort)
         self._search(SHORT_WORK, 0.25)
         # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many or have a big M.
         if self.rows <= _FEW_ROWS and not self._done() and not relaxation.has_big_m_rows(self.program):

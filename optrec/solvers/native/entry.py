@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
+from optrec.solvers.multipliers import Tariff
+from optrec.solvers.native.augmented_lagrangian import can_mend, charge, mark_shortlist, settle
 from optrec.solvers.native.batch import SIZE, Batch
 from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import load, scale_values
-from optrec.solvers.native.market import can_mend, charge, mark_shortlist, settle
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex, Workspace
 from optrec.solvers.native.search import search, start_search
 from optrec.solvers.native.simplex import row_price
 from optrec.solvers.protocol import TOLERANCE, Status
-from optrec.solvers.tariff import Tariff
 
 _UNKNOWN, _FEASIBLE, _OPTIMAL, _INFEASIBLE = (int(status) for status in Status)
 

@@ -6,7 +6,7 @@ margin over cost. Floors are met first.
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, partition

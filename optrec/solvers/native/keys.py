@@ -6,7 +6,7 @@ ties break the same way on every run, and a partition moves one word without a b
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.kernel import kernel
 
 NEGLIGIBLE = 1e-200

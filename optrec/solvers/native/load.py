@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
-from optrec.decimals import LARGEST
-from optrec.formulate.fields import Level
+from optrec.core.arrays import Floats, Ints
+from optrec.core.decimals import LARGEST
+from optrec.program.fields import Level
 from optrec.solvers.native.batch import GROUP, LOWER, SIZE, UPPER, WEIGHT, Batch
 from optrec.solvers.native.kernel import estimating_kernel, kernel, rare_kernel
 from optrec.solvers.native.memory import UNBOUNDED, Block

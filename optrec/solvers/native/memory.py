@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.arrays import Bools, Floats, Ints
+from optrec.core.arrays import Bools, Floats, Ints
 
 UNBOUNDED = 2**62
 """The bound of a row that has none. No activity comes near it."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optrec.arrays import Floats, Ints
+from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import gcd, move
 from optrec.solvers.native.kernel import rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, unpack, weighted_select

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
+from optrec.core.errors import first_line
 from optrec.effort import Effort, Stop
-from optrec.errors import first_line
-from optrec.formulate.fields import Candidates, Field
-from optrec.formulate.program import Program
-from optrec.solvers import tariff
+from optrec.program.fields import Candidates, Field
+from optrec.program.program import Program
+from optrec.solvers import multipliers
+from optrec.solvers.multipliers import NO_TARIFF, Tariff
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
 from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
 from optrec.solvers.protocol import Solution, Status
-from optrec.solvers.tariff import NO_TARIFF, Tariff
 
 _CANDIDATES_PER_JOB = 50_000
 _LEAST_WORK = 500_000
@@ -126,7 +126,7 @@ def _compile(effort: Effort) -> Kernels:
     """Without Numba's dispatcher, which takes longer than a small block does."""
     from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
 
-    entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(tariff.__file__)])
+    entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(multipliers.__file__)])
     nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
     batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
     task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)

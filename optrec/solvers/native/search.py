@@ -7,14 +7,14 @@ slates. After that it tries the methods that suit the block's shape, and then br
 import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_ceiling
-from optrec.solvers.native.dearest import search_dearest_first, short_count
-from optrec.solvers.native.flips import enumerate_flips
+from optrec.solvers.native.core_dp import budget_row, solve_by_states, suits_states
+from optrec.solvers.native.dense_dp import MAX_COUNT, solve_by_table
 from optrec.solvers.native.kernel import kernel, rare_kernel
+from optrec.solvers.native.lagrangian_dfs import search_dearest_first, short_count
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
+from optrec.solvers.native.reduced_cost_enumeration import enumerate_flips
 from optrec.solvers.native.simplex import relax, restart, row_price
-from optrec.solvers.native.states import budget_row, solve_by_states, suits_states
-from optrec.solvers.native.table import MAX_COUNT, solve_by_table
 from optrec.solvers.native.tabu import walk_nearby
 from optrec.solvers.native.tree import search_tree, split_bound
 

@@ -8,7 +8,7 @@ valid for any prices at all.
 
 import numpy as np
 
-from optrec.arrays import Floats
+from optrec.core.arrays import Floats
 from optrec.solvers.native.block import appraise, move
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, weighted_select

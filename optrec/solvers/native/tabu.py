@@ -8,10 +8,10 @@ Vasquez and Hao (2001), and that of remembering points by their hashes from Wood
 import numpy as np
 
 from optrec.solvers.native.block import add_moves, exhausted, offer
-from optrec.solvers.native.flips import choose_sides, describe, rank_columns
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, sort_more, unpack
 from optrec.solvers.native.memory import MAX_FLIPS, Block, Flips, Moves, Simplex, Walk
+from optrec.solvers.native.reduced_cost_enumeration import choose_sides, describe, rank_columns
 
 
 @rare_kernel

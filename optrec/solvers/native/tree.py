@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from optrec.arrays import Ints
+from optrec.core.arrays import Ints
 from optrec.solvers.native.block import exhausted
-from optrec.solvers.native.flips import enumerate_flips
+from optrec.solvers.native.core_dp import solve_by_states, suits_states
 from optrec.solvers.native.kernel import rare_kernel
 from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
+from optrec.solvers.native.reduced_cost_enumeration import enumerate_flips
 from optrec.solvers.native.simplex import relax, restart, resume
-from optrec.solvers.native.states import solve_by_states, suits_states
 
 _FLIP_STEPS = 4_000
 _PIVOTS_BEFORE_RESTART = 2_000

@@ -15,12 +15,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from optrec.arrays import Floats, dot
+from optrec.core.arrays import Floats, dot
+from optrec.core.workers import Workers
 from optrec.effort import Effort, Progress
-from optrec.partitions.workers import Workers
-from optrec.solvers.shared.rows import Deal, SharedRows
-from optrec.solvers.shared.stall import Holding, Stall
-from optrec.solvers.tariff import LOWER, NO_TARIFF, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
+from optrec.solvers.multipliers import LOWER, NO_TARIFF, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
+from optrec.solvers.shared.shared_rows import Deal, SharedRows
+from optrec.solvers.shared.subproblem import Holding, Stall
 
 _FIRST_STIFFNESS = 0.35
 """At first, a price rises by this share of a pick's value when its row is used twice over."""

@@ -1,0 +1,47 @@
+"""OR-Tools' minimum-cost flow, for campaigns whose limits only cap counts."""
+
+from typing import Any
+
+import numpy as np
+
+from benchmarks.meter import measured
+from benchmarks.peers.peer import whole_scale
+from benchmarks.records import Answer, Entry, answers
+from optrec.program.fields import Level
+from optrec.program.program import GroupedSum, Program
+
+_SHAPE = [(False, True), (False, False), (True, False)]
+"""Whether each limit is shared, and whether it is a total: a user's size, a user's groups, and shared groups."""
+
+
+def as_flow(program: Program) -> Entry | None:
+    """Nothing, unless the program is a flow."""
+    from ortools.graph.python import min_cost_flow
+
+    limits = sorted(program.limits.values(), key=lambda limit: (limit.shared, not limit.is_total))
+    counts = all(limit.weight.level is Level.CONSTANT and not limit.needs_picks for limit in limits)
+    if not counts or [(limit.shared, limit.is_total) for limit in limits] != _SHAPE:
+        return None
+    flow, scale = min_cost_flow.SimpleMinCostFlow(), whole_scale(program.value)
+    _build(flow, program, scale, *limits)
+    status, cost = measured(flow.solve, repeats=3)
+    best = -flow.optimal_cost() / scale
+    return Entry("OR-Tools flow", cost, answers([Answer(best, best) if status == flow.OPTIMAL else Answer()]))
+
+
+def _build(flow: Any, program: Program, scale: float, size: GroupedSum, variety: GroupedSum, stock: GroupedSum) -> None:
+    """A slot flows from its user, through one of the user's groups and an item, to the sink. Or it stays empty."""
+    each, user, users = program.candidates.each, program.block_of(), np.arange(program.blocks)
+    pairs, pair = np.unique(user * variety.groups + each(variety.group), return_inverse=True)
+    owner, group = np.divmod(pairs, variety.groups)
+    first_item, items = len(users) + len(pairs), np.arange(stock.groups)
+    sink, slots = first_item + len(items), size.bounds(users, 0 * users)[1]
+    arcs: list[tuple[Any, ...]] = [
+        (owner, len(users) + np.arange(len(pairs)), variety.bounds(owner, group)[1], 0),
+        (len(users) + pair, first_item + each(stock.group), each(program.copies), -np.rint(program.value * scale)),
+        (first_item + items, sink, stock.bounds(0 * items, items)[1], 0),
+        (users, sink, slots, 0),
+    ]
+    for arc in arcs:
+        flow.add_arcs_with_capacity_and_unit_cost(*(part.astype(np.int64) for part in np.broadcast_arrays(*arc)))
+    flow.set_nodes_supplies(np.append(users, sink), np.append(slots, -slots.sum()).astype(np.int64))

@@ -1,0 +1,54 @@
+"""The median time of one `Recommender` call, from ids and scores to a checked slate, beside the peers' median solver
+time. All the medians are over the same sample of users; the note has optrec's figures for more of them.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks import shop_cases
+from benchmarks.meter import measured, timed
+from benchmarks.peers.mip_peers import CP_SAT, HIGHS
+from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.setting import Setting
+from benchmarks.write_up import duration
+from optrec import Instance, Model, Recommender, Slate
+
+YARDSTICK = (HIGHS.name,)
+
+
+def rows(setting: Setting) -> Iterator[Row]:
+    _, shop, models, _ = shop_cases.per_user(setting)
+    users = shop_cases.spread(len(shop.tables["users"]), setting.pick(5, 200, 1_000))
+    places = shop_cases.spread(len(users), setting.pick(1, 7, 50))
+    for case, model in models.items():
+        recommend = Recommender(shop, model)
+        calls = [_call(recommend, shop, model, user) for user in users]
+        calls[0]()
+        runs, cost = measured(partial(_timed_each, calls))
+        seconds, found = np.array([took for _, took in runs]), answers((_answer(slate) for slate, _ in runs), users)
+        ours = Entry("optrec", cost._replace(seconds=float(np.median(seconds[places]))), found)
+        problems = shop_cases.sample(shop, model, [users[at] for at in places])
+        peers = [peer.run(problems, 10, np.median) for peer in (HIGHS, CP_SAT) if peer.installed]
+        median, slow = map(duration, np.percentile(seconds, [50, 99]))
+        yield Row(case, ours, peers, f"{len(users):,} users: median {median}, 99th percentile {slow}")
+
+
+def _timed_each(calls: list[Callable[[], Slate]]) -> list[tuple[Slate, float]]:
+    return [timed(call) for call in calls]
+
+
+def _call(recommend: Recommender, shop: Instance, model: Model, user: int) -> Callable[[], Slate]:
+    """With the candidates best first, as a recommender lists them."""
+    people, scores = shop.tables["users"], shop.tables["scores"]
+    lines = np.arange(shop.offsets[user], shop.offsets[user + 1])
+    lines = lines[np.argsort(-scores.numbers("score")[lines])]
+    own = {key: float(people.numbers(key)[user]) for key in model.names() if key in people and key != "user"}
+    return partial(recommend, scores.columns["item"].take(lines).to_pylist(), scores.numbers("score")[lines], **own)
+
+
+def _answer(slate: Slate) -> Answer:
+    objective = -math.inf if slate.objective is None else slate.objective
+    return Answer(objective, objective if slate.status in ("optimal", "infeasible") else math.inf)

@@ -1,0 +1,194 @@
+"""A run in words: Markdown to read, and JSON to keep."""
+
+import json
+import math
+import statistics
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from benchmarks.records import Chapter, Entry, Picture, Row, Run
+from optrec.core.errors import counted
+from optrec.solving.result.figures import number
+from optrec.solving.result.text_table import Sheet
+
+PLOT = "results.png"
+_METHOD = """
+Unless a section says otherwise, everything runs on one thread; optrec's time is warm, from a built Instance
+to a checked Result; and a peer's is solver time only, with no gap allowed. A ratio is the peer's time over optrec's,
+and the last word on each row is against the peer that did best. Losses are in bold. Memory is how far the peak rose
+during that contestant's turn, plus the peak of any program that it ran; optrec holds all the users at once, and a peer
+one at a time. The objective is summed over the problems that every contestant was given.
+The gap is what the contestant itself certified."""
+
+
+def duration(seconds: float) -> str:
+    if not math.isfinite(seconds):
+        return ""
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.1f} µs"
+    return f"{seconds * 1e3:.1f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+
+def times(ratio: float) -> str:
+    if not math.isfinite(ratio):
+        return ""
+    return f"{ratio:,.{0 if ratio >= 10 else 1 if ratio >= 2 else 2 if ratio >= 0.1 else 4}f}×"
+
+
+def remark(text: str) -> Sheet:
+    """A sentence for a suite's section."""
+    return Sheet(text, [])
+
+
+def verdict(row: Row) -> str:
+    """Such as '240× faster than CP-SAT'."""
+    if row.rival is None:
+        return "no peer"
+    if not row.by_objective:
+        lead = f"{times(1 / row.lead)} slower" if row.lost else f"{times(row.lead)} faster"
+        return f"{lead} than {row.rival.name}"
+    if math.isclose(row.lead, 1):
+        return f"level with {row.rival.name}"
+    return (
+        f"{number(float(f'{100 * abs(row.lead - 1):.2g}'))}% {'worse' if row.lost else 'better'} than {row.rival.name}"
+    )
+
+
+def brief(row: Row, entry: Entry) -> str:
+    """The figure that the row is judged by, and what is left unproven."""
+    count = len(entry.answers)
+    figure = number(row.objective(entry)) if row.by_objective else duration(entry.seconds)
+    if entry.proven == count or (count == 1 and row.by_objective):
+        return figure
+    if count > 1:
+        return f"{figure} ({entry.proven:,} of {count:,} proven)"
+    return f"{figure} (gap {_percent(entry.gap)})" if math.isfinite(entry.gap) else f"{figure} (no proof)"
+
+
+def summary(chapter: Chapter) -> Iterator[str]:
+    """The geometric mean and the least of the ratios of time, if the rows have the same peers."""
+    rows = [row for row in chapter.rows if row.rival and not row.by_objective and not row.is_total]
+    if len(rows) < 3 or len({tuple(peer.name for peer in row.peers) for row in rows}) > 1:
+        return
+    ratios = {"the best peer in each row": [row.lead for row in rows]}
+    if names := [peer.name for peer in rows[0].peers if peer.name in chapter.yardstick]:
+        label = names[0] if len(names) == 1 else f"the faster of {' and '.join(names)}"
+        ratios[label] = [min(row.ratio(peer) for peer in row.peers if peer.name in names) for row in rows]
+    for found, label in {tuple(found): label for label, found in ratios.items()}.items():
+        yield f"Against {label}: geometric mean {times(statistics.geometric_mean(found))}, least {times(min(found))}."
+
+
+def standing(run: Run) -> str:
+    rows = [row for chapter in run.chapters for row in chapter.rows if row.rival and not row.is_total]
+    sentences = {
+        f"optrec is behind in {sum(row.lost for row in rows)} of {counted(len(rows), 'row')} with a peer.": rows,
+        "No answer contradicts another's proof.": rows and not run.problems(),
+        "The run was stopped before its end.": not run.finished,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies) or "No row has a peer."
+
+
+def markdown(run: Run) -> str:
+    parts = ["# Benchmarks", _paragraph(f"`{run.command}` on {run.machine}."), _paragraph(_METHOD), standing(run)]
+    parts += [f"**Wrong:** {problem}" for problem in run.problems()] + [f"Missing: {line}" for line in run.missing]
+    parts += [f"![Each row's ratio]({PLOT})", *(part for chapter in run.chapters for part in _section(chapter))]
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(chapter: Chapter) -> Iterator[str]:
+    yield f"## {chapter.title}"
+    remarks = [sheet.title for sheet in chapter.findings if isinstance(sheet, Sheet) and not sheet.rows]
+    yield _paragraph(" ".join([f"`--only {chapter.name}`.", chapter.method, *remarks]))
+    if chapter.skipped:
+        yield f"{'The rest was skipped' if chapter.findings else 'Skipped'}. {chapter.skipped}"
+    if rows := chapter.rows:
+        yield _overview(rows)
+        yield from filter(None, [_paragraph(" ".join(summary(chapter)))])
+        yield f"<details><summary>Time, ratio, memory, objective and gap</summary>\n\n{_details(rows)}\n\n</details>"
+    for finding in chapter.findings:
+        if isinstance(finding, Picture):
+            yield f"![{finding.name}]({finding.name}.png)"
+        elif isinstance(finding, Sheet) and finding.rows:
+            yield from (finding.title, _table(finding.names, finding.rows))
+
+
+def _overview(rows: list[Row]) -> str:
+    names = list(dict.fromkeys(entry.name for row in rows for entry in row.entries if entry.cost))
+    lines = []
+    for row in rows:
+        cells = {entry.name: brief(row, entry) for entry in row.entries}
+        outcome = f"**{verdict(row)}**" if row.lost else verdict(row)
+        lines.append([row.case, *(cells.get(name, "") for name in names), outcome, row.note])
+    return _table(["case", *names, "optrec is", "note"], lines)
+
+
+def _details(rows: list[Row]) -> str:
+    def line(row: Row, entry: Entry) -> list[str]:
+        found = _figures(row, entry)
+        memory = "" if found["megabytes"] is None else f"{found['megabytes']:,.1f} MB"
+        objective = "" if found["objective"] is None else number(found["objective"])
+        ratio = "" if entry is row.ours else times(entry.seconds / row.ours.seconds)
+        case = row.case if entry is row.ours else ""
+        return [case, entry.name, duration(entry.seconds), ratio, memory, objective, _percent(entry.gap), entry.note]
+
+    header = ["case", "contestant", "time", "ratio", "peak memory", "objective", "gap", "note"]
+    return _table(header, [line(row, entry) for row in rows for entry in row.entries])
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Without the columns that are empty."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    head, *body = (f"| {' | '.join(cells)} |" for cells in zip(*columns, strict=True))
+    return "\n".join([head, "|" + "---|" * len(columns), *body])
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False)
+
+
+def _percent(share: float) -> str:
+    return "" if not math.isfinite(share) else f"{number(float(f'{100 * share:.2g}'))}%" if share else "0"
+
+
+def as_json(run: Run) -> str:
+    head = {"command": run.command, "machine": run.machine, "finished": run.finished, "missing": run.missing}
+    suites = {
+        chapter.name: {
+            "seconds": chapter.seconds,
+            "skipped": chapter.skipped or None,
+            "rows": [_record(row) for row in chapter.rows],
+            "tables": [asdict(sheet) for sheet in chapter.findings if isinstance(sheet, Sheet)],
+        }
+        for chapter in run.chapters
+    }
+    return json.dumps(head | {"problems": run.problems(), "suites": suites}, indent=1, allow_nan=False) + "\n"
+
+
+def _record(row: Row) -> dict[str, Any]:
+    return {
+        "case": row.case,
+        "judged_by": "objective" if row.by_objective else "time",
+        "rival": row.rival and row.rival.name,
+        "ratio": _known(row.lead),
+        "note": row.note,
+        "contestants": {entry.name: _figures(row, entry) for entry in row.entries},
+    }
+
+
+def _figures(row: Row, entry: Entry) -> dict[str, Any]:
+    return {
+        "seconds": _known(entry.seconds),
+        "ratio": _known(row.ratio(entry)),
+        "megabytes": entry.cost and entry.cost.megabytes,
+        "objective": _known(row.objective(entry)),
+        "gap": _known(entry.gap),
+        "problems": len(entry.answers),
+        "proven": entry.proven,
+        "note": entry.note,
+    }
+
+
+def _known(value: float) -> float | None:
+    return value if math.isfinite(value) else None

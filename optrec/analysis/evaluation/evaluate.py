@@ -1,0 +1,190 @@
+"""`evaluate`: from receipts, models and picks to an Evaluation."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from optrec.analysis.bands import Bands
+from optrec.analysis.evaluation import exposure, policies, remarks
+from optrec.analysis.evaluation.bootstrap import Bootstrap
+from optrec.analysis.evaluation.evaluation import CAVEAT, Evaluation
+from optrec.analysis.evaluation.ground_truth import Ground, mismatch, products, union
+from optrec.analysis.evaluation.holdout_split import Stage
+from optrec.analysis.evaluation.horizon import rate_factor
+from optrec.analysis.evaluation.judged_slates import Slates, audience_of, picks_table
+from optrec.analysis.evaluation.measurement import measure
+from optrec.analysis.top_k import eligible
+from optrec.core.arrays import Bools
+from optrec.core.clock import Clock
+from optrec.core.errors import InputError
+from optrec.core.location import location
+from optrec.data import ids
+from optrec.data.files import PathLike
+from optrec.data.instance import Instance
+from optrec.data.read_options import ReadOptions
+from optrec.data.receipts.receipts import Receipts
+from optrec.data.table import Table
+from optrec.effort import Progress, option
+from optrec.model.model import Model
+from optrec.program.scope import Scope
+from optrec.solving import pipeline
+from optrec.solving.result.result import Interrupted
+
+__all__ = ["Evaluation", "evaluate"]
+
+
+def evaluate(
+    receipts: Any,
+    models: Any = None,
+    *,
+    picks: Any = None,
+    instance: Instance | PathLike | None = None,
+    split: Any = None,
+    held_out: bool = False,
+    k: int | None = None,
+    settings: Mapping[str, float | str] | None = None,
+    cohort: str | None = None,
+    bands: Sequence[float] | None = None,
+    resamples: int = 1_000,
+    confidence: float = 0.95,
+    seed: int = 0,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    gap: float | None = None,
+    threads: int | None = None,
+    reading: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **scoring: Any,
+) -> Evaluation:
+    """Compares plain top-k, some models and anyone's picks, by what customers bought later.
+
+    The receipts are cut at `split`, a time or the share to hold out (0.2), and the earlier part is scored with the
+    `scoring` keywords of `optrec.score`. With an `instance`, nothing is scored, and all the receipts are held out
+    unless there is a `split`. With `held_out` and no instance, only the `picks` are judged.
+
+    `models` and `picks` are each one, a list, or a mapping from names. `settings` go to every model that uses them,
+    and `k` is the size of a slate. `cohort` is a users column, and `bands` are the prices between the bands.
+    `time_limit` is for each solve. `reading` says how files of picks are written.
+    """
+    clock, bootstrap = Clock(), _bootstrap(resamples, confidence, seed)
+    edges = None if bands is None else Bands.given(bands)
+    asked = None if k is None else int(option("k", k, 0, lambda x: x in range(1, 10**6), "a whole number from 1"))
+    chosen = {} if models is None else policies.named_models(models)
+    given = {} if picks is None else policies.named_picks(picks)
+    outside = {name: picks_table(table, name, reading or ReadOptions()) for name, table in given.items()}
+    if held_out and instance is None and (chosen or not outside):
+        raise InputError("With every receipt held out, nothing is left to score. Give an instance, or picks alone.")
+    receipts = Receipts.of(receipts)
+    stage = Stage.of(receipts, instance, split, scoring, threads, outside, held_out=held_out)
+    if models is None and stage.instance is not None:
+        chosen = policies.named_models(pipeline.default_model(stage.instance))
+        chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
+    chosen = policies.with_settings(chosen, settings or {})
+    k = asked or policies.usual_size(chosen)
+    if (accounting := policies.accounting(chosen)) is not None:
+        stage = stage.priced_by(chosen[accounting], accounting)
+    ground = _ground(stage, outside)
+    cohorts = exposure.cohorts(ground, stage.users, cohort)
+
+    search = {"solver": solver, "time_limit": time_limit, "gap": gap, "threads": threads, "progress": progress}
+    allowed = _filters(stage.instance, chosen)
+    tables, solves = _solved(stage.instance, chosen, k, next(iter(allowed.values()), None), search)
+    audiences = dict.fromkeys(tables, ground.users)
+    audiences |= {name: audience_of(given[name], table) for name, table in outside.items()}
+    for name, table in outside.items():
+        policies.claim(tables, name, table)
+    slates = {name: Slates.of(table, ground, stage.scope, k, audiences[name]) for name, table in tables.items()}
+    price = ground.catalogue.price[: ground.catalogue.on_offer]
+    factor = 1.0 if stage.instance is None else rate_factor(stage.instance, stage.later, receipts)
+    known = _known(stage, slates) - ({"chance"} if np.isnan(factor) else set())
+    found = measure(slates, ground, k, known, factor, edges or Bands.thirds(price), cohorts, bootstrap)
+    cautions = [
+        *remarks.on_coverage(slates),
+        *remarks.on_repeats(outside, stage),
+        *remarks.on_filters(allowed, chosen, k),
+        *remarks.on_horizon(stage, factor, known),
+    ]
+    summary = {
+        "caveat": CAVEAT,
+        "users": len(ground.users),
+        "purchases": len(ground.bought),
+        "repeats": stage.known is None,
+        "k": k,
+        "baseline": next(iter(slates)),
+        **stage.periods,
+        "resamples": bootstrap.resamples,
+        "confidence": bootstrap.confidence,
+        "seed": bootstrap.seed,
+        "solves": solves,
+        "cautions": cautions,
+        "notes": [*stage.notes, *remarks.on_picks(slates, solves, outside, stage, k, known)],
+        "seconds": clock.elapsed,
+    }
+    paths = [location(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
+    return Evaluation(*found, summary, stage.instance, (*stage.files, *paths))
+
+
+def _bootstrap(resamples: int, confidence: float, seed: int) -> Bootstrap:
+    return Bootstrap(
+        int(option("resamples", resamples, 0, lambda x: x in range(100_001), "a whole number up to 100,000")),
+        option("confidence", confidence, 0.95, lambda x: 0 < x < 1, "a share between 0 and 1, such as 0.95"),
+        int(option("seed", seed, 0, lambda x: 0 <= x < 2**53 and x % 1 == 0, "a whole number from 0")),
+    )
+
+
+def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
+    """Refuses picks whose ids match nothing, which would otherwise just score 0."""
+    later = stage.later
+    columns = {key: [table.columns[key] for table in outside.values()] for key in ("user", "item")}
+    if stage.instance is None:
+        audience: pa.Array = ids.encode(union([ids.encode(columns["user"][0])[1], *columns["user"][1:]]))[1]
+    else:
+        audience = stage.instance.tables["users"].columns["user"]
+        if (ids.find(later.items.ids, stage.catalogue.ids) < 0).all():
+            raise mismatch("item", "the held-out receipts", later.items.ids, "the instance", stage.catalogue.ids)
+    for table in outside.values():
+        if not len(table):
+            raise InputError(f"{table.source}: there are no rows. Add some picks below the header.")
+        for key, home in stage.homes.items():
+            if (ids.find(table.columns[key], home) < 0).all():
+                raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
+    catalogue = stage.catalogue.including([later.items.ids, *columns["item"]])
+    return Ground.of(later, stage.known, audience, catalogue, products(stage.items, catalogue, stage.settings.variants))
+
+
+def _filters(instance: Instance | None, models: Mapping[str, Model]) -> dict[str, Bools]:
+    """For each model, the candidates that pass its `where`. Top-k keeps to the first model's."""
+    if instance is None:
+        return {}
+    return {name: eligible(Scope(instance, model)) for name, model in models.items()}
+
+
+def _solved(
+    instance: Instance | None, models: Mapping[str, Model], k: int, allowed: Bools | None, search: Mapping[str, Any]
+) -> tuple[dict[str, Table], dict[str, dict[str, Any]]]:
+    """The picks of top-k and of each model, and how each solve ended."""
+    if instance is None:
+        return {}, {}
+    tables, solves = {f"top-{k}": policies.top_k(instance, k, allowed)}, {}
+    for name, model in models.items():
+        try:
+            result = pipeline.solve(instance, policies.sized(model, k), **search)
+        except Interrupted:
+            raise KeyboardInterrupt from None
+        policies.claim(tables, name, picks_table(result, name, ReadOptions()))
+        solves[name] = {key: result.summary[key] for key in ("status", "gap", "served", "unserved", "seconds")}
+    return tables, solves
+
+
+def _known(stage: Stage, slates: Mapping[str, Slates]) -> set[str]:
+    known = {
+        name
+        for name in ("price", "profit", "score")
+        if any(not np.isnan(getattr(some, name)).all() for some in slates.values())
+    }
+    scores = np.zeros(1) if stage.instance is None else stage.instance.tables["scores"].numbers("score")
+    chances = 0 <= scores.min() <= scores.max() <= 1 and (stage.scorer is None or stage.scorer.calibrated)
+    return known | ({"chance"} if "score" in known and chances else set())

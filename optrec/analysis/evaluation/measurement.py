@@ -1,0 +1,143 @@
+"""Measures every policy on the same draws of users, and lays the figures out as frames."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optrec.analysis.bands import Bands
+from optrec.analysis.evaluation.bootstrap import Bootstrap
+from optrec.analysis.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Classes
+from optrec.analysis.evaluation.ground_truth import Ground
+from optrec.analysis.evaluation.judged_slates import Slates
+from optrec.analysis.evaluation.metrics import METRICS, among, ideal_gains, spread, tallies
+from optrec.core import decimals
+from optrec.core.arrays import Bools, Floats
+
+_DIGITS = 10
+"""Fewer than a matrix product keeps, however many threads it runs on."""
+_ESTIMATE = ("value", "low", "high")
+_CHANGE = ("change", "change_low", "change_high")
+
+
+class Tables(NamedTuple):
+    metrics: pd.DataFrame
+    exposure: pd.DataFrame
+    users: pd.DataFrame
+    picks: pd.DataFrame
+
+
+class _Views(NamedTuple):
+    """A view is a policy among some users. The first are each policy among those whom it covers."""
+
+    each: list[tuple[int, Bools]]
+    compared: list[int]
+    baseline: list[int]
+    """For each policy, the two views whose difference is its change from the first policy."""
+
+    @classmethod
+    def of(cls, covered: list[Bools]) -> "_Views":
+        """Where one policy's users include another's, both are compared on the fewer. Else each has its own users."""
+        views = cls(list(enumerate(covered)), list(range(len(covered))), [0] * len(covered))
+        for at, users in enumerate(covered):
+            ours_alone, theirs_alone = (users & ~covered[0]).any(), (covered[0] & ~users).any()
+            if theirs_alone and not ours_alone:
+                views.baseline[at] = len(views.each)
+                views.each.append((0, users))
+            elif ours_alone and not theirs_alone:
+                views.compared[at] = len(views.each)
+                views.each.append((at, covered[0]))
+        return views
+
+
+def measure(
+    policies: Mapping[str, Slates],
+    ground: Ground,
+    k: int,
+    known: set[str],
+    rate_factor: float,
+    bands: Bands,
+    cohorts: Classes,
+    bootstrap: Bootstrap,
+) -> Tables:
+    """The first policy is the baseline. `known` has those of the metrics' needs that are met."""
+    names, users, ideals = list(policies), len(ground.users), ideal_gains(ground, k)
+    tallied = [tallies(slates, ground, ideals, rate_factor) for slates in policies.values()]
+    views = _Views.of([slates.covered for slates in policies.values()])
+    stacked = np.array([column for at, some in views.each for column in among(tallied[at], some).values()]).T
+    buyer, item = np.divmod(ground.bought, len(ground.catalogue.ids))
+    priced = [*((slates.user, slates.price) for slates in policies.values()), (buyer, ground.catalogue.price[item])]
+    in_band = np.hstack([bands.counts(user, price, users) for user, price in priced])
+    members: list[Any] = [slice(None), *(np.flatnonzero(cohorts.code == code) for code in range(len(cohorts.names)))]
+    sums, exposed = [], []
+    for draws in bootstrap.draws(users):
+        sums.append(draws @ stacked)
+        exposed.append(np.stack([draws[:, some] @ in_band[some] for some in members], axis=1))
+    by_name = dict(zip(tallied[0], np.vstack(sums).reshape(-1, len(views.each), len(tallied[0])).T, strict=True))
+    wanted = [name for name, metric in METRICS.items() if known.issuperset(metric.needs)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        drawn = np.stack([METRICS[name].formula(by_name).T for name in wanted], axis=1)
+        counts = np.vstack(exposed).reshape(len(drawn), len(members), len(priced), -1)
+        exposure = _exposure(counts, names, ground, bands, cohorts, bootstrap)
+        by_user = [{name: METRICS[name].formula(tally) for name in wanted} for tally in tallied]
+    user_rows = _by_policy(names, [{"user": ground.users.to_pandas()} | columns for columns in by_user])
+    return Tables(
+        _metrics(drawn, views, wanted, policies, ground, bootstrap),
+        exposure if "price" in known else exposure[:0],
+        user_rows[np.concatenate([slates.covered for slates in policies.values()])].reset_index(drop=True),
+        _by_policy(names, [_picks(slates, ground, known) for slates in policies.values()]),
+    )
+
+
+def _metrics(
+    drawn: Floats,
+    views: _Views,
+    wanted: list[str],
+    policies: Mapping[str, Slates],
+    ground: Ground,
+    bootstrap: Bootstrap,
+) -> pd.DataFrame:
+    """`drawn` is by draw, metric and view."""
+    spreads = pd.DataFrame([spread(slates, ground) for slates in policies.values()])
+    figures = np.full((6, len(wanted) + spreads.shape[1], len(policies)), np.nan)
+    figures[:3, : len(wanted)] = bootstrap.estimate(drawn[:, :, : len(policies)])
+    figures[3:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
+    # A resample repeats users, so it covers fewer items than they do. An interval from it would be biased.
+    figures[0, len(wanted) :], figures[3, len(wanted) :] = spreads.T, (spreads - spreads.iloc[0]).T
+    # Nor do these compare between policies that have different users.
+    baseline = next(iter(policies.values())).covered
+    figures[3, len(wanted) :, [not np.array_equal(some.covered, baseline) for some in policies.values()]] = np.nan
+    figures[3:] = np.where(abs(figures[3:]) < 10.0**-_DIGITS * abs(figures[0]), 0, figures[3:])
+    return _long({"metric": [*wanted, *spreads], "policy": list(policies)}, (*_ESTIMATE, *_CHANGE), figures)
+
+
+def _exposure(
+    counts: Floats, policies: list[str], ground: Ground, bands: Bands, cohorts: Classes, bootstrap: Bootstrap
+) -> pd.DataFrame:
+    """`counts` is by draw, cohort, policy and band."""
+    shares = bootstrap.estimate(counts / counts.sum(axis=-1, keepdims=True))
+    keys = {"cohort": [EVERYONE, *cohorts.names], "policy": [*policies, BOUGHT], "band": bands.names}
+    price = ground.catalogue.price[: ground.catalogue.on_offer]
+    offered = bands.counts(np.zeros(len(price), dtype=np.int64), price, 1)
+    reference = _long(keys | {"cohort": [EVERYONE], "policy": [ON_OFFER]}, ("share",), offered / offered.sum())
+    table = pd.concat([reference, _long(keys, ("share", "low", "high"), shares)], ignore_index=True)
+    return table.dropna(subset="share", ignore_index=True)
+
+
+def _long(keys: Mapping[str, list[str]], columns: tuple[str, ...], figures: Floats) -> pd.DataFrame:
+    """A row for each combination of the keys. The figures are by column, and then by each key in turn."""
+    index = pd.MultiIndex.from_product(list(keys.values()), names=list(keys))
+    short = decimals.rounded(figures.ravel(), _DIGITS).reshape(len(columns), -1)
+    return pd.DataFrame(short.T, index, list(columns)).reset_index()
+
+
+def _picks(slates: Slates, ground: Ground, known: set[str]) -> dict[str, Any]:
+    keys = {"user": ground.users.take(slates.user), "item": ground.catalogue.ids.take(slates.item)}
+    numbers = ["rank", "bought", *(name for name in ("price", "profit", "score") if name in known)]
+    return {key: ids.to_pandas() for key, ids in keys.items()} | {name: getattr(slates, name) for name in numbers}
+
+
+def _by_policy(names: list[str], parts: list[dict[str, Any]]) -> pd.DataFrame:
+    frames = [pd.DataFrame({"policy": name} | part) for name, part in zip(names, parts, strict=True)]
+    return pd.concat(frames, ignore_index=True)

@@ -1,0 +1,54 @@
+"""What a page is made of. All their text is plain, and the template escapes it."""
+
+import base64
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from optrec.reporting import charts
+from optrec.solving.result.text_table import Sheet
+
+
+class Tile(NamedTuple):
+    label: str
+    figure: str
+    caption: str
+
+
+class Chart(NamedTuple):
+    address: str
+    """The image itself. As an image, and not as markup, it can hold nothing that runs."""
+    description: str
+
+    @classmethod
+    def of(cls, figure: Figure, description: str) -> "Chart":
+        return cls(f"data:image/svg+xml;base64,{base64.b64encode(charts.svg(figure).encode()).decode()}", description)
+
+
+class Line(NamedTuple):
+    """A pick on a card."""
+
+    product: str
+    remark: str
+    price: str
+    score: str
+
+
+class Card(NamedTuple):
+    title: str
+    caption: str
+    lines: list[Line]
+    more: int
+
+
+@dataclass(frozen=True)
+class Chapter:
+    key: str
+    title: str
+    lead: list[str]
+    chart: Chart | None = None
+    sheets: list[Sheet] = field(default_factory=list)
+    """Beside the chart, if there is one."""
+    cards: list[Card] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

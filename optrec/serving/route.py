@@ -1,0 +1,161 @@
+"""The fast route from a request to a checked slate. It declines whatever is unusual, such as bad input."""
+
+import threading
+from dataclasses import dataclass, replace
+from operator import ge
+from typing import NamedTuple
+
+import numpy as np
+
+from optrec.core import decimals
+from optrec.core.arrays import Floats
+from optrec.effort import Effort, Stop
+from optrec.program.build import formulate
+from optrec.program.fields import Candidates, Field, Level
+from optrec.program.program import GroupedSum, Program
+from optrec.program.scope import Scope
+from optrec.serving.slate_check import LimitCheck
+from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
+from optrec.solvers.multipliers import NO_TARIFF
+from optrec.solvers.native import runner
+from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
+from optrec.solvers.native.engine import SLATE_WORK
+from optrec.solvers.native.entry import Plan, Task
+from optrec.solvers.protocol import Solution, Status
+from optrec.solving.ideal_point import reachable
+
+_OPTIMAL = int(Status.OPTIMAL)
+
+
+class Picked(NamedTuple):
+    candidate: list[int]
+    quantity: list[int]
+    value: list[float]
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """A limit as functions of a request. A bound that is None does not depend on the request."""
+
+    name: str
+    template: GroupedSum
+    weight: Reader
+    varies: bool
+    lower: Reader | None
+    upper: Reader | None
+    check: LimitCheck
+
+
+class _Slots(NamedTuple):
+    weight: Floats
+    lower: Floats
+    upper: Floats
+
+
+class Route:
+    """Serves requests that have the same columns as the one-user instance that it was built from."""
+
+    def __init__(self, scope: Scope) -> None:
+        model, staged = scope.model, Staged(scope, scope.candidates)
+        yardsticks = model.yardsticks()
+        self._bests = {best_key(call): Route(Scope(scope.instance, other)) for call, other in yardsticks.items()}
+        scope.bests = dict.fromkeys(yardsticks, np.ones(1))  # the program is only a template
+        program = formulate(scope)
+        if scope.looks_across_users or (solve := runner.compiled(Effort())) is None:
+            raise Unstaged
+        self._program, self._solve, self._desks = program, solve, threading.local()
+        self._value = reader(staged.number(model.maximize.tree))
+        truths = [staged.truth(rule.tree) for rule in model.require]
+        self._required = [reader(truth) for truth in truths if callable(truth.data)]
+        self._where = None if model.where is None else reader(staged.truth(model.where.tree))
+        self._copies = None if model.copies is None else reader(staged.amount(model.copies.tree))
+        self._rules = []
+        for name in in_order(program):
+            limit, template = model.limits[name], program.limits[name]
+            weight = staged.amount(limit.sum.tree)
+            bounds = [None if bound is None else staged.amount(bound.tree) for bound in (limit.min, limit.max)]
+            later = [bound if bound is not None and callable(bound.data) else None for bound in bounds]
+            if template.group.level is Level.ROW or any(bound and bound.level is Level.ROW for bound in later):
+                raise Unstaged
+            if not callable(weight.data) and not decimals.largest(weight.data) < decimals.LARGEST:
+                raise Unstaged
+            lower, upper = (None if bound is None else reader(bound) for bound in later)
+            check = LimitCheck.of(limit, scope, reader(weight), lower, upper)
+            self._rules.append(_Rule(name, template, reader(weight), callable(weight.data), lower, upper, check))
+
+    def __call__(self, request: Request) -> Picked | None:
+        """The proven best picks among candidates that are in item order, or None if it declines."""
+        for key, route in self._bests.items():
+            if (best := route(request)) is None:
+                return None
+            times = np.array(best.quantity, dtype=np.int64)
+            request[key] = reachable(np.array(best.value), times, np.zeros_like(times), 1)
+        count = len(request[ITEMS])
+        desk = getattr(self._desks, "desk", None)
+        if desk is None or desk.room < count:
+            desk = self._desks.desk = _Desk(self._program, self._rules, max(2 * count, 256))
+        for required in self._required:
+            holds = required(request)
+            if np.count_nonzero(holds) < len(holds):
+                return None
+        value = desk.value[:count]
+        value[:] = self._value(request)
+        copies = np.empty(count)  # the check reads this one, and the engine its own
+        copies[:] = 1 if self._where is None else self._where(request)
+        if self._copies is not None:
+            copies *= np.floor(self._copies(request))
+            if not 0 <= copies.min() <= copies.max() <= 1e6:
+                return None
+        desk.copies[:count] = copies
+        desk.item[:count], desk.offsets[1], desk.quantity[:count] = request[ITEMS], count, 0
+        size = value @ value
+        for rule, slots in zip(self._rules, desk.slots, strict=True):
+            if rule.varies:
+                slots.weight[:count] = weight = rule.weight(request)
+                size += weight @ weight
+            if rule.lower is not None:
+                slots.lower[:] = rule.lower(request)
+            if rule.upper is not None:
+                slots.upper[:] = rule.upper(request)
+        if not size < decimals.LARGEST**2:
+            return None
+        self._solve(desk.task, 0, 1)
+        if desk.status[0] != _OPTIMAL:
+            return None
+        picked = desk.quantity[:count].nonzero()[0]
+        units = desk.quantity[picked].tolist()
+        for rule in self._rules:
+            if not rule.check.holds(request, picked, units):
+                return None
+        return (
+            Picked(picked.tolist(), units, value[picked].tolist())
+            if all(map(ge, copies[picked].tolist(), units))
+            else None
+        )
+
+
+class _Desk:
+    """One thread's task for the engine, with room for so many candidates, and views to write each request into."""
+
+    def __init__(self, template: Program, rules: list[_Rule], room: int) -> None:
+        def blank() -> Field:
+            return Field(Level.ROW, np.zeros(room))
+
+        limits = {rule.name: replace(rule.template, weight=blank()) if rule.varies else rule.template for rule in rules}
+        self.room, self.offsets, self.item = room, np.array([0, 0]), np.zeros(room, dtype=np.int64)
+        program = Program(Candidates(self.offsets, self.item), np.zeros(room), blank(), limits)
+        batch, solution = as_batch(program, lean=1), Solution.blank(program, "native")
+        self.value, self.copies = program.value, batch.pool[:room]
+        self.quantity, self.status = solution.quantity, solution.status
+        self.slots = [
+            _Slots(
+                batch.pool[place[WEIGHT, 0] :][:room],
+                batch.pool[place[LOWER, 0] :][: rule.template.lower.size],
+                batch.pool[place[UPPER, 0] :][: rule.template.upper.size],
+            )
+            for rule, place in zip(rules, batch.layout, strict=True)
+        ]
+        space = runner.workspace(batch, room + 1, 40 * room, SLATE_WORK, Stop())
+        self.task = Task(
+            batch, Plan(0.0, SLATE_WORK, False, False), NO_TARIFF, space, runner.blank_answers(solution, 0, 0)
+        )

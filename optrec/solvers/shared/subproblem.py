@@ -1,0 +1,93 @@
+"""What one partition of the users does in a round of pricing. These run on workers, and keep no state."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.core import decimals
+from optrec.core.arrays import Bools, Floats, Ints, dot
+from optrec.effort import Effort
+from optrec.program.fields import Field, Level
+from optrec.program.program import Program
+from optrec.solvers.multipliers import Tariff
+from optrec.solvers.native.runner import Search
+
+_SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000
+
+
+class Holding(NamedTuple):
+    """A partition's picks, what they are worth, and how much of each shared row they use."""
+
+    candidate: Ints
+    quantity: Ints
+    worth: float
+    used: Floats
+    shortlist: NDArray[np.uint8] | None = None
+    """A bit for each candidate that was near to being picked when all were last looked at."""
+
+    @classmethod
+    def of(cls, program: Program, quantity: Ints) -> "Holding":
+        picked = np.flatnonzero(quantity != 0)
+        return cls.of_picks(program, picked, quantity[picked])
+
+    @classmethod
+    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> "Holding":
+        rows, used = program.candidates.some(picked), []
+        for limit in program.shared_limits.values():
+            group = rows.of(limit.group)
+            inside, bounds = group >= 0, limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
+            used.append(decimals.exact_sums(rows.of(limit.weight)[inside], units[inside], group[inside], *bounds).total)
+        return cls(picked, units, dot(program.value[picked], units), np.concatenate(used))
+
+    def spread(self, program: Program) -> Ints:
+        quantity = np.zeros(len(program.value), dtype=np.int64)
+        quantity[self.candidate] = self.quantity
+        return quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Stall:
+    """A partition's program, and which of its users have no feasible slate of their own."""
+
+    program: Program
+    absent: Bools
+
+    def opened(self) -> "Stall":
+        return self
+
+    def settle(self, holding: Holding, tariff: Tariff, effort: Effort, *, short: bool) -> Holding:
+        """Lets each user in turn change their picks: within their shortlist if `short`, and else freely."""
+        if effort.clock.left <= 0:
+            return holding
+        program, size, shortlist = self.program, len(self.program.value), holding.shortlist
+        if short and shortlist is not None:
+            listed = np.unpackbits(shortlist, count=size).view(np.bool_)
+            listed[holding.candidate] = True
+            program = replace(program, copies=Field(Level.ROW, program.candidates.each(program.copies) * listed))
+        marks = np.zeros(0 if short or tariff.narrow else size, dtype=np.bool_)
+        terms = tariff._replace(rows=tariff.rows.copy(), absent=self.absent, shortlist=marks)
+        search = Search(replace(effort, threads=1), _SETTLING_WORK, holding.spread(program), terms)
+        settled = Holding.of(program, search.run(program, lean=-1).solution.quantity)
+        return settled._replace(shortlist=np.packbits(marks) if len(marks) else shortlist)
+
+    def bound(self, holding: Holding, tariff: Tariff, effort: Effort) -> float:
+        """The most that the users can make after paying the prices."""
+        search = Search(effort, _BOUNDING_WORK, holding.spread(self.program), tariff._replace(absent=self.absent))
+        solution = search.run(self.program, lean=1).solution
+        return float(solution.bound[~self.absent].sum())
+
+    def weights(self) -> Floats:
+        """By shared row: how many eligible candidates weigh on it, and the magnitudes of their weights and values."""
+        candidates, sums = self.program.candidates, []
+        eligible = candidates.each(self.program.copies) > 0
+        for limit in self.program.shared_limits.values():
+            weight, bins = abs(candidates.each(limit.weight)) * eligible, candidates.each(limit.group) + 1
+            sums.append(
+                [
+                    np.bincount(bins, terms, limit.groups + 1)[1:]
+                    for terms in (weight > 0, weight, (weight > 0) * abs(self.program.value))
+                ]
+            )
+        return np.concatenate(sums, axis=1)

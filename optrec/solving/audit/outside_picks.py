@@ -1,0 +1,67 @@
+"""Matches a table of picks from any system to an instance's candidates."""
+
+from typing import Any
+
+import numpy as np
+
+from optrec.core.arrays import Ints
+from optrec.core.location import PATH_TYPES
+from optrec.data import ids, spreadsheet
+from optrec.data.instance import Instance
+from optrec.data.read_options import ReadOptions
+from optrec.data.reading import read_table
+from optrec.data.table import Table
+from optrec.program.program import MAX_COPIES
+from optrec.program.scope import Scope
+from optrec.solving.audit.audit import Picks, Violation, label
+
+
+def read(picks: Any, options: ReadOptions | None, name: str = "picks") -> Table:
+    """From a file or a frame."""
+    return read_table(picks, options) if isinstance(picks, PATH_TYPES) else Table.from_frame(name, picks)
+
+
+def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
+    """The picks that are candidates, with repeats added up, and a violation for each that is not."""
+    table.require(*(("user", "item") if scope.has_users else ("item",)))
+    quantity = table.numbers("quantity") if "quantity" in table else np.ones(len(table))
+    if len(wrong := np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))):
+        raise table.fault(wrong, "quantity is <quantity>. Write a whole number of units, 0 or more.")
+    table, quantity = table.take(np.flatnonzero(quantity)), quantity[quantity != 0]
+    candidate, violations = positions(table, "item", scope.instance), []
+    if scope.has_users:
+        item, user = candidate, positions(table, "user", scope.instance)
+        candidate = candidates(table, user, item, scope)
+        violations = [
+            Violation(
+                "candidate",
+                label(scope, "user", user[row]),
+                f"item {label(scope, 'item', item[row])!r} is not among this user's candidates",
+            )
+            for row in np.flatnonzero(candidate < 0)
+        ]
+    distinct, place = np.unique(candidate[candidate >= 0], return_inverse=True)
+    units = np.bincount(place, quantity[candidate >= 0], len(distinct)).astype(np.int64)
+    return Picks(distinct, scope.candidates.some(distinct), units), violations
+
+
+def positions(table: Table, key: str, instance: Instance) -> Ints:
+    if (position := instance.positions(table, key)).min(initial=0) >= 0:
+        return position
+    unguarded = Table(table.source, {key: spreadsheet.unguarded(ids.text(table.columns[key]))}, table.lines)
+    return instance.known(unguarded, key)
+
+
+def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
+    """The candidate that each row of picks names, or -1."""
+    instance, scores = scope.instance, scope.tables["scores"]
+    known, keys = instance.pairs(), user * len(scope.tables["items"]) + item
+    if "option" in scores:
+        table.require("option")
+        codes, options = scores.labels("option")
+        column = spreadsheet.unguarded(ids.text(table.columns["option"]))
+        option = ids.find(column, options)
+        option[(option < 0) & ~ids.is_blank(column)] = len(options)
+        known, keys = known * (len(options) + 2) + codes + 1, keys * (len(options) + 2) + option + 1
+    place = np.minimum(np.searchsorted(known, keys), len(known) - 1)
+    return np.where(known[place] == keys, place, -1)

@@ -1,0 +1,97 @@
+"""`check`: audits picks from any system, a partition at a time."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from optrec.core import decimals
+from optrec.core.arrays import offsets_of, rising
+from optrec.core.workers import hire
+from optrec.data.files import PathLike
+from optrec.data.id_headers import with_id_columns
+from optrec.data.instance import Instance
+from optrec.data.table import Table
+from optrec.effort import Effort, thread_count
+from optrec.model.model import Model
+from optrec.program.scope import Scope
+from optrec.solvers import auto
+from optrec.solvers.protocol import Status
+from optrec.solving.audit import outside_picks
+from optrec.solving.audit.audit import Usage, Violation, audit, broken
+from optrec.solving.audit.summing import Sums
+from optrec.solving.ideal_point import formulated
+from optrec.solving.partitions import cut
+from optrec.solving.partitions.splittable import splittable
+from optrec.solving.pipeline import bind, columns_to_read, temporary_folder
+from optrec.solving.result.limits import Tally, added, limits_table, tally
+from optrec.solving.result.result import Result, Verdict
+
+
+class _Findings(NamedTuple):
+    violations: list[Violation]
+    """Other than of the shared limits, which only all the partitions together can break."""
+    shared: list[Usage]
+    tallies: dict[str, Tally]
+    objective: float
+    unserved: int
+
+
+def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | None = None) -> Verdict:
+    """Audits any system's picks: a Result, or a DataFrame or file with `user`, `item` and perhaps `quantity`.
+
+    A user may have no picks only if they have no feasible slate, or if their limits allow an empty one.
+    """
+    (shop, model), effort = bind(instance, model), Effort(threads=thread_count())
+    table = outside_picks.read(picks.picks if isinstance(picks, Result) else picks, shop.options)
+    table = with_id_columns(table.renamed(shop.headers), "picks")
+    if splittable(shop, model) and cut.worth_cutting(shop, remote=False):
+        with temporary_folder() as scratch, hire(effort.threads, None) as workers:
+            partitions = cut.cut(shop, columns_to_read([model]), workers, scratch, effort)
+            work = partial(_findings, model, replace(effort, threads=1))
+            parts = list(workers.map(work, partitions, _dealt(table, shop, partitions)))
+    else:
+        parts = [_findings(model, effort, cut.InMemory(shop.in_memory(), is_whole=True), table)]
+    violations = [violation for part in parts for violation in part.violations]
+    for usages in zip(*(part.shared for part in parts), strict=True):
+        violations += broken(_together(usages), None)
+    tallies = {name: added([part.tallies[name] for part in parts]) for name in model.limits}
+    return Verdict(
+        pd.DataFrame(violations, columns=list(Violation._fields)),
+        decimals.total(np.array([part.objective for part in parts])),
+        limits_table(tallies, {}),
+        sum(part.unserved for part in parts),
+    )
+
+
+def _dealt(picks: Table, shop: Instance, partitions: list[cut.Partition]) -> list[Table]:
+    picks.require("user")
+    ends = np.cumsum([len(partition.instance.tables["users"]) for partition in partitions])
+    number = np.searchsorted(ends, outside_picks.positions(picks, "user", shop), side="right")
+    rows = np.split(rising(number), offsets_of(np.bincount(number, minlength=len(ends)))[1:-1])
+    return [picks.take(some) for some in rows]
+
+
+def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Table) -> _Findings:
+    scope = Scope(partition.opened(), model)
+    program = formulated(scope, effort)  # refuses the input that `solve` would
+    matched, strays = outside_picks.match(picks, scope)
+    served = np.ones(program.blocks, dtype=np.bool_)
+    if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
+        alone = program.alone().take(empty)
+        served[empty] = auto.solve(replace(alone, value=np.zeros(len(alone.value))), effort).status != Status.INFEASIBLE
+    checked, shared = audit(scope, matched, served), [name for name, x in model.limits.items() if not x.per_user]
+    return _Findings(
+        [*strays, *(found for found in checked.violations if found.user is not None or found.limit not in shared)],
+        [usage for usage in checked.usages if usage.limit.name in shared],
+        {usage.limit.name: tally(usage) for usage in checked.usages},
+        decimals.total(checked.objective),
+        int((~served).sum()),
+    )
+
+
+def _together(usages: tuple[Usage, ...]) -> Usage:
+    first, total = usages[0], decimals.column_sums([usage.sums.total for usage in usages])
+    return first if len(usages) == 1 else replace(first, sums=Sums(total, total < first.lower, total > first.upper))

@@ -1,0 +1,125 @@
+"""What `solve` and `check` return."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from optrec.core.errors import counted
+from optrec.core.location import Location, PathLike
+from optrec.solving.result import saving, wording
+from optrec.solving.result.text_table import notebook
+from optrec.solving.result.totals import totals_by
+
+
+class Result:
+    """An answer that has passed the independent check."""
+
+    def __init__(
+        self, picks: pd.DataFrame, outcomes: pd.DataFrame, limits: pd.DataFrame, summary: dict[str, Any]
+    ) -> None:
+        self.preview = picks
+        """The picks or, if they were streamed to a folder, the first of them."""
+        self.outcomes = outcomes
+        """A row for every user: `status`, `objective`, `bound`, `solver`, and the `reason` if they are unserved."""
+        self.limits = limits
+        """How much of each limit is used, how often it binds, and the shadow prices of those that are shared."""
+        self.summary = summary
+        self.inputs: tuple[Location, ...] = ()
+        """The files that the instance was read from, which `write` will not replace."""
+        self.folder: Location | None = None
+        """Where `solve` wrote it."""
+        self._streamed: Location | None = None
+
+    @cached_property
+    def picks(self) -> pd.DataFrame:
+        """A row for each pick: `user`, `item`, `quantity`, `rank`, `value` and the columns that the model used."""
+        return self.preview if self._streamed is None else saving.read_picks(self._streamed, self.preview)
+
+    @property
+    def status(self) -> str:
+        """`optimal`, `feasible`, `infeasible` or `unknown`."""
+        return str(self.summary["status"])
+
+    @property
+    def objective(self) -> float | None:
+        """The total over the served users, or None if there are none."""
+        return self._number("objective")
+
+    @property
+    def bound(self) -> float | None:
+        """No answer is worth more than this."""
+        return self._number("bound")
+
+    @property
+    def gap(self) -> float | None:
+        """How far the bound is above the objective, as a share of the objective."""
+        return self._number("gap")
+
+    def totals(self, by: str) -> pd.DataFrame:
+        """The picks' totals for each value of one of their columns. `solve(..., keep=[by])` gives them the column."""
+        return totals_by(self.picks, by)
+
+    def write(self, folder: PathLike, format: str = "csv") -> None:
+        """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""
+        tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
+        saving.write_folder(folder, format, self.inputs, "a solve", tables, self.summary)
+
+    def save(self, draft: saving.Draft, *, parted: bool, interrupted: bool) -> None:
+        """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""
+        picks = {} if parted else {"picks": self.picks}
+        draft.finish(picks | {"outcomes": self.outcomes, "limits": self.limits}, self.summary)
+        if interrupted and saving.result_files(draft.folder):
+            self.folder = draft.folder / "interrupted"
+            draft.publish_in(self.folder)
+        else:
+            self.folder = draft.folder
+            draft.publish()
+        self._streamed = self.folder.resolve() / f"picks.{draft.format}" if parted else None
+
+    def __repr__(self) -> str:
+        worth = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"
+        unserved = f", {self.summary['unserved']:,} unserved" * ("user" in self.outcomes)
+        return f"Result({self.status}{worth}, {counted(self.summary['picks'], 'pick')}{unserved})"
+
+    def _repr_html_(self) -> str:
+        return notebook(self.status.capitalize() + wording.headline(self), wording.sheets(self))
+
+    def _number(self, key: str) -> float | None:
+        return None if self.summary[key] is None else float(self.summary[key])
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a solve. The best answer so far has passed the check like any other."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(repr(result))
+        self.result = result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """What the check found in some picks. It is true if they keep every limit."""
+
+    violations: pd.DataFrame
+    """A row for each broken rule: `limit`, `user` and `problem`."""
+    objective: float
+    limits: pd.DataFrame
+    unserved: int
+    """The users who have no picks because they have no feasible slate."""
+
+    @property
+    def ok(self) -> bool:
+        return self.violations.empty
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        found = "ok" if self.ok else counted(len(self.violations), "violation")
+        return f"Verdict({found}, objective {self.objective:,.10g})"
+
+    def _repr_html_(self) -> str:
+        words, sheets = wording.verdict(self, "the model")
+        return notebook(("Passed" if self.ok else "Failed") + words, sheets)
