@@ -12,7 +12,7 @@ from pathlib import Path
 
 import optrec
 from benchmarks import optional, plot, write_up
-from benchmarks.records import Chapter, Finding, Picture, Run
+from benchmarks.records import BenchmarkRun, Finding, Picture, SuiteResult
 from benchmarks.setting import Setting, Size, Skipped
 from benchmarks.suites import SUITES
 from optrec.core.errors import InputError, counted
@@ -21,17 +21,21 @@ from optrec.core.publishing.draft import drafting
 from optrec.effort import thread_count
 
 _LIBRARIES = ("numba", "pandas", "highspy", "ortools", "pulp", "pyomo", "implicit")
-Listener = Callable[[Chapter, Finding | None], None]
+Listener = Callable[[SuiteResult, Finding | None], None]
 """Hears of each finding, and then of the suite's end."""
 
 
-def begin(command: str) -> Run:
+def begin(command: str) -> BenchmarkRun:
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES if optional.has(name))
     computer = f"{platform.system()} {platform.machine()} with {counted(thread_count(), 'core')}"
-    return Run(command, f"{computer}, Python {platform.python_version()}, {libraries}", optional.missing_peers())
+    return BenchmarkRun(
+        command, f"{computer}, Python {platform.python_version()}, {libraries}", optional.missing_peers()
+    )
 
 
-def perform(run: Run, names: Iterable[str], size: Size, data: Path | None, out: Location, listener: Listener) -> None:
+def perform(
+    run: BenchmarkRun, names: Iterable[str], size: Size, data: Path | None, out: Location, listener: Listener
+) -> None:
     """The tables are saved after each suite, and everything once more however the run ends."""
     try:
         optrec.solve("shop", solver="native")  # so that no row pays for loading the engine
@@ -46,9 +50,9 @@ def perform(run: Run, names: Iterable[str], size: Size, data: Path | None, out: 
         _save(run, out, [Picture(Path(write_up.PLOT).stem, plot.ratios(run)), *pictures])
 
 
-def _perform_suite(run: Run, name: str, setting: Setting, listener: Listener) -> None:
+def _perform_suite(run: BenchmarkRun, name: str, setting: Setting, listener: Listener) -> None:
     suite, start = import_module(f"benchmarks.suites.{name.replace('-', '_')}"), time.perf_counter()
-    chapter = Chapter(name, SUITES[name].title, suite.__doc__ or "")
+    chapter = SuiteResult(name, SUITES[name].title, suite.__doc__ or "")
     chapter.worst_first, chapter.yardstick = getattr(suite, "WORST_FIRST", False), getattr(suite, "YARDSTICK", ())
     run.chapters.append(chapter)
     try:
@@ -68,7 +72,7 @@ def _perform_suite(run: Run, name: str, setting: Setting, listener: Listener) ->
     listener(chapter, None)
 
 
-def _save(run: Run, out: Location, pictures: Iterable[Picture] = ()) -> None:
+def _save(run: BenchmarkRun, out: Location, pictures: Iterable[Picture] = ()) -> None:
     with drafting(out, "results.json") as draft:
         draft.write_bytes("results.json", write_up.as_json(run).encode())
         draft.write_bytes("results.md", write_up.markdown(run).encode())

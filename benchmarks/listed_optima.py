@@ -13,7 +13,7 @@ from benchmarks import optional
 from benchmarks.meter import Cost, measured, timed
 from benchmarks.peers import knapsack_peers
 from benchmarks.peers.mip_peers import HIGHS
-from benchmarks.records import Answer, Entry, Row, answers, contradiction, whole
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers, contradiction, whole
 from benchmarks.setting import Setting
 from optrec import Instance, Model
 from optrec.program.build import formulate
@@ -43,7 +43,7 @@ def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
         step = setting.pick(len(part), 6, 1)
         for line in part.iloc[len(part) // 2 % step :: step].to_dict("records"):
             instance = optrec.read(folder / line["set"] / line["file"], format=format, index=line["instance_index"])
-            known = Answer(line["optimum"], line["optimum"] if line["proven"] == "yes" else math.inf)
+            known = ObjectiveAndBound(line["optimum"], line["optimum"] if line["proven"] == "yes" else math.inf)
             listed = Entry("listed", None, answers([known]), rival=False)
             yield Problem(str(family), instance, default_model(instance), listed)
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from benchmarks.records import Chapter, Row, Run
+from benchmarks.records import BenchmarkRun, Row, SuiteResult
 from benchmarks.write_up import verdict
 from optrec.reporting.charts import COLOURS, INK, MUTED, RULE
 
@@ -14,7 +14,7 @@ _WIN, _LOSS = COLOURS[0], "#c2410c"
 _MOST_LINES, _LINE_INCHES, _COLUMN_INCHES = 60, 0.2, 9.5
 
 
-def ratios(run: Run) -> Figure:
+def ratios(run: BenchmarkRun) -> Figure:
     columns = _columns([chapter for chapter in run.chapters if any(row.rival for row in chapter.rows)])
     height = max(*map(len, columns), 1)
     figure = Figure((_COLUMN_INCHES * len(columns), 1.4 + _LINE_INCHES * height), layout="constrained")
@@ -26,7 +26,7 @@ def ratios(run: Run) -> Figure:
     return figure
 
 
-def _columns(chapters: list[Chapter]) -> list[list[Row | str]]:
+def _columns(chapters: list[SuiteResult]) -> list[list[Row | str]]:
     """Titles and rows, in columns of about equal length. A suite is never split."""
     blocks: list[list[Row | str]] = [[part.title, *(row for row in part.rows if row.rival)] for part in chapters]
     total = sum(map(len, blocks))

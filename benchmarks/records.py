@@ -11,19 +11,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks.meter import Cost
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 
-class Answer(NamedTuple):
+class ObjectiveAndBound(NamedTuple):
     """To one problem. The two are equal once it is proven, and both are minus infinity if it is infeasible."""
 
     objective: float = -math.inf
     bound: float = math.inf
 
 
-def answers(found: Iterable[Answer] = (), problems: Any = None) -> pd.DataFrame:
+def answers(found: Iterable[ObjectiveAndBound] = (), problems: Any = None) -> pd.DataFrame:
     """A row for each problem, such as each user. Contestants give a problem the same number."""
-    return pd.DataFrame(list(found), index=problems, columns=list(Answer._fields), dtype=float)
+    return pd.DataFrame(list(found), index=problems, columns=list(ObjectiveAndBound._fields), dtype=float)
 
 
 def answers_in(outcomes: pd.DataFrame) -> pd.DataFrame:
@@ -141,11 +141,11 @@ class Picture(NamedTuple):
     figure: Figure
 
 
-Finding = Row | Sheet | Picture
+Finding = Row | TextTable | Picture
 
 
 @dataclass(eq=False)
-class Chapter:
+class SuiteResult:
     """What one suite has yielded so far."""
 
     name: str
@@ -166,11 +166,11 @@ class Chapter:
 
 
 @dataclass(eq=False)
-class Run:
+class BenchmarkRun:
     command: str
     machine: str
     missing: list[str]
-    chapters: list[Chapter] = field(default_factory=list)
+    chapters: list[SuiteResult] = field(default_factory=list)
     finished: bool = False
 
     def problems(self) -> list[str]:

@@ -1,17 +1,17 @@
 """A benchmark run on the terminal: each row as it is measured, and then the losses together."""
 
 from benchmarks import write_up
-from benchmarks.records import Chapter, Finding, Row, Run
+from benchmarks.records import BenchmarkRun, Finding, Row, SuiteResult
 from optrec.cli.terminal import new_console, plain, say, section
 from optrec.core.location import Location
 
 
 class Scoreboard:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: BenchmarkRun) -> None:
         self._run, self._console, self._heard = run, new_console(), ""
         say(self._console, [run.machine, *(f"Missing: {line}" for line in run.missing)], headline=False)
 
-    def hear(self, chapter: Chapter, finding: Finding | None) -> None:
+    def hear(self, chapter: SuiteResult, finding: Finding | None) -> None:
         if chapter.name != self._heard:
             self._heard = chapter.name
             self._line(f"{chapter.title} ({chapter.name})", "bold")

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from benchmarks.records import Chapter, Entry, Picture, Row, Run
+from benchmarks.records import BenchmarkRun, Entry, Picture, Row, SuiteResult
 from optrec.core.errors import counted
 from optrec.solving.result.figures import number
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 PLOT = "results.png"
 _METHOD = """
@@ -37,9 +37,9 @@ def times(ratio: float) -> str:
     return f"{ratio:,.{0 if ratio >= 10 else 1 if ratio >= 2 else 2 if ratio >= 0.1 else 4}f}×"
 
 
-def remark(text: str) -> Sheet:
+def remark(text: str) -> TextTable:
     """A sentence for a suite's section."""
-    return Sheet(text, [])
+    return TextTable(text, [])
 
 
 def verdict(row: Row) -> str:
@@ -67,7 +67,7 @@ def brief(row: Row, entry: Entry) -> str:
     return f"{figure} (gap {_percent(entry.gap)})" if math.isfinite(entry.gap) else f"{figure} (no proof)"
 
 
-def summary(chapter: Chapter) -> Iterator[str]:
+def summary(chapter: SuiteResult) -> Iterator[str]:
     """The geometric mean and the least of the ratios of time, if the rows have the same peers."""
     rows = [row for row in chapter.rows if row.rival and not row.by_objective and not row.is_total]
     if len(rows) < 3 or len({tuple(peer.name for peer in row.peers) for row in rows}) > 1:
@@ -80,7 +80,7 @@ def summary(chapter: Chapter) -> Iterator[str]:
         yield f"Against {label}: geometric mean {times(statistics.geometric_mean(found))}, least {times(min(found))}."
 
 
-def standing(run: Run) -> str:
+def standing(run: BenchmarkRun) -> str:
     rows = [row for chapter in run.chapters for row in chapter.rows if row.rival and not row.is_total]
     sentences = {
         f"optrec is behind in {sum(row.lost for row in rows)} of {counted(len(rows), 'row')} with a peer.": rows,
@@ -90,16 +90,18 @@ def standing(run: Run) -> str:
     return " ".join(sentence for sentence, applies in sentences.items() if applies) or "No row has a peer."
 
 
-def markdown(run: Run) -> str:
+def markdown(run: BenchmarkRun) -> str:
     parts = ["# Benchmarks", _paragraph(f"`{run.command}` on {run.machine}."), _paragraph(_METHOD), standing(run)]
     parts += [f"**Wrong:** {problem}" for problem in run.problems()] + [f"Missing: {line}" for line in run.missing]
     parts += [f"![Each row's ratio]({PLOT})", *(part for chapter in run.chapters for part in _section(chapter))]
     return "\n\n".join(parts) + "\n"
 
 
-def _section(chapter: Chapter) -> Iterator[str]:
+def _section(chapter: SuiteResult) -> Iterator[str]:
     yield f"## {chapter.title}"
-    remarks = [sheet.title for sheet in chapter.findings if isinstance(sheet, Sheet) and not sheet.rows]
+    remarks = [
+        text_table.title for text_table in chapter.findings if isinstance(text_table, TextTable) and not text_table.rows
+    ]
     yield _paragraph(" ".join([f"`--only {chapter.name}`.", chapter.method, *remarks]))
     if chapter.skipped:
         yield f"{'The rest was skipped' if chapter.findings else 'Skipped'}. {chapter.skipped}"
@@ -110,7 +112,7 @@ def _section(chapter: Chapter) -> Iterator[str]:
     for finding in chapter.findings:
         if isinstance(finding, Picture):
             yield f"![{finding.name}]({finding.name}.png)"
-        elif isinstance(finding, Sheet) and finding.rows:
+        elif isinstance(finding, TextTable) and finding.rows:
             yield from (finding.title, _table(finding.names, finding.rows))
 
 
@@ -152,14 +154,14 @@ def _percent(share: float) -> str:
     return "" if not math.isfinite(share) else f"{number(float(f'{100 * share:.2g}'))}%" if share else "0"
 
 
-def as_json(run: Run) -> str:
+def as_json(run: BenchmarkRun) -> str:
     head = {"command": run.command, "machine": run.machine, "finished": run.finished, "missing": run.missing}
     suites = {
         chapter.name: {
             "seconds": chapter.seconds,
             "skipped": chapter.skipped or None,
             "rows": [_record(row) for row in chapter.rows],
-            "tables": [asdict(sheet) for sheet in chapter.findings if isinstance(sheet, Sheet)],
+            "tables": [asdict(text_table) for text_table in chapter.findings if isinstance(text_table, TextTable)],
         }
         for chapter in run.chapters
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.meter import measured
 from benchmarks.peers.peer import whole_scale
-from benchmarks.records import Answer, Entry, answers
+from benchmarks.records import Entry, ObjectiveAndBound, answers
 from optrec.program.fields import Level
 from optrec.program.program import GroupedSum, Program
 
@@ -26,7 +26,11 @@ def as_flow(program: Program) -> Entry | None:
     _build(flow, program, scale, *limits)
     status, cost = measured(flow.solve, repeats=3)
     best = -flow.optimal_cost() / scale
-    return Entry("OR-Tools flow", cost, answers([Answer(best, best) if status == flow.OPTIMAL else Answer()]))
+    return Entry(
+        "OR-Tools flow",
+        cost,
+        answers([ObjectiveAndBound(best, best) if status == flow.OPTIMAL else ObjectiveAndBound()]),
+    )
 
 
 def _build(flow: Any, program: Program, scale: float, size: GroupedSum, variety: GroupedSum, stock: GroupedSum) -> None:

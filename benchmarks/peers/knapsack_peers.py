@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from benchmarks.meter import timed
-from benchmarks.peers.peer import Attempt, Peer, integers, whole_scale
-from benchmarks.records import Answer, Entry
+from benchmarks.peers.peer import Peer, PeerAttempt, integers, whole_scale
+from benchmarks.records import Entry, ObjectiveAndBound
 from optrec.solvers.matrix import Matrix
 
 _CELLS_A_SECOND = 4e9
 """About twice what the dynamic programs reach."""
 
 
-def _solve(kind: str, matrix: Matrix, limit: float) -> Attempt:
+def _solve(kind: str, matrix: Matrix, limit: float) -> PeerAttempt:
     from ortools.algorithms.python import knapsack_solver
 
     (rows,) = (rows for rows in matrix.limits.values() if np.isfinite(rows.upper).any())
@@ -23,7 +23,7 @@ def _solve(kind: str, matrix: Matrix, limit: float) -> Attempt:
     values, weights = integers(np.maximum(matrix.value, 0), whole_scale(matrix.value)), integers(weight, scale)
     capacity = int(rows.upper[0] * scale + 1e-6)
     if _hopeless(kind, weights, capacity, limit):
-        return Attempt(Answer(), limit)
+        return PeerAttempt(ObjectiveAndBound(), limit)
     solver = knapsack_solver.KnapsackSolver(getattr(knapsack_solver.SolverType, f"KNAPSACK_{kind}_SOLVER"), kind)
     solver.set_time_limit(limit)
 
@@ -33,7 +33,7 @@ def _solve(kind: str, matrix: Matrix, limit: float) -> Attempt:
 
     _, seconds = timed(solve)
     picked = [solver.best_solution_contains(item) for item in range(len(values))]
-    return Attempt.of(matrix, picked, solver.is_solution_optimal() and seconds <= limit, seconds)
+    return PeerAttempt.of(matrix, picked, solver.is_solution_optimal() and seconds <= limit, seconds)
 
 
 def _hopeless(kind: str, weights: list[int], capacity: int, limit: float) -> bool:

@@ -8,18 +8,18 @@ import highspy
 import numpy as np
 
 from benchmarks.meter import solver_clock, timed
-from benchmarks.peers.peer import Attempt, Peer, integers, whole_scale
-from benchmarks.records import Answer
+from benchmarks.peers.peer import Peer, PeerAttempt, integers, whole_scale
+from benchmarks.records import ObjectiveAndBound
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers import linear
-from optrec.solvers.adapters.library import Settings, load
-from optrec.solvers.matrix import Matrix, Rows
+from optrec.solvers.adapters.library import LibrarySettings, load
+from optrec.solvers.matrix import Matrix, SparseRows
 from optrec.solvers.protocol import Status
 
 _HUGE = 2**60
 
 
-def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> Attempt:
+def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> PeerAttempt:
     solver, count = highspy.Highs(), len(matrix.value)
     options = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "time_limit": float(limit)}
     for name, setting in options.items():
@@ -35,27 +35,29 @@ def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> Attempt:
     _, seconds = timed(solver.run)
     info, status, kinds = solver.getInfo(), solver.getModelStatus(), highspy.HighsModelStatus
     if relaxed:
-        return Attempt(Answer(bound=-info.objective_function_value if status == kinds.kOptimal else math.inf), seconds)
+        return PeerAttempt(
+            ObjectiveAndBound(bound=-info.objective_function_value if status == kinds.kOptimal else math.inf), seconds
+        )
     if status == kinds.kModelEmpty:
         return _without_columns(matrix, seconds)
     x = solver.getSolution().col_value if info.primal_solution_status == highspy.kSolutionStatusFeasible else None
     bound = math.inf if x is None else -info.mip_dual_bound
-    return Attempt.of(matrix, x, status in (kinds.kOptimal, kinds.kInfeasible), seconds, bound)
+    return PeerAttempt.of(matrix, x, status in (kinds.kOptimal, kinds.kInfeasible), seconds, bound)
 
 
-def _without_columns(matrix: Matrix, seconds: float) -> Attempt:
+def _without_columns(matrix: Matrix, seconds: float) -> PeerAttempt:
     """Solvers ignore the rows of an empty model."""
-    return Attempt.of(matrix, None if matrix.broken(matrix.candidate) else [], True, seconds)
+    return PeerAttempt.of(matrix, None if matrix.broken(matrix.candidate) else [], True, seconds)
 
 
-def _each_row(rows: Rows) -> Iterator[tuple[Ints, Floats, float, float]]:
+def _each_row(rows: SparseRows) -> Iterator[tuple[Ints, Floats, float, float]]:
     """The columns, weights, lower bound and upper bound."""
     starts = np.searchsorted(rows.row, np.arange(len(rows.lower) + 1))
     for start, end, lower, upper in zip(starts, starts[1:], rows.lower, rows.upper, strict=False):
         yield rows.column[start:end], rows.weight[start:end], float(lower), float(upper)
 
 
-def _cp_sat(matrix: Matrix, limit: float) -> Attempt:
+def _cp_sat(matrix: Matrix, limit: float) -> PeerAttempt:
     from ortools.sat.python import cp_model
 
     model, total = cp_model.CpModel(), cp_model.LinearExpr.weighted_sum
@@ -72,12 +74,12 @@ def _cp_sat(matrix: Matrix, limit: float) -> Attempt:
     solver.parameters.catch_sigint_signal = False  # it would swallow Ctrl-C
     status = solver.solve(model)
     if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return Attempt.of(matrix, None, status == cp_model.INFEASIBLE, solver.wall_time)
+        return PeerAttempt.of(matrix, None, status == cp_model.INFEASIBLE, solver.wall_time)
     found, bound = [solver.value(variable) for variable in x], solver.best_objective_bound / scale
-    return Attempt.of(matrix, found, status == cp_model.OPTIMAL, solver.wall_time, bound)
+    return PeerAttempt.of(matrix, found, status == cp_model.OPTIMAL, solver.wall_time, bound)
 
 
-def _through(module: str, solver: str, matrix: Matrix, limit: float) -> Attempt:
+def _through(module: str, solver: str, matrix: Matrix, limit: float) -> PeerAttempt:
     """The library is spoken to as optrec's adapter does, since its versions differ. The model is the plain one."""
     if not len(matrix.value):
         return _without_columns(matrix, 0.0)
@@ -87,13 +89,13 @@ def _through(module: str, solver: str, matrix: Matrix, limit: float) -> Attempt:
         column, weights = (columns.tolist(), weight.tolist()) if len(columns) else ([0], [0.0])
         for bound, is_floor in ((lower, True), (upper, False)):
             if math.isfinite(bound):
-                problem.rows.append(linear.Row(f"r{len(problem.rows)}", column, weights, bound, is_floor))
+                problem.rows.append(linear.LinearRow(f"r{len(problem.rows)}", column, weights, bound, is_floor))
     library = load(module)
     (model, variables), name = library.build(problem), library.resolve(solver)
     with solver_clock() as spent:
-        status = library.run(model, name, Settings(0.0, 0.0, limit, lambda: False))
+        status = library.run(model, name, LibrarySettings(0.0, 0.0, limit, lambda: False))
     x = library.values(variables) if status in (Status.FEASIBLE, Status.OPTIMAL) else None
-    return Attempt.of(matrix, x, status >= Status.OPTIMAL, sum(spent))
+    return PeerAttempt.of(matrix, x, status >= Status.OPTIMAL, sum(spent))
 
 
 HIGHS = Peer("HiGHS", _highs)

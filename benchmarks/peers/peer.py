@@ -10,35 +10,35 @@ import numpy as np
 
 from benchmarks import optional
 from benchmarks.meter import Cost, measured
-from benchmarks.records import Answer, Entry, answers
+from benchmarks.records import Entry, ObjectiveAndBound, answers
 from optrec.core import decimals
 from optrec.core.arrays import Floats
-from optrec.solvers.matrix import Matrix, Rows
+from optrec.solvers.matrix import Matrix, SparseRows
 
 _ONE, _ZERO = np.ones(1), np.zeros(1, dtype=np.int64)
-_WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": Rows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)})
+_WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": SparseRows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)})
 
 
-class Attempt(NamedTuple):
-    answer: Answer
+class PeerAttempt(NamedTuple):
+    answer: ObjectiveAndBound
     seconds: float
 
     @classmethod
-    def of(cls, matrix: Matrix, x: Any, proven: bool, seconds: float, bound: float = math.inf) -> "Attempt":
+    def of(cls, matrix: Matrix, x: Any, proven: bool, seconds: float, bound: float = math.inf) -> "PeerAttempt":
         """From a solver's quantities, or None. An answer that breaks a limit in exact decimals is no answer."""
         if x is None:
-            return cls(Answer(bound=-math.inf if proven else bound), seconds)
+            return cls(ObjectiveAndBound(bound=-math.inf if proven else bound), seconds)
         quantity = np.rint(np.nan_to_num(np.asarray(x, dtype=float))).astype(np.int64)
         if matrix.broken(quantity):
-            return cls(Answer(), seconds)
+            return cls(ObjectiveAndBound(), seconds)
         objective = float(matrix.value @ quantity)
-        return cls(Answer(objective, objective if proven else max(bound, objective)), seconds)
+        return cls(ObjectiveAndBound(objective, objective if proven else max(bound, objective)), seconds)
 
 
 @dataclass(frozen=True)
 class Peer:
     name: str
-    solve: Callable[[Matrix, float], Attempt]
+    solve: Callable[[Matrix, float], PeerAttempt]
     module: str = "highspy"
     solver: str = ""
     """What the module needs, if it is a modelling library."""
@@ -48,7 +48,7 @@ class Peer:
         return not optional.solver_advice(self.module, self.solver) if self.solver else optional.has(self.module)
 
     @cached_property
-    def _warm(self) -> Callable[[Matrix, float], Attempt]:
+    def _warm(self) -> Callable[[Matrix, float], PeerAttempt]:
         """So that loading its library counts towards neither time nor memory."""
         self.solve(_WARM_UP, 1.0)
         return self.solve

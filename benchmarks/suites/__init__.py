@@ -1,6 +1,6 @@
 """A module for each suite. Its docstring is the method, which the report quotes, and `rows` yields its findings.
 
-A module may set `YARDSTICK` and `WORST_FIRST`, which `records.Chapter` explains. This list imports none of them.
+A module may set `YARDSTICK` and `WORST_FIRST`, which `records.SuiteResult` explains. This list imports none of them.
 """
 
 from typing import NamedTuple

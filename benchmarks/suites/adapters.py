@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import optional
 from benchmarks.meter import Cost, measured, solver_clock, timed
-from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting, Skipped
 from benchmarks.write_up import duration
 from optrec import Model, synthetic
@@ -54,7 +54,10 @@ def _compare(case: str, routes: dict[str, Callable[[], list[float]]], turns: int
     entries = []
     for (name, route), (added, total) in zip(routes.items(), times, strict=True):
         optima, cost = measured(route)
-        found, note = answers(Answer(best, best) for best in optima), f"{duration(total / len(optima))} with the solver"
+        found, note = (
+            answers(ObjectiveAndBound(best, best) for best in optima),
+            f"{duration(total / len(optima))} with the solver",
+        )
         entries.append(Entry(name, Cost(added / len(optima), cost.megabytes), found, note=note))
     return Row(case, entries[0], entries[1:])
 
@@ -65,7 +68,7 @@ def _added_and_total(route: Callable[[], object]) -> tuple[float, float]:
     return seconds - sum(spent), seconds
 
 
-class Slate(NamedTuple):
+class PlainProblem(NamedTuple):
     """One user's problem, already in the plain lists that a hand-written model starts from."""
 
     value: list[float]
@@ -73,7 +76,7 @@ class Slate(NamedTuple):
     budget: float
 
 
-def _by_hand_in_pulp(solver: str, slate: Slate) -> float:
+def _by_hand_in_pulp(solver: str, slate: PlainProblem) -> float:
     import pulp
 
     problem = pulp.LpProblem("slate", pulp.LpMaximize)
@@ -90,7 +93,7 @@ def _by_hand_in_pulp(solver: str, slate: Slate) -> float:
     return sum(value for value, pick in zip(slate.value, x, strict=True) if pick.varValue > 0.5)
 
 
-def _by_hand_in_pyomo(solver: str, slate: Slate) -> float:
+def _by_hand_in_pyomo(solver: str, slate: PlainProblem) -> float:
     import pyomo.environ as pyo
 
     model, items = pyo.ConcreteModel(), range(len(slate.value))
@@ -104,11 +107,11 @@ def _by_hand_in_pyomo(solver: str, slate: Slate) -> float:
     return sum(slate.value[item] for item in items if model.x[item].value > 0.5)
 
 
-def _slates(program: Program) -> list[Slate]:
+def _slates(program: Program) -> list[PlainProblem]:
     budget, offsets = program.limits["budget"], program.candidates.offsets
     price, users = program.candidates.each(budget.weight), np.arange(program.blocks)
     budgets = budget.bounds(users, np.zeros_like(users))[1].tolist()
     return [
-        Slate(program.value[start:end].tolist(), price[start:end].tolist(), most)
+        PlainProblem(program.value[start:end].tolist(), price[start:end].tolist(), most)
         for start, end, most in zip(offsets, offsets[1:], budgets, strict=False)
     ]

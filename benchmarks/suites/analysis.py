@@ -18,7 +18,7 @@ from optrec.analysis.explain import explain
 from optrec.analysis.frontier import evenly, frontier
 from optrec.analysis.pareto import pareto
 from optrec.reporting.page import report
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 _CASES = ("win-win", "ten-slots", "variety", "stock")
 _BETAS = evenly(0, 1, 11)
@@ -31,7 +31,7 @@ def rows(setting: Setting) -> Iterator[Finding]:
         optrec.solve(shop, model)  # parses the columns, for both contestants
         yield _sweep(case, shop, model, repeats)
         others.append([case, *_other_analyses(setting, shop, model, repeats)])
-    yield Sheet.of("The other analyses:", others, _OTHERS)
+    yield TextTable.of("The other analyses:", others, _OTHERS)
 
 
 def _cases(setting: Setting) -> Iterator[tuple[str, Instance, Model, int]]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 import optrec
 from benchmarks.meter import measured
-from benchmarks.records import Answer, Entry, Finding, Row, answers, whole
+from benchmarks.records import Entry, Finding, ObjectiveAndBound, Row, answers, whole
 from benchmarks.setting import Setting
 from benchmarks.write_up import duration, remark
 from optrec import Instance, Model, synthetic
@@ -37,7 +37,7 @@ def rows(setting: Setting) -> Iterator[Finding]:
     for case, model in (("one limit", one), ("five limits", five)):
         result, ours = measured(partial(optrec.solve, instance, model, threads=1), repeats)
         plan, theirs = measured(partial(_greedy, items[["item", "cost", "profit", "demand"]], capital), repeats)
-        found = answers([Answer(plan["profit"] @ plan["demand"])] if model is one else [])
+        found = answers([ObjectiveAndBound(plan["profit"] @ plan["demand"])] if model is one else [])
         gain = result.summary["objective"] / result.summary["greedy"] - 1
         note = f"{gain:.3%} better than greedy under the same limits"
         yield Row(case, Entry("optrec", ours, whole(result.summary)), [Entry("pandas greedy", theirs, found)], note)

@@ -15,11 +15,11 @@ import optrec
 from benchmarks import optional
 from benchmarks.journey import journey
 from benchmarks.meter import measured
-from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting
 from optrec import synthetic
 from optrec.analysis.baselines import top_k
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.program.scope import Scope
 from optrec.solving.pipeline import default_model
 
@@ -65,13 +65,15 @@ def _row(case: str, receipts: optrec.Receipts, **scoring: Any) -> Row:
         f"{gain:+.1%} ({low:+.1%} to {high:+.1%}); expected {_expected_gain(evaluation.instance):+.1%}; "
         f"precision {precision / plain_precision:.1%}"
     )
-    peer = Entry("a plain top 10", cost, answers([Answer(plain["value"])]))
-    return Row(case, Entry("optrec", cost, answers([Answer(ours["value"])])), [peer], note, by_objective=True)
+    peer = Entry("a plain top 10", cost, answers([ObjectiveAndBound(plain["value"])]))
+    return Row(
+        case, Entry("optrec", cost, answers([ObjectiveAndBound(ours["value"])])), [peer], note, by_objective=True
+    )
 
 
 def _expected_gain(shop: optrec.Instance) -> float:
     """The report's headline."""
     model = default_model(shop)
     result = optrec.solve(shop, model)
-    plain = top_k(Scope(shop, model), result, Search.of({})).totals["expected_profit"]
+    plain = top_k(Scope(shop, model), result, SolveSettings.of({})).totals["expected_profit"]
     return float(result.summary["expected_profit"] - plain) / abs(plain)

@@ -25,7 +25,7 @@ def rows(setting: Setting) -> Iterator[Row]:
             instance, model = bind(make(products, 1), None)
             result, cost = measured(partial(optrec.solve, instance, model, threads=1))
             program = formulated(Scope(instance, model))
-            plain = HIGHS.run({0: flatten(program if program.lone else program.merged())}, limit)
+            plain = HIGHS.run({0: flatten(program if program.single_block else program.merged())}, limit)
             note = f"optrec {duration(cost.seconds)}, HiGHS {duration(plain.seconds)}"
             ours = Entry("optrec", cost, whole(result.summary))
             yield Row(f"{family}, {products:,} products", ours, [plain], note, by_objective=True)

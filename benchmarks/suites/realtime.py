@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks import shop_cases
 from benchmarks.meter import measured, timed
 from benchmarks.peers.mip_peers import CP_SAT, HIGHS
-from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting
 from benchmarks.write_up import duration
 from optrec import Instance, Model, Recommender, Slate
@@ -49,6 +49,6 @@ def _call(recommend: Recommender, shop: Instance, model: Model, user: int) -> Ca
     return partial(recommend, scores.columns["item"].take(lines).to_pylist(), scores.numbers("score")[lines], **own)
 
 
-def _answer(slate: Slate) -> Answer:
+def _answer(slate: Slate) -> ObjectiveAndBound:
     objective = -math.inf if slate.objective is None else slate.objective
-    return Answer(objective, objective if slate.status in ("optimal", "infeasible") else math.inf)
+    return ObjectiveAndBound(objective, objective if slate.status in ("optimal", "infeasible") else math.inf)

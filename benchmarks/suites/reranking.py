@@ -22,7 +22,7 @@ from benchmarks.suites import RATINGS
 from benchmarks.write_up import duration, remark
 from optrec import Instance, Model
 from optrec.core.arrays import Floats
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 SLOTS, BEST_RATING, LIKED = 10, 5.0, 4.0
 MEAN_PROFIT, MOST_PROFIT = 2.0, 4.0
@@ -203,7 +203,7 @@ def figures(findings: Findings) -> dict[str, Figure]:
     return drawn
 
 
-def show(findings: Findings) -> list[Sheet]:
+def show(findings: Findings) -> list[TextTable]:
     facts = ", ".join(f"{name} {value:,.6g}" for name, value in findings.facts.items())
     best = findings.curve("expected")["decaying"].iloc[0]
     solves = [
@@ -212,29 +212,29 @@ def show(findings: Findings) -> list[Sheet]:
     ]
     return [
         remark(f"The data and the fit: {facts}. At the fitted decay, the optimum earns {best:.3f}."),
-        Sheet.of("Beside the paper:", beside_the_paper(findings), ("measure", "the paper", "here")),
+        TextTable.of("Beside the paper:", beside_the_paper(findings), ("measure", "the paper", "here")),
         _by_threshold(findings),
         _by_decay(findings),
-        Sheet.of("The solves:", solves, ("method", "mean time to solve", "largest gap")),
+        TextTable.of("The solves:", solves, ("method", "mean time to solve", "largest gap")),
     ]
 
 
-def _by_threshold(findings: Findings) -> Sheet:
+def _by_threshold(findings: Findings) -> TextTable:
     lines = []
     for threshold, at in findings.curve("re-ranker").iterrows():
         ours = [cell for method in _OURS for cell in _against_the_reranker(findings, method, threshold)]
         lines.append([_named(threshold), f"{at['rating']:.3f}", f"{at['profit']:.3f}", f"{at['f1']:.4f}", *ours])
     header = ["threshold", "rating", "profit", "F1", *(f"{method}: {x}" for method in _OURS for x in ("gain", "F1"))]
-    return Sheet.of("The re-ranker, and optimised slates at equal relevance:", lines, header)
+    return TextTable.of("The re-ranker, and optimised slates at equal relevance:", lines, header)
 
 
-def _by_decay(findings: Findings) -> Sheet:
+def _by_decay(findings: Findings) -> TextTable:
     lines, theirs = [], findings.curve("re-ranker")
     for name, times in DECAYS.items():
         profit, rate = theirs[name], times * findings.facts["decay"]
         lines.append([name, f"{rate:.2f}", f"{profit.iloc[0]:.3f}", _named(profit.idxmax()), f"{profit.max():.3f}"])
     header = ("decay", "rate", "no re-ranking", "best threshold", "its profit")
-    return Sheet.of("The re-ranker's profit, when the chance of buying decays:", lines, header)
+    return TextTable.of("The re-ranker's profit, when the chance of buying decays:", lines, header)
 
 
 def _against_the_reranker(findings: Findings, method: str, threshold: Any) -> tuple[str, str]:

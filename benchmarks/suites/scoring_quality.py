@@ -19,7 +19,7 @@ import optrec
 from benchmarks import optional
 from benchmarks.journey import journey, quiet_implicit
 from benchmarks.meter import measured
-from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting
 from optrec.core.arrays import Floats
 from optrec.scoring.calibration import calibration_error
@@ -43,32 +43,32 @@ _METHODS = ("bestsellers", "item-cosine", "ease", "als", "user-cosine", "user-pe
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    task, full = Task.after(FIT_WEEKS), setting.size == "full"
+    task, full = PredictionTask.after(FIT_WEEKS), setting.size == "full"
     names = list(_PEERS)[: setting.pick(1, 2, None)] if optional.has("implicit") else []
-    rehearsal = Task.after(TUNING_WEEKS) if full else None
+    rehearsal = PredictionTask.after(TUNING_WEEKS) if full else None
     peers = [_peer(task, name, _tuned(rehearsal, name)) for name in names]
     best = sorted(peers, key=lambda peer: -peer[1].mean())[:1]
     if setting.size != "tiny":
         yield replace(_row("blend, the default", task, "blend", best), peers=[entry for entry, _ in peers])
     if full:
-        yield _row("blend, without the product list", Task.after(FIT_WEEKS, products=False), "blend", best)
+        yield _row("blend, without the product list", PredictionTask.after(FIT_WEEKS, products=False), "blend", best)
     for method in _METHODS[: setting.pick(1, 2, None)]:
         if method != "als" or peers:
             yield _row(method, task, method, best)
 
 
-def _entry(name: str, task: "Task", pick: Callable[[], pd.DataFrame]) -> tuple[Entry, Floats, pd.DataFrame]:
+def _entry(name: str, task: "PredictionTask", pick: Callable[[], pd.DataFrame]) -> tuple[Entry, Floats, pd.DataFrame]:
     picks, cost = measured(pick)
     precision = task.precision(picks)
-    return Entry(name, cost, answers([Answer(precision.mean())])), precision, picks
+    return Entry(name, cost, answers([ObjectiveAndBound(precision.mean())])), precision, picks
 
 
-def _peer(task: "Task", name: str, settings: dict[str, Any]) -> tuple[Entry, Floats]:
+def _peer(task: "PredictionTask", name: str, settings: dict[str, Any]) -> tuple[Entry, Floats]:
     entry, precision, _ = _entry(f"implicit {name}", task, partial(task.peer, name, **settings))
     return replace(entry, note=", ".join(f"{key} {value}" for key, value in settings.items())), precision
 
 
-def _row(case: str, task: "Task", method: str, best: list[tuple[Entry, Floats]]) -> Row:
+def _row(case: str, task: "PredictionTask", method: str, best: list[tuple[Entry, Floats]]) -> Row:
     ours, precision, picks = _entry("optrec", task, partial(task.ours, method))
     error = calibration_error(picks["score"].to_numpy(), task.hits(picks))
     note = f"calibration error {error:.4f} at a mean score of {picks['score'].mean():.4f}"
@@ -78,7 +78,7 @@ def _row(case: str, task: "Task", method: str, best: list[tuple[Entry, Floats]])
     return Row(case, ours, [entry for entry, _ in best], note, by_objective=True)
 
 
-def _tuned(rehearsal: "Task | None", name: str) -> dict[str, Any]:
+def _tuned(rehearsal: "PredictionTask | None", name: str) -> dict[str, Any]:
     """With no weeks to rehearse on, the first settings of the grid."""
     grid = _PEERS[name][2]
     trials = [dict(zip(grid, values, strict=True), half_life=None) for values in itertools.product(*grid.values())]
@@ -98,7 +98,7 @@ def _model(name: str, **settings: Any) -> Any:
 
 
 @dataclass
-class Task:
+class PredictionTask:
     """Predict the products that are new to each household in the five weeks after the fit."""
 
     earlier: optrec.Receipts
@@ -106,7 +106,7 @@ class Task:
     households: Any
 
     @classmethod
-    def after(cls, week: int, *, products: bool = True) -> "Task":
+    def after(cls, week: int, *, products: bool = True) -> "PredictionTask":
         lines = journey("transactions").query(f"week <= {week + TEST_WEEKS}")
         start = lines.query(f"week > {week}")["transaction_timestamp"].min()
         earlier, later = optrec.Receipts(lines, journey("products") if products else None).split(start)

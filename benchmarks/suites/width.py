@@ -23,7 +23,7 @@ WORST_FIRST = True
 
 
 @dataclass(frozen=True)
-class Shape:
+class ShopShape:
     users: int = 1_000
     candidates: int = 200
     slots: int = 10
@@ -43,50 +43,53 @@ class Shape:
 
 
 _QUICK = [
-    Shape(),
-    Shape(users=1),
-    Shape(users=20, candidates=50),
-    Shape(candidates=10),
-    Shape(users=50, candidates=5_000),
-    Shape(slots=1),
-    Shape(slots=100, budget=150),
-    Shape(budget=3),
-    Shape(budget=1_000),
-    Shape(flat_margin=True),
-    Shape(flat_margin=True, variety=True),
-    Shape(budget=1_000, wide_prices=True),
-    Shape(tied_scores=True),
-    Shape(text_ids=True),
-    Shape(csv=True),
-    Shape(parquet=True),
+    ShopShape(),
+    ShopShape(users=1),
+    ShopShape(users=20, candidates=50),
+    ShopShape(candidates=10),
+    ShopShape(users=50, candidates=5_000),
+    ShopShape(slots=1),
+    ShopShape(slots=100, budget=150),
+    ShopShape(budget=3),
+    ShopShape(budget=1_000),
+    ShopShape(flat_margin=True),
+    ShopShape(flat_margin=True, variety=True),
+    ShopShape(budget=1_000, wide_prices=True),
+    ShopShape(tied_scores=True),
+    ShopShape(text_ids=True),
+    ShopShape(csv=True),
+    ShopShape(parquet=True),
 ]
 _FURTHER = [
-    *(Shape(users=users) for users in (10, 100, 10_000, 100_000)),
-    *(Shape(users=1, candidates=candidates) for candidates in (10, 100, 5_000)),
-    Shape(users=100_000, candidates=10),
-    Shape(candidates=1_000),
-    Shape(slots=3),
-    Shape(slots=30, budget=100, variety=True),
-    Shape(slots=100, budget=1_000),
-    Shape(users=200, candidates=5_000, slots=100, budget=300),
-    Shape(budget=1_000, variety=True),
-    Shape(slots=3, flat_margin=True),
-    Shape(budget=100, flat_margin=True),
-    Shape(slots=20, budget=100, flat_margin=True),
-    Shape(budget=1_000, wide_prices=True, variety=True),
-    Shape(budget=1_000, flat_margin=True, wide_prices=True),
-    Shape(budget=150, flat_margin=True, variety=True),
-    Shape(slots=100, budget=300, flat_margin=True),
-    Shape(users=200, candidates=5_000, flat_margin=True, variety=True),
-    Shape(slots=30, budget=60, tied_scores=True, variety=True),
-    Shape(users=200, candidates=5_000, tied_scores=True),
-    Shape(users=20_000, text_ids=True, csv=True),
-    Shape(users=20_000, text_ids=True, parquet=True),
+    *(ShopShape(users=users) for users in (10, 100, 10_000, 100_000)),
+    *(ShopShape(users=1, candidates=candidates) for candidates in (10, 100, 5_000)),
+    ShopShape(users=100_000, candidates=10),
+    ShopShape(candidates=1_000),
+    ShopShape(slots=3),
+    ShopShape(slots=30, budget=100, variety=True),
+    ShopShape(slots=100, budget=1_000),
+    ShopShape(users=200, candidates=5_000, slots=100, budget=300),
+    ShopShape(budget=1_000, variety=True),
+    ShopShape(slots=3, flat_margin=True),
+    ShopShape(budget=100, flat_margin=True),
+    ShopShape(slots=20, budget=100, flat_margin=True),
+    ShopShape(budget=1_000, wide_prices=True, variety=True),
+    ShopShape(budget=1_000, flat_margin=True, wide_prices=True),
+    ShopShape(budget=150, flat_margin=True, variety=True),
+    ShopShape(slots=100, budget=300, flat_margin=True),
+    ShopShape(users=200, candidates=5_000, flat_margin=True, variety=True),
+    ShopShape(slots=30, budget=60, tied_scores=True, variety=True),
+    ShopShape(users=200, candidates=5_000, tied_scores=True),
+    ShopShape(users=20_000, text_ids=True, csv=True),
+    ShopShape(users=20_000, text_ids=True, parquet=True),
 ]
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    tiny = [Shape(4, 10, tied_scores=True, text_ids=True, csv=True), Shape(4, 10, flat_margin=True, parquet=True)]
+    tiny = [
+        ShopShape(4, 10, tied_scores=True, text_ids=True, csv=True),
+        ShopShape(4, 10, flat_margin=True, parquet=True),
+    ]
     limit = setting.pick(2, 2, 20)
     for number, shape in enumerate(setting.pick(tiny, _QUICK, _QUICK + _FURTHER)):
         frames, model = _tables(shape), _model(shape)
@@ -99,7 +102,7 @@ def rows(setting: Setting) -> Iterator[Row]:
         yield Row(str(shape), ours, run_installed(problems, limit / 4, HIGHS, CP_SAT))
 
 
-def _model(shape: Shape) -> Model:
+def _model(shape: ShopShape) -> Model:
     # Ties matter only if nothing else in the objective breaks them.
     objective = "profit_flat" if shape.flat_margin else "score" if shape.tied_scores else None
     keys = {"maximize": objective} if objective else {}
@@ -107,7 +110,7 @@ def _model(shape: Shape) -> Model:
     return model.set(slots=shape.slots, satisfaction=0)
 
 
-def _tables(shape: Shape) -> dict[str, pd.DataFrame]:
+def _tables(shape: ShopShape) -> dict[str, pd.DataFrame]:
     items, people, scores = shop_cases.tables(shape.users, shape.candidates, shape.budget)
     if shape.wide_prices:
         dearer = items["price"] ** 1.5
@@ -122,7 +125,7 @@ def _tables(shape: Shape) -> dict[str, pd.DataFrame]:
     return {"items": items, "users": people, "scores": scores}
 
 
-def _written(frames: dict[str, pd.DataFrame], shape: Shape, folder: Path) -> Path:
+def _written(frames: dict[str, pd.DataFrame], shape: ShopShape, folder: Path) -> Path:
     folder.mkdir()
     for name, frame in frames.items():
         if shape.csv:

@@ -1,4 +1,4 @@
-"""Questions that take several solves: the frontier, the Pareto set, and why the picks are what they are.
+"""Questions that take several solves: the frontier, the Pareto set, why the picks are what they are, and `evaluation`.
 
-`trials` solves a whole instance under many models. A `seat` solves one user's slate, or one selection, over and over.
+`sweeps` solves a whole instance under many models. `user_problem` solves one user's slate, or a selection, many times.
 """

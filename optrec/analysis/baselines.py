@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.analysis.top_k import eligible, highest
 from optrec.analysis.user_problem import Use
 from optrec.core import decimals
@@ -55,7 +55,7 @@ class Plan:
         return float(self.picks[["quantity", *columns]].to_numpy(dtype=float).prod(axis=1).sum())
 
 
-def baselines(scope: Scope, result: Result, search: Search) -> list[Plan]:
+def baselines(scope: Scope, result: Result, search: SolveSettings) -> list[Plan]:
     """The fair comparison, which keeps the same limits, comes first if it has an answer."""
     shop, model, keep = scope.instance, scope.model, frames.telling_columns(scope)
     if scope.has_users:
@@ -80,7 +80,7 @@ def _relevance(scope: Scope) -> Expression:
     return score.with_tree(Call("+", (score.tree, Call("*", (weight, Call("fill", (profit.tree, 0.0)))))))
 
 
-def top_k(scope: Scope, result: Result, search: Search) -> Plan:
+def top_k(scope: Scope, result: Result, search: SolveSettings) -> Plan:
     """Each user's highest scores, as many as their slate has picks. It heeds only `where` and the exclusions.
 
     Where the scores are chances, it fills every user's `slots`, as it does in an evaluation. A plan that shows less

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.solve_settings import Search
-from optrec.analysis.sweeps import Totals, totals_of, trials
+from optrec.analysis.solve_settings import SolveSettings
+from optrec.analysis.sweeps import Totals, sweep_totals, totals_of
 from optrec.analysis.what_if import COST, Row, cost, each_and_together, without
 from optrec.core import decimals
 from optrec.core.errors import InputError
@@ -18,7 +18,7 @@ from optrec.solving.result.result import Result
 _SETTLED = ("optimal", "infeasible")
 
 
-def limit_costs(shop: Instance, model: Model, result: Result, search: Search, names: list[str]) -> pd.DataFrame:
+def limit_costs(shop: Instance, model: Model, result: Result, search: SolveSettings, names: list[str]) -> pd.DataFrame:
     """A row for each of these rules, lifted alone: the gain in profit and in users `served`, and the `status` then."""
     base = totals_of(result)
 
@@ -35,21 +35,25 @@ def limit_costs(shop: Instance, model: Model, result: Result, search: Search, na
     return frame.join(binding.astype("Int64"), on="limit")[["limit", "binding", "groups", *frame.columns[1:]]]
 
 
-def _solvable(shop: Instance, models: list[Model], search: Search) -> list[Totals | None]:
+def _solvable(shop: Instance, models: list[Model], search: SolveSettings) -> list[Totals | None]:
     """A rule may be all that bounds the units, or may keep out rows that have no usable numbers."""
     try:
-        return list(trials(shop, models, search, "Lifting each limit"))
+        return list(sweep_totals(shop, models, search, "Lifting each limit"))
     except InputError:
         return [None] if len(models) == 1 else [_solvable(shop, [model], search)[0] for model in models]
 
 
-def worth(totals: Totals) -> tuple[float, float]:
+def objective_and_bound(totals: Totals) -> tuple[float, float]:
     objective, bound = (-np.inf if totals[key] is None else totals[key] for key in ("objective", "bound"))
     return objective, bound
 
 
 def _gains(freed: Totals, base: Totals, model: Model) -> dict[str, Any]:
-    row = cost(worth(freed), worth(base), freed["status"] in _SETTLED and base["status"] in _SETTLED)
+    row = cost(
+        objective_and_bound(freed),
+        objective_and_bound(base),
+        freed["status"] in _SETTLED and base["status"] in _SETTLED,
+    )
     if freed["served"] == base["served"] and not model.yardsticks():
         # The picks with the limit are also an answer without it, whatever a search that stopped early found.
         row |= {key: max(row[key], 0.0) for key in ("cost", "least")}

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from optrec.analysis import conflicts, what_if
-from optrec.analysis.costs import limit_costs, worth
+from optrec.analysis.costs import limit_costs, objective_and_bound
 from optrec.analysis.explanation import Explanation
-from optrec.analysis.extraction import frame_or_file, refuse_broken, seating
+from optrec.analysis.extraction import extract, frame_or_file, refuse_broken
 from optrec.analysis.presentation import amount, assurance
-from optrec.analysis.solve_settings import Options, Search
-from optrec.analysis.user_problem import Attempt, Seat
+from optrec.analysis.solve_settings import Options, SolveSettings
+from optrec.analysis.user_problem import Attempt, UserProblem
 from optrec.analysis.why_not import about_item
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError, counted, listed
@@ -49,31 +49,35 @@ def explain(
     the picks are those that `solve` gives. Under shared limits, the other users' picks are held fixed.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
-    search = Search.of(options)
+    search = SolveSettings.of(options)
     shop, model = bind(instance, model)
     if user is None and item is None:
         return _in_total(shop, model, picks, search)
     if user is None and model.candidates == "scores":
         raise InputError(f"Name the user for whom to explain the item {str(item)!r}, with --user.")
     wanted = None if item is None else shop.position("item", item)
-    seat, delivered, problem, status = seating(shop, model, user, picks, search)
-    best = seat.best()
+    user_problem, delivered, problem, status = extract(shop, model, user, picks, search)
+    best = user_problem.best()
     quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
     if quantity is not None:
-        found = _served(seat, quantity, best)
-        if picks is None and seat.room and "optimal" not in (found.status, status):
+        found = _served(user_problem, quantity, best)
+        if picks is None and user_problem.residual_bounds and "optimal" not in (found.status, status):
             found.findings.append("The plan for everyone stopped within its gap, which can leave a user such room.")
     elif best.status is Status.INFEASIBLE:
-        found = _unserved(seat)
+        found = _unserved(user_problem)
     else:
         why = problem or UNKNOWN
         found = Explanation(status, None, [sentence(why)])
     if wanted is not None:
-        found = about_item(found, seat, wanted, quantity)
-    return replace(found, findings=found.findings + [what_if.HELD_FIXED] * bool(seat.room), names=_names(seat))
+        found = about_item(found, user_problem, wanted, quantity)
+    return replace(
+        found,
+        findings=found.findings + [what_if.HELD_FIXED] * bool(user_problem.residual_bounds),
+        names=_names(user_problem),
+    )
 
 
-def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Explanation:
+def _in_total(shop: Instance, model: Model, picks: Any, search: SolveSettings) -> Explanation:
     verdict = None if picks is None else check(shop, frame_or_file(picks), model)
     if verdict is not None:
         refuse_broken([Violation(*row) for row in verdict.violations.head(1).replace({np.nan: None}).to_numpy()])
@@ -82,10 +86,10 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Expla
         why = result.summary.get("reason") or result.outcomes["reason"].iloc[0]
         findings = [f"There are no picks ({result.status}): {why}."]
     else:
-        value = _worth(*worth(result.summary), result.status == "optimal")
+        value = _objective_in_words(*objective_and_bound(result.summary), result.status == "optimal")
         findings = [f"The best picks {_earning(result.summary, 'have', 'are')} {value}."]
     if verdict is not None and result.objective is not None:
-        short = what_if.cost(worth(result.summary), (verdict.objective,) * 2, result.status == "optimal")
+        short = what_if.cost(objective_and_bound(result.summary), (verdict.objective,) * 2, result.status == "optimal")
         findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
     limits = limit_costs(shop, model, result, search, what_if.rules(model))
     findings += ["Each limit is lifted alone, so the costs do not add up."] * (len(limits) > 1)
@@ -93,7 +97,7 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: Search) -> Expla
     return Explanation(result.status, result.objective, findings, limits=limits)
 
 
-def _worth(objective: float, bound: float, proven: bool) -> str:
+def _objective_in_words(objective: float, bound: float, proven: bool) -> str:
     proof = "proven best" if proven else f"not proven: none can be worth over {number(bound)}"
     return f"worth {number(objective)} ({proof})"
 
@@ -106,39 +110,47 @@ def _earning(totals: Mapping[str, Any], having: str, otherwise: str) -> str:
     return f"{having} an {expected.words(key)} of {amount(totals[key])}. In the objective they are"
 
 
-def _subject(seat: Seat) -> str:
-    return f"User {label(seat.scope, 'user', seat.block)}" if seat.scope.has_users else "The selection"
+def _subject(user_problem: UserProblem) -> str:
+    return (
+        f"User {label(user_problem.scope, 'user', user_problem.block)}"
+        if user_problem.scope.has_users
+        else "The selection"
+    )
 
 
-def _served(seat: Seat, quantity: Ints, best: Attempt) -> Explanation:
-    objective = seat.checked(quantity)
+def _served(user_problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
+    objective = user_problem.checked(quantity)
     better = best.objective - objective > TOLERANCE * abs(objective)
     proven = best.status is Status.OPTIMAL and not better
     picked = np.flatnonzero(quantity)
-    each = expected.per_unit(seat.scope, seat.scope.candidates.some(seat.rows[picked]))
+    each = expected.per_unit(user_problem.scope, user_problem.scope.candidates.some(user_problem.rows[picked]))
     totals = {key: float(amounts @ quantity[picked]) for key, amounts in each.items() if np.isfinite(amounts).all()}
-    opening = f"{_subject(seat)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
-    findings = [f"{opening} {_worth(objective, best.bound, proven)}."]
+    opening = f"{_subject(user_problem)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
+    findings = [f"{opening} {_objective_in_words(objective, best.bound, proven)}."]
     if better:
         short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)
         findings = [f"{opening} worth {number(objective)}."]
         findings.append(f"The best picks would be worth {amount(short['cost'])} more ({assurance(short)}).")
     found = Explanation("optimal" if proven else "feasible", objective, findings)
-    if not seat.scope.has_users:  # a solve for each product would take too long
+    if not user_problem.scope.has_users:  # a solve for each product would take too long
         return found
-    limits = what_if.limits(seat, quantity, best)
-    findings += what_if.on_losses(limits, seat.scope.model)
-    return replace(found, picks=what_if.slate(seat, quantity, objective), limits=limits)
+    limits = what_if.limits(user_problem, quantity, best)
+    findings += what_if.on_losses(limits, user_problem.scope.model)
+    return replace(found, picks=what_if.slate(user_problem, quantity, objective), limits=limits)
 
 
-def _unserved(seat: Seat) -> Explanation:
+def _unserved(user_problem: UserProblem) -> Explanation:
     # Only a user's own limits can leave them unserved, though a remedy must fit in what the others leave.
-    own = replace(seat.program, limits={name: x for name, x in seat.program.limits.items() if name not in seat.room})
-    own = own if seat.search_for(own).status[0] == Status.INFEASIBLE else seat.program
-    conflict, fewest = conflicts.smallest_conflict(seat, own)
-    remedies = conflicts.remedies(seat)
+    own = replace(
+        user_problem.program,
+        limits={name: x for name, x in user_problem.program.limits.items() if name not in user_problem.residual_bounds},
+    )
+    own = own if user_problem.search_for(own).status[0] == Status.INFEASIBLE else user_problem.program
+    conflict, fewest = conflicts.smallest_conflict(user_problem, own)
+    remedies = conflicts.remedies(user_problem)
+    (reason,) = reasons(user_problem.scope, own, user_problem.search_for)
     findings = [
-        f"{_subject(seat)} can have no picks (proven): {reasons(seat.scope, own, seat.search_for)[0]}.",
+        f"{_subject(user_problem)} can have no picks (proven): {reason}.",
         f"The {'smallest' if fewest else 'smallest known'} set of limits that cannot be met is: {listed(conflict)}.",
     ]
     if remedies.empty:
@@ -146,10 +158,10 @@ def _unserved(seat: Seat) -> Explanation:
     return Explanation("infeasible", None, findings, conflict=conflict, remedies=remedies)
 
 
-def _names(seat: Seat) -> dict[str, str]:
-    if not seat.scope.has_users:
+def _names(user_problem: UserProblem) -> dict[str, str]:
+    if not user_problem.scope.has_users:
         return {}
-    keys = seat.labels(np.arange(len(seat.rows)), np.ones(len(seat.rows), dtype=np.int64))
-    items = seat.scope.tables["items"].columns["item"].take(seat.items).to_pandas()
-    names = product_names(seat.scope.instance, pd.Series(items))
+    keys = user_problem.labels(np.arange(len(user_problem.rows)), np.ones(len(user_problem.rows), dtype=np.int64))
+    items = user_problem.scope.tables["items"].columns["item"].take(user_problem.items).to_pandas()
+    names = product_names(user_problem.scope.instance, pd.Series(items))
     return {key: name for key, name in zip(keys, names, strict=True) if name}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from optrec.analysis import presentation
-from optrec.solving.result.text_table import Sheet, notebook
+from optrec.solving.result.text_table import TextTable, notebook
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,16 +35,16 @@ class Explanation:
     names: dict[str, str] = field(default_factory=dict)
     """What to call the ids in `instead` and `items`."""
 
-    def sheets(self) -> list[Sheet]:
+    def text_tables(self) -> list[TextTable]:
         """The frames as text. When the question was about an item, those that answer it."""
         found = [presentation.changes(self.changes), presentation.remedies(self.remedies, self.names)]
         if self.item.empty:
             found += [presentation.slate(self.picks, self.names), presentation.limit_costs(self.limits)]
-        return [sheet for sheet in found if sheet.rows]
+        return [text_table for text_table in found if text_table.rows]
 
     def __repr__(self) -> str:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        rest = [Sheet.of_lines("", self.findings[1:])] * (len(self.findings) > 1)
-        return notebook(self.findings[0], [*rest, *self.sheets()])
+        rest = [TextTable.of_lines("", self.findings[1:])] * (len(self.findings) > 1)
+        return notebook(self.findings[0], [*rest, *self.text_tables()])

@@ -9,8 +9,8 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.solve_settings import Options, Search
-from optrec.analysis.sweeps import Totals, trials, with_total_floor
+from optrec.analysis.solve_settings import Options, SolveSettings
+from optrec.analysis.sweeps import Totals, sweep_totals, with_total_floor
 from optrec.core import decimals
 from optrec.core.errors import InputError
 from optrec.data.files import PathLike
@@ -45,14 +45,14 @@ def frontier(
     are chances, that is expected profit.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each point.
     """
-    search = Search.of(options)
+    search = SolveSettings.of(options)
     return sweep(*bind(instance, model), search, parameter, values, points)
 
 
 def sweep(
     shop: Instance,
     model: Model,
-    search: Search,
+    search: SolveSettings,
     parameter: str | None = None,
     values: Iterable[float] | None = None,
     points: int = 11,
@@ -73,7 +73,7 @@ def sweep(
     if values is None and name not in shares:
         raise InputError(f"Give the values of {name} to try, as in --sweep {name}=1:10 or values=[1, 5, 10].")
     settings = evenly(0, 1, count) if values is None else _numbers(values, name)
-    found = trials(shop, [model.set(**{name: value}) for value in settings], search, f"Sweeping {name}")
+    found = sweep_totals(shop, [model.set(**{name: value}) for value in settings], search, f"Sweeping {name}")
     return _frame(name, settings, found, slates, notes)
 
 
@@ -133,19 +133,21 @@ def _blended(shop: Instance, model: Model) -> Model:
     return replace(model, maximize=blend.with_tree(written_out(blend, {Name("typical_profit"): typical.tree}).tree))
 
 
-def _turns(shop: Instance, model: Model, search: Search, count: int) -> pd.DataFrame:
+def _turns(shop: Instance, model: Model, search: SolveSettings, count: int) -> pd.DataFrame:
     """The most margin at each floor on units. Unlike a blend of the two, a floor reaches inside the convex hull."""
     notes = []
     if not any(model.maximize.names()):
         model = replace(model, maximize=model.figure("profit"))
         notes.append(f"{model.name} counts units, so this maximises profit within its limits.")
-    richest, busiest = trials(shop, [model, replace(model, maximize=parse(1, ""))], search, "Finding the ends")
+    richest, busiest = sweep_totals(shop, [model, replace(model, maximize=parse(1, ""))], search, "Finding the ends")
     floors = sorted(
         {round(floor) for floor in np.linspace(richest["units"], max(richest["units"], busiest["units"]), count)}
     )
     floors = floors if richest["served"] else [0]
     floored = [with_total_floor(model, "1", floor) for floor in floors[1:]]
-    return _frame("least_units", floors, [richest, *trials(shop, floored, search, "Sweeping turns")], False, notes)
+    return _frame(
+        "least_units", floors, [richest, *sweep_totals(shop, floored, search, "Sweeping turns")], False, notes
+    )
 
 
 def _frame(name: str, settings: Sequence[float], found: list[Totals], slates: bool, notes: list[str]) -> pd.DataFrame:

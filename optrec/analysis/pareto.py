@@ -11,10 +11,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.extraction import seating
+from optrec.analysis.extraction import extract
 from optrec.analysis.frontier import add_tradeoff
-from optrec.analysis.solve_settings import Options, Search
-from optrec.analysis.user_problem import Attempt, Seat, with_floor
+from optrec.analysis.solve_settings import Options, SolveSettings
+from optrec.analysis.user_problem import Attempt, UserProblem, with_floor
 from optrec.analysis.what_if import HELD_FIXED
 from optrec.core import decimals
 from optrec.core.arrays import Floats
@@ -49,16 +49,16 @@ def pareto(
     """
     if user is None:
         raise InputError("A Pareto set is one user's. Name the user.")
-    search = Search.of(options)
-    seat, _, problem, _ = seating(*bind(instance, model), user, picks, search)
-    profit, score = (_finite(seat, name, seat.numbers(name)) for name in ("profit", "score"))
-    expectations = expected.per_unit(seat.scope, seat.scope.candidates.some(seat.rows))
+    search = SolveSettings.of(options)
+    user_problem, _, problem, _ = extract(*bind(instance, model), user, picks, search)
+    profit, score = (_finite(user_problem, name, user_problem.numbers(name)) for name in ("profit", "score"))
+    expectations = expected.per_unit(user_problem.scope, user_problem.scope.candidates.some(user_problem.rows))
     y = expected.leading_profit(expectations) or "profit"
-    traded = _finite(seat, y, expectations.get(y, profit))
+    traded = _finite(user_problem, y, expectations.get(y, profit))
     whole_profit, whole_score = _whole(traded), _whole(score)
-    found, complete = ([], True) if problem else _walk(seat, whole_profit, whole_score)
+    found, complete = ([], True) if problem else _walk(user_problem, whole_profit, whole_score)
     frame = pd.DataFrame(
-        [_row(seat, attempt, profit, score) for attempt in found],
+        [_row(user_problem, attempt, profit, score) for attempt in found],
         columns=["profit", "total_relevance", "relevance", "picks", "items"],
     )
     if y != "profit":
@@ -66,17 +66,16 @@ def pareto(
     add_tradeoff(frame, "total_relevance", y)
     frame["on_hull"] = _on_hull([(int(whole_profit @ a.quantity), int(whole_score @ a.quantity)) for a in found])
     frame["proven"] = complete
-    notes = [problem] if problem else [HELD_FIXED] * bool(seat.room)
+    notes = [problem] if problem else [HELD_FIXED] * bool(user_problem.residual_bounds)
     frame.attrs = {"user": str(user), "x": "total_relevance", "y": y, "notes": notes}
     return frame.drop(columns="efficient")
 
 
-def _finite(seat: Seat, name: str, numbers: Floats) -> Floats:
-    numbers = np.where(seat.copies > 0, numbers, 0.0)
+def _finite(user_problem: UserProblem, name: str, numbers: Floats) -> Floats:
+    numbers = np.where(user_problem.copies > 0, numbers, 0.0)
     if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
-        raise InputError(
-            f"The item {label(seat.scope, 'item', seat.items[wrong[0]])!r} has no {name}. Fill in a number."
-        )
+        item = label(user_problem.scope, "item", user_problem.items[wrong[0]])
+        raise InputError(f"The item {item!r} has no {name}. Fill in a number.")
     return numbers
 
 
@@ -89,14 +88,14 @@ def _whole(numbers: Floats) -> Floats:
     return np.asarray(whole / max(int(np.gcd.reduce(whole.astype(np.int64))), 1))
 
 
-def _walk(seat: Seat, profit: Floats, score: Floats) -> tuple[list[Attempt], bool]:
+def _walk(user_problem: UserProblem, profit: Floats, score: Floats) -> tuple[list[Attempt], bool]:
     """The slates by rising profit, and whether every step was proven."""
     # A tie in the maximised total costs a further solve, so the one with the finer steps is maximised.
     floored, maximised = sorted((profit, score), key=decimals.largest)
-    program, floor, proven = replace(seat.program, value=maximised), -np.inf, True
+    program, floor, proven = replace(user_problem.program, value=maximised), -np.inf, True
     found: list[Attempt] = []
-    seat.search.progress.start("Walking the Pareto set", 0)
-    while (attempt := seat.best(with_floor(program, floored, floor))).answered:
+    user_problem.search.progress.start("Walking the Pareto set", 0)
+    while (attempt := user_problem.best(with_floor(program, floored, floor))).answered:
         while found and maximised @ found[-1].quantity <= maximised @ attempt.quantity:
             found.pop()
         found.append(attempt)
@@ -104,11 +103,11 @@ def _walk(seat: Seat, profit: Floats, score: Floats) -> tuple[list[Attempt], boo
     return found if floored is profit else found[::-1], proven and attempt.status is Status.INFEASIBLE
 
 
-def _row(seat: Seat, attempt: Attempt, profit: Floats, score: Floats) -> list[Any]:
+def _row(user_problem: UserProblem, attempt: Attempt, profit: Floats, score: Floats) -> list[Any]:
     picked = np.flatnonzero(attempt.quantity)
     units = attempt.quantity[picked]
     earned, relevance = (decimals.total(numbers[picked], units) for numbers in (profit, score))
-    items = seat.labels(picked, units)
+    items = user_problem.labels(picked, units)
     return [earned, relevance, relevance / max(units.sum(), 1), len(picked), items]
 
 

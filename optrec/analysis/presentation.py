@@ -11,10 +11,10 @@ from optrec.analysis.frontier import trades_off
 from optrec.core.errors import counted
 from optrec.solving.result import expected
 from optrec.solving.result.figures import at_most, clipped, column, growth, number, percent, signed
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 from optrec.solving.result.wording import pick_columns
 
-_NONE = Sheet("", [])
+_NONE = TextTable("", [])
 _NAME = 24
 """A slate has up to three names in a row, which must fit a terminal."""
 
@@ -41,10 +41,10 @@ def assurance(figures: Mapping[Any, Any]) -> str:
     return f"not proven: at most {amount(most)}" if math.isfinite(most) else "not known"
 
 
-def _with_proof(title: str, columns: dict[str, Any], costs: pd.DataFrame) -> Sheet:
+def _with_proof(title: str, columns: dict[str, Any], costs: pd.DataFrame) -> TextTable:
     if costs["proven"].all():
-        return Sheet.of_columns(f"{title} (all proven)", columns)
-    return Sheet.of_columns(title, columns | {"proof": [assurance(row) for row in costs.to_dict("records")]})
+        return TextTable.of_columns(f"{title} (all proven)", columns)
+    return TextTable.of_columns(title, columns | {"proof": [assurance(row) for row in costs.to_dict("records")]})
 
 
 def _costs(costs: "pd.Series[float]", infinite: str) -> list[str]:
@@ -57,7 +57,7 @@ def _products(keys: Iterable[str], names: Mapping[str, str], most: int = 2) -> s
     return ", ".join(called[:most]) + f" and {len(called) - most} more" * (len(called) > most)
 
 
-def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> Sheet:
+def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> TextTable:
     if picks.empty:
         return _NONE
     columns = pick_columns(picks) | {"loss": _costs(picks["loss"], "no slate")}
@@ -68,26 +68,26 @@ def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> Sheet:
     return _with_proof("The slate, and the loss if each pick were left out", columns, picks)
 
 
-def changes(moved: pd.DataFrame, most: int = 20) -> Sheet:
+def changes(moved: pd.DataFrame, most: int = 20) -> TextTable:
     if moved.empty:
         return _NONE
     shown = moved.loc[moved["value"].abs().nlargest(most).index.sort_values()]
     columns = {"": ["in" if units > 0 else "out" for units in shown["quantity"]]}
     columns |= pick_columns(shown.assign(quantity=shown["quantity"].abs()))
-    return Sheet.of_columns("What would change", columns, more=len(moved) - len(shown))
+    return TextTable.of_columns("What would change", columns, more=len(moved) - len(shown))
 
 
-def remedies(frame: pd.DataFrame, names: Mapping[str, str]) -> Sheet:
+def remedies(frame: pd.DataFrame, names: Mapping[str, str]) -> TextTable:
     if frame.empty:
         return _NONE
     rows = [
         (limit, change, _products(items, names), "proven least" if proven else "not proven least")
         for limit, change, items, proven in frame[["limit", "change", "items", "proven"]].to_numpy()
     ]
-    return Sheet.of("Any one of these changes is enough", rows, ("limit", "change", "which allows", "proof"))
+    return TextTable.of("Any one of these changes is enough", rows, ("limit", "change", "which allows", "proof"))
 
 
-def limit_costs(frame: pd.DataFrame) -> Sheet:
+def limit_costs(frame: pd.DataFrame) -> TextTable:
     """For one user's limits, or for everyone's."""
     if frame.empty:
         return _NONE
@@ -108,7 +108,7 @@ def limit_costs(frame: pd.DataFrame) -> Sheet:
     return _with_proof("What each limit costs: the gain if it alone were lifted", columns, frame)
 
 
-def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
+def frontier(frame: pd.DataFrame, *, brief: bool = False) -> TextTable:
     """`brief` keeps only the columns that make the trade."""
     swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
     columns: dict[str, Any] = {
@@ -132,7 +132,7 @@ def frontier(frame: pd.DataFrame, *, brief: bool = False) -> Sheet:
             f"within {at_most(gap)}" if status == "feasible" else status
             for status, gap in zip(frame["status"], frame["gap"], strict=True)
         ]
-    return Sheet.of_columns("", columns)
+    return TextTable.of_columns("", columns)
 
 
 def _relevance(frame: pd.DataFrame) -> dict[str, list[str]]:
@@ -190,7 +190,7 @@ def spread(rows: int, most: int) -> list[int]:
     return sorted({round(at * (rows - 1) / (most - 1)) for at in range(most)})
 
 
-def pareto(frame: pd.DataFrame, most: int = 25) -> tuple[str, list[Sheet]]:
+def pareto(frame: pd.DataFrame, most: int = 25) -> tuple[str, list[TextTable]]:
     """A headline, and a table of rows that are spread evenly over the set."""
     user = frame.attrs["user"]
     if frame.empty:
@@ -207,4 +207,4 @@ def pareto(frame: pd.DataFrame, most: int = 25) -> tuple[str, list[Sheet]]:
         "on hull": ["yes" if corner else "" for corner in shown["on_hull"]],
         "items": [_products(items, {}, 6) for items in shown["items"]],
     }
-    return headline, [Sheet.of_columns("", columns, more=len(frame) - len(shown))]
+    return headline, [TextTable.of_columns("", columns, more=len(frame) - len(shown))]

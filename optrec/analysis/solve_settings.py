@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Search:
+class SolveSettings:
     solver: str = "auto"
     time_limit: float | None = None
     gap: float | None = None
@@ -32,7 +32,7 @@ class Search:
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
-    def of(cls, options: Options) -> "Search":
+    def of(cls, options: Options) -> "SolveSettings":
         """Refuses bad options at once."""
         for name in sorted(options.keys() - Options.__optional_keys__):
             raise InputError(

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.core import decimals
 from optrec.core.arrays import run_starts
-from optrec.core.workers import hire
+from optrec.core.workers import worker_pool
 from optrec.data.instance import Instance
 from optrec.effort import Effort, Progress
 from optrec.model.expression import Call, parse
@@ -54,7 +54,7 @@ def with_total_floor(model: Model, weight: str, least: float) -> Model:
     return model.limit("floor".ljust(1 + max(map(len, model.limits), default=0), "_"), sum=weight, per=[], min=least)
 
 
-def trials(instance: Instance, models: Sequence[Model], search: Search, task: str) -> list[Totals]:
+def sweep_totals(instance: Instance, models: Sequence[Model], search: SolveSettings, task: str) -> list[Totals]:
     """The totals that `solve` would give for each model. `task` labels the progress bar."""
     if not models:
         return []
@@ -141,26 +141,26 @@ def _yardsticks(model: Model) -> dict[Call, Model]:
     return {call: _essence(yardstick) for call, yardstick in model.yardsticks().items()}
 
 
-def _abreast(search: Search, effort: Effort) -> tuple[int, int]:
+def _abreast(search: SolveSettings, effort: Effort) -> tuple[int, int]:
     """How many models to solve at once, and the threads for each. Other libraries' solvers go one at a time."""
     width = min(effort.threads, _MOST_ABREAST) if search.solver in auto.SOLVERS else 1
     return width, effort.threads // width
 
 
 def _by_model(
-    instance: Instance, models: Sequence[Model], search: Search, effort: Effort, task: str
+    instance: Instance, models: Sequence[Model], search: SolveSettings, effort: Effort, task: str
 ) -> list[Sequence[_Part]]:
     search.progress.start(task, len(models))
     prepared = _Prepared.of(instance.in_memory(), models[0], auto.named(search.solver), effort, search.progress)
     first = prepared.run(effort, models[0])  # in this thread, where Ctrl-C can end a wait for compiling
     width, threads = _abreast(search, effort)
-    with hire(width, None) as workers:
+    with worker_pool(width, None) as workers:
         rest = workers.map(partial(prepared.run, replace(effort, threads=threads)), models[1:])
         return [[part] for part in (first, *rest)]
 
 
 def _by_partition(
-    instance: Instance, models: Sequence[Model], search: Search, effort: Effort, task: str
+    instance: Instance, models: Sequence[Model], search: SolveSettings, effort: Effort, task: str
 ) -> list[Sequence[_Part]]:
     solver, quiet = auto.named(search.solver, large=True), replace(effort, threads=1)
 
@@ -169,37 +169,37 @@ def _by_partition(
         return [prepared.run(quiet, model) for model in models]
 
     auto.warm_up(search.solver, effort)
-    with tempfile.TemporaryDirectory(prefix="optrec-") as scratch, hire(effort.threads, None) as workers:
+    with tempfile.TemporaryDirectory(prefix="optrec-") as scratch, worker_pool(effort.threads, None) as workers:
         partitions = cut.cut(instance, columns_to_read(models), workers, Path(scratch), effort)
         search.progress.start(task, len(partitions) * len(models))
         return list(zip(*workers.map(run, partitions), strict=True))
 
 
-class _Leash(Progress):
+class _CancelToken(Progress):
     """Ends the solves in other threads at their next step, as only the main thread hears Ctrl-C."""
 
     def __init__(self, progress: Progress) -> None:
         self.announce = progress.announce  # type: ignore[method-assign]
-        self.pulled = threading.Event()
+        self.cancelled = threading.Event()
 
     def start(self, task: str, total: int) -> None:
-        if self.pulled.is_set():
+        if self.cancelled.is_set():
             raise KeyboardInterrupt
 
 
-def _whole_solves(instance: Instance, models: Sequence[Model], search: Search) -> list[Totals]:
+def _whole_solves(instance: Instance, models: Sequence[Model], search: SolveSettings) -> list[Totals]:
     """Pricing one partition keeps only one core busy, so several models are priced at once."""
-    leash, (width, threads) = _Leash(search.progress), _abreast(search, search.effort())
+    token, (width, threads) = _CancelToken(search.progress), _abreast(search, search.effort())
 
     def run(threads: int | None, model: Model) -> Totals:
-        result = replace(search, threads=threads, progress=leash).solve(instance, model)
+        result = replace(search, threads=threads, progress=token).solve(instance, model)
         search.progress.advance(1)
         return totals_of(result)
 
     if width == 1 or search.time_limit is not None or cut.worth_cutting(instance, remote=False):
         return [run(search.threads, model) for model in models]
-    with hire(width, None) as workers:
+    with worker_pool(width, None) as workers:
         try:
             return list(workers.map(partial(run, threads), models))
         finally:
-            leash.pulled.set()
+            token.cancelled.set()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import CheckError
@@ -30,12 +30,12 @@ from optrec.solving.result.partition_result import Answer, checked_answer
 
 FLOOR = "\0"
 """The name of the limit that `with_floor` adds. No model has one so called."""
-Room = Mapping[str, tuple[Floats, Floats]]
+ResidualBounds = Mapping[str, tuple[Floats, Floats]]
 """The lower and upper bounds that the others leave in each group of each shared limit."""
 
 
 class Attempt(NamedTuple):
-    """A checked answer for a seat, or the lack of one."""
+    """A checked answer for a user's problem, or the lack of one."""
 
     status: Status
     quantity: Ints
@@ -78,7 +78,7 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Seat:
+class UserProblem:
     scope: Scope
     block: int
     rows: Ints
@@ -86,28 +86,33 @@ class Seat:
     program: Program
     """One block, with no shared limits."""
     solver: Solver
-    search: Search
-    room: Room = field(default_factory=dict)
+    search: SolveSettings
+    residual_bounds: ResidualBounds = field(default_factory=dict)
 
     @classmethod
-    def of(cls, scope: Scope, block: int, search: Search, room: Room, *, large: bool = False) -> "Seat":
-        """Shared limits for which there is no `room` are left out."""
+    def of(
+        cls, scope: Scope, block: int, search: SolveSettings, residual_bounds: ResidualBounds, *, large: bool = False
+    ) -> "UserProblem":
+        """Shared limits for which there is no `residual_bounds` are left out."""
         whole = formulate(scope) if scope.bests else formulated(scope, search.effort())
         blocks = np.array([block])
-        program = whole if whole.lone else whole.take(blocks)
+        program = whole if whole.single_block else whole.take(blocks)
         limits = program.alone().limits | {
             name: replace(program.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
-            for name, (lower, upper) in room.items()
+            for name, (lower, upper) in residual_bounds.items()
             if name in program.limits and len(lower)
         }
         # The solver that the whole job would get, so that ties fall as they do in `solve`.
         solver = auto.named(search.solver, large=large or not auto.is_small(whole))
-        return cls(scope, block, whole.members(blocks), replace(program, limits=limits), solver, search, room)
+        return cls(
+            scope, block, whole.members(blocks), replace(program, limits=limits), solver, search, residual_bounds
+        )
 
-    def under(self, model: Model) -> "Seat":
-        """The same seat, under another model."""
+    def under(self, model: Model) -> "UserProblem":
+        """The same problem, under another model."""
         return replace(
-            Seat.of(Scope(self.scope.instance, model), self.block, self.search, self.room), solver=self.solver
+            UserProblem.of(Scope(self.scope.instance, model), self.block, self.search, self.residual_bounds),
+            solver=self.solver,
         )
 
     @property
@@ -142,11 +147,11 @@ class Seat:
         picked, users = np.flatnonzero(quantity), len(self.scope.candidates.offsets) - 1
         status = np.where(np.arange(users) == self.block, Status.OPTIMAL, Status.INFEASIBLE).astype(np.int8)
         outcome = Solution(quantity[:0], status, np.zeros(users), np.empty(0, dtype=np.object_))
-        answer = Answer(self.rows[picked], quantity[picked], float(self.program.worth(quantity)[0]), outcome)
+        answer = Answer(self.rows[picked], quantity[picked], float(self.program.objective(quantity)[0]), outcome)
         found = checked_answer(self.scope, answer, waived).audit
         for usage in found.usages:
-            if (name := usage.limit.name) in self.room and name not in waived:
-                lower, upper = self.room[name]
+            if (name := usage.limit.name) in self.residual_bounds and name not in waived:
+                lower, upper = self.residual_bounds[name]
                 if ((usage.sums.total < lower) | (usage.sums.total > upper)).any():
                     raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
         return float(found.objective[self.block])

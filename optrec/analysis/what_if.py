@@ -1,4 +1,4 @@
-"""What a seat would come to if one thing were different: a pick left out, an item forced in, or a rule lifted."""
+"""What a slate would come to if one thing were different: a pick left out, an item forced in, or a rule lifted."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.user_problem import Attempt, Seat, Use, with_floor
+from optrec.analysis.user_problem import Attempt, Use, UserProblem, with_floor
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError, listed
@@ -35,27 +35,29 @@ def cost(better: tuple[float, float], worse: tuple[float, float], proven: bool) 
     return dict(zip(COST, [*figures.tolist(), proven], strict=True))
 
 
-def loss(worth: float, other: Attempt) -> dict[str, Any]:
+def loss(objective: float, other: Attempt) -> dict[str, Any]:
     """How far another answer falls short of picks that are worth so much. It is infinite if there can be none."""
-    return cost((worth, worth), (other.objective, other.bound), other.proven)
+    return cost((objective, objective), (other.objective, other.bound), other.proven)
 
 
-def forcing(seat: Seat, candidates: Bools) -> Program:
+def forcing(user_problem: UserProblem, candidates: Bools) -> Program:
     """The program in which one of these candidates must be picked."""
-    return with_floor(seat.program, candidates.astype(float), 1)
+    return with_floor(user_problem.program, candidates.astype(float), 1)
 
 
-def banning(seat: Seat, candidates: Bools) -> Program:
-    return replace(seat.program, copies=Field(Level.ROW, np.where(candidates, 0.0, seat.copies)))
+def banning(user_problem: UserProblem, candidates: Bools) -> Program:
+    return replace(user_problem.program, copies=Field(Level.ROW, np.where(candidates, 0.0, user_problem.copies)))
 
 
-def slate(seat: Seat, quantity: Ints, worth: float) -> pd.DataFrame:
+def slate(user_problem: UserProblem, quantity: Ints, objective: float) -> pd.DataFrame:
     """The picks, each with what leaving it out would cost and what would come in instead."""
-    picks, rows = named(seat.table(quantity), seat.scope.instance), []
+    picks, rows = named(user_problem.table(quantity), user_problem.scope.instance), []
     for candidate in picks.index:
-        other = seat.best(banning(seat, np.arange(len(quantity)) == candidate))
+        other = user_problem.best(banning(user_problem, np.arange(len(quantity)) == candidate))
         added = np.flatnonzero(other.quantity > quantity)
-        rows.append(loss(worth, other) | {"instead": seat.labels(added, (other.quantity - quantity)[added])})
+        rows.append(
+            loss(objective, other) | {"instead": user_problem.labels(added, (other.quantity - quantity)[added])}
+        )
     return beside(picks, pd.DataFrame(rows, columns=[*COST, "instead"]).rename(columns={"cost": "loss"}))
 
 
@@ -64,9 +66,9 @@ def beside(picks: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:
     return picks.reset_index(drop=True).assign(**{str(key): column for key, column in figures.items()})
 
 
-def changes(seat: Seat, before: Ints, after: Ints) -> pd.DataFrame:
+def changes(user_problem: UserProblem, before: Ints, after: Ints) -> pd.DataFrame:
     """What comes in and, with a negative quantity, what goes out."""
-    moved = named(seat.table(after - before), seat.scope.instance).drop(columns="rank")
+    moved = named(user_problem.table(after - before), user_problem.scope.instance).drop(columns="rank")
     return moved.reset_index(drop=True)
 
 
@@ -104,27 +106,32 @@ def on_losses(costs: pd.DataFrame, model: Model) -> list[str]:
     return [words] * bool(model.yardsticks() and (costs["cost"] < 0).any())
 
 
-def limits(seat: Seat, quantity: Ints, best: Attempt) -> pd.DataFrame:
-    """A row for each rule: how these quantities stand against it, and what the seat would gain without it."""
+def limits(user_problem: UserProblem, quantity: Ints, best: Attempt) -> pd.DataFrame:
+    """A row for each rule: how these quantities stand against it, and what the problem would gain without it."""
 
     def gain(names: list[str]) -> Row:
         try:
-            freed = seat.under(without(seat.scope.model, names)).best()
+            freed = user_problem.under(without(user_problem.scope.model, names)).best()
         except InputError:  # the rule kept out candidates that have no usable numbers
             freed = Attempt.unknown(quantity)
         row = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
         name = names[0]
-        if len(names) == 1 and name in seat.program.limits and seat.program.limits[name].groups:
-            row |= _tightest(seat, name, seat.use(name, quantity), seat.use(name, freed.quantity * freed.answered))
-        return row | {"shared": len(names) == 1 and name in seat.room}
+        if len(names) == 1 and name in user_problem.program.limits and user_problem.program.limits[name].groups:
+            row |= _tightest(
+                user_problem,
+                name,
+                user_problem.use(name, quantity),
+                user_problem.use(name, freed.quantity * freed.answered),
+            )
+        return row | {"shared": len(names) == 1 and name in user_problem.residual_bounds}
 
-    rows = each_and_together(rules(seat.scope.model), lambda lifts: list(map(gain, lifts)))
+    rows = each_and_together(rules(user_problem.scope.model), lambda lifts: list(map(gain, lifts)))
     return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])
 
 
-def _tightest(seat: Seat, name: str, use: Use, freed: Use) -> dict[str, Any]:
-    """The group that the seat would overrun most if it could, or else the fullest of those that it uses."""
+def _tightest(user_problem: UserProblem, name: str, use: Use, freed: Use) -> dict[str, Any]:
+    """The group that the problem would overrun most if it could, or else the fullest of those that it uses."""
     excess = freed.excess if freed.excess.max() > 0 else np.where(use.used != 0, use.excess, -np.inf)
     at = int(excess.argmax())
-    group = groups_of(seat.scope.model.limits[name], seat.scope).label(at)
+    group = groups_of(user_problem.scope.model.limits[name], user_problem.scope).label(at)
     return {"group": group, "used": use.used[at], "min": use.lower[at], "max": use.upper[at]}

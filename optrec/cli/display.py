@@ -23,13 +23,13 @@ _STYLES = {
 
 def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> None:
     from optrec.solving.result import product_labels, wording
-    from optrec.solving.result.totals import totals_sheet
+    from optrec.solving.result.totals import totals_table
 
     console = new_console()
     console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), plain(wording.headline(result))))
-    draw(console, *wording.sheets(result, lambda picks: product_labels.named(picks, instance)))
+    draw(console, *wording.text_tables(result, lambda picks: product_labels.named(picks, instance)))
     if by and result.summary["picks"]:
-        draw(console, *(totals_sheet(result.totals(column), most=40) for column in by))
+        draw(console, *(totals_table(result.totals(column), most=40) for column in by))
     if result.folder:
         console.print(plain(f"Wrote picks, outcomes, limits and summary to {result.folder}"), style="dim")
     elif result.objective is not None:
@@ -39,9 +39,9 @@ def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> No
 def verdict(verdict: "Verdict", model: "Model") -> None:
     from optrec.solving.result import wording
 
-    console, (words, sheets) = new_console(), wording.verdict(verdict, model.name)
+    console, (words, text_tables) = new_console(), wording.verdict(verdict, model.name)
     console.print(Text.assemble(("Passed", "bold green") if verdict.ok else ("Failed", "bold red"), plain(words)))
-    draw(console, *sheets)
+    draw(console, *text_tables)
 
 
 def catalogue(models: Mapping[str, str]) -> None:

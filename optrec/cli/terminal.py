@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from optrec.solving.result.figures import number, printable
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 __all__ = ["draw", "new_console", "number", "plain", "say", "section"]
 
@@ -35,20 +35,22 @@ def section(
     more: int = 0,
 ) -> None:
     """An indented table under a title, with numbers to the right. `more` counts the rows that were left out."""
-    draw(console, Sheet.of(title, rows, header, more=more))
+    draw(console, TextTable.of(title, rows, header, more=more))
 
 
-def draw(console: Console, *sheets: Sheet) -> None:
-    for sheet in sheets:
-        table = Table(box=None, show_header=any(sheet.names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False)
-        for name, numeric in zip(sheet.names, sheet.numeric, strict=True):
+def draw(console: Console, *text_tables: TextTable) -> None:
+    for text_table in text_tables:
+        table = Table(
+            box=None, show_header=any(text_table.names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False
+        )
+        for name, numeric in zip(text_table.names, text_table.numeric, strict=True):
             table.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
-        for row in sheet.rows:
+        for row in text_table.rows:
             table.add_row(*map(plain, row))
-        if sheet.title:
-            console.print(plain(sheet.title), style="bold")
+        if text_table.title:
+            console.print(plain(text_table.title), style="bold")
         console.print(Padding(table, (0, 0, 0, 2), expand=False))
-        console.print(f"  and {sheet.more:,} more\n" if sheet.more > 0 else "", style="dim")
+        console.print(f"  and {text_table.more:,} more\n" if text_table.more > 0 else "", style="dim")
 
 
 def say(console: Console, lines: Sequence[str], *, headline: bool = True) -> None:

@@ -68,7 +68,7 @@ HERE = Workers(None, 1)
 
 
 @contextmanager
-def hire(threads: int, cluster: Any) -> Iterator[Workers]:
+def worker_pool(threads: int, cluster: Any) -> Iterator[Workers]:
     """Threads; or a Dask cluster, given as a client, as an address, or as "local" to start one."""
     if cluster is None:
         with ThreadPoolExecutor(threads) as pool:

@@ -261,7 +261,7 @@ def _from_matrix(
 ) -> matrices.Long | None:
     """The scores as a long table, unless they are one already."""
     if matrices.is_positional(scores):
-        users, items = (matrices.Axis(key, tables.get(f"{key}s"), names) for key, names in axes.items())
+        users, items = (matrices.MatrixAxis(key, tables.get(f"{key}s"), names) for key, names in axes.items())
         return matrices.from_positions(scores, users, items)
     if any(names is not None for names in axes.values()):
         raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")

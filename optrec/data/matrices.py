@@ -28,7 +28,7 @@ class Long(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Axis:
+class MatrixAxis:
     """What the positions along one side of a matrix stand for."""
 
     key: str
@@ -76,7 +76,7 @@ def is_positional(scores: Any) -> bool:
     return isinstance(scores, (np.ndarray, tuple)) or hasattr(scores, "tocoo")
 
 
-def from_positions(scores: Any, users: Axis, items: Axis) -> Long:
+def from_positions(scores: Any, users: MatrixAxis, items: MatrixAxis) -> Long:
     """The long table for a dense or sparse matrix, or for (ids, scores)."""
     if isinstance(scores, tuple):
         return _from_top(scores, users, items)
@@ -115,7 +115,7 @@ def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Long | No
     return _long(arrow_column(pd.Series(frame.index)), row, labels.take(column), score)
 
 
-def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Long:
+def _from_top(pair: tuple[Any, ...], users: MatrixAxis, items: MatrixAxis) -> Long:
     try:
         chosen, scores = (np.atleast_2d(part) for part in pair)
     except ValueError as error:
@@ -142,7 +142,7 @@ def _from_top(pair: tuple[Any, ...], users: Axis, items: Axis) -> Long:
     return long
 
 
-def _at_positions(item: Ints, row: Ints, items: Axis) -> pa.Array:
+def _at_positions(item: Ints, row: Ints, items: MatrixAxis) -> pa.Array:
     names = items.names(None, pd.unique(item))
     if len(outside := np.flatnonzero((item < 0) | (item >= len(names)))):
         raise InputError(

@@ -34,7 +34,7 @@ def formulate(scope: Scope) -> Program:
     value = _usable(model.maximize, evaluator.value(model.maximize, scope, candidates), copies, scope)
     limits = {name: _grouped_sum(limit, copies, scope) for name, limit in model.limits.items()}
     program = Program(
-        candidates, np.ascontiguousarray(candidates.each(value)), copies, limits, lone=not scope.has_users
+        candidates, np.ascontiguousarray(candidates.each(value)), copies, limits, single_block=not scope.has_users
     )
     if model.copies is not None and copies.data.max(initial=0) > MAX_COPIES:
         copies = Field(Level.ROW, program.affordable())

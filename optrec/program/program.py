@@ -57,7 +57,7 @@ class Program:
     value: Floats
     copies: Field
     limits: dict[str, GroupedSum]
-    lone: bool = False
+    single_block: bool = False
     """Whether its one block is a whole problem. A user's slate is not, even when there is only one."""
 
     @property
@@ -90,7 +90,7 @@ class Program:
         starts = self.candidates.offsets[blocks]
         return ranges(starts, self.candidates.offsets[blocks + 1] - starts)
 
-    def worth(self, quantity: Ints) -> Floats:
+    def objective(self, quantity: Ints) -> Floats:
         """Each block's objective."""
         picked = np.flatnonzero(quantity != 0)
         terms = self.value[picked] * quantity[picked]
@@ -118,7 +118,7 @@ class Program:
             for name, limit in self.limits.items()
         }
         candidates = Candidates(offsets, rows if item is None else item[rows])
-        return Program(candidates, self.value[rows], part(self.copies), limits, self.lone)
+        return Program(candidates, self.value[rows], part(self.copies), limits, self.single_block)
 
     def merged(self) -> "Program":
         """The same problem as one block, in which shared limits are like any other."""
@@ -139,7 +139,7 @@ class Program:
 
         candidates = Candidates(self.candidates.offsets[[0, -1]], self.candidates.item)
         limits = {name: merge(limit) for name, limit in self.limits.items()}
-        return Program(candidates, self.value, flat(self.copies), limits, lone=True)
+        return Program(candidates, self.value, flat(self.copies), limits, single_block=True)
 
     def affordable(self) -> Floats:
         """Each candidate's copies, less those that a limit rules out whatever else is picked."""

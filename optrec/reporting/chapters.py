@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 
 from optrec.analysis import conflicts, presentation
-from optrec.analysis.extraction import seating
+from optrec.analysis.extraction import extract
 from optrec.analysis.frontier import trades_off
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.analysis.sweeps import totals_of
 from optrec.core.errors import counted
 from optrec.data.instance import Instance
 from optrec.model.model import Model
 from optrec.reporting import charts
 from optrec.reporting.elements import Card, Chapter, Chart, Line
-from optrec.reporting.labels import Labels
+from optrec.reporting.labels import RuleLabels
 from optrec.solving.result import expected, wording
 from optrec.solving.result.figures import column, number, percent
 from optrec.solving.result.product_labels import named
 from optrec.solving.result.result import Result
-from optrec.solving.result.text_table import Sheet
-from optrec.solving.result.totals import totals_sheet
+from optrec.solving.result.text_table import TextTable
+from optrec.solving.result.totals import totals_table
 
 _UNSERVED, _SLATES, _PICKS, _PRODUCTS, _ROWS = 6, 4, 10, 20, 21
 
@@ -47,11 +47,11 @@ def frontier(frame: pd.DataFrame, result: Result) -> Chapter:
 
 
 def totals(result: Result, columns: Sequence[str]) -> Chapter | None:
-    found = [totals_sheet(result.totals(by)) for by in columns]
-    return Chapter("totals", "Where it comes from", [], sheets=found) if found else None
+    found = [totals_table(result.totals(by)) for by in columns]
+    return Chapter("totals", "Where it comes from", [], text_tables=found) if found else None
 
 
-def unserved(shop: Instance, model: Model, result: Result, search: Search, labels: Labels) -> Chapter:
+def unserved(shop: Instance, model: Model, result: Result, search: SolveSettings, labels: RuleLabels) -> Chapter:
     left = result.outcomes[result.outcomes["reason"] != ""]
     empty = result.summary["served"] - totals_of(result)["reached"]
     bare = [f"The best slate of {counted(empty, 'customer')} is empty, which the model allows."] * bool(empty)
@@ -65,20 +65,20 @@ def unserved(shop: Instance, model: Model, result: Result, search: Search, label
     for user, status, reason in examples[["user", "status", "reason"]].to_numpy():
         is_their_own = status == "infeasible" and reason != everyones
         rows.append((user, labels.within(reason), _remedy(shop, model, user, search, labels) if is_their_own else ""))
-    found = [Sheet.of("", rows, ("customer", "why", "what would serve them"), more=len(left) - len(rows))]
+    found = [TextTable.of("", rows, ("customer", "why", "what would serve them"), more=len(left) - len(rows))]
     if len(left) > len(rows):
         counts = kinds.value_counts()
         tally = [(labels.within(str(kind)), f"{count:,}") for kind, count in counts.head(_UNSERVED).items()]
-        found.insert(0, Sheet.of("", tally, ("why", "customers"), more=len(counts) - len(tally)))
+        found.insert(0, TextTable.of("", tally, ("why", "customers"), more=len(counts) - len(tally)))
     share = percent(len(left) / len(result.outcomes))
     lead = f"There is no slate for {counted(len(left), 'customer')}, which is {share} of all."
     notes = ["The changes are to each customer's own limits, and leave the shared ones aside."] * model.shares_limits
-    return Chapter("unserved", "Unserved customers", [lead, *bare], sheets=found, notes=notes)
+    return Chapter("unserved", "Unserved customers", [lead, *bare], text_tables=found, notes=notes)
 
 
-def _remedy(shop: Instance, model: Model, user: object, search: Search, labels: Labels) -> str:
+def _remedy(shop: Instance, model: Model, user: object, search: SolveSettings, labels: RuleLabels) -> str:
     own = replace(model, limits={name: limit for name, limit in model.limits.items() if limit.per_user})
-    changes = conflicts.remedies(seating(shop, own, user, None, search).seat)
+    changes = conflicts.remedies(extract(shop, own, user, None, search).user_problem)
     return "; or ".join(f"{labels[limit]}: {change}" for limit, change in changes[["limit", "change"]].to_numpy())
 
 
@@ -121,5 +121,5 @@ def products(shop: Instance, result: Result) -> Chapter:
     if len(picks) > len(shown) and picks["value"].min() >= 0 and result.objective:
         lead += f" These {len(shown)} make {percent(shown['value'].sum() / result.objective)} of its worth."
     return Chapter(
-        "picks", "What to stock", [lead], sheets=[Sheet.of_columns("", columns, more=len(picks) - len(shown))]
+        "picks", "What to stock", [lead], text_tables=[TextTable.of_columns("", columns, more=len(picks) - len(shown))]
     )

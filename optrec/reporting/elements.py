@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from optrec.reporting import charts
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 
 class Tile(NamedTuple):
@@ -48,7 +48,7 @@ class Chapter:
     title: str
     lead: list[str]
     chart: Chart | None = None
-    sheets: list[Sheet] = field(default_factory=list)
+    text_tables: list[TextTable] = field(default_factory=list)
     """Beside the chart, if there is one."""
     cards: list[Card] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -13,11 +13,11 @@ from optrec.core.arrays import Floats
 from optrec.core.errors import counted, listed
 from optrec.reporting import charts
 from optrec.reporting.elements import Chapter, Chart, Tile
-from optrec.reporting.labels import Labels
+from optrec.reporting.labels import RuleLabels
 from optrec.solving.result import expected
 from optrec.solving.result.figures import column, growth, number, percent, signed
 from optrec.solving.result.result import Result
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 _BANDS = 6
 _FAIR = {"Most relevant": "the most relevant slates within the same limits", "Greedy": "the greedy selection"}
@@ -94,14 +94,14 @@ def _against(ours: Plan, other: Plan, key: str) -> str:
     return f"This plan has {difference(new, old)} {'more' if new > old else 'less'} {what} than {whom}."
 
 
-def _breaches(top_k: Plan, labels: Labels) -> str:
+def _breaches(top_k: Plan, labels: RuleLabels) -> str:
     if not top_k.broken:
         return "Top-k keeps every limit here."
     rules = [f"{labels.quoted(name)} {extent}".strip() for name, extent in top_k.broken.items()]
     return f"Top-k breaks the {'limits' if len(rules) > 1 else 'limit'} {listed(rules)}, so it is not like for like."
 
 
-def gain(result: Result, plans: Sequence[Plan], labels: Labels) -> Chapter:
+def gain(result: Result, plans: Sequence[Plan], labels: RuleLabels) -> Chapter:
     ours, slates = plans[0], "user" in result.outcomes
     key = _measure(ours, slates)
     lead = []
@@ -116,8 +116,8 @@ def gain(result: Result, plans: Sequence[Plan], labels: Labels) -> Chapter:
         lead.append(" ".join(sentences))
     if not _fair(plans):
         lead.append(f"{'The search for the most relevant slates' if slates else 'Greedy'} finds no plan in the limits.")
-    sheet = _comparison(plans, slates, key == "objective")
-    return Chapter("gain", "The gain", list(filter(None, lead)), sheets=[sheet], notes=_notes(ours, slates))
+    text_table = _comparison(plans, slates, key == "objective")
+    return Chapter("gain", "The gain", list(filter(None, lead)), text_tables=[text_table], notes=_notes(ours, slates))
 
 
 def _notes(ours: Plan, slates: bool) -> list[str]:
@@ -143,7 +143,7 @@ def _notes(ours: Plan, slates: bool) -> list[str]:
     return notes
 
 
-def _comparison(plans: Sequence[Plan], slates: bool, with_objective: bool) -> Sheet:
+def _comparison(plans: Sequence[Plan], slates: bool, with_objective: bool) -> TextTable:
     def each(key: str) -> Floats:
         return np.array([plan.totals.get(key, np.nan) for plan in plans], dtype=float)
 
@@ -166,7 +166,7 @@ def _comparison(plans: Sequence[Plan], slates: bool, with_objective: bool) -> Sh
         [name, *column(row, places * int(row.max() < 1e5))] for name, row, places in rows if not np.isnan(row).any()
     ]
     cells.append(["Rules broken", *(str(len(plan.broken)) for plan in plans)])
-    return Sheet.of("", cells, ["", *(plan.name for plan in plans)])
+    return TextTable.of("", cells, ["", *(plan.name for plan in plans)])
 
 
 def price_mix(plans: Sequence[Plan]) -> Chapter | None:
@@ -182,6 +182,8 @@ def price_mix(plans: Sequence[Plan]) -> Chapter | None:
     means = column([float(np.average(prices, weights=units)) for prices, units in known], 2)
     others = [f"{mean} for {plan.name.lower()}" for plan, mean in zip(plans[1:], means[1:], strict=True)]
     lead = f"The mean {key} of a unit is {means[0]}" + (f", against {listed(others)}." if others else ".")
-    sheet = Sheet.of_columns("", {str(key): bands} | {name: map(percent, shares) for name, (shares, _) in bars.items()})
+    text_table = TextTable.of_columns(
+        "", {str(key): bands} | {name: map(percent, shares) for name, (shares, _) in bars.items()}
+    )
     chart = Chart.of(charts.shares(bands, bars, str(key).capitalize()), f"The share of units in each band of {key}")
-    return Chapter("prices", f"The {key} mix", [lead], chart, [sheet])
+    return Chapter("prices", f"The {key} mix", [lead], chart, [text_table])

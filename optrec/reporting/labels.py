@@ -12,11 +12,11 @@ _BEFORE_A_NAME = r"(^|, |and |limits? |leave |passes )"
 
 
 @dataclass(frozen=True)
-class Labels:
+class RuleLabels:
     by_name: dict[str, str]
 
     @classmethod
-    def of(cls, model: Model) -> "Labels":
+    def of(cls, model: Model) -> "RuleLabels":
         """Rules that share a label keep their names too, so that a reader can tell them apart."""
         labels = {name: limit.label for name, limit in model.limits.items() if limit.label}
         if model.where is not None and model.where_label:

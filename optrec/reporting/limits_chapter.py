@@ -6,19 +6,19 @@ import pandas as pd
 
 from optrec.analysis import presentation
 from optrec.analysis.costs import limit_costs
-from optrec.analysis.solve_settings import Search
+from optrec.analysis.solve_settings import SolveSettings
 from optrec.analysis.top_k import eligible
 from optrec.analysis.what_if import filter_name, on_losses
 from optrec.program.scope import Scope
 from optrec.reporting.elements import Chapter
-from optrec.reporting.labels import Labels
+from optrec.reporting.labels import RuleLabels
 from optrec.solving.result import expected, wording
 from optrec.solving.result.result import Result
 
 _TITLE = "What holds it back"
 
 
-def limits(scope: Scope, result: Result, search: Search, labels: Labels) -> Chapter | None:
+def limits(scope: Scope, result: Result, search: SolveSettings, labels: RuleLabels) -> Chapter | None:
     model = scope.model
     names = [name for name, limit in model.limits.items() if not limit.structural]
     if not eligible(scope).all():
@@ -42,17 +42,17 @@ def limits(scope: Scope, result: Result, search: Search, labels: Labels) -> Chap
     ]
     if prices.rows:
         notes.append("A shadow price is an estimate, and holds for small changes.")
-    found = [sheet for sheet in (priced, wording.limits(use, tightest), prices) if sheet.rows]
-    return Chapter("limits", _TITLE, [_dearest(costs, result, labels)], sheets=found, notes=notes)
+    found = [text_table for text_table in (priced, wording.limits(use, tightest), prices) if text_table.rows]
+    return Chapter("limits", _TITLE, [_dearest(costs, result, labels)], text_tables=found, notes=notes)
 
 
-def _without_a_plan(costs: pd.DataFrame, labels: Labels) -> Chapter:
+def _without_a_plan(costs: pd.DataFrame, labels: RuleLabels) -> Chapter:
     """There is nothing to measure a cost from, so this only says which limits stand in the way."""
     lead = [f"Without {labels.quoted(name)}, there would be a plan." for name in costs["limit"][costs["cost"] > 0]]
     return Chapter("limits", _TITLE, lead or ["No one limit was found to be all that prevents a plan."])
 
 
-def _dearest(costs: pd.DataFrame, result: Result, labels: Labels) -> str:
+def _dearest(costs: pd.DataFrame, result: Result, labels: RuleLabels) -> str:
     if not (costs["cost"] > 0).any():
         return f"No limit {'costs anything' if costs['proven'].all() else 'was found to cost anything'} alone."
     row: dict[Any, Any] = costs.nlargest(1, "cost").to_dict("records")[0]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from optrec.analysis.baselines import Plan, baselines
 from optrec.analysis.frontier import point_count, sweep
-from optrec.analysis.solve_settings import Options, Search
+from optrec.analysis.solve_settings import Options, SolveSettings
 from optrec.core import bundled
 from optrec.core.destination import Destination
 from optrec.core.errors import InputError, counted
@@ -21,7 +21,7 @@ from optrec.model.model import Model
 from optrec.program.scope import Scope
 from optrec.reporting import chapters, gain
 from optrec.reporting.elements import Chapter
-from optrec.reporting.labels import Labels
+from optrec.reporting.labels import RuleLabels
 from optrec.reporting.limits_chapter import limits
 from optrec.solving.pipeline import bind
 from optrec.solving.result import wording
@@ -69,7 +69,7 @@ def report(
     whichever of `option`, `supplier` and `category` there are. `parameter`, `values` and `points` are as in `frontier`.
     `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
     """
-    search, count = Search.of(options), point_count(points)
+    search, count = SolveSettings.of(options), point_count(points)
     shop, model = bind(instance, model)
     file = None if out is None else Destination.of(out, (".html", ".htm"), shop.files)
     scope = Scope(shop.in_memory(), model)
@@ -99,7 +99,7 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
         nobody = scope.has_users and result.status == "infeasible"
         reasons = result.outcomes["reason"][result.outcomes["status"] == result.status]
         why = summary.get("reason") or ("no customer can be served" if nobody else reasons.iloc[0])
-        badge, promise = "No plan", wording.sentence(Labels.of(scope.model).within(why))
+        badge, promise = "No plan", wording.sentence(RuleLabels.of(scope.model).within(why))
     elif result.status == "optimal":
         badge, promise = "Proven best", "No other picks within the limits do better on the objective."
     elif summary["gap"] < float("inf"):
@@ -123,9 +123,9 @@ def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
 
 
 def _body(
-    scope: Scope, result: Result, search: Search, frontier: Callable[[], pd.DataFrame | str], by: Sequence[str]
+    scope: Scope, result: Result, search: SolveSettings, frontier: Callable[[], pd.DataFrame | str], by: Sequence[str]
 ) -> dict[str, Any]:
-    shop, labels = scope.instance, Labels.of(scope.model)
+    shop, labels = scope.instance, RuleLabels.of(scope.model)
     tiles = []
     found: list[Chapter | None] = []
     if result.objective is not None:

@@ -18,10 +18,10 @@ class _Profile(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class News:
+class IncrementalUpdates:
     fitted: Profiles
     changed: dict[int, _Profile] = field(default_factory=dict)
-    """The whole profile of each user who has news."""
+    """The whole profile of each user who has an update."""
 
     def add(self, user: int, column: int, event: Event, weight: float) -> None:
         if user not in self.changed:

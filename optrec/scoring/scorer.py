@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError
-from optrec.core.workers import hire
+from optrec.core.workers import worker_pool
 from optrec.data import ids
 from optrec.data.files import PathLike
 from optrec.data.receipts.lines import Event, Lines
@@ -24,7 +24,7 @@ from optrec.scoring.blas import one_blas_thread
 from optrec.scoring.calibration import Calibration
 from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
-from optrec.scoring.incremental_updates import News
+from optrec.scoring.incremental_updates import IncrementalUpdates
 from optrec.scoring.methods import BY_NAME
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
@@ -42,8 +42,8 @@ class State:
     items: pa.Array
 
     @cached_property
-    def news(self) -> News:
-        return News(self.fitted.profiles)
+    def updates(self) -> IncrementalUpdates:
+        return IncrementalUpdates(self.fitted.profiles)
 
 
 _SAVED = (State, Fitted, Settings, Columns, Profiles, Cliques, Calibration, *BY_NAME.values())
@@ -137,7 +137,7 @@ class Scorer:
             raise InputError(f"event is {event!r}. Give purchase, return, cart or view.")
         weight = option("weight", weight, state.fitted.usual_weight, lambda x: 0 < x < 1e12, "a number above 0")
         column, number = int(state.fitted.columns.of_item[self._known(item)]), self._enrolled(_column([user]))
-        state.news.add(number, column, kind, weight * float(event_weights(state.fitted.settings)[kind]))
+        state.updates.add(number, column, kind, weight * float(event_weights(state.fitted.settings)[kind]))
 
     def knowing(self, receipts: Receipts) -> "Scorer":
         """A copy that has also taken in these receipts, as `add` would, and whose users are theirs."""
@@ -193,11 +193,11 @@ class Scorer:
             with one_blas_thread():  # only while it works, as the caller may leave a stream unfinished
                 return work(rows)
 
-        with hire(self.threads, None) as workers:
+        with worker_pool(self.threads, None) as workers:
             yield from workers.map(limited, parts)
 
     def _profiles(self, users: Ints) -> Profiles:
-        return self._ready.news.profiles(users)
+        return self._ready.updates.profiles(users)
 
     def _table(
         self, profiles: Profiles, names: pa.Array, wanted: Wanted, offers: Ints, *, fill: bool = True

@@ -16,11 +16,11 @@ from optrec.program.program import GroupedSum, Program
 from optrec.program.scope import Scope
 from optrec.serving.slate_check import LimitCheck
 from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
-from optrec.solvers.multipliers import NO_TARIFF
+from optrec.solvers.multipliers import NO_MULTIPLIERS
 from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
 from optrec.solvers.native.engine import SLATE_WORK
-from optrec.solvers.native.entry import Plan, Task
+from optrec.solvers.native.entry import SearchPlan, Task
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving.ideal_point import reachable
 
@@ -63,7 +63,7 @@ class Route:
         program = formulate(scope)
         if scope.looks_across_users or (solve := runner.compiled(Effort())) is None:
             raise Unstaged
-        self._program, self._solve, self._desks = program, solve, threading.local()
+        self._program, self._solve, self._buffers = program, solve, threading.local()
         self._value = reader(staged.number(model.maximize.tree))
         truths = [staged.truth(rule.tree) for rule in model.require]
         self._required = [reader(truth) for truth in truths if callable(truth.data)]
@@ -91,14 +91,14 @@ class Route:
             times = np.array(best.quantity, dtype=np.int64)
             request[key] = reachable(np.array(best.value), times, np.zeros_like(times), 1)
         count = len(request[ITEMS])
-        desk = getattr(self._desks, "desk", None)
-        if desk is None or desk.room < count:
-            desk = self._desks.desk = _Desk(self._program, self._rules, max(2 * count, 256))
+        buffers = getattr(self._buffers, "buffers", None)
+        if buffers is None or buffers.room < count:
+            buffers = self._buffers.buffers = _ThreadBuffers(self._program, self._rules, max(2 * count, 256))
         for required in self._required:
             holds = required(request)
             if np.count_nonzero(holds) < len(holds):
                 return None
-        value = desk.value[:count]
+        value = buffers.value[:count]
         value[:] = self._value(request)
         copies = np.empty(count)  # the check reads this one, and the engine its own
         copies[:] = 1 if self._where is None else self._where(request)
@@ -106,10 +106,10 @@ class Route:
             copies *= np.floor(self._copies(request))
             if not 0 <= copies.min() <= copies.max() <= 1e6:
                 return None
-        desk.copies[:count] = copies
-        desk.item[:count], desk.offsets[1], desk.quantity[:count] = request[ITEMS], count, 0
+        buffers.copies[:count] = copies
+        buffers.item[:count], buffers.offsets[1], buffers.quantity[:count] = request[ITEMS], count, 0
         size = value @ value
-        for rule, slots in zip(self._rules, desk.slots, strict=True):
+        for rule, slots in zip(self._rules, buffers.slots, strict=True):
             if rule.varies:
                 slots.weight[:count] = weight = rule.weight(request)
                 size += weight @ weight
@@ -119,11 +119,11 @@ class Route:
                 slots.upper[:] = rule.upper(request)
         if not size < decimals.LARGEST**2:
             return None
-        self._solve(desk.task, 0, 1)
-        if desk.status[0] != _OPTIMAL:
+        self._solve(buffers.task, 0, 1)
+        if buffers.status[0] != _OPTIMAL:
             return None
-        picked = desk.quantity[:count].nonzero()[0]
-        units = desk.quantity[picked].tolist()
+        picked = buffers.quantity[:count].nonzero()[0]
+        units = buffers.quantity[picked].tolist()
         for rule in self._rules:
             if not rule.check.holds(request, picked, units):
                 return None
@@ -134,7 +134,7 @@ class Route:
         )
 
 
-class _Desk:
+class _ThreadBuffers:
     """One thread's task for the engine, with room for so many candidates, and views to write each request into."""
 
     def __init__(self, template: Program, rules: list[_Rule], room: int) -> None:
@@ -157,5 +157,9 @@ class _Desk:
         ]
         space = runner.workspace(batch, room + 1, 40 * room, SLATE_WORK, Stop())
         self.task = Task(
-            batch, Plan(0.0, SLATE_WORK, False, False), NO_TARIFF, space, runner.blank_answers(solution, 0, 0)
+            batch,
+            SearchPlan(0.0, SLATE_WORK, False, False),
+            NO_MULTIPLIERS,
+            space,
+            runner.blank_answers(solution, 0, 0),
         )

@@ -19,7 +19,7 @@ SMALL_BLOCK = 100
 SMALL_CANDIDATES = 3_000
 """A job within all three need not wait for compiling: the engine has a short go as plain Python, and then HiGHS."""
 LARGE_BLOCK, LARGE_BLOCK_GAP = 2_000, 1e-5
-"""A larger lone block with several rows stops at this gap by default, as proof is rarely within reach."""
+"""A larger single block with several rows stops at this gap by default, as proof is rarely within reach."""
 _TRIAL_MIP_WORK = 1_000_000
 """A small job moves on to the native engine if HiGHS needs more than this, which is about half a second."""
 

@@ -8,7 +8,7 @@ from optrec.effort import Effort, Stop
 from optrec.solvers.integer_scaling import Caps
 
 
-class Run(NamedTuple):
+class BackendRun(NamedTuple):
     x: Floats | None
     bound: float
     """Minus infinity if the model is infeasible."""
@@ -27,8 +27,12 @@ class Backend(Protocol):
     def add_rows(self, caps: Caps) -> None: ...
 
     def run(
-        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
-    ) -> Run:
+        self,
+        relative_gap: float,
+        absolute_gap: float,
+        start: Ints | None,
+        report: Callable[[BackendRun], None] | None = None,
+    ) -> BackendRun:
         """A solver may use `start`, an answer for the first columns, and may `report` answers as it finds them."""
 
 

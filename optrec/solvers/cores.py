@@ -1,4 +1,4 @@
-"""Searches a lone block with HiGHS, a part at a time.
+"""Searches a single block with HiGHS, a part at a time.
 
 The linear relaxation ranks the candidates by how much is lost by changing them. HiGHS first gets the core, which
 is those that lose least. Large neighbourhood search then improves the answer: it frees a few connected candidates
@@ -150,7 +150,7 @@ class CoreSearch:
         starts_inside = self.solution.answered[0] and np.array_equal(np.delete(best, free), np.delete(held, free))
         as_matrix = partial(_strengthened, start=best[free] if starts_inside else None)
         inner = mip.solve(shrink.core(self.program, free, quantity), effort, "highs", highs.Highs, as_matrix)
-        bound = float(inner.bound[0] + self.program.worth(quantity)[0])
+        bound = float(inner.bound[0] + self.program.objective(quantity)[0])
         quantity[free] = inner.quantity
         return quantity if inner.answered[0] else None, bound
 

@@ -14,7 +14,7 @@ from optrec.core.arrays import Bools, Floats, Ints
 from optrec.effort import Effort, Stop
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling
-from optrec.solvers.matrix import Matrix, Rows, flatten
+from optrec.solvers.matrix import Matrix, SparseRows, flatten
 from optrec.solvers.protocol import Solution, Status
 
 _MOST_CELLS = 200_000_000
@@ -99,7 +99,7 @@ def _solve_matrix(matrix: Matrix, most_cells: int, stop: Stop) -> tuple[Ints, St
     return nothing, Status.UNKNOWN, bound + 1e-12 * abs(bound)
 
 
-def _axis(rows: Rows, copies: Floats) -> _Axis | None:
+def _axis(rows: SparseRows, copies: Floats) -> _Axis | None:
     """None unless the weights are positive multiples of one step."""
     if (
         not len(rows.weight)

@@ -20,7 +20,7 @@ from optrec.core.clock import GRACE
 from optrec.effort import Effort, Stop
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling, mip
-from optrec.solvers.backend import Run
+from optrec.solvers.backend import BackendRun
 from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.protocol import Solution
 
@@ -71,7 +71,7 @@ def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
 
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
-    """What one more unit of each row of a lone block is worth in its linear relaxation. NaN if time runs out."""
+    """What one more unit of each row of a single block is worth in its linear relaxation. NaN if time runs out."""
     matrix = flatten(program, tighten=False)
     return by_group(program, matrix, relax(matrix, _with_grace(effort))[1])
 
@@ -123,11 +123,15 @@ class Highs:
         _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
 
     def run(
-        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
-    ) -> Run:
+        self,
+        relative_gap: float,
+        absolute_gap: float,
+        start: Ints | None,
+        report: Callable[[BackendRun], None] | None = None,
+    ) -> BackendRun:
         """Call it on a worker thread."""
         if self._stop.is_set() or self._abandoned:
-            return Run(None, np.inf)
+            return BackendRun(None, np.inf)
         self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
         self._limit_work()
         if start is not None:
@@ -138,12 +142,12 @@ class Highs:
             return abandoned
         status, info = self._highs.getModelStatus(), self._highs.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
-            return Run(None, -np.inf)
+            return BackendRun(None, -np.inf)
         found = info.valid and info.primal_solution_status == highspy.kSolutionStatusFeasible
         bound = -info.mip_dual_bound if info.valid and np.isfinite(info.mip_dual_bound) else np.inf
         if status != highspy.HighsModelStatus.kOptimal:
             bound += 1 + 1e-7 * abs(bound)  # midway, it may have rounded its bound down one step too far
-        return Run(np.array(self._highs.getSolution().col_value) if found else None, bound)
+        return BackendRun(np.array(self._highs.getSolution().col_value) if found else None, bound)
 
     def _limit_work(self) -> None:
         """HiGHS can limit its nodes, but one node can take minutes. So its checks whether to stop are counted too."""
@@ -162,12 +166,12 @@ class Highs:
         self._highs.cbMipInterrupt.clear()
         self._highs.cbMipInterrupt.subscribe(interrupt)
 
-    def _run_aside(self, report: Callable[[Run], None] | None) -> Run | None:
+    def _run_aside(self, report: Callable[[BackendRun], None] | None) -> BackendRun | None:
         """Runs on a thread of its own. If that does not stop when asked, leaves it to, and returns its best so far."""
-        latest = [Run(None, np.inf)]
+        latest = [BackendRun(None, np.inf)]
 
         def keep(event: Any) -> None:
-            latest[0] = Run(np.array(event.data_out.mip_solution), np.inf)
+            latest[0] = BackendRun(np.array(event.data_out.mip_solution), np.inf)
             if report is not None:
                 report(latest[0])
 

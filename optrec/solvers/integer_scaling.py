@@ -14,7 +14,7 @@ import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
-from optrec.solvers.matrix import Rows
+from optrec.solvers.matrix import SparseRows
 
 _DIGIT = 2**10
 _LARGEST_VALUE = 1e6
@@ -42,7 +42,7 @@ def _divisor(whole: Floats) -> int:
     return max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
 
 
-def coarse(rows: Rows, sign: int, largest: float) -> Caps:
+def coarse(rows: SparseRows, sign: int, largest: float) -> Caps:
     """The upper bounds, or the lower if the sign is -1: exactly if whole weights up to `largest` can, else relaxed."""
     weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
     kept = cap < np.inf

@@ -23,7 +23,7 @@ import numpy as np
 
 from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Progress, Stop
-from optrec.solvers.backend import Backend, BackendFactory, Run
+from optrec.solvers.backend import Backend, BackendFactory, BackendRun
 from optrec.solvers.integer_scaling import Caps
 
 _WAIT_SECONDS = 1.0
@@ -39,7 +39,7 @@ class Isolated:
         self._factory, self._stop = factory, stop
         self._effort = replace(effort, progress=Progress())
         self._steps: list[Callable[[Backend], None]] = []
-        self._latest = Run(None, np.inf)
+        self._latest = BackendRun(None, np.inf)
         backend = factory(effort, stop)
         self.largest_weight, self.blur = backend.largest_weight, backend.blur
 
@@ -50,9 +50,13 @@ class Isolated:
         self._steps.append(methodcaller("add_rows", caps))
 
     def run(
-        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
-    ) -> Run:
-        self._latest = Run(None, np.inf)
+        self,
+        relative_gap: float,
+        absolute_gap: float,
+        start: Ints | None,
+        report: Callable[[BackendRun], None] | None = None,
+    ) -> BackendRun:
+        self._latest = BackendRun(None, np.inf)
         if self._stop.is_set():
             return self._latest
         request = pickle.dumps((self._factory, self._effort, self._steps, (relative_gap, absolute_gap, start)))
@@ -115,7 +119,7 @@ def serve() -> None:
             time.sleep(_POLL_SECONDS)
         _kill(os.getpid())
 
-    def send(run: Run, is_last: bool = False) -> None:
+    def send(run: BackendRun, is_last: bool = False) -> None:
         pickle.dump((run, is_last), answers)
         answers.flush()
 

@@ -9,7 +9,7 @@ from optrec.core.arrays import Floats
 from optrec.solvers.integer_scaling import Caps
 
 
-class Row(NamedTuple):
+class LinearRow(NamedTuple):
     """The sum of weight × x[column] is at most the bound, or at least it if this is a floor."""
 
     name: str
@@ -26,7 +26,7 @@ class Linear:
     names: list[str] = field(default_factory=list)
     value: Floats = field(default_factory=lambda: np.zeros(0))
     upper: Floats = field(default_factory=lambda: np.zeros(0))
-    rows: list[Row] = field(default_factory=list)
+    rows: list[LinearRow] = field(default_factory=list)
 
     def extend(self, names: list[str], value: Floats, upper: Floats) -> None:
         """Adds columns."""

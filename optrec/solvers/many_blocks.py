@@ -8,7 +8,7 @@ import numpy as np
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import exact_spend, highs
-from optrec.solvers.native.runner import Search
+from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.protocol import Solution
 
 _JOB_STEPS = 3_000_000_000
@@ -28,7 +28,7 @@ _GROWTH = 4
 def solve(program: Program, effort: Effort, work: int, *, pooled: bool) -> Solution:
     """Each block gets `work` steps of the engine or, if `pooled`, up to so many from the steps for the whole job."""
     portion = effort.portion * max(len(program.value) / JOB_CANDIDATES, 1)
-    search = Search(effort, work, total_work=int(portion * _JOB_STEPS) if pooled else None)
+    search = KernelSearch(effort, work, total_work=int(portion * _JOB_STEPS) if pooled else None)
     is_table_first = pooled and exact_spend.narrow_blocks(program).any()
     solution = (replace(search, total_work=0) if is_table_first else search)(program)[0]
     exact_spend.improve(program, solution, replace(effort, portion=portion))
@@ -49,7 +49,7 @@ def _share_default_work(program: Program, solution: Solution, effort: Effort, po
         for _ in range(2):
             blocks = solution.unsettled(program, effort.gap)
             blocks = blocks[solution.answered[blocks] == answered]
-            headroom = solution.bound[blocks] - program.worth(solution.quantity)[blocks] if len(blocks) else blocks
+            headroom = solution.bound[blocks] - program.objective(solution.quantity)[blocks] if len(blocks) else blocks
             blocks = np.sort(blocks[np.argsort(-headroom, kind="stable")][: 1 + int(total / _LEAST_MIP_WORK)])
             work = min(int(total / max(len(blocks), 1)), effort.mip_work or 0)
             if work >= _GROWTH * before:

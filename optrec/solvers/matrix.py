@@ -10,7 +10,7 @@ from optrec.program.program import Program
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SparseRows:
     """A limit's rows: for each, lower <= the sum of weight × x[column] over its entries <= upper."""
 
     row: Ints
@@ -30,7 +30,7 @@ class Matrix:
     candidate: Ints
     value: Floats
     copies: Floats
-    limits: dict[str, Rows]
+    limits: dict[str, SparseRows]
     start: Ints | None = None
     """An answer to improve on."""
 
@@ -63,5 +63,5 @@ def flatten(program: Program, *, tighten: bool = True) -> Matrix:
         column = column[np.argsort(group[column], kind="stable")]
         groups = np.arange(limit.groups) if limit.needs_picks else np.unique(group[column])
         row = np.searchsorted(groups, group[column])
-        limits[name] = Rows(row, column, weight[column], groups, *limit.bounds(np.zeros_like(groups), groups))
+        limits[name] = SparseRows(row, column, weight[column], groups, *limit.bounds(np.zeros_like(groups), groups))
     return Matrix(candidate, program.value[candidate], copies[candidate], limits)

@@ -14,7 +14,7 @@ from optrec.solvers import integer_scaling
 from optrec.solvers.backend import Backend, BackendFactory
 from optrec.solvers.isolated import Isolated
 from optrec.solvers.matrix import Matrix, flatten
-from optrec.solvers.native.runner import Search, is_available
+from optrec.solvers.native.runner import KernelSearch, is_available
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 _TRUSTED_VALUE, _TRUSTED_WORTH = 2.0**20, 2.0**29
@@ -30,7 +30,7 @@ _ISOLATED_NONZEROS = 20_000
 """Under a time limit, a larger model is solved in a process of its own."""
 
 
-class Answer(NamedTuple):
+class MipAnswer(NamedTuple):
     x: Ints
     status: Status
     bound: float
@@ -71,48 +71,48 @@ def _second_opinion(program: Program, solution: Solution, blocks: Ints, effort: 
     if not (few or is_available(effort)):
         return
     aside = replace(effort, progress=effort.progress.aside())
-    opinion, _ = Search(aside, _OPINION_WORK // (100 if few else 1), interpreted=few)(part)
+    opinion, _ = KernelSearch(aside, _OPINION_WORK // (100 if few else 1), interpreted=few)(part)
     opinion.improve(part, np.arange(len(blocks)), lambda _: claim)
     solution.quantity[rows], solution.status[blocks] = opinion.quantity, opinion.status
     solution.bound[blocks], solution.solver[blocks] = opinion.bound, opinion.solver
 
 
-def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> Answer:
+def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> MipAnswer:
     """The answer keeps every row exactly."""
     nothing = np.zeros(len(matrix.value), dtype=np.int64)
     if not len(nothing):  # solvers ignore the rows of an empty model
         return (
-            Answer(nothing, Status.INFEASIBLE, -np.inf)
+            MipAnswer(nothing, Status.INFEASIBLE, -np.inf)
             if matrix.broken(nothing)
-            else Answer(nothing, Status.OPTIMAL, 0)
+            else MipAnswer(nothing, Status.OPTIMAL, 0)
         )
     value, scale, is_whole = integer_scaling.objective(matrix.value)
     model = _ExactModel(matrix, value, backend)
     allowed = gaps(gap, is_whole)
     x, bound = model.run(*allowed, matrix.start)
     if x is None:
-        return Answer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
+        return MipAnswer(nothing, Status.INFEASIBLE if bound == -np.inf else Status.UNKNOWN, bound / scale)
 
-    def worth(x: Ints) -> float:
+    def objective(x: Ints) -> float:
         return float(value @ x)
 
     def close(x: Ints, bound: float, relative: float, absolute: float) -> bool:
-        return bound <= worth(x) + max(relative * abs(worth(x)), absolute)
+        return bound <= objective(x) + max(relative * abs(objective(x)), absolute)
 
     if blur := doubt(value, x, is_whole, backend.blur, has_digits=bool(model.spelt)):
         # The proof is confirmed by asking for a better answer, until there is none.
         finished = close(x, bound, 1e-6, 1) and x.max() <= _TRUSTED_QUANTITY
-        bound = min(bound + blur, model.ceiling)
+        bound = min(bound + blur, model.dual_bound)
         while finished and not close(x, bound, gap, 0.99 * is_whole):
-            more = 1 if is_whole else max(TOLERANCE / 2 * abs(worth(x)), 1e-9)
-            model.spell_out(np.arange(len(x)), -value, -(worth(x) + more))
+            more = 1 if is_whole else max(TOLERANCE / 2 * abs(objective(x)), 1e-9)
+            model.spell_out(np.arange(len(x)), -value, -(objective(x) + more))
             better, rest = model.run(*allowed)
-            finished = better is not None and worth(better) > worth(x) and close(better, rest, 1e-6, 1)
-            x = better if better is not None and worth(better) > worth(x) else x
-            bound = worth(x) if rest == -np.inf else max(bound, worth(x) + blur * finished)
-    if is_proof(worth(x), bound, is_whole):
-        return Answer(x, Status.OPTIMAL, float(matrix.value @ x))
-    return Answer(x, Status.FEASIBLE, float(np.floor(bound + 0.01) if is_whole else bound) / scale)
+            finished = better is not None and objective(better) > objective(x) and close(better, rest, 1e-6, 1)
+            x = better if better is not None and objective(better) > objective(x) else x
+            bound = objective(x) if rest == -np.inf else max(bound, objective(x) + blur * finished)
+    if is_proof(objective(x), bound, is_whole):
+        return MipAnswer(x, Status.OPTIMAL, float(matrix.value @ x))
+    return MipAnswer(x, Status.FEASIBLE, float(np.floor(bound + 0.01) if is_whole else bound) / scale)
 
 
 def gaps(gap: float, is_whole: bool) -> tuple[float, float]:
@@ -128,8 +128,8 @@ def doubt(value: Floats, x: Ints, is_whole: bool, blur: float, *, has_digits: bo
     return blur * size if not is_whole or blur * size > 0.25 else 0.0
 
 
-def is_proof(worth: float, bound: float, is_whole: bool) -> bool:
-    return bound <= worth + (0.99 if is_whole else max(TOLERANCE * abs(worth), 1e-9))
+def is_proof(objective: float, bound: float, is_whole: bool) -> bool:
+    return bound <= objective + (0.99 if is_whole else max(TOLERANCE * abs(objective), 1e-9))
 
 
 class _ExactModel:
@@ -137,7 +137,7 @@ class _ExactModel:
 
     def __init__(self, matrix: Matrix, value: Floats, backend: Backend) -> None:
         self.matrix, self.backend, self.columns = matrix, backend, len(value)
-        self.ceiling = float(np.maximum(value, 0) @ matrix.copies)
+        self.dual_bound = float(np.maximum(value, 0) @ matrix.copies)
         self.spelt: set[tuple[str, int, int]] = set()
         backend.add_columns(value, matrix.copies)
         for rows in matrix.limits.values():
@@ -145,7 +145,7 @@ class _ExactModel:
                 backend.add_rows(integer_scaling.coarse(rows, sign, backend.largest_weight))
 
     def run(self, relative_gap: float, absolute_gap: float, start: Ints | None = None) -> tuple[Ints | None, float]:
-        matrix, bound = self.matrix, self.ceiling
+        matrix, bound = self.matrix, self.dual_bound
         while True:
             run = self.backend.run(relative_gap, absolute_gap, start)
             bound = min(bound, run.bound)

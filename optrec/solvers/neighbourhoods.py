@@ -1,4 +1,4 @@
-"""Cuts the candidates of a lone block into sets that share rows, so that each set can be improved on its own."""
+"""Cuts the candidates of a single block into sets that share rows, so that each set can be improved on its own."""
 
 from collections.abc import Iterator
 

@@ -37,9 +37,9 @@ class Solution:
     """For each block, a value that no answer exceeds. It equals the objective once that is proven."""
     solver: NDArray[np.object_]
     baseline: float | None = None
-    """What greedy made of a lone block, if it found an answer. NaN if it was not asked."""
+    """What greedy made of a single block, if it found an answer. NaN if it was not asked."""
     prices: dict[str, Floats] = field(default_factory=dict)
-    """The shadow prices in a lone block's linear relaxation, by limit and group, if the solver knows them."""
+    """The shadow prices in a single block's linear relaxation, by limit and group, if the solver knows them."""
 
     @classmethod
     def blank(cls, program: Program, solver: str) -> "Solution":
@@ -55,7 +55,7 @@ class Solution:
 
     def objective(self, program: Program) -> Floats:
         """Each block's value, or minus infinity if it has no answer."""
-        return np.where(self.answered, program.worth(self.quantity), -np.inf)
+        return np.where(self.answered, program.objective(self.quantity), -np.inf)
 
     def withdraw(self, program: Program, blocks: Ints) -> None:
         """Drops these blocks' answers, and keeps their bounds."""
@@ -66,8 +66,8 @@ class Solution:
         """The blocks that are neither proven nor within the relative gap."""
         blocks = self.status <= Status.FEASIBLE
         if gap > 0 and blocks.any():
-            worth = program.worth(self.quantity)
-            blocks &= ~self.answered | (self.bound - worth > gap * abs(worth))
+            objective = program.objective(self.quantity)
+            blocks &= ~self.answered | (self.bound - objective > gap * abs(objective))
         return np.flatnonzero(blocks)
 
     def improve(self, program: Program, blocks: Ints, solve: Callable[[Program], "Solution"]) -> None:

@@ -1,4 +1,4 @@
-"""The linear relaxation of a lone block with any number of rows, and what it says of each candidate."""
+"""The linear relaxation of a single block with any number of rows, and what it says of each candidate."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from optrec.core.arrays import Floats, Ints, dot, sums
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import highs
-from optrec.solvers.matrix import Matrix, Rows, flatten
+from optrec.solvers.matrix import Matrix, SparseRows, flatten
 
 _WHOLE_WITHIN = 1e-6
 
@@ -68,7 +68,7 @@ def with_implied_bounds(matrix: Matrix) -> Matrix:
         return matrix
     dependent, enabling = np.concatenate(pairs, axis=1)
     count = len(dependent)
-    rows = Rows(
+    rows = SparseRows(
         row=np.repeat(np.arange(count), 2),
         column=np.column_stack([dependent, enabling]).ravel(),
         weight=np.column_stack([np.ones(count), -matrix.copies[dependent]]).ravel(),
@@ -87,7 +87,7 @@ def has_big_m_rows(program: Program) -> bool:
     return any(_implications(rows, sign).size for rows in limits for sign in (1, -1))
 
 
-def _with_reachable_bounds(rows: Rows) -> Rows:
+def _with_reachable_bounds(rows: SparseRows) -> SparseRows:
     """Rounds each row's bounds to the common divisor of its weights: cases of 6 fill only 96 of 100 units."""
     if not len(rows.weight) or (scale := decimals.whole_scale(rows.weight)) is None:
         return rows
@@ -104,7 +104,7 @@ def _with_reachable_bounds(rows: Rows) -> Rows:
         return replace(rows, lower=-rounded_down(-rows.lower), upper=rounded_down(rows.upper))
 
 
-def _implications(rows: Rows, sign: int) -> Ints:
+def _implications(rows: SparseRows, sign: int) -> Ints:
     """Columns [0] that break the upper bound (or the lower, if the sign is -1) unless a column [1] makes room."""
     weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
     makes_room = weight < 0

@@ -11,7 +11,7 @@ from optrec.program.program import MAX_COPIES, GroupedSum, Program
 
 
 def subset(program: Program, candidates: Ints) -> Program:
-    """A lone block with only these candidates, which are in rising order."""
+    """A single block with only these candidates, which are in rising order."""
     rows = program.candidates.some(candidates)
 
     def part(field: Field) -> Field:
@@ -22,7 +22,7 @@ def subset(program: Program, candidates: Ints) -> Program:
         for name, limit in program.limits.items()
     }
     block = Candidates(np.array([0, len(candidates)]), None)
-    return Program(block, program.value[candidates], part(program.copies), limits, lone=True)
+    return Program(block, program.value[candidates], part(program.copies), limits, single_block=True)
 
 
 def core(program: Program, free: Ints, fixed: Ints) -> Program:
@@ -50,7 +50,7 @@ def core(program: Program, free: Ints, fixed: Ints) -> Program:
 
 @dataclass(frozen=True, eq=False)
 class Twins:
-    """A lone block in which candidates that are alike in every way have become one, with their copies pooled.
+    """A single block in which candidates that are alike in every way have become one, with their copies pooled.
 
     Otherwise a search would try each way of choosing among them.
     """

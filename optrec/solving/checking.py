@@ -9,7 +9,7 @@ import pandas as pd
 
 from optrec.core import decimals
 from optrec.core.arrays import offsets_of, rising
-from optrec.core.workers import hire
+from optrec.core.workers import worker_pool
 from optrec.data.files import PathLike
 from optrec.data.id_headers import with_id_columns
 from optrec.data.instance import Instance
@@ -21,7 +21,7 @@ from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 from optrec.solving.audit import outside_picks
 from optrec.solving.audit.audit import Usage, Violation, audit, broken
-from optrec.solving.audit.summing import Sums
+from optrec.solving.audit.summing import AuditedSums
 from optrec.solving.ideal_point import formulated
 from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
@@ -48,10 +48,10 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     table = outside_picks.read(picks.picks if isinstance(picks, Result) else picks, shop.options)
     table = with_id_columns(table.renamed(shop.headers), "picks")
     if splittable(shop, model) and cut.worth_cutting(shop, remote=False):
-        with temporary_folder() as scratch, hire(effort.threads, None) as workers:
+        with temporary_folder() as scratch, worker_pool(effort.threads, None) as workers:
             partitions = cut.cut(shop, columns_to_read([model]), workers, scratch, effort)
             work = partial(_findings, model, replace(effort, threads=1))
-            parts = list(workers.map(work, partitions, _dealt(table, shop, partitions)))
+            parts = list(workers.map(work, partitions, _by_partition(table, shop, partitions)))
     else:
         parts = [_findings(model, effort, cut.InMemory(shop.in_memory(), is_whole=True), table)]
     violations = [violation for part in parts for violation in part.violations]
@@ -66,7 +66,7 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     )
 
 
-def _dealt(picks: Table, shop: Instance, partitions: list[cut.Partition]) -> list[Table]:
+def _by_partition(picks: Table, shop: Instance, partitions: list[cut.Partition]) -> list[Table]:
     picks.require("user")
     ends = np.cumsum([len(partition.instance.tables["users"]) for partition in partitions])
     number = np.searchsorted(ends, outside_picks.positions(picks, "user", shop), side="right")
@@ -94,4 +94,6 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
 
 def _together(usages: tuple[Usage, ...]) -> Usage:
     first, total = usages[0], decimals.column_sums([usage.sums.total for usage in usages])
-    return first if len(usages) == 1 else replace(first, sums=Sums(total, total < first.lower, total > first.upper))
+    return (
+        first if len(usages) == 1 else replace(first, sums=AuditedSums(total, total < first.lower, total > first.upper))
+    )

@@ -17,16 +17,16 @@ from optrec.program.scope import Scope
 from optrec.solvers import auto, cores, highs, integer_scaling
 from optrec.solvers.native import engine
 from optrec.solvers.protocol import Solution, Solver, Status
-from optrec.solvers.shared.pricing import StallHandle
+from optrec.solvers.shared.pricing import SubproblemHandle
 from optrec.solvers.shared.shared_rows import SharedRows
-from optrec.solvers.shared.subproblem import Holding, Stall
+from optrec.solvers.shared.subproblem import PartialSolution, Subproblem
 from optrec.solving.ideal_point import attain
 from optrec.solving.partitions.cut import Partition
 from optrec.solving.partitions.spill import Spilled
 from optrec.solving.result import frames
 from optrec.solving.result.infeasibility import reasons
-from optrec.solving.result.partition_result import Answer, Section, checked_section
-from optrec.solving.result.saving import Draft
+from optrec.solving.result.partition_result import Answer, PartitionResult, checked_partition
+from optrec.solving.result.saving import ResultDraft
 
 _PREVIEW_PICKS = 1_000
 _OPENING_PORTION = 0.1
@@ -36,8 +36,8 @@ class Opening(NamedTuple):
     """A partition whose users have each been solved as if nothing were shared."""
 
     answer: Answer
-    stall: StallHandle
-    holding: Holding
+    subproblem: SubproblemHandle
+    partial_solution: PartialSolution
     rows: SharedRows
     step: float
     """Divides all its values, or is 0."""
@@ -51,7 +51,7 @@ class Job:
     solver: Solver
     effort: Effort
     keep: Sequence[str]
-    draft: Draft | None = None
+    draft: ResultDraft | None = None
     """Where to write each partition's picks. Without one, they are returned."""
     spill: Location | None = None
     """Where to keep programs between rounds of pricing. Without one, they stay in memory."""
@@ -60,24 +60,24 @@ class Job:
     is_priced: bool = False
     """Whether shared limits will be met by pricing."""
 
-    def solve(self, number: int, partition: Partition) -> tuple[Section, Solution]:
+    def solve(self, number: int, partition: Partition) -> tuple[PartitionResult, Solution]:
         """For a model with no shared limits. The solution comes without its quantities."""
         scope, _, answer = self._alone(partition)
-        return self._section(number, scope, answer), answer.outcome
+        return self._partition_result(number, scope, answer), answer.outcome
 
     def open(self, partition: Partition) -> Opening:
         scope, program, answer = self._alone(partition)
-        stall = Stall(program, answer.outcome.status == Status.INFEASIBLE)
-        handle = stall if self.spill is None else Spilled.of(stall, self.spill)
-        holding = Holding.of_picks(program, answer.candidate, answer.quantity)
+        subproblem = Subproblem(program, answer.outcome.status == Status.INFEASIBLE)
+        handle = subproblem if self.spill is None else Spilled.of(subproblem, self.spill)
+        partial_solution = PartialSolution.of_picks(program, answer.candidate, answer.quantity)
         return Opening(
-            answer, handle, holding, SharedRows.of(program), integer_scaling.step(program.value), scope.bests
+            answer, handle, partial_solution, SharedRows.of(program), integer_scaling.step(program.value), scope.bests
         )
 
-    def close(self, number: int, partition: Partition, answer: Answer, bests: dict[Call, Floats]) -> Section:
+    def close(self, number: int, partition: Partition, answer: Answer, bests: dict[Call, Floats]) -> PartitionResult:
         scope = Scope(partition.opened() if len(answer.candidate) else partition.without_scores(), self.model)
         scope.bests = bests
-        return self._section(number, scope, answer)
+        return self._partition_result(number, scope, answer)
 
     def _alone(self, partition: Partition) -> tuple[Scope, Program, Answer]:
         late = partition.is_skipped or (self.effort.clock.spent and not partition.is_whole)
@@ -117,9 +117,9 @@ class Job:
         solution.baseline = engine.baseline(program, effort)
         solution.prices = highs.shadow_prices(program, effort)
 
-    def _section(self, number: int, scope: Scope, answer: Answer) -> Section:
-        section = checked_section(scope, answer, self.keep)
+    def _partition_result(self, number: int, scope: Scope, answer: Answer) -> PartitionResult:
+        partition_result = checked_partition(scope, answer, self.keep)
         if self.draft is None:
-            return section
-        self.draft.write_part(number, section.picks)
-        return replace(section, picks=section.picks.head(_PREVIEW_PICKS * (number == 0)).copy())
+            return partition_result
+        self.draft.write_part(number, partition_result.picks)
+        return replace(partition_result, picks=partition_result.picks.head(_PREVIEW_PICKS * (number == 0)).copy())

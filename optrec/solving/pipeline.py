@@ -12,7 +12,7 @@ import numpy as np
 
 from optrec.core.errors import InputError
 from optrec.core.location import PATH_TYPES, Location
-from optrec.core.workers import HERE, Workers, hire
+from optrec.core.workers import HERE, Workers, worker_pool
 from optrec.data.files import PathLike, read
 from optrec.data.instance import Instance
 from optrec.data.table import column_name
@@ -20,15 +20,15 @@ from optrec.effort import Effort, Progress
 from optrec.model.model import Model
 from optrec.solvers import auto, cores
 from optrec.solvers.protocol import TOLERANCE, Status
-from optrec.solvers.shared.coupled import PRICING_SOLVERS, bargain, can_price
-from optrec.solvers.shared.shared_rows import Deal
-from optrec.solvers.shared.subproblem import Holding
+from optrec.solvers.shared.coupled import PRICING_SOLVERS, can_price, solve_coupled
+from optrec.solvers.shared.shared_rows import Incumbent
+from optrec.solvers.shared.subproblem import PartialSolution
 from optrec.solving.job import Job
 from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
 from optrec.solving.result import saving
 from optrec.solving.result.assemble import all_tallies, assemble, shared_reason, shortfalls
-from optrec.solving.result.partition_result import Answer, Section
+from optrec.solving.result.partition_result import Answer, PartitionResult
 from optrec.solving.result.result import Interrupted, Result
 
 
@@ -67,7 +67,7 @@ def solve(
         if parted or client is not None:
             auto.warm_up(solver if parted else "", effort)
             with effort.clock.paused():
-                workers = stack.enter_context(hire(effort.threads, client))
+                workers = stack.enter_context(worker_pool(effort.threads, client))
         stack.enter_context(effort.clock.stopping_on_ctrl_c())
         job = Job(model, auto.named(solver), replace(effort, progress=Progress()) if workers.remote else effort, keep)
         partitions: Sequence[cut.Partition]
@@ -95,7 +95,7 @@ def solve(
     return result
 
 
-def _scratch(draft: saving.Draft | None, workers: Workers, stack: ExitStack) -> Location:
+def _scratch(draft: saving.ResultDraft | None, workers: Workers, stack: ExitStack) -> Location:
     """Where temporary files go: in the draft, unless that is in an object store and a local disk would do."""
     if draft is None:
         return stack.enter_context(temporary_folder())
@@ -153,13 +153,13 @@ def _solve_apart(
     job: Job, partitions: Iterator[cut.Partition], total: int, workers: Workers, solver: str, effort: Effort
 ) -> Result:
     solved = _gathered("Solving", workers.map(job.solve, count(), partitions), total, effort)
-    sections, outcomes = zip(*solved, strict=True)
+    partition_results, outcomes = zip(*solved, strict=True)
     outcome, extras = outcomes[0], dict[str, Any](model=job.model.name, solver=solver)
     if job.model.candidates == "items" and outcome.answered[0]:
         if outcome.baseline is None or not np.isnan(outcome.baseline):
             extras["greedy"] = outcome.baseline
-        return assemble(sections, outcome.prices, extras)
-    return assemble(sections, {}, extras)
+        return assemble(partition_results, outcome.prices, extras)
+    return assemble(partition_results, {}, extras)
 
 
 def _solve_together(
@@ -169,27 +169,35 @@ def _solve_together(
     openings = _gathered("Solving each user alone", workers.map(job.open, partitions), total, effort)
     outcomes, rows = [opening.answer.outcome for opening in openings], openings[0].rows
     bound = sum(float(outcome.bound[outcome.status != Status.INFEASIBLE].sum()) for outcome in outcomes)
-    deal = Deal("", bound, np.zeros(len(rows.lower)))
+    incumbent = Incumbent("", bound, np.zeros(len(rows.lower)))
     if min(outcome.status.min() for outcome in outcomes) in (Status.FEASIBLE, Status.OPTIMAL):
-        stalls, holdings = [opening.stall for opening in openings], [opening.holding for opening in openings]
-        bargain(stalls, holdings, rows, deal, solver, workers, effort)
-    status = deal.status(min(opening.step for opening in openings))
+        subproblems, partial_solutions = (
+            [opening.subproblem for opening in openings],
+            [opening.partial_solution for opening in openings],
+        )
+        solve_coupled(subproblems, partial_solutions, rows, incumbent, solver, workers, effort)
+    status = incumbent.status(min(opening.step for opening in openings))
     answers = [
-        _dealt(opening.answer, deal.holdings and deal.holdings[number], status, deal.solver)
+        _under_shared_limits(
+            opening.answer,
+            incumbent.partial_solutions and incumbent.partial_solutions[number],
+            status,
+            incumbent.solver,
+        )
         for number, opening in enumerate(openings)
     ]
     closed = workers.map(job.close, count(), again, answers, [opening.bests for opening in openings])
-    sections: list[Section] = _gathered("Checking", closed, total, effort)
+    partition_results: list[PartitionResult] = _gathered("Checking", closed, total, effort)
     extras: dict[str, Any] = {"model": job.model.name, "solver": solver}
-    if deal.holdings is None and deal.solver:
-        missed = shortfalls(deal, rows, all_tallies(sections))
-        extras |= {"reason": shared_reason(deal, missed), "conflict": deal.conflict, "shortfalls": missed}
-        for section, outcome in zip(sections, outcomes, strict=True):
-            section.outcomes.loc[outcome.status != Status.INFEASIBLE, "reason"] = extras["reason"]
-    return assemble(sections, rows.by_limit(deal.prices), extras, deal.bound)
+    if incumbent.partial_solutions is None and incumbent.solver:
+        missed = shortfalls(incumbent, rows, all_tallies(partition_results))
+        extras |= {"reason": shared_reason(incumbent, missed), "conflict": incumbent.conflict, "shortfalls": missed}
+        for partition_result, outcome in zip(partition_results, outcomes, strict=True):
+            partition_result.outcomes.loc[outcome.status != Status.INFEASIBLE, "reason"] = extras["reason"]
+    return assemble(partition_results, rows.by_limit(incumbent.prices), extras, incumbent.bound)
 
 
-def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
+def _under_shared_limits(alone: Answer, partial_solution: Any, status: Status, solver: str) -> Answer:
     """A partition's answer under the shared limits. Only those who are infeasible alone keep their own status."""
     taking_part, before = alone.outcome.status != Status.INFEASIBLE, alone.outcome
     outcome = replace(
@@ -197,8 +205,8 @@ def _dealt(alone: Answer, holding: Any, status: Status, solver: str) -> Answer:
         status=np.where(taking_part, np.int8(status), before.status),
         solver=np.where(taking_part & bool(solver), solver, before.solver),
     )
-    held = holding or Holding(alone.candidate[:0], alone.quantity[:0], 0.0, np.zeros(0))
-    return Answer(held.candidate, held.quantity, held.worth, outcome, alone.reasons)
+    held = partial_solution or PartialSolution(alone.candidate[:0], alone.quantity[:0], 0.0, np.zeros(0))
+    return Answer(held.candidate, held.quantity, held.objective, outcome, alone.reasons)
 
 
 def default_model(instance: Instance) -> Model:

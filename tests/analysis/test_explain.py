@@ -167,8 +167,12 @@ def test_what_is_not_a_candidate_or_is_excluded():
 
 def test_because_is_shown_by_name():
     found = optrec.explain(grocer(budget=10), "max-profit", user="u")
-    sheet = found.sheets()[0]
-    assert [row[sheet.header.index("because")] for row in sheet.rows] == ["you bought gone", "", "you bought Oil"]
+    text_table = found.text_tables()[0]
+    assert [row[text_table.header.index("because")] for row in text_table.rows] == [
+        "you bought gone",
+        "",
+        "you bought Oil",
+    ]
     assert '<td style="text-align:left">you bought Oil</td>' in found._repr_html_()
 
 

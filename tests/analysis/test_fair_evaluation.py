@@ -54,7 +54,7 @@ def test_picks_of_repeats_make_repeats_count(parts):
     assert "repeats included" in evaluation.headline
     refused = optrec.evaluate(RECEIPTS, [], repeats=False, **keywords)
     assert refused.table["usual"]["precision"] == 0
-    assert any("had bought before" in line for (line,) in refused.sheets()[0].rows)
+    assert any("had bought before" in line for (line,) in refused.text_tables()[0].rows)
 
 
 @pytest.mark.parametrize(("horizon", "split"), [(56, "2026-12-17"), (14, "2026-11-05")])

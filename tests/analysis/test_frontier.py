@@ -157,8 +157,8 @@ def test_bad_sweeps(keywords, message):
 
 def test_rows_that_differ_in_relevance_do_not_look_alike():
     frame = optrec.frontier("shop", values=[0, 1]).assign(kept=[1, 0.9997])
-    sheet = presentation.frontier(frame)
-    assert [row[sheet.header.index("relevance kept")] for row in sheet.rows] == ["100.00%", "99.97%"]
+    text_table = presentation.frontier(frame)
+    assert [row[text_table.header.index("relevance kept")] for row in text_table.rows] == ["100.00%", "99.97%"]
 
 
 def test_a_model_without_beta_can_be_swept_over_part_of_the_blend():

@@ -11,10 +11,10 @@ import pytest
 from benchmarks import listed_optima, meter, optional, shop_cases, write_up
 from benchmarks.meter import Cost
 from benchmarks.peers.mip_peers import HIGHS
-from benchmarks.records import Answer, Entry, Row, answers
+from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.suites import catalogue, slates
 
-NONE, INFEASIBLE = Answer(), Answer(-math.inf, -math.inf)
+NONE, INFEASIBLE = ObjectiveAndBound(), ObjectiveAndBound(-math.inf, -math.inf)
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives the peaks")
 
 
@@ -79,15 +79,15 @@ def test_a_peer_that_proves_another_optimum_fails_the_run(bench, bare, monkeypat
 @pytest.mark.parametrize(
     ("ours", "theirs", "agree"),
     [
-        (Answer(10, 10), Answer(10, 10), True),
-        (Answer(10, 10), Answer(9, 12), True),
-        (Answer(10, 10), NONE, True),
+        (ObjectiveAndBound(10, 10), ObjectiveAndBound(10, 10), True),
+        (ObjectiveAndBound(10, 10), ObjectiveAndBound(9, 12), True),
+        (ObjectiveAndBound(10, 10), NONE, True),
         (INFEASIBLE, INFEASIBLE, True),
-        (Answer(10, 10), Answer(9, 9), False),
-        (Answer(10, 10), Answer(11), False),
-        (Answer(9, 10), Answer(bound=8), False),
-        (INFEASIBLE, Answer(-5), False),
-        (Answer(0, 0), INFEASIBLE, False),
+        (ObjectiveAndBound(10, 10), ObjectiveAndBound(9, 9), False),
+        (ObjectiveAndBound(10, 10), ObjectiveAndBound(11), False),
+        (ObjectiveAndBound(9, 10), ObjectiveAndBound(bound=8), False),
+        (INFEASIBLE, ObjectiveAndBound(-5), False),
+        (ObjectiveAndBound(0, 0), INFEASIBLE, False),
     ],
 )
 def test_answers_disagree_when_one_beats_the_others_bound(ours, theirs, agree):
@@ -122,7 +122,9 @@ def test_published_instances_are_checked_against_their_listed_optima(bench, tmp_
 
 
 def test_a_peer_whose_proof_the_listing_refutes_is_counted_as_unproven():
-    peer = listed_optima._refereed(entry("peer", Answer(8, 8), seconds=0.1), entry("listed", Answer(9, 9)), 1.5)
+    peer = listed_optima._refereed(
+        entry("peer", ObjectiveAndBound(8, 8), seconds=0.1), entry("listed", ObjectiveAndBound(9, 9)), 1.5
+    )
     assert (peer.proven, peer.seconds) == (0, 1.5)
 
 

@@ -112,7 +112,7 @@ def test_a_reason_makes_the_pick_unusually_likely(method):
 
 def test_a_repeat_is_its_own_reason():
     shop = optrec.score(grocer(), "item-cosine", repeats=True)
-    slate = optrec.explain(shop, user="cook").sheets()[0]
+    slate = optrec.explain(shop, user="cook").text_tables()[0]
     reasons = {row[0]: row[slate.header.index("because")] for row in slate.rows}
     assert [reasons[item] for item in ("bananas", "pasta", "sauce")] == ["you buy this"] * 2 + ["you bought pasta"]
 
@@ -120,7 +120,7 @@ def test_a_repeat_is_its_own_reason():
 def test_another_product_of_the_same_name_is_not_called_the_pick():
     names = pd.DataFrame({"item": grocer()["item"].unique()})
     names["name"] = names["item"].replace({"sauce": "pasta"})
-    slate = optrec.explain(optrec.score(Receipts(grocer(), names), "item-cosine"), user="cook").sheets()[0]
+    slate = optrec.explain(optrec.score(Receipts(grocer(), names), "item-cosine"), user="cook").text_tables()[0]
     assert slate.rows[0][slate.header.index("because")] == "you bought one like it"
 
 

@@ -11,7 +11,7 @@ from optrec.effort import Effort
 from optrec.program.build import formulate
 from optrec.program.scope import Scope
 from optrec.solvers.native import search
-from optrec.solvers.native.runner import Search
+from optrec.solvers.native.runner import KernelSearch
 
 USERS, ITEMS, SLOTS = 14, 18, 4
 SLATES = np.array(
@@ -49,12 +49,12 @@ def test_dearest_first_states_and_dominance_lose_no_better_slate(first, rule, va
     ]
 
     # The first search would close blocks as small as these.
-    dearest, closed = search.search_dearest_first, []
+    dearest, closed = search.search_by_falling_price, []
     monkeypatch.setattr(search, "_FIRST_FLIP_STEPS", -1)
     monkeypatch.setattr(search, "_FLIP_STEPS", -1)
     monkeypatch.setattr(
-        search, "search_dearest_first", lambda *x: closed.append(first == "dearest" and dearest(*x)) or closed[-1]
+        search, "search_by_falling_price", lambda *x: closed.append(first == "dearest" and dearest(*x)) or closed[-1]
     )
     program = formulate(Scope(optrec.Instance(*tables), model))
-    assert Search(Effort(), 10**8, interpreted=True)(program)[0].objective(program) == pytest.approx(best)
+    assert KernelSearch(Effort(), 10**8, interpreted=True)(program)[0].objective(program) == pytest.approx(best)
     assert any(closed) == (first == "dearest")

@@ -21,7 +21,7 @@ from tests.support.truth import about, random_problem
 
 def one_block(instance, model=None):
     program = formulated(Scope(*bind(instance, model)))
-    return program if program.lone else program.merged()
+    return program if program.single_block else program.merged()
 
 
 def plain_highs(program):

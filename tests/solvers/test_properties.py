@@ -9,7 +9,7 @@ from optrec import Model, synthetic
 from optrec.effort import Effort
 from optrec.program.build import formulate
 from optrec.program.scope import Scope
-from optrec.solvers.native.runner import Search
+from optrec.solvers.native.runner import KernelSearch
 from tests.support.truth import random_problem
 
 
@@ -100,7 +100,7 @@ def test_flat_margins_agree_with_the_textbook_table():
 def test_kernels_stay_within_their_arrays(name):
     """As plain Python every index is checked, and the answers must be those of the compiled code."""
     program = formulate(Scope(shop_with_margins(3, users=2, candidates=30), hard_model(name)))
-    plain, compiled = (Search(Effort(), 3_000_000, interpreted=flag)(program)[0] for flag in (True, False))
+    plain, compiled = (KernelSearch(Effort(), 3_000_000, interpreted=flag)(program)[0] for flag in (True, False))
     assert plain.quantity.tolist() == compiled.quantity.tolist()
 
 
@@ -117,8 +117,8 @@ def test_a_small_job_gets_the_same_picks_whether_or_not_the_engine_is_loaded(see
 @pytest.mark.parametrize("name", HARD_MODELS)
 def test_a_search_that_runs_out_of_work_keeps_a_valid_bound(name, work):
     program = formulate(Scope(shop_with_margins(4, users=60, candidates=80), hard_model(name)))
-    best = Search(Effort(), 10**9)(program)[0].objective(program)
-    hurried = Search(Effort(), work)(program)[0]
+    best = KernelSearch(Effort(), 10**9)(program)[0].objective(program)
+    hurried = KernelSearch(Effort(), work)(program)[0]
     assert (hurried.bound >= best - 1e-8).all()
     assert not (program.broken(hurried.quantity) & hurried.answered).any()
 

@@ -11,7 +11,7 @@ import pytest
 import optrec
 from optrec import Instance, Model, synthetic
 from optrec.effort import Effort, Stop
-from optrec.solvers.backend import Run
+from optrec.solvers.backend import BackendRun
 from optrec.solvers.isolated import Isolated
 
 
@@ -50,7 +50,7 @@ class Deaf:
         pass
 
     def run(self, relative_gap, absolute_gap, start, report):
-        report(Run(np.array([os.getpid()]), np.inf))
+        report(BackendRun(np.array([os.getpid()]), np.inf))
         threading.Event().wait()
 
 

@@ -61,14 +61,14 @@ def test_a_recommender_finds_it_too(plant, monkeypatch):
 
 def test_a_recommender_does_not_take_its_bounds_from_the_solver(monkeypatch):
     recommend = Recommender(ITEMS, ONE_OF_A_CATEGORY)
-    make_buffers = route._Desk.__init__
+    make_buffers = route._ThreadBuffers.__init__
 
     def overwritten(self, *arguments):
         make_buffers(self, *arguments)
         for slots in self.slots:
             slots.upper[:] = 99
 
-    monkeypatch.setattr(route._Desk, "__init__", overwritten)
+    monkeypatch.setattr(route._ThreadBuffers, "__init__", overwritten)
     assert len(recommend(ITEMS["item"], [0.5] * 6).items) == 1
 
 

@@ -11,8 +11,8 @@ from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation import exposure, policies, remarks
 from optrec.analysis.evaluation.bootstrap import Bootstrap
 from optrec.analysis.evaluation.evaluation import CAVEAT, Evaluation
-from optrec.analysis.evaluation.ground_truth import Ground, mismatch, products, union
-from optrec.analysis.evaluation.holdout_split import Stage
+from optrec.analysis.evaluation.ground_truth import GroundTruth, mismatch, products, union
+from optrec.analysis.evaluation.holdout_split import HoldoutSplit
 from optrec.analysis.evaluation.horizon import rate_factor
 from optrec.analysis.evaluation.judged_slates import Slates, audience_of, picks_table
 from optrec.analysis.evaluation.measurement import measure
@@ -78,53 +78,53 @@ def evaluate(
     if held_out and instance is None and (chosen or not outside):
         raise InputError("With every receipt held out, nothing is left to score. Give an instance, or picks alone.")
     receipts = Receipts.of(receipts)
-    stage = Stage.of(receipts, instance, split, scoring, threads, outside, held_out=held_out)
-    if models is None and stage.instance is not None:
-        chosen = policies.named_models(pipeline.default_model(stage.instance))
+    holdout = HoldoutSplit.of(receipts, instance, split, scoring, threads, outside, held_out=held_out)
+    if models is None and holdout.instance is not None:
+        chosen = policies.named_models(pipeline.default_model(holdout.instance))
         chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
     chosen = policies.with_settings(chosen, settings or {})
     k = asked or policies.usual_size(chosen)
     if (accounting := policies.accounting(chosen)) is not None:
-        stage = stage.priced_by(chosen[accounting], accounting)
-    ground = _ground(stage, outside)
-    cohorts = exposure.cohorts(ground, stage.users, cohort)
+        holdout = holdout.priced_by(chosen[accounting], accounting)
+    truth = _ground_truth(holdout, outside)
+    cohorts = exposure.cohorts(truth, holdout.users, cohort)
 
     search = {"solver": solver, "time_limit": time_limit, "gap": gap, "threads": threads, "progress": progress}
-    allowed = _filters(stage.instance, chosen)
-    tables, solves = _solved(stage.instance, chosen, k, next(iter(allowed.values()), None), search)
-    audiences = dict.fromkeys(tables, ground.users)
+    allowed = _filters(holdout.instance, chosen)
+    tables, solves = _solved(holdout.instance, chosen, k, next(iter(allowed.values()), None), search)
+    audiences = dict.fromkeys(tables, truth.users)
     audiences |= {name: audience_of(given[name], table) for name, table in outside.items()}
     for name, table in outside.items():
         policies.claim(tables, name, table)
-    slates = {name: Slates.of(table, ground, stage.scope, k, audiences[name]) for name, table in tables.items()}
-    price = ground.catalogue.price[: ground.catalogue.on_offer]
-    factor = 1.0 if stage.instance is None else rate_factor(stage.instance, stage.later, receipts)
-    known = _known(stage, slates) - ({"chance"} if np.isnan(factor) else set())
-    found = measure(slates, ground, k, known, factor, edges or Bands.thirds(price), cohorts, bootstrap)
+    slates = {name: Slates.of(table, truth, holdout.scope, k, audiences[name]) for name, table in tables.items()}
+    price = truth.catalogue.price[: truth.catalogue.on_offer]
+    factor = 1.0 if holdout.instance is None else rate_factor(holdout.instance, holdout.later, receipts)
+    known = _known(holdout, slates) - ({"chance"} if np.isnan(factor) else set())
+    found = measure(slates, truth, k, known, factor, edges or Bands.thirds(price), cohorts, bootstrap)
     cautions = [
         *remarks.on_coverage(slates),
-        *remarks.on_repeats(outside, stage),
+        *remarks.on_repeats(outside, holdout),
         *remarks.on_filters(allowed, chosen, k),
-        *remarks.on_horizon(stage, factor, known),
+        *remarks.on_horizon(holdout, factor, known),
     ]
     summary = {
         "caveat": CAVEAT,
-        "users": len(ground.users),
-        "purchases": len(ground.bought),
-        "repeats": stage.known is None,
+        "users": len(truth.users),
+        "purchases": len(truth.bought),
+        "repeats": holdout.known is None,
         "k": k,
         "baseline": next(iter(slates)),
-        **stage.periods,
+        **holdout.periods,
         "resamples": bootstrap.resamples,
         "confidence": bootstrap.confidence,
         "seed": bootstrap.seed,
         "solves": solves,
         "cautions": cautions,
-        "notes": [*stage.notes, *remarks.on_picks(slates, solves, outside, stage, k, known)],
+        "notes": [*holdout.notes, *remarks.on_picks(slates, solves, outside, holdout, k, known)],
         "seconds": clock.elapsed,
     }
     paths = [location(table) for table in given.values() if isinstance(table, (str, os.PathLike))]
-    return Evaluation(*found, summary, stage.instance, (*stage.files, *paths))
+    return Evaluation(*found, summary, holdout.instance, (*holdout.files, *paths))
 
 
 def _bootstrap(resamples: int, confidence: float, seed: int) -> Bootstrap:
@@ -135,24 +135,26 @@ def _bootstrap(resamples: int, confidence: float, seed: int) -> Bootstrap:
     )
 
 
-def _ground(stage: Stage, outside: Mapping[str, Table]) -> Ground:
+def _ground_truth(holdout: HoldoutSplit, outside: Mapping[str, Table]) -> GroundTruth:
     """Refuses picks whose ids match nothing, which would otherwise just score 0."""
-    later = stage.later
+    later = holdout.later
     columns = {key: [table.columns[key] for table in outside.values()] for key in ("user", "item")}
-    if stage.instance is None:
+    if holdout.instance is None:
         audience: pa.Array = ids.encode(union([ids.encode(columns["user"][0])[1], *columns["user"][1:]]))[1]
     else:
-        audience = stage.instance.tables["users"].columns["user"]
-        if (ids.find(later.items.ids, stage.catalogue.ids) < 0).all():
-            raise mismatch("item", "the held-out receipts", later.items.ids, "the instance", stage.catalogue.ids)
+        audience = holdout.instance.tables["users"].columns["user"]
+        if (ids.find(later.items.ids, holdout.catalogue.ids) < 0).all():
+            raise mismatch("item", "the held-out receipts", later.items.ids, "the instance", holdout.catalogue.ids)
     for table in outside.values():
         if not len(table):
             raise InputError(f"{table.source}: there are no rows. Add some picks below the header.")
-        for key, home in stage.homes.items():
+        for key, home in holdout.homes.items():
             if (ids.find(table.columns[key], home) < 0).all():
                 raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
-    catalogue = stage.catalogue.including([later.items.ids, *columns["item"]])
-    return Ground.of(later, stage.known, audience, catalogue, products(stage.items, catalogue, stage.settings.variants))
+    catalogue = holdout.catalogue.including([later.items.ids, *columns["item"]])
+    return GroundTruth.of(
+        later, holdout.known, audience, catalogue, products(holdout.items, catalogue, holdout.settings.variants)
+    )
 
 
 def _filters(instance: Instance | None, models: Mapping[str, Model]) -> dict[str, Bools]:
@@ -179,12 +181,12 @@ def _solved(
     return tables, solves
 
 
-def _known(stage: Stage, slates: Mapping[str, Slates]) -> set[str]:
+def _known(holdout: HoldoutSplit, slates: Mapping[str, Slates]) -> set[str]:
     known = {
         name
         for name in ("price", "profit", "score")
         if any(not np.isnan(getattr(some, name)).all() for some in slates.values())
     }
-    scores = np.zeros(1) if stage.instance is None else stage.instance.tables["scores"].numbers("score")
-    chances = 0 <= scores.min() <= scores.max() <= 1 and (stage.scorer is None or stage.scorer.calibrated)
+    scores = np.zeros(1) if holdout.instance is None else holdout.instance.tables["scores"].numbers("score")
+    chances = 0 <= scores.min() <= scores.max() <= 1 and (holdout.scorer is None or holdout.scorer.calibrated)
     return known | ({"chance"} if "score" in known and chances else set())

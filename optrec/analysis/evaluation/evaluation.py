@@ -11,7 +11,7 @@ from optrec.core.location import Location
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.solving.result import saving
-from optrec.solving.result.text_table import Sheet, notebook
+from optrec.solving.result.text_table import TextTable, notebook
 
 _HEADLINE = ("precision", "recall", "ndcg", "realised_profit", "gmv")
 """The metrics whose intervals are shown. The files have them all."""
@@ -53,24 +53,26 @@ class Evaluation:
         counting = "repeats included" if summary["repeats"] else "first purchases only (--repeats counts all)"
         return f"Slates of up to {summary['k']}, judged on {bought}, {counting} ({summary['seconds']:.2f} s)"
 
-    def sheets(self) -> list[Sheet]:
+    def text_tables(self) -> list[TextTable]:
         """The cautions, the values, the chief intervals, the exposure and the notes, as text."""
         summary, table = self.summary, self.table
         found = [
-            Sheet.of_lines("", summary["cautions"]),
-            Sheet.of("", [(name, *map(_figure, row)) for name, row in table.iterrows()], ("metric", *table.columns)),
+            TextTable.of_lines("", summary["cautions"]),
+            TextTable.of(
+                "", [(name, *map(_figure, row)) for name, row in table.iterrows()], ("metric", *table.columns)
+            ),
         ]
         if summary["resamples"]:
             shown = self.metrics[self.metrics["metric"].isin(_HEADLINE)]
             header = ("metric", "policy", "value", "interval", f"against {summary['baseline']}", "interval", "")
             title = f"{100 * summary['confidence']:g}% intervals, from {summary['resamples']:,} resamples of the users"
             intervals = [_with_intervals(row, summary["baseline"]) for _, row in shown.iterrows()]
-            found.append(Sheet.of(title, intervals, header))
+            found.append(TextTable.of(title, intervals, header))
         cells = self.exposure.groupby(["cohort", "policy"], sort=False)["share"]
         rows = [(*map(str, key), *(f"{share:.1%}" for share in shares)) for key, shares in cells]
         bands, more = ("cohort", "policy", *self.exposure["band"].unique()), len(rows) - _MOST_ROWS
-        found.append(Sheet.of("Share of the picks in each price band", rows[:_MOST_ROWS], bands, more=more))
-        return [sheet for sheet in [*found, Sheet.of_lines("Notes", summary["notes"])] if sheet.rows]
+        found.append(TextTable.of("Share of the picks in each price band", rows[:_MOST_ROWS], bands, more=more))
+        return [text_table for text_table in [*found, TextTable.of_lines("Notes", summary["notes"])] if text_table.rows]
 
     def write(self, folder: PathLike, format: str = "csv") -> None:
         """Writes `metrics`, `exposure`, `by_user` and `picks` as CSV or Parquet, and `summary.json`."""
@@ -81,7 +83,7 @@ class Evaluation:
         return "\n".join([self.headline, *self.summary["cautions"], str(self.table.round(4)), CAVEAT])
 
     def _repr_html_(self) -> str:
-        return notebook(self.headline, [*self.sheets(), Sheet.of_lines("", [CAVEAT])])
+        return notebook(self.headline, [*self.text_tables(), TextTable.of_lines("", [CAVEAT])])
 
 
 def _with_intervals(row: "pd.Series[Any]", baseline: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optrec.analysis.bands import Bands
-from optrec.analysis.evaluation.ground_truth import Ground
+from optrec.analysis.evaluation.ground_truth import GroundTruth
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError, suggest
 from optrec.data import ids
@@ -21,15 +21,15 @@ class Classes(NamedTuple):
     code: Ints
 
 
-def cohorts(ground: Ground, users: Table | None, column: str | None) -> Classes:
+def cohorts(truth: GroundTruth, users: Table | None, column: str | None) -> Classes:
     """By the column that is named; else by `cohort`; else by thirds of `budget`; else there are none."""
     name = column_name(column or "cohort")
     if column is not None and (users is None or name not in users):
         known = [] if users is None else users.columns
         raise InputError(f"The users have no column {name!r} to form cohorts by. {suggest(name, known)}".strip())
     if users is None or not (name in users or "budget" in users):
-        return Classes([], np.full(len(ground.users), -1))
-    row = ids.find(ground.users, users.columns["user"])
+        return Classes([], np.full(len(truth.users), -1))
+    row = ids.find(truth.users, users.columns["user"])
     if name not in users:
         budget = np.append(users.numbers("budget", blanks=True), np.nan)[row]
         thirds = Bands.thirds(budget)

@@ -1,4 +1,4 @@
-"""The common ground on which all slates are judged: which users, which items, and what was bought."""
+"""What all slates are judged against: which users, which items, and what was bought."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Catalogue:
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class GroundTruth:
     """The users who bought something in the held-out receipts, and a row for each line of those purchases."""
 
     users: pa.Array
@@ -46,7 +46,7 @@ class Ground:
     @classmethod
     def of(
         cls, later: Receipts, known: Receipts | None, audience: pa.Array, catalogue: Catalogue, product: Ints
-    ) -> "Ground":
+    ) -> "GroundTruth":
         """`audience` could have been shown a slate. What a user bought in the `known` receipts does not count again."""
         sales = later.sales
         user, item = ids.find(later.users.ids, audience)[sales.user], ids.find(later.items.ids, catalogue.ids)
@@ -84,7 +84,7 @@ class Ground:
 
 
 def products(items: Register, catalogue: Catalogue, variants: str | None) -> Ints:
-    """The `product` of a Ground, by a column of these items."""
+    """The `product` of a GroundTruth, by a column of these items."""
     every = np.arange(len(catalogue.ids))
     if variants is None:
         return every

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.analysis.evaluation.ground_truth import Catalogue, Ground
+from optrec.analysis.evaluation.ground_truth import Catalogue, GroundTruth
 from optrec.core.arrays import Bools, Floats, Ints, descending, places, rising, run_starts
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
@@ -43,26 +43,26 @@ class Slates:
     """For each judged user, whether the policy was applied to them. If so, an empty slate counts against it."""
 
     @classmethod
-    def of(cls, table: Table, ground: Ground, scope: Scope | None, k: int, audience: pa.Array) -> "Slates":
+    def of(cls, table: Table, truth: GroundTruth, scope: Scope | None, k: int, audience: pa.Array) -> "Slates":
         """Each user's first k distinct items. `audience` lists the users to whom the policy was applied."""
-        user = ids.find(table.columns["user"], ground.users)
-        item = ids.find(table.columns["item"], ground.catalogue.ids)
+        user = ids.find(table.columns["user"], truth.users)
+        item = ids.find(table.columns["item"], truth.catalogue.ids)
         rows = np.flatnonzero(user >= 0)
         rows = rows[descending(_merit(table)[rows], user[rows])]
-        pairs = ground.pairs(user[rows], item[rows])
+        pairs = truth.pairs(user[rows], item[rows])
         order = rising(pairs)
         rows = rows[np.sort(order[run_starts(pairs[order])])]
         rank = places(user[rows])
         rows, cut, rank = rows[rank <= k], int((rank > k).sum()), rank[rank <= k]
         user, item = user[rows], item[rows]
-        numbers = {"price": ground.catalogue.price[item], "profit": ground.catalogue.profit[item]}
+        numbers = {"price": truth.catalogue.price[item], "profit": truth.catalogue.profit[item]}
         numbers["score"] = np.full(len(rows), np.nan)
         if scope is not None:
-            owner = ids.find(ground.users, scope.tables["users"].columns["user"])[user]
-            _look_up(numbers, table.take(rows), owner, np.where(item < ground.catalogue.on_offer, item, -1), scope)
-        covered = ids.find(ground.users, ids.encode(audience)[1]) >= 0
+            owner = ids.find(truth.users, scope.tables["users"].columns["user"])[user]
+            _look_up(numbers, table.take(rows), owner, np.where(item < truth.catalogue.on_offer, item, -1), scope)
+        covered = ids.find(truth.users, ids.encode(audience)[1]) >= 0
         return cls(
-            user, item, rank, np.isin(ground.pairs(user, item), ground.bought), **numbers, cut=cut, covered=covered
+            user, item, rank, np.isin(truth.pairs(user, item), truth.bought), **numbers, cut=cut, covered=covered
         )
 
 

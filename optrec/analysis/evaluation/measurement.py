@@ -9,7 +9,7 @@ import pandas as pd
 from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation.bootstrap import Bootstrap
 from optrec.analysis.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Classes
-from optrec.analysis.evaluation.ground_truth import Ground
+from optrec.analysis.evaluation.ground_truth import GroundTruth
 from optrec.analysis.evaluation.judged_slates import Slates
 from optrec.analysis.evaluation.metrics import METRICS, among, ideal_gains, spread, tallies
 from optrec.core import decimals
@@ -53,7 +53,7 @@ class _Views(NamedTuple):
 
 def measure(
     policies: Mapping[str, Slates],
-    ground: Ground,
+    truth: GroundTruth,
     k: int,
     known: set[str],
     rate_factor: float,
@@ -62,12 +62,12 @@ def measure(
     bootstrap: Bootstrap,
 ) -> Tables:
     """The first policy is the baseline. `known` has those of the metrics' needs that are met."""
-    names, users, ideals = list(policies), len(ground.users), ideal_gains(ground, k)
-    tallied = [tallies(slates, ground, ideals, rate_factor) for slates in policies.values()]
+    names, users, ideals = list(policies), len(truth.users), ideal_gains(truth, k)
+    tallied = [tallies(slates, truth, ideals, rate_factor) for slates in policies.values()]
     views = _Views.of([slates.covered for slates in policies.values()])
     stacked = np.array([column for at, some in views.each for column in among(tallied[at], some).values()]).T
-    buyer, item = np.divmod(ground.bought, len(ground.catalogue.ids))
-    priced = [*((slates.user, slates.price) for slates in policies.values()), (buyer, ground.catalogue.price[item])]
+    buyer, item = np.divmod(truth.bought, len(truth.catalogue.ids))
+    priced = [*((slates.user, slates.price) for slates in policies.values()), (buyer, truth.catalogue.price[item])]
     in_band = np.hstack([bands.counts(user, price, users) for user, price in priced])
     members: list[Any] = [slice(None), *(np.flatnonzero(cohorts.code == code) for code in range(len(cohorts.names)))]
     sums, exposed = [], []
@@ -79,14 +79,14 @@ def measure(
     with np.errstate(divide="ignore", invalid="ignore"):
         drawn = np.stack([METRICS[name].formula(by_name).T for name in wanted], axis=1)
         counts = np.vstack(exposed).reshape(len(drawn), len(members), len(priced), -1)
-        exposure = _exposure(counts, names, ground, bands, cohorts, bootstrap)
+        exposure = _exposure(counts, names, truth, bands, cohorts, bootstrap)
         by_user = [{name: METRICS[name].formula(tally) for name in wanted} for tally in tallied]
-    user_rows = _by_policy(names, [{"user": ground.users.to_pandas()} | columns for columns in by_user])
+    user_rows = _by_policy(names, [{"user": truth.users.to_pandas()} | columns for columns in by_user])
     return Tables(
-        _metrics(drawn, views, wanted, policies, ground, bootstrap),
+        _metrics(drawn, views, wanted, policies, truth, bootstrap),
         exposure if "price" in known else exposure[:0],
         user_rows[np.concatenate([slates.covered for slates in policies.values()])].reset_index(drop=True),
-        _by_policy(names, [_picks(slates, ground, known) for slates in policies.values()]),
+        _by_policy(names, [_picks(slates, truth, known) for slates in policies.values()]),
     )
 
 
@@ -95,11 +95,11 @@ def _metrics(
     views: _Views,
     wanted: list[str],
     policies: Mapping[str, Slates],
-    ground: Ground,
+    truth: GroundTruth,
     bootstrap: Bootstrap,
 ) -> pd.DataFrame:
     """`drawn` is by draw, metric and view."""
-    spreads = pd.DataFrame([spread(slates, ground) for slates in policies.values()])
+    spreads = pd.DataFrame([spread(slates, truth) for slates in policies.values()])
     figures = np.full((6, len(wanted) + spreads.shape[1], len(policies)), np.nan)
     figures[:3, : len(wanted)] = bootstrap.estimate(drawn[:, :, : len(policies)])
     figures[3:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
@@ -113,12 +113,12 @@ def _metrics(
 
 
 def _exposure(
-    counts: Floats, policies: list[str], ground: Ground, bands: Bands, cohorts: Classes, bootstrap: Bootstrap
+    counts: Floats, policies: list[str], truth: GroundTruth, bands: Bands, cohorts: Classes, bootstrap: Bootstrap
 ) -> pd.DataFrame:
     """`counts` is by draw, cohort, policy and band."""
     shares = bootstrap.estimate(counts / counts.sum(axis=-1, keepdims=True))
     keys = {"cohort": [EVERYONE, *cohorts.names], "policy": [*policies, BOUGHT], "band": bands.names}
-    price = ground.catalogue.price[: ground.catalogue.on_offer]
+    price = truth.catalogue.price[: truth.catalogue.on_offer]
     offered = bands.counts(np.zeros(len(price), dtype=np.int64), price, 1)
     reference = _long(keys | {"cohort": [EVERYONE], "policy": [ON_OFFER]}, ("share",), offered / offered.sum())
     table = pd.concat([reference, _long(keys, ("share", "low", "high"), shares)], ignore_index=True)
@@ -132,8 +132,8 @@ def _long(keys: Mapping[str, list[str]], columns: tuple[str, ...], figures: Floa
     return pd.DataFrame(short.T, index, list(columns)).reset_index()
 
 
-def _picks(slates: Slates, ground: Ground, known: set[str]) -> dict[str, Any]:
-    keys = {"user": ground.users.take(slates.user), "item": ground.catalogue.ids.take(slates.item)}
+def _picks(slates: Slates, truth: GroundTruth, known: set[str]) -> dict[str, Any]:
+    keys = {"user": truth.users.take(slates.user), "item": truth.catalogue.ids.take(slates.item)}
     numbers = ["rank", "bought", *(name for name in ("price", "profit", "score") if name in known)]
     return {key: ids.to_pandas() for key, ids in keys.items()} | {name: getattr(slates, name) for name in numbers}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.analysis.evaluation.ground_truth import Ground
+from optrec.analysis.evaluation.ground_truth import GroundTruth
 from optrec.analysis.evaluation.horizon import converted
 from optrec.analysis.evaluation.judged_slates import Slates
 from optrec.core.arrays import Bools, Floats, Ints, descending, places
@@ -44,18 +44,18 @@ METRICS = {
 }
 
 
-def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats], rate_factor: float) -> dict[str, Floats]:
+def tallies(slates: Slates, truth: GroundTruth, ideals: tuple[Floats, Floats], rate_factor: float) -> dict[str, Floats]:
     """For each user, all that the metrics add up. `rate_factor` converts a chance to the held-out period."""
     chance = converted(slates.score, rate_factor)
 
     def total(amounts: Floats) -> Floats:
-        return ground.by_user(slates.user, amounts)
+        return truth.by_user(slates.user, amounts)
 
-    shown, hit = ground.by_user(slates.user), slates.bought.astype(np.float64)
-    hits, wanted = total(hit), ground.by_user(ground.bought // len(ground.catalogue.ids))
-    gain, price = hit * _discount(slates.rank), ground.catalogue.price[ground.product[slates.item]]
-    lines = np.isin(ground.pairs(ground.user, ground.item), ground.pairs(slates.user, slates.item)[slates.bought])
-    first_of_basket = np.unique(ground.basket[lines], return_index=True)[1]
+    shown, hit = truth.by_user(slates.user), slates.bought.astype(np.float64)
+    hits, wanted = total(hit), truth.by_user(truth.bought // len(truth.catalogue.ids))
+    gain, price = hit * _discount(slates.rank), truth.catalogue.price[truth.product[slates.item]]
+    lines = np.isin(truth.pairs(truth.user, truth.item), truth.pairs(slates.user, slates.item)[slates.bought])
+    first_of_basket = np.unique(truth.basket[lines], return_index=True)[1]
     return {
         "everyone": np.ones(len(shown)),
         "users": np.ones(len(shown)),
@@ -72,10 +72,10 @@ def tallies(slates: Slates, ground: Ground, ideals: tuple[Floats, Floats], rate_
         "realised_profit": total(hit * slates.profit),
         "expected_gmv": total(chance * slates.price),
         "gmv": total(hit * slates.price),
-        "paid": ground.by_user(ground.user[lines], ground.paid[lines]),
-        "orders": ground.by_user(ground.user[lines][first_of_basket]),
+        "paid": truth.by_user(truth.user[lines], truth.paid[lines]),
+        "orders": truth.by_user(truth.user[lines][first_of_basket]),
         "slate_value": total(slates.price),
-        "priced": ground.by_user(slates.user, ~np.isnan(slates.price)),
+        "priced": truth.by_user(slates.user, ~np.isnan(slates.price)),
         "squares": total(slates.price**2),
     }
 
@@ -85,17 +85,17 @@ def among(tally: Sums, users: Bools) -> dict[str, Floats]:
     return {name: column if name in ("everyone", "served") else column * users for name, column in tally.items()}
 
 
-def ideal_gains(ground: Ground, k: int) -> tuple[Floats, Floats]:
+def ideal_gains(truth: GroundTruth, k: int) -> tuple[Floats, Floats]:
     """Each user's discounted gain from the k best of their purchases: counted alike, and by price."""
-    user, item = np.divmod(ground.bought, len(ground.catalogue.ids))
-    price, rank = np.nan_to_num(ground.catalogue.price[item]), places(user)
+    user, item = np.divmod(truth.bought, len(truth.catalogue.ids))
+    price, rank = np.nan_to_num(truth.catalogue.price[item]), places(user)
     discount = _discount(rank) * (rank <= k)
-    return ground.by_user(user, discount), ground.by_user(user, discount * price[descending(price, user)])
+    return truth.by_user(user, discount), truth.by_user(user, discount * price[descending(price, user)])
 
 
-def spread(slates: Slates, ground: Ground) -> dict[str, float]:
+def spread(slates: Slates, truth: GroundTruth) -> dict[str, float]:
     """How the picks fall over the items on offer. These are no sums over users."""
-    items = ground.catalogue.on_offer
+    items = truth.catalogue.on_offer
     shown = np.sort(np.bincount(slates.item, minlength=items)[:items])
     picks = shown.sum() or np.nan
     return {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.analysis.evaluation.holdout_split import Stage
+from optrec.analysis.evaluation.holdout_split import HoldoutSplit
 from optrec.analysis.evaluation.judged_slates import Slates
 from optrec.core.arrays import Bools
 from optrec.core.errors import counted
@@ -23,9 +23,9 @@ def on_coverage(slates: Mapping[str, Slates]) -> Iterator[str]:
             yield f"{name} is for {int(some.covered.sum()):,} of the {users}, and is judged on those alone."
 
 
-def on_repeats(outside: Mapping[str, Table], stage: Stage) -> Iterator[str]:
+def on_repeats(outside: Mapping[str, Table], holdout: HoldoutSplit) -> Iterator[str]:
     for name, table in outside.items():
-        if repeats := stage.repeats_among(table):
+        if repeats := holdout.repeats_among(table):
             yield (
                 f"{name} has {counted(repeats, 'pick')} that the user had bought before. Those are misses, as only "
                 "first purchases count. To count them all, give --repeats."
@@ -43,10 +43,10 @@ def on_filters(allowed: Mapping[str, Bools], models: Mapping[str, Model], k: int
             yield f"{name} has another filter than top-{k}, so its change includes what that filter costs or allows."
 
 
-def on_horizon(stage: Stage, factor: float, known: set[str]) -> Iterator[str]:
-    chances = None if stage.instance is None else stage.instance.chances
+def on_horizon(holdout: HoldoutSplit, factor: float, known: set[str]) -> Iterator[str]:
+    chances = None if holdout.instance is None else holdout.instance.chances
     if chances is None or chances.horizon is None:
-        if "chance" in known and stage.scorer is None:
+        if "chance" in known and holdout.scorer is None:
             yield "The scores have no known horizon, so expected figures may be for another period. Give --horizon."
         return
     if factor == 1:
@@ -75,7 +75,7 @@ def on_picks(
     slates: Mapping[str, Slates],
     solves: Mapping[str, Any],
     outside: Mapping[str, Table],
-    stage: Stage,
+    holdout: HoldoutSplit,
     k: int,
     known: set[str],
 ) -> list[str]:
@@ -91,7 +91,7 @@ def on_picks(
             if blank := int(np.isnan(getattr(some, key)).sum()):
                 notes.append(f"{name}: no {key} is known for {counted(blank, 'pick')}. In sums it counts as 0.")
     for name, table in outside.items():
-        notes += [f"{name}: {note}" for key, home in stage.homes.items() if (note := _strangers(table, key, home))]
-    if outside or stage.scorer is None:
+        notes += [f"{name}: {note}" for key, home in holdout.homes.items() if (note := _strangers(table, key, home))]
+    if outside or holdout.scorer is None:
         notes.append("Picks or scores made elsewhere are trusted not to have seen the held-out receipts.")
     return notes

@@ -132,7 +132,7 @@ def _show(evaluation: "Evaluation", folder: str | None) -> None:
 
     console = new_console()
     console.print(plain(evaluation.headline), style="bold")
-    draw(console, *evaluation.sheets())
+    draw(console, *evaluation.text_tables())
     console.print(plain(evaluation.summary["caveat"]), style="bold yellow")
     console.print(
         plain(f"Wrote the tables to {folder}" if folder else "Add --out DIR for every interval."), style="dim"

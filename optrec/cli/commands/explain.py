@@ -25,5 +25,5 @@ def run(options: Namespace) -> int:
         found = optrec.explain(instance, model, progress=progress, **question, **search(options))
     console = terminal.new_console()
     terminal.say(console, found.findings)
-    terminal.draw(console, *found.sheets())
+    terminal.draw(console, *found.text_tables())
     return 1 if found.status == "unknown" else 0

@@ -14,7 +14,7 @@ from optrec.data.receipts.parsing import MEASURES, stacked
 from optrec.data.table import Table
 
 
-class Sighting(NamedTuple):
+class AttributeHistory(NamedTuple):
     """A column's value on each one's latest and first lines that have one, with their times."""
 
     latest: pa.Array
@@ -22,8 +22,8 @@ class Sighting(NamedTuple):
     first: pa.Array
     first_time: Floats
 
-    def only(self, kept: Bools) -> "Sighting":
-        return Sighting(
+    def only(self, kept: Bools) -> "AttributeHistory":
+        return AttributeHistory(
             self.latest.filter(kept), self.latest_time[kept], self.first.filter(kept), self.first_time[kept]
         )
 
@@ -38,9 +38,9 @@ def spare_columns(parts: Sequence[Table]) -> dict[str, pa.ChunkedArray]:
     return stacked(parts, without={"user", "item", "basket", "time", "event", *MEASURES})
 
 
-def sightings(
+def attribute_histories(
     spare: dict[str, pa.ChunkedArray], lines: Lines, order: Ints, owner: Codes, owners: int
-) -> dict[str, Sighting]:
+) -> dict[str, AttributeHistory]:
     """`order` has each line's row in the columns."""
     if not spare:
         return {}
@@ -56,7 +56,7 @@ def sightings(
         blank = np.concatenate([ids.is_blank(chunk) for chunk in column.chunks])
         latest, first = ends(np.where(blank[order], np.nan, rank)) if blank.any() else of_all
         values = [column.take(pa.array(order[line], mask=line < 0)).combine_chunks() for line in (latest, first)]
-        found[name] = Sighting(values[0], time[latest], values[1], time[first])
+        found[name] = AttributeHistory(values[0], time[latest], values[1], time[first])
     return found
 
 

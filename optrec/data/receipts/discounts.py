@@ -12,7 +12,7 @@ from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.data.receipts import cells, orders
 from optrec.data.receipts.mapped import DISCOUNTS, REFUNDS, MappedTable, optional
-from optrec.data.receipts.sample import Sample, agree, listed_prices
+from optrec.data.receipts.sample import MoneySample, agree, listed_prices
 
 _DISCOUNT = "(?!.*(ship|tax|code$|id$|type|discounted|(after|before|pre|post)discount|discountprice))(?!disco(n|v|g))"
 _DISCOUNT += ".*(disc|rabatt|remise|descuento|desconto|sconto|korting|rebate|markdown|(coupon|promo)(amount|value)).*"
@@ -31,7 +31,7 @@ class _Discount(NamedTuple):
     header: str
     name: str | None
     """Which of our `DISCOUNTS` it is, if that is shown."""
-    rows: Sample
+    rows: MoneySample
     """Of the lines that have it."""
 
 
@@ -85,12 +85,12 @@ def _pending(found: MappedTable, header: str, products: MappedTable | None) -> _
     """The column as a discount, unless it is always 0 or has already been taken off."""
     with optional("discount", found.option("discount")):
         rows = np.flatnonzero(abs(cells.numbers(found.table, header)) > 0)
-    if not len(rows) or _is_taken_off(header, sample := Sample(found, products, rows)):
+    if not len(rows) or _is_taken_off(header, sample := MoneySample(found, products, rows)):
         return None
-    return _Discount(header, _meaning(header, sample, Sample(found, products)), sample)
+    return _Discount(header, _meaning(header, sample, MoneySample(found, products)), sample)
 
 
-def _is_taken_off(header: str, sample: Sample) -> bool:
+def _is_taken_off(header: str, sample: MoneySample) -> bool:
     """An amount is net unless it is still price times quantity. A price is net if it is the discounted list price."""
     if "price" not in sample.found:
         return False
@@ -105,7 +105,7 @@ def _is_taken_off(header: str, sample: Sample) -> bool:
     return False
 
 
-def _gross(sample: Sample) -> Floats:
+def _gross(sample: MoneySample) -> Floats:
     unit = sample.of("price") if "price" in sample.found else sample.listed_price
     return sample.of("amount") if "amount" in sample.found else unit * sample.quantity
 
@@ -119,7 +119,7 @@ def _same(first: _Discount, second: _Discount) -> bool:
     return agree(one, taken_off(second.name, sample.numbers(second.header), _gross(sample), sample.quantity))
 
 
-def _meaning(header: str, discounted: Sample, whole: Sample) -> str | None:
+def _meaning(header: str, discounted: MoneySample, whole: MoneySample) -> str | None:
     """Which kind of discount a column is, by the line's total if there is one, else by its header and its values."""
     values, gross = discounted.numbers(header), _gross(discounted)
     totals = [x for x in discounted.found.unused() if x != header and cells.holds_numbers(discounted.table.columns[x])]

@@ -10,7 +10,7 @@ from optrec.core.errors import InputError
 from optrec.data.id_headers import bare
 from optrec.data.receipts import cells, discounts, statuses
 from optrec.data.receipts.mapped import ORDER_SUMS, REFUNDS, MappedTable
-from optrec.data.receipts.sample import Sample, agree
+from optrec.data.receipts.sample import MoneySample, agree
 
 # All patterns are searched for in a header without its spaces and punctuation.
 _COUNT = "qty|quantit|units$|^units|itemssold|^(count|pieces|pcs|menge|anzahl|aantal|qté|cantidad|amount)$"
@@ -38,7 +38,7 @@ _OF_THE_ORDER = "order|invoice|basket|cart|grand|receipt"
 
 def refuse_doubtful(found: MappedTable, products: MappedTable | None) -> None:
     """Asks all the questions about a table of receipts at once."""
-    sample = Sample(found, products)
+    sample = MoneySample(found, products)
     questions = list(_about_quantity(found, sample))
     if found.is_open("price", "amount", "order_total"):
         if "price" not in found and ("amount" not in found or (questions and found.header("amount") == "amount")):
@@ -95,7 +95,7 @@ def _meanings(found: MappedTable, header: str) -> dict[str, str]:
     }
 
 
-def _about_quantity(found: MappedTable, sample: Sample) -> Iterator[str]:
+def _about_quantity(found: MappedTable, sample: MoneySample) -> Iterator[str]:
     """To take every line for one unit would make purchases of returns, and prices of totals."""
     if "quantity" in found or not found.is_open("quantity"):
         return
@@ -115,7 +115,7 @@ def _is_whole(numbers: Floats) -> bool:
     return bool(len(known) and (abs(known - known.round()) < 1e-6).all())
 
 
-def _may_count_units(found: MappedTable, sample: Sample) -> bool:
+def _may_count_units(found: MappedTable, sample: MoneySample) -> bool:
     """Whole amounts may be counts if no other money accounts for them, or if they are small and start at 1."""
     amount = sample.of("amount")
     if not _is_whole(amount):
@@ -145,7 +145,7 @@ def _about_missing_money(found: MappedTable, products: MappedTable | None) -> It
         yield found.question(f"{header} may be what was paid.{others}", choices)
 
 
-def _about_used_money(found: MappedTable, sample: Sample) -> Iterator[str]:
+def _about_used_money(found: MappedTable, sample: MoneySample) -> Iterator[str]:
     name = "amount" if "amount" in found else "price"
     header = found.header(name)
     for_a_unit = sample.is_for_a_unit(header) if "quantity" in found else None
@@ -161,7 +161,7 @@ def _about_used_money(found: MappedTable, sample: Sample) -> Iterator[str]:
         yield found.question(f"{rivals[0]} may be what was paid, and it does not agree with {header}.", choices)
 
 
-def _is_rival(found: MappedTable, sample: Sample, header: str) -> bool:
+def _is_rival(found: MappedTable, sample: MoneySample, header: str) -> bool:
     """Whether another column of money says something that the one in use does not account for."""
     word = bare(header)
     if re.search(_FOR_REFERENCE, word) or re.match(_OF_THE_ORDER, word):
@@ -177,7 +177,7 @@ def _is_rival(found: MappedTable, sample: Sample, header: str) -> bool:
     return not (any(sample.equals(header, money) for money in accounted) or sample.is_for_the_order(header, least=1))
 
 
-def _about_cost(found: MappedTable, sample: Sample, products: MappedTable | None) -> Iterator[str]:
+def _about_cost(found: MappedTable, sample: MoneySample, products: MappedTable | None) -> Iterator[str]:
     listed = products is not None and ("cost" in products or "profit" in products)
     if listed or "profit" in found or not found.is_open("cost", "line_cost", "profit"):
         return
@@ -220,7 +220,7 @@ def _about_listed_price(products: MappedTable) -> Iterator[str]:
             others = f" So may {', '.join(headers[1:])}." if len(headers) > 1 else ""
             yield products.question(f"{header} may be the price.{others}", choices)
         return
-    used, sample = products.header("price"), Sample(products, None)
+    used, sample = products.header("price"), MoneySample(products, None)
     for header in _candidates(products, f"({_REDUCED}).*price|price.*({_REDUCED})", f"{_COST}|tax|vat"):
         if not agree(sample.numbers(header), sample.numbers(used)):
             choices = {

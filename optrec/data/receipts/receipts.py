@@ -16,7 +16,7 @@ from optrec.core.location import PATH_TYPES, Location, PathLike, location
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.receipts import examples, loading, overlaps, parsing, statuses, times
-from optrec.data.receipts.attribute_history import sightings, spare_columns
+from optrec.data.receipts.attribute_history import attribute_histories, spare_columns
 from optrec.data.receipts.lines import Event, Lines
 from optrec.data.receipts.mapped import optional
 from optrec.data.receipts.paths import receipt_files
@@ -81,7 +81,11 @@ class Receipts:
         """Every line, returns included."""
         spare = spare_columns(parts)
         self.users, self.items = (
-            replace(side, aliases=loaded.aliases, sightings=sightings(spare, self.lines, order, owner, len(side)))
+            replace(
+                side,
+                aliases=loaded.aliases,
+                attribute_histories=attribute_histories(spare, self.lines, order, owner, len(side)),
+            )
             for side, owner in ((self.users, self.lines.user), (self.items, self.lines.item))
         )
 

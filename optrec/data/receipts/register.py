@@ -13,7 +13,7 @@ from optrec.core.errors import InputError, suggest
 from optrec.data import ids
 from optrec.data.instance import in_id_order
 from optrec.data.receipts import cells
-from optrec.data.receipts.attribute_history import Sighting
+from optrec.data.receipts.attribute_history import AttributeHistory
 from optrec.data.table import Labels, Table, column_name
 
 
@@ -26,7 +26,7 @@ class Register:
     """The shop's list, whose rows are the first of the ids."""
     withdrawn: int = 0
     """So many of the list's rows are not for sale. They come after the others."""
-    sightings: dict[str, Sighting] = field(default_factory=dict)
+    attribute_histories: dict[str, AttributeHistory] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     """Our name for each of the shop's headers."""
     until: float = np.inf
@@ -57,8 +57,8 @@ class Register:
 
     def only(self, kept: Bools) -> "Register":
         """Some of them, which include all that are in the list."""
-        sightings = {name: sighting.only(kept) for name, sighting in self.sightings.items()}
-        return replace(self, ids=self.ids.filter(kept), sightings=sightings)
+        attribute_histories = {name: history.only(kept) for name, history in self.attribute_histories.items()}
+        return replace(self, ids=self.ids.filter(kept), attribute_histories=attribute_histories)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -69,7 +69,7 @@ class Register:
     @cached_property
     def seen(self) -> dict[str, pa.Array]:
         """The spare columns of the receipts."""
-        return {name: sighting.until(self.until) for name, sighting in self.sightings.items()}
+        return {name: history.until(self.until) for name, history in self.attribute_histories.items()}
 
     @property
     def listed(self) -> Bools:

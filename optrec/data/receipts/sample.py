@@ -19,7 +19,7 @@ _CHARGES = ("(?!.*(rate|percent|pct))(?!.*ship).*(tax|vat|gst).*", ".*(shipping|
 _LEAST_ORDERS = 3
 
 
-class Sample:
+class MoneySample:
     """Some rows, whose numbers are read when first needed. A column that is no number gives no evidence."""
 
     def __init__(self, found: MappedTable, products: MappedTable | None, rows: Ints | None = None) -> None:

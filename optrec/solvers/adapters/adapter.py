@@ -14,9 +14,9 @@ from optrec.core.errors import InputError
 from optrec.effort import Effort, Stop
 from optrec.program.program import Program
 from optrec.solvers import highs, integer_scaling, mip
-from optrec.solvers.adapters.library import Settings, family, load
-from optrec.solvers.backend import Run
-from optrec.solvers.linear import Linear, Row, reach, split
+from optrec.solvers.adapters.library import LibrarySettings, family, load
+from optrec.solvers.backend import BackendRun
+from optrec.solvers.linear import Linear, LinearRow, reach, split
 from optrec.solvers.protocol import Solution, Status
 
 _LARGEST_WEIGHT = 2.0**14
@@ -58,7 +58,7 @@ class Adapter:
         seconds, start = effort.clock.left, time.monotonic()
         if seconds <= 0:
             return Status.UNKNOWN
-        settings = Settings(*gaps, None if seconds == np.inf else seconds, stop.is_set)
+        settings = LibrarySettings(*gaps, None if seconds == np.inf else seconds, stop.is_set)
         try:
             claim = load(self.library).run(model, self.solver, settings)
         except Exception:
@@ -72,12 +72,12 @@ class Adapter:
     def bound(self, value: Floats, x: Floats, gaps: tuple[float, float]) -> float:
         """What follows from the solver's calling x optimal."""
         relative, absolute = gaps if load(self.library).closes_gap(self.solver) else (0.0, 0.0)
-        worth = float(value @ x)
+        objective = float(value @ x)
         # Solvers differ on whether a gap is a share of the answer or of the bound. This covers both.
-        headroom = max(abs(worth) * relative / (1 - relative), absolute)
+        headroom = max(abs(objective) * relative / (1 - relative), absolute)
         if family(self.solver) == "cbc":
             headroom += float(abs(value) @ np.where(x >= _CBC_LONGEST, x, 0)) * 30 / _CBC_LONGEST
-        return worth + headroom
+        return objective + headroom
 
 
 @cache
@@ -85,7 +85,7 @@ def adapter(library: str, name: str) -> Adapter:
     """Finds a solver, HiGHS by default, and tries it on a tiny model so that a bad licence shows at once."""
     found = Adapter(library, load(library).resolve(name or "highs"))
     # The relaxation takes two thirds of the second column, which shows up a solver of continuous models.
-    trial = Linear(["x0", "x1"], np.array([3.0, 4.0]), np.ones(2), [Row("r0", [0, 1], [2.0, 3.0], 4.0)])
+    trial = Linear(["x0", "x1"], np.array([3.0, 4.0]), np.ones(2), [LinearRow("r0", [0, 1], [2.0, 3.0], 4.0)])
     effort, (model, variables), claims = Effort(), load(library).build(trial), []
     try:
         effort.run(lambda model, stop: claims.append(found.run(model, (0.0, 0.0), effort, stop)), [model])
@@ -120,17 +120,21 @@ class _Backend:
         self._caps.append(caps)
         for row, binds in zip(split(caps), most > caps.cap, strict=True):
             if binds:
-                rows.append(Row(f"r{len(rows)}", *row))
+                rows.append(LinearRow(f"r{len(rows)}", *row))
 
     def run(
-        self, relative_gap: float, absolute_gap: float, start: Ints | None, report: Callable[[Run], None] | None = None
-    ) -> Run:
+        self,
+        relative_gap: float,
+        absolute_gap: float,
+        start: Ints | None,
+        report: Callable[[BackendRun], None] | None = None,
+    ) -> BackendRun:
         linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
         if self._hopeless:
-            return Run(None, -np.inf)
+            return BackendRun(None, -np.inf)
         if not linear.rows:
             best = np.where(linear.value > 0, linear.upper, 0)
-            return Run(best, float(linear.value @ best))
+            return BackendRun(best, float(linear.value @ best))
         before = time.monotonic()
         model, variables = library.build(linear)
         # A solver's limit leaves out passing the model to it and reading its answer, which are slower than building.
@@ -142,14 +146,14 @@ class _Backend:
             logging.getLogger("optrec").warning("The solver %s failed: %s", self._adapter, error)
             claim = Status.UNKNOWN
         if claim is Status.INFEASIBLE:
-            return Run(None, -np.inf)
+            return BackendRun(None, -np.inf)
         # A library leaves out a variable that has no value and is in no row.
         x = None if claim is Status.UNKNOWN else np.rint(np.nan_to_num(library.values(variables)))
         if x is not None and family(self._adapter.solver) == "cbc":
             x = np.where(x >= _CBC_LONGEST, np.floor(x * (1 - 10 / _CBC_LONGEST)), x)  # it may have been rounded up
         if x is not None and claim is Status.OPTIMAL:
-            return Run(x, self._adapter.bound(linear.value, x, gaps))
+            return BackendRun(x, self._adapter.bound(linear.value, x, gaps))
         if report is not None:
-            report(Run(x, np.inf))
+            report(BackendRun(x, np.inf))
         # The libraries do not pass on every solver's bound, and give some with the wrong sign.
-        return Run(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))
+        return BackendRun(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))

@@ -27,7 +27,7 @@ GLPK_FLAG = "mir"
 """GLPK makes no cuts by default, and is then lost on fifty products whose profit follows their cost."""
 
 
-class Settings(NamedTuple):
+class LibrarySettings(NamedTuple):
     relative_gap: float
     absolute_gap: float
     seconds: float | None
@@ -47,7 +47,7 @@ class Library(Protocol):
     def build(self, linear: Linear, keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
         """A model and its variables. The keys index the first columns, if the library has indexed variables."""
 
-    def run(self, model: Any, solver: str, settings: Settings) -> Status:
+    def run(self, model: Any, solver: str, settings: LibrarySettings) -> Status:
         """What the solver claims. With an answer, the variables then hold it."""
 
     def values(self, variables: Sequence[Any]) -> Floats:

@@ -14,7 +14,7 @@ import pulp
 from optrec.core.arrays import Floats
 from optrec.core.errors import InputError, suggest
 from optrec.solvers import highs
-from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
+from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, LibrarySettings, family, missing, outside
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
@@ -57,7 +57,7 @@ def build(linear: Linear, _keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]
     return problem, variables
 
 
-def run(model: Any, solver: str, settings: Settings) -> Status:
+def run(model: Any, solver: str, settings: LibrarySettings) -> Status:
     outcome = model.solve(_made(solver, **_options(solver, settings)))
     if _IS_3:  # its `status` says Optimal after a time-out
         infeasible, proven = model.status == pulp.LpStatusInfeasible, model.sol_status == pulp.LpSolutionOptimal
@@ -115,7 +115,7 @@ def _total(variables: Sequence[Any], weights: list[float]) -> Any:
     return _expression(list(zip(variables, weights, strict=True)))
 
 
-def _options(solver: str, settings: Settings) -> dict[str, Any]:
+def _options(solver: str, settings: LibrarySettings) -> dict[str, Any]:
     general = {"gapRel": settings.relative_gap, "gapAbs": settings.absolute_gap, "timeLimit": settings.seconds}
     options: dict[str, Any] = {name: value for name, value in general.items() if name in _keywords(solver)}
     if solver == "HiGHS":

@@ -20,7 +20,7 @@ from pyomo.repn import generate_standard_repn
 from optrec.core.arrays import Floats
 from optrec.core.errors import InputError, suggest
 from optrec.solvers import highs
-from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, Settings, family, missing, outside
+from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, LibrarySettings, family, missing, outside
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
@@ -70,7 +70,7 @@ def build(linear: Linear, keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
     return model, variables
 
 
-def run(model: Any, solver: str, settings: Settings) -> Status:
+def run(model: Any, solver: str, settings: LibrarySettings) -> Status:
     before = time.monotonic()
     with _ONE_AT_A_TIME:
         if settings.seconds is not None:
@@ -127,7 +127,7 @@ def _total(variables: Sequence[Any], weights: list[float]) -> Any:
     return LinearExpression([term[1] if term[0] == 1 else MonomialTermExpression(term) for term in terms])
 
 
-def _run_current(model: Any, name: str, settings: Settings) -> Status:
+def _run_current(model: Any, name: str, settings: LibrarySettings) -> Status:
     solver, options = _solver(name), dict[str, Any](time_limit=settings.seconds)
     if closes_gap(name):
         options |= {"rel_gap": settings.relative_gap, "abs_gap": settings.absolute_gap}
@@ -149,7 +149,7 @@ def _run_current(model: Any, name: str, settings: Settings) -> Status:
     return Status.OPTIMAL if ended == TerminationCondition.convergenceCriteriaSatisfied else Status.FEASIBLE
 
 
-def _run_older(model: Any, name: str, settings: Settings) -> Status:
+def _run_older(model: Any, name: str, settings: LibrarySettings) -> Status:
     options: dict[str, Any] = dict(zip(_GAP_OPTIONS.get(name, ()), settings[:2], strict=False))
     # Some take only whole seconds. CBC takes any number, but `timelimit` would kill it a second late, answer and all.
     seconds = settings.seconds and math.ceil(settings.seconds)

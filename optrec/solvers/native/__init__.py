@@ -3,16 +3,18 @@
 `engine` is the solver, and `runner` its threads. `kernel` marks a function for `compiled` to compile. The kernels work
 in `memory`, and a block meets them in this order:
 
-    entry       loops over blocks
-    load        makes one whole numbers; `market` charges it for shared limits
-    greedy      the buyer's rule
-    search      the rounds that call the rest
-    simplex     the linear relaxation
-    flips       enumerates changes to its optimum
-    dearest     searches a short slate from its dearest item down
-    states      the knapsack dynamic program
-    tabu        good answers under many limits
-    reduce      fixes and tightens
-    table       a dense program for flat margins; `remainders` is a search that it guides
-    tree        branch and bound
+    entry                      loops over blocks
+    load                       turns one into whole numbers
+    augmented_lagrangian       charges it for what it takes of shared limits
+    greedy                     takes the best value for its cost first
+    search                     the rounds that call the rest
+    simplex                    the linear relaxation
+    reduced_cost_enumeration   tries small changes to the relaxation's optimum
+    lagrangian_dfs             searches a short slate depth first, from its highest price down
+    core_dp                    the knapsack dynamic program
+    tabu                       finds good answers under many limits
+    reduce                     fixes variables and tightens rows
+    dense_dp                   a dynamic program in a dense table, for flat margins
+    group_relaxation           a search that the table guides
+    tree                       branch and bound
 """

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from optrec.core.arrays import Bools, Floats, Ints
-from optrec.solvers.multipliers import LOWER, PRICE, STIFFNESS, SURCHARGE, UPPER, USED, Tariff
+from optrec.solvers.multipliers import LOWER, PRICE, RHO, SURCHARGE, UPPER, USED, Multipliers
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import gather, number_of
@@ -21,19 +21,19 @@ from optrec.solvers.native.reduce import core_threshold
 @kernel
 def _cost(rows: Floats, row: Any, used: float) -> float:
     """What a row costs in all, up to a constant, when so much of it is used."""
-    price, stiffness = rows[row, PRICE], rows[row, STIFFNESS]
+    price, rho = rows[row, PRICE], rows[row, RHO]
     over, under = used - rows[row, UPPER], rows[row, LOWER] - used
-    push, pull = max(price + stiffness * over, 0.0), min(price - stiffness * under, 0.0)
-    return float((push * push + pull * pull) / (2 * stiffness) + rows[row, SURCHARGE] * max(max(over, under), 0.0))
+    push, pull = max(price + rho * over, 0.0), min(price - rho * under, 0.0)
+    return float((push * push + pull * pull) / (2 * rho) + rows[row, SURCHARGE] * max(max(over, under), 0.0))
 
 
 @kernel
-def can_mend(batch: Batch, tariff: Tariff, user: int, held: Ints) -> bool:
+def can_mend(batch: Batch, multipliers: Multipliers, user: int, held: Ints) -> bool:
     """Whether a block might bring a broken row nearer to its bounds, by dropping a pick or by adding one."""
     for layout in batch.shared:
         for candidate in range(batch.offsets[user], batch.offsets[user + 1]):
             group = number_of(batch, layout[GROUP], user, candidate)
-            row = tariff.rows[layout[FIRST_ROW, 0] + max(int(group), 0)]
+            row = multipliers.rows[layout[FIRST_ROW, 0] + max(int(group), 0)]
             if group >= 0 and not row[LOWER] <= row[USED] <= row[UPPER]:
                 relief = number_of(batch, layout[WEIGHT], user, candidate) * (1 if row[USED] > row[UPPER] else -1)
                 if relief < 0 or (relief > 0 and held[candidate] > 0):
@@ -43,19 +43,26 @@ def can_mend(batch: Batch, tariff: Tariff, user: int, held: Ints) -> bool:
 
 @kernel
 def charge(
-    batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints, items: Ints, weights: Floats, groups: Floats
+    batch: Batch,
+    multipliers: Multipliers,
+    user: int,
+    block: Block,
+    held: Ints,
+    items: Ints,
+    weights: Floats,
+    groups: Floats,
 ) -> None:
     """Takes the price of each column's last or next unit off its value."""
-    count, rows, crowd = block.tally.columns, tariff.rows, tariff.crowd
-    for column in range(count if tariff.worth != 1 else 0):
-        block.value[column] *= tariff.worth
+    count, rows, crowd = block.tally.columns, multipliers.rows, multipliers.crowd
+    for column in range(count if multipliers.objective_weight != 1 else 0):
+        block.value[column] *= multipliers.objective_weight
     for layout in batch.shared:
         gather(batch.pool, layout[WEIGHT], user, block.candidate, items, weights[:count])
         gather(batch.pool, layout[GROUP], user, block.candidate, items, groups[:count])
         for column in range(count):
             if groups[column] >= 0 and block.high[column]:
                 row, weight = np.uint32(layout[FIRST_ROW, 0] + int(groups[column])), weights[column]
-                if tariff.settling:
+                if multipliers.settling:
                     before = rows[row, USED] - crowd * weight * (held[np.uint64(block.candidate[column])] > 0)
                     block.value[column] -= (
                         _cost(rows, row, before + crowd * weight) - _cost(rows, row, before)
@@ -76,7 +83,7 @@ def mark_shortlist(block: Block, lp: Simplex, shortlist: Bools) -> None:
 
 
 @rare_kernel
-def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) -> None:
+def settle(batch: Batch, multipliers: Multipliers, user: int, block: Block, held: Ints) -> None:
     """Makes the block's best answer the one that it holds, unless that costs more than it gains.
 
     Prices were quoted unit by unit, so an answer that takes much of one row can cost more than it seemed to.
@@ -87,7 +94,9 @@ def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) ->
             candidate = np.uint64(block.candidate[column])
             change = sign * (block.best_x[column] - held[candidate])
             if change:
-                gain += tariff.worth * batch.value[candidate] * change - _take(batch, tariff, user, candidate, change)
+                gain += multipliers.objective_weight * batch.value[candidate] * change - _take(
+                    batch, multipliers, user, candidate, change
+                )
         if sign > 0 and gain > 0:
             for column in range(block.tally.loaded):
                 held[np.uint64(block.candidate[column])] = block.best_x[column]
@@ -95,14 +104,14 @@ def settle(batch: Batch, tariff: Tariff, user: int, block: Block, held: Ints) ->
 
 
 @rare_kernel
-def _take(batch: Batch, tariff: Tariff, user: int, candidate: Any, units: int) -> float:
+def _take(batch: Batch, multipliers: Multipliers, user: int, candidate: Any, units: int) -> float:
     """Adds units of a candidate to what is used, and returns their cost."""
-    cost, rows = 0.0, tariff.rows
+    cost, rows = 0.0, multipliers.rows
     for layout in batch.shared:
         group = number_of(batch, layout[GROUP], user, candidate)
         if group >= 0:
             row = np.uint32(layout[FIRST_ROW, 0] + int(group))
             cost -= _cost(rows, row, rows[row, USED])
-            rows[row, USED] += tariff.crowd * units * number_of(batch, layout[WEIGHT], user, candidate)
+            rows[row, USED] += multipliers.crowd * units * number_of(batch, layout[WEIGHT], user, candidate)
             cost += _cost(rows, row, rows[row, USED])
-    return cost / tariff.crowd
+    return cost / multipliers.crowd

@@ -22,10 +22,10 @@ class Batch(NamedTuple):
     """By limit: (start in the pool, level) of its WEIGHT and GROUP; (start, stride of a block, stride
     of a group) of its LOWER and UPPER; and its SIZE: (groups, whether an empty one can break it)."""
     shared: Ints
-    """The same for the shared limits, each with the FIRST_ROW that it has in a tariff."""
+    """The same for the shared limits, each with the FIRST_ROW that it has among the multipliers."""
     totals: int
     """How many limits are one sum over the whole block. They come first."""
-    lone: bool
+    single_block: bool
     lean: int
     """Rows that must be rounded are made a little looser if this is 1, and tighter if it is -1."""
 
@@ -70,7 +70,7 @@ def as_batch(program: Program, lean: int) -> Batch:
         layout[: len(own)],
         layout[len(own) :],
         totals,
-        program.lone,
+        program.single_block,
         lean,
     )
 

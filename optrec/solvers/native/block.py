@@ -46,13 +46,13 @@ def offer(block: Block, moves: Moves, count: int, gain: float) -> int:
         for column in range(tally.unsaved):
             block.best_x[column] = block.x[column]
         tally.unsaved = tally.columns
-        tally.best = tally.worth + gain
+        tally.best = tally.objective + gain
         if tally.step:
             tally.conceded = tally.best + np.floor(tally.gap * abs(tally.best) / tally.step) * tally.step
         else:
             tally.conceded = tally.best + max(max(0.5 * TOLERANCE, tally.gap) * abs(tally.best), 1e-300)
-        tally.needed = tally.conceded + tally.step
-        lower_ceiling(block, tally.ceiling)
+        tally.cutoff = tally.conceded + tally.step
+        lower_dual_bound(block, tally.dual_bound)
     make_moves(block, moves, count, -1)
     tally.work -= tally.columns // 8 + tally.rows // 4 + 4 * count
     return row
@@ -67,19 +67,19 @@ def offer_point(block: Block, moves: Moves) -> int:
 
 @kernel
 def appraise(block: Block) -> None:
-    """Sets `worth` to the value of the current point."""
-    worth = block.tally.fixed_value
+    """Sets `objective` to the value of the current point."""
+    objective = block.tally.fixed_value
     for column in range(block.tally.columns):
-        worth += block.value[column] * block.x[column]
-    block.tally.worth = worth
+        objective += block.value[column] * block.x[column]
+    block.tally.objective = objective
 
 
 @kernel
-def lower_ceiling(block: Block, bound: float) -> None:
-    """Records a bound for the whole block. Once nothing under it is needed, every search ends."""
-    block.tally.ceiling = min(block.tally.ceiling, bound)
-    if block.tally.ceiling < block.tally.needed:
-        block.tally.needed = np.inf
+def lower_dual_bound(block: Block, bound: float) -> None:
+    """Records a bound for the whole block. Once it is below the cutoff, every search ends."""
+    block.tally.dual_bound = min(block.tally.dual_bound, bound)
+    if block.tally.dual_bound < block.tally.cutoff:
+        block.tally.cutoff = np.inf
 
 
 @kernel
@@ -96,7 +96,7 @@ def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, un
     Returns the new count, or -1 if they do not fit.
     """
     room = block.high[column] - block.x[column] if sign > 0 else block.x[column] - block.low[column]
-    allowance = block.tally.bound - block.tally.needed
+    allowance = block.tally.bound - block.tally.cutoff
     if room * unit_loss > allowance:
         room = int(allowance / unit_loss * (1 + 1e-12))
     piece = 1

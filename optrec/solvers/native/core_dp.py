@@ -69,19 +69,19 @@ def solve_by_states(block: Block, lp: Simplex, moves: Moves, states: States, pen
     budget = budget_row(states)
     price = row_price(block, lp, budget)
     sign = 1 if price > 0 or (price == 0 and block.activity[budget] * 2.0 >= _middle(block, budget)) else -1
-    while tally.bound >= tally.needed:
+    while tally.bound >= tally.cutoff:
         stages, count, beyond = _choose_core(block, lp, moves, pending, core, budget, sign)
         if not _lay_out(block, lp, moves, states, count, fields, sign):
             return False
         outcome, broken = _run(block, moves, states, stages, count, fields, sign)
         if outcome == TOO_BIG:
-            return tally.bound < tally.needed
+            return tally.bound < tally.cutoff
         if outcome == UNPROVEN:
             if broken == budget or fields == MAX_FIELDS or block.heaviest[block.limit_of[broken]] > _COUNT_WEIGHT:
                 return False
             states.field[fields, _ROW] = broken
             fields += 1
-        elif beyond > tally.bound - tally.needed:
+        elif beyond > tally.bound - tally.cutoff:
             return True
         elif core > len(moves.column):
             return False
@@ -222,7 +222,7 @@ def _run(
     size, half, saved, since_pairing = 1, 0, 0, 0
     doubt, broken = -np.inf, -1
     for stage in range(stages):
-        if size == 0 or tally.bound < tally.needed:
+        if size == 0 or tally.bound < tally.cutoff:
             break
         if exhausted(block) or 2 * size >= states.code.shape[1] or saved + size > len(states.history):
             return TOO_BIG, -1
@@ -231,7 +231,7 @@ def _run(
                 states.history[saved + k] = states.trail[half, k]
                 states.trail[half, k] = (saved + k) << _WINDOW
             saved += size
-        if moves.loss[stage] > tally.bound - tally.needed:
+        if moves.loss[stage] > tally.bound - tally.cutoff:
             continue
         tally.work -= 6 * size + 20
         since_pairing += size
@@ -243,11 +243,11 @@ def _run(
             paired, place, move = _pair(block, moves, states, stage + 1, count, half, size, fields, room)
             if paired > gain:
                 gain, trail, extra = paired, states.trail[half, place], move
-        if tally.worth + gain >= tally.needed:
+        if tally.objective + gain >= tally.cutoff:
             row = offer(block, moves, _retrace(moves, states, stage, trail, extra), gain)
             if row >= 0 and gain > doubt:
                 doubt, broken = gain, row
-    return (UNPROVEN if tally.worth + doubt >= tally.needed else PROVEN), broken
+    return (UNPROVEN if tally.objective + doubt >= tally.cutoff else PROVEN), broken
 
 
 @kernel
@@ -292,7 +292,7 @@ def _merge(
     codes[size], gains[size] = _END, 0.0
     kept = old = moved = np.uint32(0)
     run_end, top, spare, least, fits = -1, 0.0, 0.0, 0.0, False
-    best, best_trail, last = tally.best - tally.worth, -1, -1
+    best, best_trail, last = tally.best - tally.objective, -1, -1
     while True:
         # Arithmetic in place of choices, since the merge order is as unpredictable as a branch can be.
         made = np.int64(codes[moved] + shift < codes[old])
@@ -304,7 +304,7 @@ def _merge(
                 break
             run_end, top = code | mask, -np.inf
             cost, excess = _counts(block, states, code, fields)
-            spare, fits = tally.bound - tally.needed - cost, excess == 0
+            spare, fits = tally.bound - tally.cutoff - cost, excess == 0
             least = any_loss * max(1, (excess + _COUNT_WEIGHT - 1) // _COUNT_WEIGHT)
             least = max(least, _count_toll(block, states, code, ahead)) if fields > 1 else least
         undominated, top = gain > top, max(top, gain)

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optrec.core.arrays import Ints
-from optrec.solvers.native.block import gcd, lower_ceiling, move, offer
+from optrec.solvers.native.block import gcd, lower_dual_bound, move, offer
 from optrec.solvers.native.group_relaxation import follow_remainders
 from optrec.solvers.native.kernel import kernel, rare_kernel, vector_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
-from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
+from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, DenseTable, Moves, Simplex
 
 Cells = NDArray[np.float32]
 
@@ -33,14 +33,14 @@ def solve_by_table(
     block: Block,
     lp: Simplex,
     moves: Moves,
-    table: Table,
+    table: DenseTable,
     pending: Ints,
     budget: int,
     price: float,
     allowance: float,
     dense: bool,
 ) -> None:
-    """Lowers the ceiling and offers an answer, if the block has this shape and there is work enough.
+    """Lowers the dual bound and offers an answer, if the block has this shape and there is work enough.
 
     Unless `dense`, it only tries the cyclic table. It leaves every free column at its lower bound.
     """
@@ -57,15 +57,15 @@ def solve_by_table(
         if _fill(block, moves, table) and shape.stages:
             follow_remainders(block, lp, moves, table, _rounding_error(block, table))
     shape.width, shape.price, shape.cyclic = shape.room + 1, 0.0, 0
-    # Sums saturate long before the items run out, so a few from each group may well reach the ceiling.
+    # Sums saturate long before the items run out, so a few from each group may well reach the dual bound.
     for attempt in range(0 if tally.columns > 100 else 1, 2):
-        if tally.ceiling >= tally.needed and dense:
+        if tally.dual_bound >= tally.cutoff and dense:
             _order(block, lp, moves, table, pending, tally.columns if attempt else _STAGE)
             _fill(block, moves, table)
 
 
 @rare_kernel
-def _measure(block: Block, table: Table, budget: int) -> bool:
+def _measure(block: Block, table: DenseTable, budget: int) -> bool:
     """Finds the count and the grouping, and moves to the point with no free column picked."""
     tally, shape = block.tally, table.shape
     shape.budget, shape.count, shape.grouping, shape.divisor, shape.heaviest = budget, -1, -1, 0, 0
@@ -77,7 +77,7 @@ def _measure(block: Block, table: Table, budget: int) -> bool:
         shape.divisor, shape.heaviest = gcd(weight, shape.divisor), max(shape.heaviest, weight)
         value = max(value, abs(block.value[column]))
     for column in range(tally.columns):
-        tally.worth += block.value[column] * (block.low[column] - block.x[column])
+        tally.objective += block.value[column] * (block.low[column] - block.x[column])
         move(block, column, block.low[column] - block.x[column])
     shape.picks, tightest = MAX_COUNT + 1, _MAX_PER_GROUP + 1
     for limit in range(tally.limits):
@@ -107,7 +107,7 @@ def _period(price: float) -> int:
 
 
 @rare_kernel
-def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints, per_group: int) -> None:
+def _order(block: Block, lp: Simplex, moves: Moves, table: DenseTable, pending: Ints, per_group: int) -> None:
     """Lists the columns as moves, in stages: each group that can bind, then the rest. Within a group the
     most promising come first, and only `per_group` of them. A cyclic table has the ties first, so that its search,
     which runs backwards, has free choices to end with.
@@ -146,7 +146,7 @@ def _order(block: Block, lp: Simplex, moves: Moves, table: Table, pending: Ints,
 
 
 @rare_kernel
-def _fill(block: Block, moves: Moves, table: Table) -> bool:
+def _fill(block: Block, moves: Moves, table: DenseTable) -> bool:
     """Returns False if there was no room or work for the table."""
     tally, shape = block.tally, table.shape
     size = (shape.picks + 1) * shape.width
@@ -166,11 +166,11 @@ def _fill(block: Block, moves: Moves, table: Table) -> bool:
         cells = table.cells[stage * size :]
         if stage == shape.stages or not shape.cyclic:
             best, picks, spend = _best(block, table, cells)
-            if not shape.cyclic and tally.worth + best >= (
-                tally.needed if stage == shape.stages else max(tally.needed, np.floor(tally.ceiling))
+            if not shape.cyclic and tally.objective + best >= (
+                tally.cutoff if stage == shape.stages else max(tally.cutoff, np.floor(tally.dual_bound))
             ):
                 offer(block, moves, _retrace(block, moves, table, stage, picks, spend), best)
-        if stage == shape.stages or tally.ceiling < tally.needed or block.stop[0]:
+        if stage == shape.stages or tally.dual_bound < tally.cutoff or block.stop[0]:
             break
         last, most = table.stages[stage, STAGE_END], table.stages[stage, STAGE_MOST]
         for layer in range(1, max(most, 1) + 1):
@@ -181,13 +181,13 @@ def _fill(block: Block, moves: Moves, table: Table) -> bool:
                 _take(block, table, cells[layer * size :], cells[source * size :], column)
         tally.work -= (last - first + 2) * max(most, 1) * (size // 32 + 40)
         first = last
-    if shape.complete and not block.stop[0] and tally.ceiling >= tally.needed:
-        lower_ceiling(block, tally.worth + best + (_rounding_error(block, table) if shape.cyclic else 0.0))
+    if shape.complete and not block.stop[0] and tally.dual_bound >= tally.cutoff:
+        lower_dual_bound(block, tally.objective + best + (_rounding_error(block, table) if shape.cyclic else 0.0))
     return True
 
 
 @rare_kernel
-def _rounding_error(block: Block, table: Table) -> float:
+def _rounding_error(block: Block, table: DenseTable) -> float:
     """The most that a cell can be out by, when gains are not whole."""
     shape, largest = table.shape, 0.0
     for column in range(block.tally.columns):
@@ -210,7 +210,7 @@ def _raise(target: Cells, source: Cells, size: int, gain: np.float32) -> None:
 
 
 @kernel
-def _take(block: Block, table: Table, target: Cells, source: Cells, column: int) -> None:
+def _take(block: Block, table: DenseTable, target: Cells, source: Cells, column: int) -> None:
     """Lets each cell of the target be a cell of the source plus this column."""
     shape = table.shape
     width, weight = shape.width, block.weight[shape.budget, column] // shape.divisor
@@ -226,7 +226,7 @@ def _take(block: Block, table: Table, target: Cells, source: Cells, column: int)
 
 
 @kernel
-def _rotate(table: Table, target: Cells, source: Cells, shift: int, gain: np.float32) -> None:
+def _rotate(table: DenseTable, target: Cells, source: Cells, shift: int, gain: np.float32) -> None:
     """The same for the cyclic table. Its rows are too short for vector code, so they are all done in one loop."""
     width, size = table.shape.width, table.shape.picks * table.shape.width
     remainder = table.cells[(table.shape.stages + _MAX_PER_GROUP) * (size + width) :]
@@ -240,7 +240,7 @@ def _rotate(table: Table, target: Cells, source: Cells, shift: int, gain: np.flo
 
 
 @kernel
-def _best(block: Block, table: Table, cells: Cells) -> tuple[float, int, int]:
+def _best(block: Block, table: DenseTable, cells: Cells) -> tuple[float, int, int]:
     """The best cell's value, count and spend."""
     shape = table.shape
     best, best_picks, best_spend = -np.inf, 0, 0
@@ -260,7 +260,7 @@ def _best(block: Block, table: Table, cells: Cells) -> tuple[float, int, int]:
 
 
 @rare_kernel
-def _retrace(block: Block, moves: Moves, table: Table, stages: int, picks: int, spend: int) -> int:
+def _retrace(block: Block, moves: Moves, table: DenseTable, stages: int, picks: int, spend: int) -> int:
     """Lists the moves that lead to a cell, by trying the subsets of each stage. Returns how many."""
     shape, count = table.shape, 0
     size = (shape.picks + 1) * shape.width

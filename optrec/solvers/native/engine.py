@@ -9,13 +9,13 @@ from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import cores, exact_spend, highs, many_blocks, relaxation, shrink
 from optrec.solvers.cores import CoreSearch
-from optrec.solvers.native.runner import INTERPRETED_SIZE, Search, is_available, is_loaded
+from optrec.solvers.native.runner import INTERPRETED_SIZE, KernelSearch, is_available, is_loaded
 from optrec.solvers.protocol import Solution
 
 SLATE_WORK = 30_000_000
 """The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
 SHORT_WORK, LONG_WORK = 60_000_000, 2_000_000_000
-"""The steps for the later searches of a lone block."""
+"""The steps for the later searches of a single block."""
 _GLANCE_WORK = 10_000
 _FEW_ROWS = 64
 _ENDLESS = 2**60
@@ -25,15 +25,15 @@ def solve(program: Program, effort: Effort, *, pooled: bool = False) -> Solution
     """If `pooled`, slates share the steps for a whole job. Otherwise each gets the picks that it would get alone."""
     if not is_available(effort):
         return _without_kernels(program, effort)
-    if program.lone:
-        return _LoneBlock(program, effort).solve()
+    if program.single_block:
+        return _SingleBlock(program, effort).solve()
     return many_blocks.solve(program, effort, SLATE_WORK, pooled=pooled)
 
 
 def _without_kernels(program: Program, effort: Effort) -> Solution:
     solution = Solution.blank(program, "highs")
     exact_spend.improve(program, solution, effort)
-    if program.lone:
+    if program.single_block:
         CoreSearch(program, solution, effort).run()
         solution.baseline = baseline(program, effort)
         return solution
@@ -43,35 +43,35 @@ def _without_kernels(program: Program, effort: Effort) -> Solution:
 
 def glance(program: Program, effort: Effort) -> Solution:
     """A search so short that it can run as plain Python. Compiled kernels, if loaded, give the same answers."""
-    return Search(effort, _GLANCE_WORK, interpreted=not is_loaded())(program)[0]
+    return KernelSearch(effort, _GLANCE_WORK, interpreted=not is_loaded())(program)[0]
 
 
 def greedy(program: Program, effort: Effort) -> Solution:
     """Greedy's answers, with the bound of the linear relaxation. It is the last resort, so it always finishes."""
-    solution, _ = Search(replace(effort, clock=Clock()), 0)(program)
+    solution, _ = KernelSearch(replace(effort, clock=Clock()), 0)(program)
     solution.solver[:] = "greedy"
     return solution
 
 
 def baseline(program: Program, effort: Effort) -> float | None:
-    """What greedy makes of a lone block: None if it finds no answer, and NaN if it would be too slow to ask."""
+    """What greedy makes of a single block: None if it finds no answer, and NaN if it would be too slow to ask."""
     if len(program.value) > INTERPRETED_SIZE and not is_available(effort):
         return np.nan
     return greedy(program, effort).baseline
 
 
 def first_work(program: Program) -> int:
-    """The steps for a lone block's first search: enough to relax it a few times over."""
+    """The steps for a single block's first search: enough to relax it a few times over."""
     return 2_000_000 + 100 * len(program.value) * len(program.limits)
 
 
-class _LoneBlock:
+class _SingleBlock:
     """One block that is the whole problem, and may be huge. The kernels and HiGHS take turns on it."""
 
     def __init__(self, program: Program, effort: Effort) -> None:
         self.program, self.effort = program, effort
         self.rows = program.rows
-        self.solution, self.leftover = Search(self._turn(1.0), first_work(program))(program)
+        self.solution, self.leftover = KernelSearch(self._turn(1.0), first_work(program))(program)
 
     def solve(self) -> Solution:
         if self._done():
@@ -104,7 +104,7 @@ class _LoneBlock:
     def _search(self, work: int, share: float) -> None:
         if not self._done():
             start = self.solution.quantity if self.solution.answered[0] else None
-            found, self.leftover = Search(self._turn(share), work, start)(self.program)
+            found, self.leftover = KernelSearch(self._turn(share), work, start)(self.program)
             self._adopt(found)
 
     def _adopt(self, found: Solution) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optrec.core.arrays import Floats, Ints
-from optrec.solvers.multipliers import Tariff
+from optrec.solvers.multipliers import Multipliers
 from optrec.solvers.native.augmented_lagrangian import can_mend, charge, mark_shortlist, settle
 from optrec.solvers.native.batch import SIZE, Batch
 from optrec.solvers.native.block import move, offer_point
@@ -21,7 +21,7 @@ from optrec.solvers.protocol import TOLERANCE, Status
 _UNKNOWN, _FEASIBLE, _OPTIMAL, _INFEASIBLE = (int(status) for status in Status)
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     gap: float
     work: int
     """The steps that each block may take. With none, it gets the first answer and the relaxation's bound."""
@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 class Leftover(NamedTuple):
-    """What is known of a lone block that was not closed, for another solver to go on from."""
+    """What is known of a single block that was not closed, for another solver to go on from."""
 
     point: Ints
     """The relaxed optimum, rounded."""
@@ -52,14 +52,14 @@ class Answers(NamedTuple):
     greedy: Floats
     """What greedy reached in each block where it ran."""
     prices: Floats
-    """Of a lone block's rows in its relaxation, by limit and group."""
+    """Of a single block's rows in its relaxation, by limit and group."""
     leftover: Leftover
 
 
 class Task(NamedTuple):
     batch: Batch
-    plan: Plan
-    tariff: Tariff
+    plan: SearchPlan
+    multipliers: Multipliers
     space: Workspace
     answers: Answers
 
@@ -69,16 +69,17 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
     batch, plan, space, answers = task.batch, task.plan, task.space, task.answers
     block, lp = space.block, space.simplex
     tally = block.tally
-    tariff = task.tariff
+    multipliers = task.multipliers
     spare = plan.spare * (last - first)
     for user in range(first, last):
         if len(batch.shared) and (
-            tariff.absent[user] or (tariff.narrow and not can_mend(batch, tariff, user, answers.quantity))
+            multipliers.absent[user]
+            or (multipliers.narrow and not can_mend(batch, multipliers, user, answers.quantity))
         ):
             continue
         load(batch, user, block, lp.alpha, lp.keys, space.local_row)
         if len(batch.shared):
-            charge(batch, tariff, user, block, answers.quantity, lp.keys, lp.alpha, lp.drop)
+            charge(batch, multipliers, user, block, answers.quantity, lp.keys, lp.alpha, lp.drop)
         scale_values(block)
         tally.gap = plan.gap
         if plan.resuming:
@@ -94,14 +95,14 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
         start_search(block, lp)
         if len(answers.prices):
             _store_prices(batch, block, lp, answers.prices)
-        if len(tariff.shortlist):
-            mark_shortlist(block, lp, tariff.shortlist)
+        if len(multipliers.shortlist):
+            mark_shortlist(block, lp, multipliers.shortlist)
         complete = search(space, plan.work > 0)
         spare = max(spare - max(allowed - tally.work - plan.least, 0), 0)
-        if not tariff.settling:
+        if not multipliers.settling:
             _store(block, user, complete, answers)
         elif tally.best > -np.inf:
-            settle(batch, tariff, user, block, answers.quantity)
+            settle(batch, multipliers, user, block, answers.quantity)
         if not complete and plan.work and len(answers.leftover.loss):
             _leave(block, lp, answers.leftover)
         if block.stop[0]:
@@ -121,7 +122,7 @@ def _store_prices(batch: Batch, block: Block, lp: Simplex, prices: Floats) -> No
 @kernel
 def _store(block: Block, user: int, complete: bool, answers: Answers) -> None:
     tally = block.tally
-    bound = tally.conceded if complete else max(tally.ceiling, tally.conceded)
+    bound = tally.conceded if complete else max(tally.dual_bound, tally.conceded)
     if tally.best == -np.inf:
         answers.status[user] = _INFEASIBLE if complete else _UNKNOWN
     else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.solvers.native.block import offer
 from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, Moves, Simplex, Table
+from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, DenseTable, Moves, Simplex
 
 _STEPS, _STEPS_FOR_ONE = 100_000, 6_000
 _WIDTHS = (0.35, 0.9, 2.2)
@@ -18,14 +18,14 @@ _WIDTHS = (0.35, 0.9, 2.2)
 
 
 @rare_kernel
-def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: Table, error: float) -> None:
-    """Tries each count and spend at which the table allows the ceiling. Its cells may be out by the `error`."""
+def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: DenseTable, error: float) -> None:
+    """Tries each count and spend at which the table allows the dual bound. Its cells may be out by the `error`."""
     tally, shape = block.tally, table.shape
-    wanted, until = np.floor(tally.ceiling) - tally.worth - error, max(tally.work - _STEPS, 0)
+    wanted, until = np.floor(tally.dual_bound) - tally.objective - error, max(tally.work - _STEPS, 0)
     usual = _expect(lp, moves, table)
     for picks in range(shape.picks, 0, -1):
         for spend in range(shape.room, shape.room - shape.width, -1):
-            if tally.ceiling < tally.needed or tally.work < until:
+            if tally.dual_bound < tally.cutoff or tally.work < until:
                 return
             if _reach(table, shape.stages, picks, spend) >= wanted:
                 for width in _WIDTHS:
@@ -33,7 +33,7 @@ def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: Table, err
 
 
 @rare_kernel
-def _expect(lp: Simplex, moves: Moves, table: Table) -> float:
+def _expect(lp: Simplex, moves: Moves, table: DenseTable) -> float:
     """Fills `expected`, and returns the usual weight of the other picks: the mean of those nearest to a tie."""
     items = table.stages[table.shape.stages - 1, STAGE_END]
     table.expected[0, 0] = table.expected[0, 1] = weight = ties = 0.0
@@ -47,7 +47,7 @@ def _expect(lp: Simplex, moves: Moves, table: Table) -> float:
 
 
 @kernel
-def _reach(table: Table, stages: int, picks: int, spend: int) -> float:
+def _reach(table: DenseTable, stages: int, picks: int, spend: int) -> float:
     """No picks from the first stages that add up to this spend are worth more."""
     shape = table.shape
     return float(
@@ -57,14 +57,14 @@ def _reach(table: Table, stages: int, picks: int, spend: int) -> float:
 
 @rare_kernel
 def _descend(
-    block: Block, moves: Moves, table: Table, picks: int, spend: int, wanted: float, usual: float, width: float
+    block: Block, moves: Moves, table: DenseTable, picks: int, spend: int, wanted: float, usual: float, width: float
 ) -> None:
     """Depth first through the items, from the last. The picks share evenly what the spend strays from the usual."""
     tally, until = block.tally, block.tally.work - _STEPS_FOR_ONE
     item, depth, value = table.stages[table.shape.stages - 1, STAGE_END], 0, 0.0
     stray, unsure = _stray(table, item, picks, spend, usual)
     share = (1 + 0.4 * width) * stray / max(unsure, 1.0)
-    while tally.work >= until and tally.ceiling >= tally.needed:
+    while tally.work >= until and tally.dual_bound >= tally.cutoff:
         tally.work, item = tally.work - 2, item - 1
         stage, left = table.stage[max(item, 0)], picks - depth - 1
         if item < 0 or left < 0 or _reach(table, stage + 1, left + 1, spend) + value < wanted:
@@ -81,19 +81,19 @@ def _descend(
         room = _room(moves, table, stage, depth)
         if room and _reach(table, stage + (room > 1), left, rest) + value + gain >= wanted:
             moves.chosen[depth], depth, spend, value = item, depth + 1, rest, value + gain
-            if left == 0 and tally.worth + value >= tally.needed:
+            if left == 0 and tally.objective + value >= tally.cutoff:
                 offer(block, moves, picks, value)
 
 
 @kernel
-def _stray(table: Table, items: int, picks: int, spend: int, usual: float) -> tuple[float, float]:
+def _stray(table: DenseTable, items: int, picks: int, spend: int, usual: float) -> tuple[float, float]:
     """How far a spend is from what so many picks of the first items usually cost, and how many of those are unsure."""
     unsure = picks - table.expected[items, 1]
     return abs(spend - table.expected[items, 0] - unsure * usual), unsure
 
 
 @kernel
-def _room(moves: Moves, table: Table, stage: int, depth: int) -> int:
+def _room(moves: Moves, table: DenseTable, stage: int, depth: int) -> int:
     """How many more picks a stage may give."""
     room = table.stages[stage, STAGE_MOST] or table.shape.picks
     while depth and table.stage[moves.chosen[depth - 1]] == stage:

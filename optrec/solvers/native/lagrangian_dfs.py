@@ -40,24 +40,24 @@ def short_count(block: Block) -> int:
 
 
 @rare_kernel
-def search_dearest_first(space: Workspace, budget: int, count: int, steps: int) -> bool:
+def search_by_falling_price(space: Workspace, budget: int, count: int, steps: int) -> bool:
     """Returns whether it has shown, within so many steps, that nothing here beats the best answer."""
     block, descent, tally = space.block, space.descent, space.block.tally
-    until, worth, size = max(tally.work - steps, -1), tally.worth, abs(tally.bound)
+    until, objective, size = max(tally.work - steps, -1), tally.objective, abs(tally.bound)
     shortfall, aim, going = _FIRST_SHORTFALL * size + tally.step, np.inf, True
     tables = 1
     for row in space.simplex.active_row[: tally.active]:
         tables = 2 if row != budget and row != count and row_price(block, space.simplex, row) != 0 else tables
-    while going and aim > tally.needed:
+    while going and aim > tally.cutoff:
         reach = _REACH * shortfall if 0 < _REACH * shortfall < size else np.inf
-        items = _list_items(space, budget, min(reach, tally.bound - tally.needed))
+        items = _list_items(space, budget, min(reach, tally.bound - tally.cutoff))
         error = _empty_the_slate(block, space.simplex, descent, items, budget, count)
         picks = block.cap[count] - block.activity[count]
         going = (items + 1) * (picks + 1) * _LANES <= descent.cells.shape[1]
         for table in range(tables if going and picks >= 0 else 0):
             _fill(descent.cells[table], descent.items, table, items, picks)
             tally.work -= items * picks * 2
-        while going and aim > tally.needed and shortfall <= reach:
+        while going and aim > tally.cutoff and shortfall <= reach:
             aim = tally.bound - shortfall if reach < np.inf else -np.inf
             going, shortfall = (
                 picks < 0 or _descend(space, items, picks, tables, aim, error, until),
@@ -65,7 +65,7 @@ def search_dearest_first(space: Workspace, budget: int, count: int, steps: int) 
             )
         for item in range(items):
             move(block, descent.column[item], descent.picked[item])
-        tally.worth = worth
+        tally.objective = objective
     return going
 
 
@@ -111,11 +111,11 @@ def _empty_the_slate(block: Block, lp: Simplex, descent: Descent, items: int, bu
             block.x[column] - block.low[column],
         )
         others, size = others - max(reduced, 0.0), size + abs(reduced) + abs(value) + abs(cost)
-        tally.worth -= value * descent.picked[item]
+        tally.objective -= value * descent.picked[item]
         move(block, column, -descent.picked[item])
     money = price * (block.cap[budget] - block.activity[budget])
     slots = slot * (block.cap[count] - block.activity[count])
-    others -= tally.worth + money + slots
+    others -= tally.objective + money + slots
     descent.path[0, _VALUE], descent.path[0, _BUDGET], descent.path[0, _OTHERS] = 0.0, money, others
     return float(1e-13 * (size + abs(money) + abs(others) + abs(slots)))
 
@@ -128,14 +128,14 @@ def _fill(cells: Floats, figures: Floats, table: int, items: int, picks: int) ->
         cells[cell] = 0.0
     for item in range(items):
         old, new = cells[item * size :], cells[(item + 1) * size :]
-        worth, cost = figures[_VALUE, item] - figures[1 - table, item], figures[table, item]
+        objective, cost = figures[_VALUE, item] - figures[1 - table, item], figures[table, item]
         for cell in range(_LANES):
             new[cell] = 0.0
         without, best = old[_LANES:], new[_LANES:]
         for fewer in range(picks):
             for lane in range(_LANES):
                 at = np.uint64(fewer * _LANES + lane)
-                offered, kept = old[at] + (worth - cost * _MULTIPLES[lane]), without[at]
+                offered, kept = old[at] + (objective - cost * _MULTIPLES[lane]), without[at]
                 best[at] = offered if offered > kept else kept
 
 
@@ -178,9 +178,9 @@ def _descend(space: Workspace, items: int, picks: int, tables: int, aim: float, 
     lanes[0, _BUDGET] = lanes[0, _OTHERS] = _PLAIN
     arrived = True
     while work >= until:
-        if arrived and tally.worth + path[depth, _VALUE] >= tally.needed:
+        if arrived and tally.objective + path[depth, _VALUE] >= tally.cutoff:
             offer(block, space.moves, int(np.int64(0)), path[depth, _VALUE])
-        wanted = max(aim, tally.needed) - error - tally.worth - path[depth, _VALUE]
+        wanted = max(aim, tally.cutoff) - error - tally.objective - path[depth, _VALUE]
         money, others, lane, other_lane = path[depth, _BUDGET], path[depth, _OTHERS], lanes[depth, 0], lanes[depth, 1]
         at, work, item, arrived = item * size + (picks - depth) * _LANES, work - 2, item - 1, False
         if (

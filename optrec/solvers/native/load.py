@@ -16,11 +16,11 @@ _MAX_ACTIVITY = 2.0**60
 @kernel
 def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, local_row: Ints) -> None:
     tally = block.tally
-    count, lone = _load_columns(batch, user, block, items), batch.lone
+    count, single_block = _load_columns(batch, user, block, items), batch.single_block
     tally.loaded = tally.columns = tally.unsaved = count
     tally.impossible = 0
     tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1
-    tally.rounded, tally.fixed_value, tally.count_row, tally.ceiling = 0, 0.0, -1, np.inf
+    tally.rounded, tally.fixed_value, tally.count_row, tally.dual_bound = 0, 0.0, -1, np.inf
     block.limit_of[batch.totals] = -1
     block.floor[batch.totals], block.cap[batch.totals] = -UNBOUNDED, UNBOUNDED
     for limit in range(tally.limits):
@@ -33,7 +33,7 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
             block.row[limit, 0] = limit
         else:
             gather(batch.pool, layout[GROUP], user, block.candidate, items, numbers[:count])
-            first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], lone, local_row)
+            first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], single_block, local_row)
             tally.rows += rows
         margin *= batch.lean
         block.first_row[limit], block.weight_scale[limit] = first, scale
@@ -43,7 +43,7 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
             block.limit_of[row] = limit
         if limit < batch.totals and lightest >= 0:
             _drop_unaffordable(block, limit)
-        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or lone):
+        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or single_block):
             _absorb_if_singletons(block, limit, first)
     for row in range(tally.rows):
         block.activity[row] = 0
@@ -142,11 +142,11 @@ def _load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int
 
 
 @kernel
-def _load_groups(block: Block, limit: int, codes: Floats, size: Ints, lone: bool, local_row: Ints) -> int:
+def _load_groups(block: Block, limit: int, codes: Floats, size: Ints, single_block: bool, local_row: Ints) -> int:
     """Gives the limit its rows, notes each one's group in `limit_of`, and returns how many there are."""
     first, spare, row = block.tally.rows, block.tally.totals, block.row[limit]
     group_of = block.limit_of[first:]
-    if size[1] or size[0] <= 2 * len(codes) or lone:
+    if size[1] or size[0] <= 2 * len(codes) or single_block:
         for column in range(len(codes)):
             row[column] = first + int(codes[column]) if codes[column] >= 0 else spare
         for group in range(size[0]):
@@ -251,7 +251,7 @@ def scale_values(block: Block) -> None:
             value[column] = np.rint(value[column] * scale)
     tally.best = tally.conceded = -np.inf
     # Every answer is worth at least this, so a bound below it proves that there is none.
-    tally.needed = -down * tally.scale * (1 + 1e-9) - 1e-9 * tally.magnitude - 1e-300
+    tally.cutoff = -down * tally.scale * (1 + 1e-9) - 1e-9 * tally.magnitude - 1e-300
 
 
 @rare_kernel

@@ -18,7 +18,7 @@ MAX_FIELDS = 24
 MAX_DEPTH = 4096
 MAX_DESCENT = 64
 STAGE_END, STAGE_MOST = range(2)
-"""Columns of `Table.stages`: where its items end, and how many of them may be picked (0 for any number)."""
+"""Columns of `DenseTable.stages`: where its items end, and how many of them may be picked (0 for any number)."""
 
 
 class Tally:
@@ -57,13 +57,13 @@ class Tally:
     """The value of the best answer so far."""
     conceded: float
     """No answer that the search passes over is worth more than this."""
-    needed: float
+    cutoff: float
     """The least value worth finding."""
-    ceiling: float
-    """No answer that is needed is worth more than this."""
+    dual_bound: float
+    """No answer that reaches the cutoff is worth more than this."""
     bound: float
     """The bound of the latest relaxation."""
-    worth: float
+    objective: float
     """The value of `x` after the latest relaxation."""
     work: int
     """The steps that are left to spend."""
@@ -210,7 +210,7 @@ class Shape:
     """Whether the stages hold every free column."""
 
 
-class Table(NamedTuple):
+class DenseTable(NamedTuple):
     shape: Shape
     cells: NDArray[np.float32]
     """By stage, count and spend."""
@@ -244,7 +244,7 @@ class Workspace(NamedTuple):
     flips: Flips
     descent: Descent
     states: States
-    table: Table
+    table: DenseTable
     walk: Walk
     branches: Ints
     local_row: Ints
@@ -351,7 +351,7 @@ def allocate(
         lanes=ints(MAX_DESCENT + 1, 2),
     )
     changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
-    table = Table(
+    table = DenseTable(
         cast(Shape, np.zeros(1, record(Shape))[0]),
         _untouched(np.float32, 32 * states),
         ints(columns, 2),

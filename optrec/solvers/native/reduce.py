@@ -27,7 +27,7 @@ def reduce(block: Block, lp: Simplex) -> None:
 
 @rare_kernel
 def _narrow_by_reduced_value(block: Block, lp: Simplex) -> None:
-    allowance = (block.tally.bound - block.tally.needed) * (1 + 1e-12)
+    allowance = (block.tally.bound - block.tally.cutoff) * (1 + 1e-12)
     for column in range(block.tally.columns):
         x, reduced = block.x[column], lp.reduced[column]
         steps = int(min(allowance / abs(reduced), 1e18)) if reduced != 0 else UNBOUNDED
@@ -50,7 +50,7 @@ def _drop_dominated(block: Block, lp: Simplex) -> bool:
         _narrow_to_count(block, limit, room, lp.by_row)
     for column in range(tally.columns):
         if room[column] < tally.columns and _betters(block, column, lp.keys) >= room[column]:
-            tally.worth -= block.value[column] * block.x[column]
+            tally.objective -= block.value[column] * block.x[column]
             move(block, column, -block.x[column])
             block.high[column], dropped = 0, True
     tally.work -= tally.columns**2 // 8
@@ -138,7 +138,7 @@ def _raise_step(block: Block) -> None:
             return
     if step:
         tally.step = step
-        tally.needed = tally.worth + np.ceil((tally.needed - tally.worth) / step) * step
+        tally.cutoff = tally.objective + np.ceil((tally.cutoff - tally.objective) / step) * step
 
 
 @rare_kernel

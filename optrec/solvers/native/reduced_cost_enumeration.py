@@ -18,7 +18,7 @@ from optrec.solvers.native.simplex import row_price
 @kernel
 def rank_columns(block: Block, lp: Simplex, mask: int) -> int:
     """Fills `keys` with the unit loss and 2 × column + (1 if upwards) of each change that could pay."""
-    allowance, count = block.tally.bound - block.tally.needed, np.uint32(0)
+    allowance, count = block.tally.bound - block.tally.cutoff, np.uint32(0)
     for column in range(block.tally.columns):
         up, down = block.x[column] < block.high[column], block.x[column] > block.low[column]
         if up & down:
@@ -36,9 +36,9 @@ def rank_columns(block: Block, lp: Simplex, mask: int) -> int:
 def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps: int) -> bool:
     """Returns whether it has shown, within so many steps, that nothing here beats the best answer."""
     tally = block.tally
-    if tally.worth >= tally.needed:
+    if tally.objective >= tally.cutoff:
         offer_point(block, moves)
-    if tally.bound < tally.needed:
+    if tally.bound < tally.cutoff:
         return True
     mask = index_mask(2 * tally.columns)
     changes = rank_columns(block, lp, mask)
@@ -51,7 +51,7 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
             ordered = sort_more(lp.keys, ordered, flips.pending)
         key = lp.keys[change]
         unit_loss = unpack(key, mask)
-        if unit_loss > tally.bound - tally.needed:
+        if unit_loss > tally.bound - tally.cutoff:
             break
         first, count = count, add_moves(block, moves, count, (key & mask) >> 1, 2 * (key & 1) - 1, unit_loss)
         if not 0 <= count <= MAX_FLIPS:
@@ -102,7 +102,7 @@ def describe(block: Block, moves: Moves, flips: Flips, newest: int, sides: int) 
 def _try_with_cheaper(block: Block, moves: Moves, flips: Flips, newest: int, sides: int, until: int) -> bool:
     """Depth first over the sets whose last move is `newest`. Returns False if the work ran out."""
     tally = block.tally
-    allowance, work = tally.bound - tally.needed, tally.work
+    allowance, work = tally.bound - tally.cutoff, tally.work
     depth, move, end = np.uint32(0), np.uint32(newest), newest + 1
     while work >= until:
         if move == end:
@@ -129,10 +129,10 @@ def _try_with_cheaper(block: Block, moves: Moves, flips: Flips, newest: int, sid
             continue
         gain = flips.path_sums[depth, 1] + block.value[np.uint32(moves.column[move])] * moves.amount[move]
         moves.chosen[depth], flips.path[depth] = move, end
-        if (least >= 0) & (tally.worth + gain >= tally.needed):
+        if (least >= 0) & (tally.objective + gain >= tally.cutoff):
             tally.work = work
             offer(block, moves, int(depth) + 1, gain)
-            allowance, work = tally.bound - tally.needed, tally.work
+            allowance, work = tally.bound - tally.cutoff, tally.work
         flips.path_sums[deeper, 0], flips.path_sums[deeper, 1] = loss, gain
         depth, move, end = deeper, np.uint32(0), int(move)
     tally.work = work

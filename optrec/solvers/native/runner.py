@@ -14,10 +14,10 @@ from optrec.effort import Effort, Stop
 from optrec.program.fields import Candidates, Field
 from optrec.program.program import Program
 from optrec.solvers import multipliers
-from optrec.solvers.multipliers import NO_TARIFF, Tariff
+from optrec.solvers.multipliers import NO_MULTIPLIERS, Multipliers
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
-from optrec.solvers.native.entry import Answers, Leftover, Plan, Task, solve_blocks
+from optrec.solvers.native.entry import Answers, Leftover, SearchPlan, Task, solve_blocks
 from optrec.solvers.protocol import Solution, Status
 
 _CANDIDATES_PER_JOB = 50_000
@@ -33,7 +33,7 @@ _loaded: list[Kernels | None] = []
 _first_call = threading.Lock()
 
 
-class Run(NamedTuple):
+class KernelRun(NamedTuple):
     solution: Solution
     leftover: Leftover
     rounded: Ints
@@ -41,7 +41,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class KernelSearch:
     """How to run the engine."""
 
     effort: Effort
@@ -49,7 +49,7 @@ class Search:
     """The steps for each block, each of which takes 2 or 3 nanoseconds. With none, the answer is greedy's."""
     start: Ints | None = None
     """Answers to improve on."""
-    tariff: Tariff = NO_TARIFF
+    multipliers: Multipliers = NO_MULTIPLIERS
     interpreted: bool = False
     """Whether to run the kernels as plain Python, which checks every index."""
     total_work: int | None = None
@@ -74,16 +74,16 @@ class Search:
         inner.bound[:] = np.inf
         return inner
 
-    def run(self, program: Program, lean: int) -> Run:
+    def run(self, program: Program, lean: int) -> KernelRun:
         batch, blocks, effort = as_batch(program, lean), program.blocks, self.effort
-        solution, lone = Solution.blank(program, "native"), program.lone
+        solution, single_block = Solution.blank(program, "native"), program.single_block
         if self.start is not None:
             solution.quantity[:] = self.start
         # A little inside the gap, so that rounding cannot put a finished block outside it.
-        plan = Plan(0.999 * effort.gap, self.work, self.work == 0 or lone, self.start is not None)
+        plan = SearchPlan(0.999 * effort.gap, self.work, self.work == 0 or single_block, self.start is not None)
         if self.total_work is not None:
             plan = plan._replace(least=_LEAST_WORK, spare=self.total_work // blocks)
-        answers = blank_answers(solution, len(program.value) * lone, program.rows * lone)
+        answers = blank_answers(solution, len(program.value) * single_block, program.rows * single_block)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
         interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)
@@ -94,7 +94,9 @@ class Search:
 
         def solve_job(job: range, stop: Stop) -> None:
             if not hasattr(local, "task"):
-                local.task = Task(batch, plan, self.tariff, workspace(batch, columns, moves, self.work, stop), answers)
+                local.task = Task(
+                    batch, plan, self.multipliers, workspace(batch, columns, moves, self.work, stop), answers
+                )
             with np.errstate(all="ignore"):
                 for first in job[::per_pool]:
                     if not stop.is_set():
@@ -104,10 +106,10 @@ class Search:
         per_job = per_pool if effort.threads > 1 or effort.progress.listens else blocks
         effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
         effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
-        if lone:
+        if single_block:
             solution.baseline = float(answers.greedy[0]) if np.isfinite(answers.greedy[0]) else None
             solution.prices = by_limit(program, answers.prices)
-        return Run(solution, answers.leftover, np.flatnonzero(answers.rounded))
+        return KernelRun(solution, answers.leftover, np.flatnonzero(answers.rounded))
 
 
 def compiled(effort: Effort) -> Kernels | None:
@@ -129,7 +131,7 @@ def _compile(effort: Effort) -> Kernels:
     entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(multipliers.__file__)])
     nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
     batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
-    task = Task(batch, Plan(0.0, 0, False, False), NO_TARIFF, workspace(batch, 1, 1, 0, Stop()), answers)
+    task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
     with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
         entry(task, 0, 0)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
@@ -147,7 +149,7 @@ def is_loaded() -> bool:
 
 
 def blank_answers(solution: Solution, candidates: int, rows: int) -> Answers:
-    """Answers that fill in a solution. Only a lone block needs room for its candidates and rows."""
+    """Answers that fill in a solution. Only a single block needs room for its candidates and rows."""
     blocks = len(solution.status)
     leftover = Leftover(np.zeros(candidates, dtype=np.int64), np.zeros(candidates), np.full(1, np.inf))
     rounded, greedy = np.zeros(blocks, dtype=np.int8), np.full(blocks, -np.inf)

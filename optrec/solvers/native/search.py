@@ -6,11 +6,11 @@ slates. After that it tries the methods that suit the block's shape, and then br
 
 import numpy as np
 
-from optrec.solvers.native.block import exhausted, lower_ceiling
+from optrec.solvers.native.block import exhausted, lower_dual_bound
 from optrec.solvers.native.core_dp import budget_row, solve_by_states, suits_states
 from optrec.solvers.native.dense_dp import MAX_COUNT, solve_by_table
 from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.lagrangian_dfs import search_dearest_first, short_count
+from optrec.solvers.native.lagrangian_dfs import search_by_falling_price, short_count
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import core_threshold, reduce, set_aside
 from optrec.solvers.native.reduced_cost_enumeration import enumerate_flips
@@ -38,7 +38,7 @@ def start_search(block: Block, lp: Simplex) -> None:
         block.tally.bound = -np.inf
     else:
         relax(block, lp)
-    lower_ceiling(block, block.tally.bound)
+    lower_dual_bound(block, block.tally.bound)
 
 
 @kernel
@@ -47,8 +47,8 @@ def search(space: Workspace, searching: bool) -> bool:
     block, lp = space.block, space.simplex
     tally, steps, rounds, splitting, fresh = block.tally, _FIRST_STEPS, 0, False, True
     while True:
-        if tally.bound < tally.needed or not searching:
-            return bool(tally.bound < tally.needed)
+        if tally.bound < tally.cutoff or not searching:
+            return bool(tally.bound < tally.cutoff)
         if enumerate_flips(block, lp, space.moves, space.flips, _FIRST_FLIP_STEPS):
             return True
 
@@ -76,22 +76,22 @@ def search(space: Workspace, searching: bool) -> bool:
             tally.work += held
         elif not fields and rounds > 2 and tally.active >= _WALK_ROWS:
             _walk(space, steps, rounds)
-        if closed or bound < tally.needed:
+        if closed or bound < tally.cutoff:
             return True
 
-        allowance = bound - tally.needed
+        allowance = bound - tally.cutoff
         reduce(block, lp)
         if flat:
             held = _ration(block, _TABLE_SHARE * steps)
             _tabulate(space, budget, price, allowance, 0 if quick else rounds + 1)
             tally.work += held
-        if tally.ceiling < tally.needed or _contradictory(block):
+        if tally.dual_bound < tally.cutoff or _contradictory(block):
             return True
 
         if tally.knapsack:
             # A knapsack is searched whole, unless settling its count first closes much of the gap.
-            lower_ceiling(block, split_bound(space))
-            splitting |= tally.ceiling - tally.best < 0.5 * (bound - tally.best)
+            lower_dual_bound(block, split_bound(space))
+            splitting |= tally.dual_bound - tally.best < 0.5 * (bound - tally.best)
         elif rounds and not tied:
             _search_core(space, 12 + 3 * rounds + tally.active, steps)
         if not quick:
@@ -155,7 +155,7 @@ def _try_dearest_first(space: Workspace, count: int) -> bool:
     for row in lp.active_row[: tally.active]:
         suits &= row_price(block, lp, row) >= 0
     suits |= tally.active <= 2
-    return search_dearest_first(space, budget, count, _LONG_DESCENT if suits else _SHORT_DESCENT)
+    return search_by_falling_price(space, budget, count, _LONG_DESCENT if suits else _SHORT_DESCENT)
 
 
 @rare_kernel
@@ -165,7 +165,7 @@ def _walk(space: Workspace, steps: int, rounds: int) -> None:
     total = int(steps * min(active * active / 16, 24.0))
     each = max(total // 12 if total < 12 * _WALK_STEPS else _WALK_STEPS, 1)
     for turn in range(total // each):
-        if block.tally.bound < block.tally.needed or exhausted(block):
+        if block.tally.bound < block.tally.cutoff or exhausted(block):
             return
         held = _ration(block, each)
         size = active + 20 + (turn * 23 + rounds * 7) % 64
@@ -194,11 +194,11 @@ def _tabulate(space: Workspace, budget: int, price: float, allowance: float, tur
     for whole in range(0 if picks > 2 * _LOOSE_PICKS else 1, 2):
         for column in range(0 if whole else columns):
             if block.x[column] > block.low[column]:
-                cheap = lp.reduced[column] <= 0.5 * (turn + 1) * (tally.bound - np.floor(tally.ceiling) + 0.2 * turn)
+                cheap = lp.reduced[column] <= 0.5 * (turn + 1) * (tally.bound - np.floor(tally.dual_bound) + 0.2 * turn)
                 held = loose == _LOOSE_PICKS + 3 * turn or not cheap
                 lp.reduced[column], loose = _HELD if held else lp.reduced[column], loose + (not held)
         set_aside(block, lp, np.inf if whole else _HELD / 2)
-        if tally.ceiling >= tally.needed:
+        if tally.dual_bound >= tally.cutoff:
             space.table.shape.whole = whole
             solve_by_table(block, lp, space.moves, space.table, space.flips.pending, budget, price, allowance, turn > 0)
         tally.columns, tally.fixed_value, tally.unsaved = columns, fixed_value, max(tally.unsaved, columns)
@@ -209,7 +209,7 @@ def _search_core(space: Workspace, size: int, steps: int) -> None:
     """Looks for a better answer among the columns of least reduced value, with the others fixed meanwhile."""
     block, tally = space.block, space.block.tally
     columns, fixed_value = tally.columns, tally.fixed_value
-    if columns > 2 * size and not np.isinf(tally.needed):
+    if columns > 2 * size and not np.isinf(tally.cutoff):
         set_aside(block, space.simplex, core_threshold(block, space.simplex, size))
         held = _ration(block, steps)
         search_tree(space)

@@ -86,7 +86,7 @@ def relax(block: Block, lp: Simplex) -> None:
             move(block, column, int(amount))
             lp.shift[place] -= amount
     appraise(block)
-    tally.bound = tally.worth + _lagrangian(block, lp, lp.reduced, 1.0)
+    tally.bound = tally.objective + _lagrangian(block, lp, lp.reduced, 1.0)
 
 
 @kernel
@@ -176,12 +176,12 @@ def _add_multiple(target: Floats, source: Floats, factor: float, count: int) -> 
 
 
 @kernel
-def _price_columns(block: Block, lp: Simplex, costs: Floats, worth: float) -> None:
+def _price_columns(block: Block, lp: Simplex, costs: Floats, objective_weight: float) -> None:
     """Sets each column's cost to worth × value, less its weights at the prices that the slacks' costs give."""
     tally = block.tally
     columns = tally.columns
     for column in range(columns):
-        costs[column] = worth * block.value[column]
+        costs[column] = objective_weight * block.value[column]
     for slot in range(tally.active):
         lp.by_row[lp.active_row[slot]] = costs[columns + slot] * lp.unit[slot]
     for limit in range(tally.limits):
@@ -201,7 +201,7 @@ def _price_columns(block: Block, lp: Simplex, costs: Floats, worth: float) -> No
 
 
 @kernel
-def _lagrangian(block: Block, lp: Simplex, costs: Floats, worth: float) -> float:
+def _lagrangian(block: Block, lp: Simplex, costs: Floats, objective_weight: float) -> float:
     """The most that worth × value can gain from `x`, at the slacks' prices, with rounding error allowed for."""
     tally = block.tally
     gain = size = prices = 0.0
@@ -212,13 +212,13 @@ def _lagrangian(block: Block, lp: Simplex, costs: Floats, worth: float) -> float
             price = costs[tally.columns + slot] = 0.0
         term = price * lp.unit[slot] * (bound - block.activity[row])
         gain, size, prices = gain + term, size + abs(term), prices + abs(price)
-    _price_columns(block, lp, costs, worth)
+    _price_columns(block, lp, costs, objective_weight)
     span = 0
     for column in range(tally.columns):
         cost = costs[column]
         gain += cost * ((block.high[column] if cost > 0 else block.low[column]) - block.x[column])
         span += block.high[column] - block.low[column]
-    error = 4e-16 * (worth * tally.magnitude + 8 * size + prices * (span + 16))
+    error = 4e-16 * (objective_weight * tally.magnitude + 8 * size + prices * (span + 16))
     return gain + error if gain == gain else np.inf
 
 

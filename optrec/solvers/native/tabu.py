@@ -39,9 +39,9 @@ def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Wal
             rising += 1
     for place in range(len(walk.seen)):
         walk.seen[place] = 0
-    while not exhausted(block) and tally.bound >= tally.needed:
+    while not exhausted(block) and tally.bound >= tally.cutoff:
         tally.work -= 50 + rising * (count - rising + 32) * sides // 48
-        up, down, broken = _best_swap(walk, sides, count, rising, tally.needed - tally.worth - gain, point)
+        up, down, broken = _best_swap(walk, sides, count, rising, tally.cutoff - tally.objective - gain, point)
         if up < 0 and down < 0:
             return
         for place in (up, down):
@@ -52,7 +52,7 @@ def walk_nearby(block: Block, lp: Simplex, moves: Moves, flips: Flips, walk: Wal
         rising += (up < 0) - (down < 0)
         _exchange(walk, sides, up if up >= 0 else rising - 1, down if down >= 0 else rising)
         walk.seen[_slot(walk, point)] = point
-        if broken < 1e-4 and tally.worth + gain >= tally.needed:
+        if broken < 1e-4 and tally.objective + gain >= tally.cutoff:
             made = 0
             for move in range(count):
                 moves.chosen[made] = move

@@ -29,7 +29,7 @@ def search_tree(space: Workspace) -> bool:
         else:
             resume(block, lp)
         relax(block, lp)
-        closed = tally.bound < tally.needed or enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS)
+        closed = tally.bound < tally.cutoff or enumerate_flips(block, lp, space.moves, space.flips, _FLIP_STEPS)
         if not closed and depth == 1 and space.branches[0, _WHAT] < 0 and tally.knapsack:
             fields = suits_states(block, lp, space.states)
             closed = fields > 0 and solve_by_states(block, lp, space.moves, space.states, space.flips.pending, fields)
@@ -53,7 +53,7 @@ def split_bound(space: Workspace) -> float:
     restart(block, lp)
     relax(block, lp)
     bound = block.tally.bound
-    if bound >= block.tally.needed and _fractional_count(block, lp)[0] < 0:
+    if bound >= block.tally.cutoff and _fractional_count(block, lp)[0] < 0:
         bound, depth = -np.inf, int(_branch(block, lp, space.branches[0]))
         while depth:
             resume(block, lp)

@@ -9,10 +9,10 @@ from optrec.core.workers import Workers
 from optrec.effort import Effort
 from optrec.solvers import auto, cores, highs
 from optrec.solvers.native import runner
-from optrec.solvers.shared.monolithic import solve_whole
-from optrec.solvers.shared.pricing import Pricing, StallHandle
-from optrec.solvers.shared.shared_rows import Deal, SharedRows
-from optrec.solvers.shared.subproblem import Holding
+from optrec.solvers.shared.monolithic import solve_monolithic
+from optrec.solvers.shared.pricing import Pricing, SubproblemHandle
+from optrec.solvers.shared.shared_rows import Incumbent, SharedRows
+from optrec.solvers.shared.subproblem import PartialSolution
 
 DEFAULT_GAP = 5e-4
 """Pricing stops here unless the user says otherwise."""
@@ -24,35 +24,37 @@ PRICING_SOLVERS = ("auto", "native")
 """Other solvers always get the whole problem, in one partition."""
 
 
-def bargain(
-    stalls: Sequence[StallHandle],
-    holdings: list[Holding],
+def solve_coupled(
+    subproblems: Sequence[SubproblemHandle],
+    partial_solutions: list[PartialSolution],
     rows: SharedRows,
-    deal: Deal,
+    incumbent: Incumbent,
     solver: str,
     workers: Workers,
     effort: Effort,
 ) -> None:
-    """Improves a deal that starts with the users' own bound."""
-    size = len(stalls[0].opened().program.value) if len(stalls) == 1 else np.inf
+    """Improves an incumbent that starts with the users' own bound."""
+    size = len(subproblems[0].opened().program.value) if len(subproblems) == 1 else np.inf
     priced, bounded = effort.settling_for(DEFAULT_GAP), auto.with_default_effort(effort)
 
     def settled() -> bool:
-        return bool(deal.conflict) or deal.gap <= priced.gap
+        return bool(incumbent.conflict) or incumbent.gap <= priced.gap
 
-    if not rows.excess(rows.used(holdings)).any():
-        deal.holdings = holdings
+    if not rows.excess(rows.used(partial_solutions)).any():
+        incumbent.partial_solutions = partial_solutions
         if settled() or solver not in PRICING_SOLVERS:
             return
     if solver not in PRICING_SOLVERS or (solver == "native" and size <= SMALL):
-        solve_whole(stalls[0].opened(), rows, auto.named(solver), effort, deal)
+        solve_monolithic(subproblems[0].opened(), rows, auto.named(solver), effort, incumbent)
         return
     if size <= SMALL:
-        solve_whole(stalls[0].opened(), rows, highs.solve, replace(bounded, clock=effort.clock.share(0.7)), deal)
-    if not settled() and deal.holdings is not holdings and can_price(solver, effort):
-        _price(Pricing(stalls, holdings, rows, workers, _for_pricing(priced, size)), deal, size)
-    if not settled() and _is_worth_merging(size, deal.gap, bounded):
-        solve_whole(stalls[0].opened(), rows, None, bounded.settling_for(DEFAULT_GAP), deal)
+        solve_monolithic(
+            subproblems[0].opened(), rows, highs.solve, replace(bounded, clock=effort.clock.share(0.7)), incumbent
+        )
+    if not settled() and incumbent.partial_solutions is not partial_solutions and can_price(solver, effort):
+        _price(Pricing(subproblems, partial_solutions, rows, workers, _for_pricing(priced, size)), incumbent, size)
+    if not settled() and _is_worth_merging(size, incumbent.gap, bounded):
+        solve_monolithic(subproblems[0].opened(), rows, None, bounded.settling_for(DEFAULT_GAP), incumbent)
 
 
 def can_price(solver: str, effort: Effort) -> bool:
@@ -64,13 +66,13 @@ def _for_pricing(effort: Effort, size: float) -> Effort:
     return replace(effort, clock=effort.clock.share(0.5)) if size <= MEDIUM else effort
 
 
-def _price(pricing: Pricing, deal: Deal, size: float) -> None:
+def _price(pricing: Pricing, incumbent: Incumbent, size: float) -> None:
     """Where nothing else can use the time that the user allowed, pricing goes on until it is spent."""
-    before = deal.worth
+    before = incumbent.objective
     is_last_resort = size == np.inf and pricing.effort.clock.left < np.inf
-    pricing.improve(deal, patience=None if is_last_resort else 1 if size <= MEDIUM else 3)
-    if deal.worth > before or deal.holdings is None:
-        deal.solver = "native"
+    pricing.improve(incumbent, patience=None if is_last_resort else 1 if size <= MEDIUM else 3)
+    if incumbent.objective > before or incumbent.partial_solutions is None:
+        incumbent.solver = "native"
 
 
 def _is_worth_merging(size: float, gap: float, effort: Effort) -> bool:

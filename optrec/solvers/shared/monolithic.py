@@ -10,33 +10,41 @@ from optrec.effort import Effort, Stop
 from optrec.program.program import MAX_COPIES, Program
 from optrec.solvers import cores, highs, mip
 from optrec.solvers.integer_scaling import step
-from optrec.solvers.matrix import Matrix, Rows, flatten
+from optrec.solvers.matrix import Matrix, SparseRows, flatten
 from optrec.solvers.protocol import Solver, Status
-from optrec.solvers.shared.shared_rows import Deal, SharedRows
-from optrec.solvers.shared.subproblem import Holding, Stall
+from optrec.solvers.shared.shared_rows import Incumbent, SharedRows
+from optrec.solvers.shared.subproblem import PartialSolution, Subproblem
 
 
-def solve_whole(stall: Stall, rows: SharedRows, solver: Solver | None, effort: Effort, deal: Deal) -> None:
-    """Improves the deal. Without a solver, HiGHS goes on from the deal's picks, a part at a time."""
-    program, users = stall.program, np.flatnonzero(~stall.absent)
+def solve_monolithic(
+    subproblem: Subproblem, rows: SharedRows, solver: Solver | None, effort: Effort, incumbent: Incumbent
+) -> None:
+    """Improves the incumbent. Without a solver, HiGHS goes on from the incumbent's picks, a part at a time."""
+    program, users = subproblem.program, np.flatnonzero(~subproblem.absent)
     together = program.take(users).merged()
     if solver is None:
-        start = deal.holdings[0].spread(program)[program.members(users)] if deal.holdings else None
-        joint, solver = cores.solve(together, effort, start, deal.bound), highs.solve
+        start = (
+            incumbent.partial_solutions[0].spread(program)[program.members(users)]
+            if incumbent.partial_solutions
+            else None
+        )
+        joint, solver = cores.solve(together, effort, start, incumbent.bound), highs.solve
     else:
         joint = solver(together, effort)
-    deal.bound = max(min(deal.bound, float(joint.bound[0])), deal.worth)
-    if joint.status[0] == Status.INFEASIBLE and deal.holdings is None:
-        deal.solver, deal.conflict = joint.solver[0], _conflict(together, rows, solver, effort)
-        deal.closest = _closest(flatten(together), together, rows, effort) if deal.closest is None else deal.closest
-    elif joint.answered[0] and joint.objective(together)[0] >= deal.worth:
+    incumbent.bound = max(min(incumbent.bound, float(joint.bound[0])), incumbent.objective)
+    if joint.status[0] == Status.INFEASIBLE and incumbent.partial_solutions is None:
+        incumbent.solver, incumbent.conflict = joint.solver[0], _conflict(together, rows, solver, effort)
+        incumbent.closest = (
+            _closest(flatten(together), together, rows, effort) if incumbent.closest is None else incumbent.closest
+        )
+    elif joint.answered[0] and joint.objective(together)[0] >= incumbent.objective:
         quantity = np.zeros(len(program.value), dtype=np.int64)
         quantity[program.members(users)] = joint.quantity
-        deal.solver, deal.holdings = joint.solver[0], [Holding.of(program, quantity)]
-        deal.bound = deal.worth if joint.status[0] == Status.OPTIMAL else deal.bound
-        if joint.prices or not deal.prices.any():
+        incumbent.solver, incumbent.partial_solutions = joint.solver[0], [PartialSolution.of(program, quantity)]
+        incumbent.bound = incumbent.objective if joint.status[0] == Status.OPTIMAL else incumbent.bound
+        if joint.prices or not incumbent.prices.any():
             prices = joint.prices or highs.shadow_prices(together, effort)
-            deal.prices = np.concatenate([prices[name] for name in rows.names])
+            incumbent.prices = np.concatenate([prices[name] for name in rows.names])
 
 
 def _conflict(together: Program, rows: SharedRows, solver: Solver, effort: Effort) -> list[str]:
@@ -77,7 +85,7 @@ def _closest(matrix: Matrix, together: Program, rows: SharedRows, effort: Effort
     if answer.status not in (Status.FEASIBLE, Status.OPTIMAL):
         return None
 
-    def used(limit: Rows, groups: int) -> Floats:
+    def used(limit: SparseRows, groups: int) -> Floats:
         sums = decimals.exact_sums(limit.weight, answer.x[limit.column], limit.row, limit.lower, limit.upper)
         return np.asarray(np.bincount(limit.group, sums.total, groups), float)
 

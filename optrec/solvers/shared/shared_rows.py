@@ -8,7 +8,7 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, offsets_of
 from optrec.program.program import Program
 from optrec.solvers.protocol import TOLERANCE, Status
-from optrec.solvers.shared.subproblem import Holding
+from optrec.solvers.shared.subproblem import PartialSolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,9 @@ class SharedRows:
     def by_limit(self, numbers: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, np.split(numbers, self.offsets[1:-1]), strict=True))
 
-    def used(self, holdings: list[Holding]) -> Floats:
+    def used(self, partial_solutions: list[PartialSolution]) -> Floats:
         """The exact sum over the partitions."""
-        return decimals.column_sums([holding.used for holding in holdings])
+        return decimals.column_sums([partial_solution.used for partial_solution in partial_solutions])
 
     def excess(self, used: Floats) -> Floats:
         """How far each row is above its upper bound or, if negative, below its lower one."""
@@ -42,33 +42,37 @@ class SharedRows:
 
 
 @dataclass(eq=False)
-class Deal:
+class Incumbent:
     """The best that is known."""
 
     solver: str
     bound: float
     prices: Floats
-    holdings: list[Holding] | None = None
+    partial_solutions: list[PartialSolution] | None = None
     """By partition. They keep every limit."""
     conflict: list[str] = field(default_factory=list)
     """Shared limits that are proven not to hold together."""
     closest: Floats | None = None
-    """While there are no holdings: what is used by the picks that came nearest to keeping the limits."""
+    """While there are no partial solutions: what is used by the picks that came nearest to keeping the limits."""
 
     @property
-    def worth(self) -> float:
-        return -np.inf if self.holdings is None else sum(holding.worth for holding in self.holdings)
+    def objective(self) -> float:
+        return (
+            -np.inf
+            if self.partial_solutions is None
+            else sum(partial_solution.objective for partial_solution in self.partial_solutions)
+        )
 
     @property
     def gap(self) -> float:
-        if self.holdings is None:
+        if self.partial_solutions is None:
             return np.inf
-        headroom = max(self.bound - self.worth, 0.0)
-        return headroom / abs(self.worth) if self.worth else np.inf if headroom else 0.0
+        headroom = max(self.bound - self.objective, 0.0)
+        return headroom / abs(self.objective) if self.objective else np.inf if headroom else 0.0
 
     def status(self, step: float) -> Status:
         """`step` divides every value, or is 0."""
-        if self.holdings is None:
+        if self.partial_solutions is None:
             return Status.INFEASIBLE if self.conflict else Status.UNKNOWN
-        proven = self.bound < self.worth + 0.999 * step if step else self.gap <= TOLERANCE
+        proven = self.bound < self.objective + 0.999 * step if step else self.gap <= TOLERANCE
         return Status.OPTIMAL if proven else Status.FEASIBLE

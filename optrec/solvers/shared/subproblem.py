@@ -11,29 +11,29 @@ from optrec.core.arrays import Bools, Floats, Ints, dot
 from optrec.effort import Effort
 from optrec.program.fields import Field, Level
 from optrec.program.program import Program
-from optrec.solvers.multipliers import Tariff
-from optrec.solvers.native.runner import Search
+from optrec.solvers.multipliers import Multipliers
+from optrec.solvers.native.runner import KernelSearch
 
 _SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000
 
 
-class Holding(NamedTuple):
+class PartialSolution(NamedTuple):
     """A partition's picks, what they are worth, and how much of each shared row they use."""
 
     candidate: Ints
     quantity: Ints
-    worth: float
+    objective: float
     used: Floats
     shortlist: NDArray[np.uint8] | None = None
     """A bit for each candidate that was near to being picked when all were last looked at."""
 
     @classmethod
-    def of(cls, program: Program, quantity: Ints) -> "Holding":
+    def of(cls, program: Program, quantity: Ints) -> "PartialSolution":
         picked = np.flatnonzero(quantity != 0)
         return cls.of_picks(program, picked, quantity[picked])
 
     @classmethod
-    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> "Holding":
+    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> "PartialSolution":
         rows, used = program.candidates.some(picked), []
         for limit in program.shared_limits.values():
             group = rows.of(limit.group)
@@ -48,33 +48,37 @@ class Holding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Stall:
+class Subproblem:
     """A partition's program, and which of its users have no feasible slate of their own."""
 
     program: Program
     absent: Bools
 
-    def opened(self) -> "Stall":
+    def opened(self) -> "Subproblem":
         return self
 
-    def settle(self, holding: Holding, tariff: Tariff, effort: Effort, *, short: bool) -> Holding:
+    def settle(
+        self, partial_solution: PartialSolution, multipliers: Multipliers, effort: Effort, *, short: bool
+    ) -> PartialSolution:
         """Lets each user in turn change their picks: within their shortlist if `short`, and else freely."""
         if effort.clock.left <= 0:
-            return holding
-        program, size, shortlist = self.program, len(self.program.value), holding.shortlist
+            return partial_solution
+        program, size, shortlist = self.program, len(self.program.value), partial_solution.shortlist
         if short and shortlist is not None:
             listed = np.unpackbits(shortlist, count=size).view(np.bool_)
-            listed[holding.candidate] = True
+            listed[partial_solution.candidate] = True
             program = replace(program, copies=Field(Level.ROW, program.candidates.each(program.copies) * listed))
-        marks = np.zeros(0 if short or tariff.narrow else size, dtype=np.bool_)
-        terms = tariff._replace(rows=tariff.rows.copy(), absent=self.absent, shortlist=marks)
-        search = Search(replace(effort, threads=1), _SETTLING_WORK, holding.spread(program), terms)
-        settled = Holding.of(program, search.run(program, lean=-1).solution.quantity)
+        marks = np.zeros(0 if short or multipliers.narrow else size, dtype=np.bool_)
+        terms = multipliers._replace(rows=multipliers.rows.copy(), absent=self.absent, shortlist=marks)
+        search = KernelSearch(replace(effort, threads=1), _SETTLING_WORK, partial_solution.spread(program), terms)
+        settled = PartialSolution.of(program, search.run(program, lean=-1).solution.quantity)
         return settled._replace(shortlist=np.packbits(marks) if len(marks) else shortlist)
 
-    def bound(self, holding: Holding, tariff: Tariff, effort: Effort) -> float:
+    def bound(self, partial_solution: PartialSolution, multipliers: Multipliers, effort: Effort) -> float:
         """The most that the users can make after paying the prices."""
-        search = Search(effort, _BOUNDING_WORK, holding.spread(self.program), tariff._replace(absent=self.absent))
+        search = KernelSearch(
+            effort, _BOUNDING_WORK, partial_solution.spread(self.program), multipliers._replace(absent=self.absent)
+        )
         solution = search.run(self.program, lean=1).solution
         return float(solution.bound[~self.absent].sum())
 

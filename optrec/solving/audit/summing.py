@@ -14,7 +14,7 @@ _MOST_PLACES = 22
 _FIRST_LOOK = 64
 
 
-class Sums(NamedTuple):
+class AuditedSums(NamedTuple):
     """Each group's sum, and whether it lies below its lower bound or above its upper one."""
 
     total: Floats
@@ -22,17 +22,17 @@ class Sums(NamedTuple):
     above: Bools
 
 
-def sums_against(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper: Floats) -> Sums:
+def sums_against(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper: Floats) -> AuditedSums:
     """Sums weight × quantity in each group. Each float counts as the shortest decimal that reads back as it."""
     groups = len(lower)
     if (denominator := _common_denominator(weight)) is not None:
         numerators = np.rint(weight * denominator) * quantity
         if abs(numerators).sum() < _EXACT_INTEGERS:
             total = np.bincount(group, numerators, groups) / denominator
-            return Sums(total, total < lower, total > upper)
+            return AuditedSums(total, total < lower, total > upper)
     terms = weight * quantity
     total = np.bincount(group, terms, groups).astype(np.float64)
-    sums = Sums(total, total < lower, total > upper)
+    sums = AuditedSums(total, total < lower, total > upper)
     # Each product and each addition may be out by one rounding, so only sums this near a bound are in doubt.
     error = np.bincount(group, abs(terms), groups) * (np.bincount(group, minlength=groups) + 2) * np.finfo(float).eps
     in_doubt = np.minimum(abs(total - lower), abs(total - upper)) < error

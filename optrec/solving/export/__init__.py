@@ -1,1 +1,1 @@
-"""Hands a problem to other software: as a live PuLP or Pyomo model, or as an LP or MPS file."""
+"""Gives a problem to other software: as a live PuLP or Pyomo model, or as an LP or MPS file."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from optrec.solvers import integer_scaling
-from optrec.solvers.linear import Linear, Row, reach, split
-from optrec.solvers.matrix import Rows
+from optrec.solvers.linear import Linear, LinearRow, reach, split
+from optrec.solvers.matrix import SparseRows
 
 _LARGEST_WEIGHT = 2.0**16
 """Solvers take 0.999999 for 1, which on such a weight is still well short of one step."""
@@ -18,7 +18,7 @@ _FINEST_STEP, _COARSEST_STEP = 1e-3, 1e3
 _FAR = 1e9
 
 
-def add_limit(linear: Linear, rows: Rows, names: Sequence[str]) -> None:
+def add_limit(linear: Linear, rows: SparseRows, names: Sequence[str]) -> None:
     """Adds `min_NAME` and `max_NAME` for each row that has such a bound."""
     for sign, side, bounds in ((-1, "min", rows.lower), (1, "max", rows.upper)):
         bounded = np.flatnonzero(sign * bounds < np.inf).tolist()
@@ -29,13 +29,13 @@ def add_limit(linear: Linear, rows: Rows, names: Sequence[str]) -> None:
                 _add_alone(linear, _only(rows, row), sign, f"{side}_{names[row]}")
 
 
-def _only(rows: Rows, row: int) -> Rows:
+def _only(rows: SparseRows, row: int) -> SparseRows:
     entries, one = slice(*np.searchsorted(rows.row, [row, row + 1])), slice(row, row + 1)
     column, weight = rows.column[entries], rows.weight[entries]
-    return Rows(np.zeros_like(column), column, weight, rows.group[one], rows.lower[one], rows.upper[one])
+    return SparseRows(np.zeros_like(column), column, weight, rows.group[one], rows.lower[one], rows.upper[one])
 
 
-def _add_plain(linear: Linear, rows: Rows, sign: int, names: list[str]) -> None:
+def _add_plain(linear: Linear, rows: SparseRows, sign: int, names: list[str]) -> None:
     """Exactly if the numbers are short, and otherwise relaxed."""
     caps = integer_scaling.coarse(rows, sign, _LARGEST_WEIGHT)
     divisor, scale = integer_scaling.grain(rows.weight, _LARGEST_WEIGHT) or (1, 1.0)
@@ -44,10 +44,10 @@ def _add_plain(linear: Linear, rows: Rows, sign: int, names: list[str]) -> None:
     least, most = reach(caps, linear.upper)
     cap = np.where(abs(caps.cap) > _FAR, np.clip(caps.cap, least - 1, most), caps.cap)
     shown = caps._replace(weight=sign * caps.weight * divisor / scale, cap=sign * cap * divisor / scale + 0.0)
-    linear.rows += [Row(name, *row, is_floor=sign < 0) for name, row in zip(names, split(shown), strict=True)]
+    linear.rows += [LinearRow(name, *row, is_floor=sign < 0) for name, row in zip(names, split(shown), strict=True)]
 
 
-def _add_alone(linear: Linear, row: Rows, sign: int, name: str) -> None:
+def _add_alone(linear: Linear, row: SparseRows, sign: int, name: str) -> None:
     if integer_scaling.grain(row.weight, _LARGEST_WEIGHT):
         _add_plain(linear, row, sign, [name])
         return
@@ -60,4 +60,4 @@ def _add_alone(linear: Linear, row: Rows, sign: int, name: str) -> None:
     cap = max(exact.cap[0], 2 * least - 1)
     digits, carries = integer_scaling.spelt_out(exact.column, exact.weight, cap, linear.upper, len(linear.upper))
     linear.extend([f"carry{place}.{name}" for place in range(len(carries))], np.zeros(len(carries)), carries)
-    linear.rows += [Row(f"digit{place}.{name}", *digit) for place, digit in enumerate(split(digits))]
+    linear.rows += [LinearRow(f"digit{place}.{name}", *digit) for place, digit in enumerate(split(digits))]

@@ -20,7 +20,7 @@ from optrec.solvers.protocol import Solution, Status
 from optrec.solving import pipeline
 from optrec.solving.export.statement import state
 from optrec.solving.result.assemble import assemble
-from optrec.solving.result.partition_result import Answer, checked_section
+from optrec.solving.result.partition_result import Answer, checked_partition
 from optrec.solving.result.result import Result
 
 _WHOLE_WITHIN = 1e-4
@@ -131,15 +131,15 @@ class LiveModel:
         solution.quantity[statement.candidate] = x[: len(statement.candidate)]
         is_open = status in (Status.FEASIBLE, Status.UNKNOWN)
         if is_open and not self._objective_changed and (free := self._without_rules).bound is not None:
-            worth, bound = float(program.worth(solution.quantity).sum()), min(bound, free.bound)
+            objective, bound = float(program.objective(solution.quantity).sum()), min(bound, free.bound)
             solution.bound = free.outcomes["bound"].fillna(np.inf).to_numpy()
-            status = Status.OPTIMAL if status is Status.FEASIBLE and worth >= bound - 2e-15 * abs(bound) else status
+            status = Status.OPTIMAL if status is Status.FEASIBLE and objective >= bound - 2e-15 * abs(bound) else status
         solution.status[:] = status
         solution.status[statement.left_out] = Status.INFEASIBLE
         why = "the limits and any added rules cannot be met together"
         reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | statement.unserved
         try:
-            section = checked_section(self._scope, Answer.of(program, solution, reasons), ())
+            section = checked_partition(self._scope, Answer.of(program, solution, reasons), ())
             result = assemble([section], {}, {"model": self._model.name, "solver": solver}, bound)
         except CheckError as error:
             raise _refusal(str(error).partition("check: ")[2].rstrip(".") or str(error)) from None

@@ -15,8 +15,8 @@ from optrec.program.groups import groups_of
 from optrec.program.program import Program
 from optrec.program.scope import Scope
 from optrec.solvers import auto
-from optrec.solvers.linear import Linear, Row
-from optrec.solvers.matrix import Rows, flatten
+from optrec.solvers.linear import Linear, LinearRow
+from optrec.solvers.matrix import SparseRows, flatten
 from optrec.solvers.protocol import Status
 from optrec.solving.export.constraints import add_limit
 from optrec.solving.export.names import Names, indexed
@@ -97,7 +97,7 @@ def _unserved(scope: Scope, alone: Program, users: Ints) -> dict[int, str]:
     return dict(zip(infeasible.tolist(), why, strict=True))
 
 
-def _places(program: Program, name: str, rows: Rows, users: Ints, candidate: Ints) -> tuple[Ints, Ints]:
+def _places(program: Program, name: str, rows: SparseRows, users: Ints, candidate: Ints) -> tuple[Ints, Ints]:
     """The user and the group that each row of a merged limit stands for."""
     limit = program.limits[name]
     if limit.shared:
@@ -124,5 +124,5 @@ def _fill_empty(linear: Linear) -> None:
         return
     nothing = len(linear.names)
     linear.extend(["nothing"], np.zeros(1), np.zeros(1))
-    rows = linear.rows or [Row("no_limits", [], [], 0.0)]
+    rows = linear.rows or [LinearRow("no_limits", [], [], 0.0)]
     linear.rows = [row if row.column else row._replace(column=[nothing], weight=[1.0]) for row in rows]

@@ -11,26 +11,32 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.core.errors import CheckError, counted, listed
 from optrec.solvers.protocol import Status
-from optrec.solvers.shared.shared_rows import Deal, SharedRows
+from optrec.solvers.shared.shared_rows import Incumbent, SharedRows
 from optrec.solving.result.limits import ByGroup, Tally, added, limits_table
-from optrec.solving.result.partition_result import Section
+from optrec.solving.result.partition_result import PartitionResult
 from optrec.solving.result.result import Result
 from optrec.solving.result.tightest import Tightest, tightest_of
 
 
 def assemble(
-    sections: Sequence[Section], prices: Mapping[str, Floats], extras: dict[str, Any], bound: float | None = None
+    partition_results: Sequence[PartitionResult],
+    prices: Mapping[str, Floats],
+    extras: dict[str, Any],
+    bound: float | None = None,
 ) -> Result:
     """`bound` is for the whole problem, if the users' own bounds do not add up to one."""
-    tallies = all_tallies(sections)
-    outcomes, status = _joined([section.outcomes for section in sections]), min(section.status for section in sections)
-    summary = totals([section.sums for section in sections], status, len(outcomes), bound)
+    tallies = all_tallies(partition_results)
+    outcomes, status = (
+        _joined([partition_result.outcomes for partition_result in partition_results]),
+        min(partition_result.status for partition_result in partition_results),
+    )
+    summary = totals([partition_result.sums for partition_result in partition_results], status, len(outcomes), bound)
     for name, found in tallies.items():
         if summary["served"] and isinstance(found, ByGroup) and found.broken:
             raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
-    summary |= extras | sections[0].context | {"notes": _notes(sections)}
-    summary["tightest"] = _tightest(sections, tallies) if summary["served"] else {}
-    picks = _joined([section.picks for section in sections])
+    summary |= extras | partition_results[0].context | {"notes": _notes(partition_results)}
+    summary["tightest"] = _tightest(partition_results, tallies) if summary["served"] else {}
+    picks = _joined([partition_result.picks for partition_result in partition_results])
     return Result(picks, outcomes, limits_table(tallies, prices if summary["served"] else {}), summary)
 
 
@@ -40,14 +46,14 @@ def totals(
     """The figures of the summary, from each partition's sums."""
     keys = [key for key in parts[0] if all(key in part for part in parts)]
     sums = {key: decimals.total(np.array([part[key] for part in parts], dtype=float)) for key in keys}
-    served, worth, headroom = int(sums.pop("served")), sums.pop("objective"), sums.pop("headroom")
+    served, objective, headroom = int(sums.pop("served")), sums.pop("objective"), sums.pop("headroom")
     if bound is not None:
-        headroom = 0.0 if status is Status.OPTIMAL else max(bound - worth, 0.0)
+        headroom = 0.0 if status is Status.OPTIMAL else max(bound - objective, 0.0)
     summary: dict[str, Any] = {
         "status": str(status),
-        "objective": worth if served else None,
-        "bound": None if status is Status.INFEASIBLE else worth + headroom,
-        "gap": None if not served else headroom / abs(worth) if worth else np.inf if headroom else 0.0,
+        "objective": objective if served else None,
+        "bound": None if status is Status.INFEASIBLE else objective + headroom,
+        "gap": None if not served else headroom / abs(objective) if objective else np.inf if headroom else 0.0,
         "served": served,
         "unserved": users - served,
         **sums,
@@ -59,16 +65,19 @@ def totals(
     return summary
 
 
-def all_tallies(sections: Sequence[Section]) -> dict[str, Tally]:
-    return {name: added([section.tallies[name] for section in sections]) for name in sections[0].tallies}
+def all_tallies(partition_results: Sequence[PartitionResult]) -> dict[str, Tally]:
+    return {
+        name: added([partition_result.tallies[name] for partition_result in partition_results])
+        for name in partition_results[0].tallies
+    }
 
 
-def _tightest(sections: Sequence[Section], tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]:
+def _tightest(partition_results: Sequence[PartitionResult], tallies: Mapping[str, Tally]) -> dict[str, dict[str, Any]]:
     """For each limit that has groups, the one that is nearest to a bound."""
     found = {}
     for name, groups in tallies.items():
         if not isinstance(groups, ByGroup):
-            found[name] = tightest_of(section.tightest[name] for section in sections)
+            found[name] = tightest_of(partition_result.tightest[name] for partition_result in partition_results)
         elif groups.per:
             found[name] = Tightest.of(groups.used, groups.lower, groups.upper, groups.signed, groups.label)
     return {name: group._asdict() for name, group in found.items() if group}
@@ -78,17 +87,17 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
-def _notes(sections: Sequence[Section]) -> list[str]:
+def _notes(partition_results: Sequence[PartitionResult]) -> list[str]:
     counts: Counter[str] = Counter()
-    for section in sections:
-        counts.update(section.context["notes"])
+    for partition_result in partition_results:
+        counts.update(partition_result.context["notes"])
     return [text.replace("{users}", counted(count, "user")) for text, count in counts.items()]
 
 
-def shortfalls(deal: Deal, rows: SharedRows, tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
+def shortfalls(incumbent: Incumbent, rows: SharedRows, tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:
     """For each shared limit that the closest picks break: by how much in all, and its worst group."""
     found = []
-    for name, excess in rows.by_limit(rows.excess(deal.closest)).items() if deal.closest is not None else ():
+    for name, excess in rows.by_limit(rows.excess(incumbent.closest)).items() if incumbent.closest is not None else ():
         groups, worst = tallies[name], int(abs(excess).argmax()) if len(excess) else 0
         if excess.any() and isinstance(groups, ByGroup):
             amount, most = (float(f"{number:.10g}") for number in (abs(excess).sum(), abs(excess[worst])))
@@ -98,7 +107,7 @@ def shortfalls(deal: Deal, rows: SharedRows, tallies: Mapping[str, Tally]) -> li
     return found
 
 
-def shared_reason(deal: Deal, missed: list[dict[str, Any]]) -> str:
+def shared_reason(incumbent: Incumbent, missed: list[dict[str, Any]]) -> str:
     def described(entry: dict[str, Any]) -> str:
         text = f"{entry['limit']} {entry['side']} by {decimals.shown(entry['by'])}"
         if entry["groups"] > 1:
@@ -107,10 +116,10 @@ def shared_reason(deal: Deal, missed: list[dict[str, Any]]) -> str:
             )
         return f"{text} for {entry['worst']}" if entry["worst"] else text
 
-    if not deal.conflict:
+    if not incumbent.conflict:
         verdict = "no picks were found that keep the shared limits, though there may be some"
-    elif len(deal.conflict) == 1:
-        verdict = f"the shared limit {deal.conflict[0]} cannot be met"
+    elif len(incumbent.conflict) == 1:
+        verdict = f"the shared limit {incumbent.conflict[0]} cannot be met"
     else:
-        verdict = f"the shared limits {listed(deal.conflict)} cannot be met together"
+        verdict = f"the shared limits {listed(incumbent.conflict)} cannot be met together"
     return f"{verdict}: the closest picks found leave {listed(map(described, missed))}" if missed else verdict

@@ -29,7 +29,7 @@ class Answer:
 
     candidate: Ints
     quantity: Ints
-    worth: float
+    objective: float
     outcome: Solution
     """Its quantities are left out."""
     reasons: dict[int, str] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Answer:
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class PartitionResult:
     picks: pd.DataFrame
     """Only the first few, once they have been written."""
     outcomes: pd.DataFrame
@@ -81,7 +81,7 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
         excused = overall and (scope.has_users or not served.any())
         if not excused and violation.limit not in waived:
             raise CheckError(f"A solver's answer failed the check: {violation}")
-    if abs(checked.value.sum() - answer.worth) > 1e-9 * abs(checked.value).sum():
+    if abs(checked.value.sum() - answer.objective) > 1e-9 * abs(checked.value).sum():
         raise CheckError("A solver's answer is not worth what the solver took it to be.")
 
     objective = np.where(served, checked.objective, np.nan)
@@ -95,7 +95,7 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
     return Checked(picks, checked, objective, bound, sums)
 
 
-def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Section:
+def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> PartitionResult:
     outcome = answer.outcome
     picks, checked, objective, bound, sums = checked_answer(scope, answer)
     reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN) | answer.reasons
@@ -105,7 +105,7 @@ def checked_section(scope: Scope, answer: Answer, keep: Sequence[str]) -> Sectio
             scope.note(f"The limit {usage.limit.name} does not cover {rows} with no {' or '.join(keys)}.")
     if scope.model.shares_limits:
         bound[:] = np.nan
-    return Section(
+    return PartitionResult(
         frames.picks_table(scope, picks, checked.value, frames.kept_columns(scope, keep)),
         frames.outcomes_table(scope, outcome, objective, bound, reasons),
         {usage.limit.name: tally(usage) for usage in checked.usages},

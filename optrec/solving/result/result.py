@@ -66,7 +66,7 @@ class Result:
         tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
         saving.write_folder(folder, format, self.inputs, "a solve", tables, self.summary)
 
-    def save(self, draft: saving.Draft, *, parted: bool, interrupted: bool) -> None:
+    def save(self, draft: saving.ResultDraft, *, parted: bool, interrupted: bool) -> None:
         """Finishes the draft that `solve` began. An interrupted result goes beside an earlier one, not over it."""
         picks = {} if parted else {"picks": self.picks}
         draft.finish(picks | {"outcomes": self.outcomes, "limits": self.limits}, self.summary)
@@ -79,12 +79,12 @@ class Result:
         self._streamed = self.folder.resolve() / f"picks.{draft.format}" if parted else None
 
     def __repr__(self) -> str:
-        worth = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"
+        objective = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"
         unserved = f", {self.summary['unserved']:,} unserved" * ("user" in self.outcomes)
-        return f"Result({self.status}{worth}, {counted(self.summary['picks'], 'pick')}{unserved})"
+        return f"Result({self.status}{objective}, {counted(self.summary['picks'], 'pick')}{unserved})"
 
     def _repr_html_(self) -> str:
-        return notebook(self.status.capitalize() + wording.headline(self), wording.sheets(self))
+        return notebook(self.status.capitalize() + wording.headline(self), wording.text_tables(self))
 
     def _number(self, key: str) -> float | None:
         return None if self.summary[key] is None else float(self.summary[key])
@@ -121,5 +121,5 @@ class Verdict:
         return f"Verdict({found}, objective {self.objective:,.10g})"
 
     def _repr_html_(self) -> str:
-        words, sheets = wording.verdict(self, "the model")
-        return notebook(("Passed" if self.ok else "Failed") + words, sheets)
+        words, text_tables = wording.verdict(self, "the model")
+        return notebook(("Passed" if self.ok else "Failed") + words, text_tables)

@@ -31,7 +31,7 @@ _OURS = set().union(*_FILES.values())
 
 
 @dataclass(frozen=True)
-class Draft:
+class ResultDraft:
     """A result that is being put together. Workers write their own parts of the picks into it."""
 
     files: publishing.Draft
@@ -92,14 +92,14 @@ def result_files(folder: Location) -> set[str]:
 
 
 @contextmanager
-def drafting(folder: PathLike, format: str, inputs: Sequence[PathLike], kind: str = "a solve") -> Iterator[Draft]:
+def drafting(folder: PathLike, format: str, inputs: Sequence[PathLike], kind: str = "a solve") -> Iterator[ResultDraft]:
     """Refuses a destination that cannot be used before any work is done, and clears up afterwards."""
     if format not in FORMATS:
         raise InputError(f"There is no output format {format!r}. {suggest(format, FORMATS)}")
     place = location(folder)
     with publishing.drafting(place, _SUMMARY) as files:
         _refuse_if_taken(place, format, inputs, kind)
-        yield Draft(files, place, format)
+        yield ResultDraft(files, place, format)
 
 
 def _refuse_if_taken(folder: Location, format: str, inputs: Sequence[PathLike], kind: str) -> None:

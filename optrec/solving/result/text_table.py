@@ -10,7 +10,7 @@ _LABELS = ("user", "item", "group", "option")
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     title: str
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
@@ -18,15 +18,17 @@ class Sheet:
     """How many rows were left out."""
 
     @classmethod
-    def of(cls, title: str, rows: Iterable[Iterable[object]], header: Iterable[str] = (), *, more: int = 0) -> "Sheet":
+    def of(
+        cls, title: str, rows: Iterable[Iterable[object]], header: Iterable[str] = (), *, more: int = 0
+    ) -> "TextTable":
         return cls(title, [[str(cell) for cell in row] for row in rows], list(header), more)
 
     @classmethod
-    def of_columns(cls, title: str, columns: Mapping[str, Iterable[object]], *, more: int = 0) -> "Sheet":
+    def of_columns(cls, title: str, columns: Mapping[str, Iterable[object]], *, more: int = 0) -> "TextTable":
         return cls.of(title, zip(*columns.values(), strict=True), columns, more=more)
 
     @classmethod
-    def of_lines(cls, title: str, lines: Iterable[str]) -> "Sheet":
+    def of_lines(cls, title: str, lines: Iterable[str]) -> "TextTable":
         return cls(title, [[line] for line in lines])
 
     @property
@@ -59,7 +61,7 @@ class Sheet:
         return f'{title}<table style="margin-left:0;table-layout:auto">{head}<tbody>{body}</tbody></table>{more}'
 
 
-def notebook(headline: str, sheets: Iterable[Sheet]) -> str:
+def notebook(headline: str, text_tables: Iterable[TextTable]) -> str:
     """HTML for a notebook cell. The classes keep MathJax from reading two dollar signs in a name as a formula."""
-    parts = "".join(sheet.html() for sheet in sheets)
+    parts = "".join(text_table.html() for text_table in text_tables)
     return f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{escape(headline)}</strong></p>{parts}</div>'

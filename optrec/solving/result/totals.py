@@ -6,7 +6,7 @@ from optrec.core.errors import InputError
 from optrec.data.table import column_name
 from optrec.solving.result import expected
 from optrec.solving.result.figures import column, percent
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 
 def totals_by(picks: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def totals_by(picks: pd.DataFrame, by: str) -> pd.DataFrame:
     return totals.rename_axis(str(header))
 
 
-def totals_sheet(totals: pd.DataFrame, most: int = 12) -> Sheet:
+def totals_table(totals: pd.DataFrame, most: int = 12) -> TextTable:
     """The first rows of what `totals_by` returned, as text."""
     shown = totals.head(most)
     key = expected.leading_profit(totals) or "value"
@@ -40,4 +40,4 @@ def totals_sheet(totals: pd.DataFrame, most: int = 12) -> Sheet:
     columns[expected.words(key)] = column(shown[key], 2)
     if totals[key].min() >= 0 and totals[key].sum() > 0:
         columns["share"] = [percent(share) for share in shown[key] / totals[key].sum()]
-    return Sheet.of_columns(f"Totals by {totals.index.name}", columns, more=len(totals) - len(shown))
+    return TextTable.of_columns(f"Totals by {totals.index.name}", columns, more=len(totals) - len(shown))

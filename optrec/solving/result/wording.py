@@ -11,7 +11,7 @@ import pandas as pd
 from optrec.core.errors import counted
 from optrec.solving.result.figures import at_most, column, number
 from optrec.solving.result.product_labels import name_column
-from optrec.solving.result.text_table import Sheet
+from optrec.solving.result.text_table import TextTable
 
 if TYPE_CHECKING:
     from optrec.solving.result.result import Result, Verdict
@@ -37,17 +37,17 @@ def headline(result: "Result") -> str:
     return f": {subject} ({summary['model']}, {solvers}, {summary['seconds']:.2f} s)"
 
 
-def sheets(result: "Result", naming: Naming = lambda picks: picks) -> list[Sheet]:
+def text_tables(result: "Result", naming: Naming = lambda picks: picks) -> list[TextTable]:
     summary, slates, found = result.summary, "user" in result.outcomes, []
     if result.objective is not None:
-        found.append(Sheet.of("", _facts(summary, slates)))
+        found.append(TextTable.of("", _facts(summary, slates)))
         found += [limits(result.limits, summary["tightest"]), shadow_prices(result.limits)]
         found += _first_picks(result.preview, naming)
     if "reason" in summary:
-        found.append(Sheet.of_lines("", [sentence(summary["reason"])]))
+        found.append(TextTable.of_lines("", [sentence(summary["reason"])]))
     elif slates:
         found.append(unserved(result.outcomes))
-    return [sheet for sheet in [*found, Sheet.of_lines("Notes", summary["notes"])] if sheet.rows]
+    return [text_table for text_table in [*found, TextTable.of_lines("Notes", summary["notes"])] if text_table.rows]
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
@@ -98,7 +98,7 @@ def _parameter(name: str, source: Mapping[str, Any]) -> str:
     return f"{name} = {shown}"
 
 
-def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most: int = 20) -> Sheet:
+def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most: int = 20) -> TextTable:
     """A row for each limit. `tightest` is that of the summary."""
     rows = []
     for name, part in table.groupby("limit", sort=False):
@@ -112,7 +112,7 @@ def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most:
     if not any(row[-1] for row in rows):
         header.pop()
     title = "Limits (means over their groups)" if any(table["per"]) else "Limits"
-    return Sheet.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
+    return TextTable.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
 
 
 def _tightest(group: Mapping[str, Any] | None) -> str:
@@ -130,19 +130,21 @@ def dearest_groups(table: pd.DataFrame, each: int) -> pd.DataFrame:
     return table.loc[size[size > 0].sort_values(ascending=False, kind="stable").index].groupby("limit").head(each)
 
 
-def shadow_prices(table: pd.DataFrame, most: int = 8) -> Sheet:
+def shadow_prices(table: pd.DataFrame, most: int = 8) -> TextTable:
     dearest = dearest_groups(table, 3).head(most)
     rows = [(name, group, number(price)) for name, group, price in dearest[["limit", "group", "shadow_price"]].values]
     more = int((table["shadow_price"].abs() > 0).sum()) - len(rows)
-    return Sheet.of("Shadow prices: what raising a bound by 1 is worth", rows, ("limit", "group", "price"), more=more)
+    return TextTable.of(
+        "Shadow prices: what raising a bound by 1 is worth", rows, ("limit", "group", "price"), more=more
+    )
 
 
-def _first_picks(picks: pd.DataFrame, naming: Naming, slates: int = 2, most: int = 10) -> Iterator[Sheet]:
+def _first_picks(picks: pd.DataFrame, naming: Naming, slates: int = 2, most: int = 10) -> Iterator[TextTable]:
     starts = [*picks.index[picks["rank"] == 1][: slates + 1], len(picks)]
     for start, end in list(pairwise(starts))[:slates]:
         shown = naming(picks.iloc[start : min(end, start + most)])
         title = f"Slate for {shown['user'].iloc[0]}" if "user" in picks else "Picks, by value"
-        yield Sheet.of_columns(title, pick_columns(shown), more=end - start - len(shown))
+        yield TextTable.of_columns(title, pick_columns(shown), more=end - start - len(shown))
 
 
 def pick_columns(picks: pd.DataFrame) -> dict[str, Any]:
@@ -154,10 +156,12 @@ def pick_columns(picks: pd.DataFrame) -> dict[str, Any]:
     if not slates or picks["quantity"].max() > 1:
         columns["quantity"] = [f"{units:,}" for units in picks["quantity"]]
     # Where a pick has an expected profit, that tells a reader more than its value in the objective.
-    worth = next((key for key in ("incremental_profit", "expected_profit") if key in picks), "value")
-    for key in ("price" if slates else "cost", "profit", "score", worth):
+    value_key = next((key for key in ("incremental_profit", "expected_profit") if key in picks), "value")
+    for key in ("price" if slates else "cost", "profit", "score", value_key):
         if key in picks and picks[key].dtype.kind == "f":
-            columns[key.removesuffix("_profit")] = column(picks[key], 3 if slates and key in ("score", worth) else 2)
+            columns[key.removesuffix("_profit")] = column(
+                picks[key], 3 if slates and key in ("score", value_key) else 2
+            )
     if "because" in picks and any(reasons := because(picks)):
         columns["because"] = reasons
     return columns
@@ -181,13 +185,13 @@ def because(picks: pd.DataFrame) -> list[str]:
     return reasons
 
 
-def unserved(outcomes: pd.DataFrame, most: int = 8) -> Sheet:
+def unserved(outcomes: pd.DataFrame, most: int = 8) -> TextTable:
     left = outcomes[outcomes["reason"] != ""]
     rows = left.head(most)[["user", "reason"]].to_numpy()
-    return Sheet.of(f"Unserved: {counted(len(left), 'user')}", rows, more=len(left) - len(rows))
+    return TextTable.of(f"Unserved: {counted(len(left), 'user')}", rows, more=len(left) - len(rows))
 
 
-def verdict(found: "Verdict", limits_of: str, most: int = 20) -> tuple[str, list[Sheet]]:
+def verdict(found: "Verdict", limits_of: str, most: int = 20) -> tuple[str, list[TextTable]]:
     """What follows "Passed" or "Failed", and the violations."""
     if found.ok:
         left = f" {counted(found.unserved, 'user')} without picks had no feasible slate." * (found.unserved > 0)
@@ -195,5 +199,5 @@ def verdict(found: "Verdict", limits_of: str, most: int = 20) -> tuple[str, list
     broken = found.violations
     counts = ", ".join(f"{name} {count:,}" for name, count in broken["limit"].value_counts().items())
     rows = [(name, user if isinstance(user, str) else "", problem) for name, user, problem in broken.head(most).values]
-    sheet = Sheet.of("", rows, ("limit", "user", "problem"), more=len(broken) - len(rows))
-    return f": {counted(len(broken), 'violation')} ({counts})", [sheet]
+    text_table = TextTable.of("", rows, ("limit", "user", "problem"), more=len(broken) - len(rows))
+    return f": {counted(len(broken), 'violation')} ({counts})", [text_table]
