@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.core.errors import first_line
 from optrec.effort import Effort, Stop
 from optrec.program.fields import Candidates, Field
 from optrec.program.program import Program
-from optrec.solvers import multipliers
+from optrec.solvers import multipliers, protocol
 from optrec.solvers.multipliers import NO_MULTIPLIERS, Multipliers
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
@@ -124,11 +125,17 @@ def compiled(effort: Effort) -> Kernels | None:
     return _loaded[0]
 
 
+def compiled_sources() -> list[Path]:
+    """The files whose code or constants are compiled into the engine. An edit to any of them makes its cache stale."""
+    with_constants = (decimals, multipliers, protocol)
+    return [*sorted(Path(__file__).parent.glob("*.py")), *(Path(str(module.__file__)) for module in with_constants)]
+
+
 def _compile(effort: Effort) -> Kernels:
     """Without Numba's dispatcher, which takes longer than a small block does."""
     from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
 
-    entry: Any = entry_point(solve_blocks, [*sorted(Path(__file__).parent.glob("*.py")), Path(multipliers.__file__)])
+    entry: Any = entry_point(solve_blocks, compiled_sources())
     nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
     batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
     task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
