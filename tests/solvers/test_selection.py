@@ -87,7 +87,7 @@ def test_cores_for_highs_keep_a_bound_for_the_whole(monkeypatch, seed):
     model = Model.load("selection", capital=900).limit("space", sum="space", max=400)
     best = optrec.solve(Instance(items), model, solver="highs").objective
     for name, value in {
-        "_LoneBlock._search": lambda *_: None,
+        "_SingleBlock._search": lambda *_: None,
         "first_work": lambda _: 1,
     }.items():
         monkeypatch.setattr(f"optrec.solvers.native.engine.{name}", value)
