@@ -21,7 +21,6 @@ from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 from optrec.solving.audit import outside_picks
 from optrec.solving.audit.audit import Usage, Violation, audit, broken
-from optrec.solving.audit.summing import AuditedSums
 from optrec.solving.ideal_point import formulated
 from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
@@ -95,5 +94,7 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
 def _together(usages: tuple[Usage, ...]) -> Usage:
     first, total = usages[0], decimals.column_sums([usage.sums.total for usage in usages])
     return (
-        first if len(usages) == 1 else replace(first, sums=AuditedSums(total, total < first.lower, total > first.upper))
+        first
+        if len(usages) == 1
+        else replace(first, sums=decimals.Sums(total, total < first.lower, total > first.upper))
     )

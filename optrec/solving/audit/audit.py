@@ -19,7 +19,7 @@ from optrec.program import evaluator
 from optrec.program.fields import Level, Sample
 from optrec.program.scope import Scope
 from optrec.solving.audit.grouping import Grouping
-from optrec.solving.audit.summing import AuditedSums, sums_against
+from optrec.solving.audit.summing import sums_against
 
 
 class Violation(NamedTuple):
@@ -48,7 +48,7 @@ class Usage:
     group: Ints
     lower: Floats
     upper: Floats
-    sums: AuditedSums
+    sums: decimals.Sums
     lightest: Floats
     """The least that one of the group's picks weighs, other than nothing."""
     signed: Bools

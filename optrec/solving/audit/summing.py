@@ -1,11 +1,11 @@
-"""The audit's own exact sums. The solvers use `decimals.exact_sums`, with which this shares no code."""
+"""The audit's own exact sums. The solvers use `decimals.exact_sums`, with which this shares no arithmetic."""
 
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
-from optrec.core.arrays import Bools, Floats, Ints
+from optrec.core.arrays import Floats, Ints
+from optrec.core.decimals import Sums
 
 _EXACT_INTEGERS = 1e15
 """Floats add whole numbers below this without error, and can tell apart any two decimals of so many digits."""
@@ -14,25 +14,17 @@ _MOST_PLACES = 22
 _FIRST_LOOK = 64
 
 
-class AuditedSums(NamedTuple):
-    """Each group's sum, and whether it lies below its lower bound or above its upper one."""
-
-    total: Floats
-    below: Bools
-    above: Bools
-
-
-def sums_against(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper: Floats) -> AuditedSums:
+def sums_against(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper: Floats) -> Sums:
     """Sums weight × quantity in each group. Each float counts as the shortest decimal that reads back as it."""
     groups = len(lower)
     if (denominator := _common_denominator(weight)) is not None:
         numerators = np.rint(weight * denominator) * quantity
         if abs(numerators).sum() < _EXACT_INTEGERS:
             total = np.bincount(group, numerators, groups) / denominator
-            return AuditedSums(total, total < lower, total > upper)
+            return Sums(total, total < lower, total > upper)
     terms = weight * quantity
     total = np.bincount(group, terms, groups).astype(np.float64)
-    sums = AuditedSums(total, total < lower, total > upper)
+    sums = Sums(total, total < lower, total > upper)
     # Each product and each addition may be out by one rounding, so only sums this near a bound are in doubt.
     error = np.bincount(group, abs(terms), groups) * (np.bincount(group, minlength=groups) + 2) * np.finfo(float).eps
     in_doubt = np.minimum(abs(total - lower), abs(total - upper)) < error
