@@ -13,13 +13,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import highspy
 import pyarrow as pa
-
-T = TypeVar("T")
 
 
 class Cost(NamedTuple):
@@ -27,13 +25,13 @@ class Cost(NamedTuple):
     megabytes: float | None = None
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     result = work()
     return result, time.perf_counter() - start
 
 
-def measured(work: Callable[[], T], repeats: int = 0) -> tuple[T, Cost]:
+def measured[T](work: Callable[[], T], repeats: int = 0) -> tuple[T, Cost]:
     """Memory is that of a first run. Time is the median of so many further runs, or else that of the first.
 
     Memory is how far the process's peak rose, plus the peak of the largest program that the work ran. Only Linux

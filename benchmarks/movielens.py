@@ -39,7 +39,7 @@ def predicted(train: pd.DataFrame, shape: tuple[int, int], rng: np.random.Genera
     return np.asarray(mean + users[:, :1] + items[:, 0] + users[:, 1:] @ items[:, 1:].T)
 
 
-def _fitted(ratings: "csr_array[np.float64]", others: Floats) -> Floats:
+def _fitted(ratings: csr_array[np.float64], others: Floats) -> Floats:
     """Each row's bias and then its factors, by ridge regression on the other side's."""
     design = np.column_stack([np.ones(len(others)), others[:, 1:]])
     width, layout = design.shape[1], (ratings.indices, ratings.indptr)

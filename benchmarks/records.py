@@ -52,7 +52,7 @@ class Entry:
     note: str = ""
 
     @classmethod
-    def total(cls, parts: Sequence["Entry"]) -> "Entry":
+    def total(cls, parts: Sequence[Entry]) -> Entry:
         """One contestant over several problems: the sum of the times, and the largest memory."""
         costs = [part.cost for part in parts if part.cost]
         peak = max((cost.megabytes for cost in costs if cost.megabytes is not None), default=None)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from benchmarks import optional
 
-T = TypeVar("T")
 Size = Literal["tiny", "quick", "full"]
 
 

@@ -6,14 +6,12 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from optrec.core.clock import Clock
 from optrec.core.errors import InputError
-
-T = TypeVar("T")
 
 
 def option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:
@@ -45,7 +43,7 @@ class Progress:
     def advance(self, blocks: int) -> None:
         """Some blocks are done. Any thread may call this."""
 
-    def aside(self) -> "Progress":
+    def aside(self) -> Progress:
         """For side tasks, of which only announcements are passed on."""
         quiet = Progress()
         quiet.announce = self.announce  # type: ignore[method-assign]
@@ -71,7 +69,7 @@ class Effort:
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
-    def chosen(cls, time_limit: Any, gap: Any, threads: Any, progress: Progress | None) -> "Effort":
+    def chosen(cls, time_limit: Any, gap: Any, threads: Any, progress: Progress | None) -> Effort:
         """From the user's options, with a clock that starts now."""
         return cls(
             gap=option("gap", gap, 0.0, lambda x: 0 <= x < 1, "a share from 0 to 1, such as 0.01 for 1%"),
@@ -87,15 +85,15 @@ class Effort:
         """Whether to give up after a set amount of work."""
         return self.mip_work is not None
 
-    def settling_for(self, gap: float) -> "Effort":
+    def settling_for(self, gap: float) -> Effort:
         """With this gap, unless the user chose one."""
         return replace(self, gap=gap, gap_is_default=False) if self.gap_is_default else self
 
-    def aside(self) -> "Effort":
+    def aside(self) -> Effort:
         """For a side question, which is answered exactly where the default effort allows, and shows no progress."""
         return replace(self, gap=0.0, gap_is_default=False, insists=False, progress=self.progress.aside())
 
-    def run(self, task: Callable[[T, "Stop"], None], jobs: Iterable[T]) -> None:
+    def run(self, task: Callable[[T, Stop], None], jobs: Iterable[T]) -> None:
         """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""
         stop = Stop()
 

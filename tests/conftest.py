@@ -27,19 +27,28 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.nodeid in wanted]
 
 
+def lacked_a_program(report):
+    return report.skipped and "is not installed" in str(report.longrepr)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and "is not installed" in str(report.longrepr):
-        _skipped.add(item.nodeid)
-        if item.config.getoption("skipped"):
-            report.outcome, report.longrepr = "failed", report.longrepr[-1]
+    if lacked_a_program(report) and item.config.getoption("skipped"):
+        report.outcome, report.longrepr = "failed", report.longrepr[-1]
     return report
 
 
+def pytest_runtest_logreport(report):
+    if lacked_a_program(report):
+        _skipped.add(report.nodeid)
+
+
 def pytest_sessionfinish(session):
-    if hasattr(session.config, "cache") and not session.config.getoption("skipped"):
-        session.config.cache.set(_SKIPPED, sorted(_skipped))
+    config = session.config
+    is_worker = hasattr(config, "workerinput")  # under pytest-xdist, only the controller hears of every test
+    if hasattr(config, "cache") and not is_worker and not config.getoption("skipped"):
+        config.cache.set(_SKIPPED, sorted(_skipped))
 
 
 def program(name):

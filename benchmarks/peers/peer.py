@@ -24,7 +24,7 @@ class PeerAttempt(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, matrix: Matrix, x: Any, proven: bool, seconds: float, bound: float = math.inf) -> "PeerAttempt":
+    def of(cls, matrix: Matrix, x: Any, proven: bool, seconds: float, bound: float = math.inf) -> PeerAttempt:
         """From a solver's quantities, or None. An answer that breaks a limit in exact decimals is no answer."""
         if x is None:
             return cls(ObjectiveAndBound(bound=-math.inf if proven else bound), seconds)

@@ -57,18 +57,18 @@ def rows(setting: Setting) -> Iterator[Row]:
             yield _row(method, task, method, best)
 
 
-def _entry(name: str, task: "PredictionTask", pick: Callable[[], pd.DataFrame]) -> tuple[Entry, Floats, pd.DataFrame]:
+def _entry(name: str, task: PredictionTask, pick: Callable[[], pd.DataFrame]) -> tuple[Entry, Floats, pd.DataFrame]:
     picks, cost = measured(pick)
     precision = task.precision(picks)
     return Entry(name, cost, answers([ObjectiveAndBound(precision.mean())])), precision, picks
 
 
-def _peer(task: "PredictionTask", name: str, settings: dict[str, Any]) -> tuple[Entry, Floats]:
+def _peer(task: PredictionTask, name: str, settings: dict[str, Any]) -> tuple[Entry, Floats]:
     entry, precision, _ = _entry(f"implicit {name}", task, partial(task.peer, name, **settings))
     return replace(entry, note=", ".join(f"{key} {value}" for key, value in settings.items())), precision
 
 
-def _row(case: str, task: "PredictionTask", method: str, best: list[tuple[Entry, Floats]]) -> Row:
+def _row(case: str, task: PredictionTask, method: str, best: list[tuple[Entry, Floats]]) -> Row:
     ours, precision, picks = _entry("optrec", task, partial(task.ours, method))
     error = calibration_error(picks["score"].to_numpy(), task.hits(picks))
     note = f"calibration error {error:.4f} at a mean score of {picks['score'].mean():.4f}"
@@ -78,7 +78,7 @@ def _row(case: str, task: "PredictionTask", method: str, best: list[tuple[Entry,
     return Row(case, ours, [entry for entry, _ in best], note, by_objective=True)
 
 
-def _tuned(rehearsal: "PredictionTask | None", name: str) -> dict[str, Any]:
+def _tuned(rehearsal: PredictionTask | None, name: str) -> dict[str, Any]:
     """With no weeks to rehearse on, the first settings of the grid."""
     grid = _PEERS[name][2]
     trials = [dict(zip(grid, values, strict=True), half_life=None) for values in itertools.product(*grid.values())]
@@ -106,7 +106,7 @@ class PredictionTask:
     households: Any
 
     @classmethod
-    def after(cls, week: int, *, products: bool = True) -> "PredictionTask":
+    def after(cls, week: int, *, products: bool = True) -> PredictionTask:
         lines = journey("transactions").query(f"week <= {week + TEST_WEEKS}")
         start = lines.query(f"week > {week}")["transaction_timestamp"].min()
         earlier, later = optrec.Receipts(lines, journey("products") if products else None).split(start)

@@ -40,7 +40,7 @@ def _sources(setting: Setting) -> Iterator[tuple[str, Receipts]]:
         yield "Complete Journey", Receipts(journey("transactions"))
 
 
-def _turns(receipts: Receipts) -> dict[str, "partial[None]"]:
+def _turns(receipts: Receipts) -> dict[str, partial[None]]:
     sales, turns = receipts.sales, {"optrec": partial(_ours, receipts)}
     if optional.has("implicit"):
         turns["implicit"] = partial(_theirs, sparse.csr_matrix((np.ones(len(sales)), (sales.user, sales.item))).sign())

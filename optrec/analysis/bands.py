@@ -17,13 +17,13 @@ class Bands(NamedTuple):
     edges: Floats
 
     @classmethod
-    def thirds(cls, numbers: Floats) -> "Bands":
+    def thirds(cls, numbers: Floats) -> Bands:
         known = numbers[np.isfinite(numbers)]
         edges = np.unique(np.quantile(known, [1 / 3, 2 / 3], method="lower")) if len(known) else known
         return cls(edges[edges < known.max(initial=0)])
 
     @classmethod
-    def rounded(cls, numbers: Floats, count: int) -> "Bands":
+    def rounded(cls, numbers: Floats, count: int) -> Bands:
         """About so many bands of like size, between round numbers."""
         cuts = np.quantile(numbers, np.arange(1, count) / count)
         rough, fine = (np.unique([float(f"{cut:.{digits}g}") for cut in cuts]) for digits in (1, 2))
@@ -31,10 +31,10 @@ class Bands(NamedTuple):
         return cls(edges[(edges >= numbers.min()) & (edges < numbers.max())])
 
     @classmethod
-    def given(cls, edges: Sequence[float]) -> "Bands":
+    def given(cls, edges: Sequence[float]) -> Bands:
         try:
             numbers = np.array(edges, dtype=np.float64, ndmin=1)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             numbers = np.array([np.nan])
         if numbers.ndim > 1 or not np.isfinite(numbers).all() or (np.diff(numbers) <= 0).any():
             raise InputError(f"bands is {edges!r}. Give the prices between the bands, rising, such as 2 and 5.")

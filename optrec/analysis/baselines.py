@@ -43,7 +43,7 @@ class Plan:
     """Whether it is the best that its own objective allows."""
 
     @classmethod
-    def of(cls, name: str, result: Result) -> "Plan":
+    def of(cls, name: str, result: Result) -> Plan:
         keys = (*EXPECTED, "profit", "revenue", "cost", "picks", "units", "objective")
         totals = {key: result.summary[key] for key in keys if key in result.summary}
         return cls(name, result.picks, totals, proven=result.status == "optimal")

@@ -47,7 +47,7 @@ def _with_proof(title: str, columns: dict[str, Any], costs: pd.DataFrame) -> Tex
     return TextTable.of_columns(title, columns | {"proof": [assurance(row) for row in costs.to_dict("records")]})
 
 
-def _costs(costs: "pd.Series[float]", infinite: str) -> list[str]:
+def _costs(costs: pd.Series[float], infinite: str) -> list[str]:
     places = 4 if costs[costs.abs() < math.inf].abs().max() < 10 else 2
     return [infinite if cost == math.inf else text for cost, text in zip(costs, column(costs, places), strict=True)]
 

@@ -32,7 +32,7 @@ class SolveSettings:
     progress: Progress = field(default_factory=Progress)
 
     @classmethod
-    def of(cls, options: Options) -> "SolveSettings":
+    def of(cls, options: Options) -> SolveSettings:
         """Refuses bad options at once."""
         for name in sorted(options.keys() - Options.__optional_keys__):
             raise InputError(

@@ -93,7 +93,7 @@ class _Prepared:
     progress: Progress
 
     @classmethod
-    def of(cls, instance: Instance, model: Model, solver: Solver, effort: Effort, progress: Progress) -> "_Prepared":
+    def of(cls, instance: Instance, model: Model, solver: Solver, effort: Effort, progress: Progress) -> _Prepared:
         scope = Scope(instance, model)
         return cls(scope, formulated(scope, effort), solver, progress)
 

@@ -44,7 +44,7 @@ class Attempt(NamedTuple):
     """Both are minus infinity if there is proven to be no answer."""
 
     @classmethod
-    def unknown(cls, like: Ints) -> "Attempt":
+    def unknown(cls, like: Ints) -> Attempt:
         return cls(Status.UNKNOWN, np.zeros_like(like), -np.inf, np.inf)
 
     @property
@@ -64,7 +64,7 @@ class Use(NamedTuple):
     upper: Floats
 
     @classmethod
-    def of(cls, limit: GroupedSum, picks: Sample, units: Ints) -> "Use":
+    def of(cls, limit: GroupedSum, picks: Sample, units: Ints) -> Use:
         """For a limit of one block, or one that is shared."""
         group, (lower, upper) = picks.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
         inside = group >= 0
@@ -92,7 +92,7 @@ class UserProblem:
     @classmethod
     def of(
         cls, scope: Scope, block: int, search: SolveSettings, residual_bounds: ResidualBounds, *, large: bool = False
-    ) -> "UserProblem":
+    ) -> UserProblem:
         """Shared limits for which there is no `residual_bounds` are left out."""
         whole = formulate(scope) if scope.bests else formulated(scope, search.effort())
         blocks = np.array([block])
@@ -108,7 +108,7 @@ class UserProblem:
             scope, block, whole.members(blocks), replace(program, limits=limits), solver, search, residual_bounds
         )
 
-    def under(self, model: Model) -> "UserProblem":
+    def under(self, model: Model) -> UserProblem:
         """The same problem, under another model."""
         return replace(
             UserProblem.of(Scope(self.scope.instance, model), self.block, self.search, self.residual_bounds),

@@ -21,7 +21,7 @@ _STYLES = {
 }
 
 
-def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> None:
+def result(result: Result, instance: Instance, by: Sequence[str] = ()) -> None:
     from optrec.solving.result import product_labels, wording
     from optrec.solving.result.totals import totals_table
 
@@ -36,7 +36,7 @@ def result(result: "Result", instance: "Instance", by: Sequence[str] = ()) -> No
         console.print("Add --out DIR to save every pick.", style="dim")
 
 
-def verdict(verdict: "Verdict", model: "Model") -> None:
+def verdict(verdict: Verdict, model: Model) -> None:
     from optrec.solving.result import wording
 
     console, (words, text_tables) = new_console(), wording.verdict(verdict, model.name)

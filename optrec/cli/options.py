@@ -43,7 +43,7 @@ def add_chances(group: _ArgumentGroup) -> None:
     group.add_argument("--chances-if-shopping", dest="chances", action="store_const", const="if-shopping", help=meaning)
 
 
-def problem(options: Namespace) -> tuple["Instance", "Model"]:
+def problem(options: Namespace) -> tuple[Instance, Model]:
     from optrec.solving.pipeline import default_model
 
     if options.instance is None and options.items is None:
@@ -94,14 +94,14 @@ def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
     return tables
 
 
-def read_options(options: Namespace) -> "ReadOptions":
+def read_options(options: Namespace) -> ReadOptions:
     from optrec.data.read_options import ReadOptions
     from optrec.data.table import column_names
 
     return ReadOptions(options.decimal, options.separator, options.encoding, column_names(dict(options.column)))
 
 
-def receipts(options: Namespace, beside: Sequence["Table"]) -> "Receipts":
+def receipts(options: Namespace, beside: Sequence[Table]) -> Receipts:
     """`--column` may also name the headers of the tables `beside` them."""
     lists = {"items": options.items, "users": options.users}
     meaning = {name: getattr(options, name) for name in ("dates", "timezone", "currency", "skip_status")}

@@ -43,14 +43,14 @@ class Clock:
     def interrupted(self) -> bool:
         return self._limit.interrupted
 
-    def share(self, share: float) -> "Clock":
+    def share(self, share: float) -> Clock:
         """A clock that runs out after a share of the time that is left."""
         return self._shifted(0.0 if self.left == math.inf else self._margin - (1 - share) * max(self.left, 0))
 
-    def with_grace(self) -> "Clock":
+    def with_grace(self) -> Clock:
         return self._shifted(GRACE)
 
-    def _shifted(self, margin: float) -> "Clock":
+    def _shifted(self, margin: float) -> Clock:
         clock = Clock()
         clock._limit, clock._margin = self._limit, margin
         return clock

@@ -16,7 +16,7 @@ class Destination:
     path: Location
 
     @classmethod
-    def of(cls, path: PathLike, suffixes: Sequence[str], inputs: Iterable[PathLike] = ()) -> "Destination":
+    def of(cls, path: PathLike, suffixes: Sequence[str], inputs: Iterable[PathLike] = ()) -> Destination:
         """Refuses a path that cannot be used, so that this is known before any work is done."""
         file = location(path)
         if file.suffix.lower() not in suffixes:

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,8 +14,6 @@ from numba.core import caching, serialize
 from numba.extending import register_jitable
 
 from optrec.core.errors import first_line
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _NOT_COMPILED = "%s could not be compiled (%s). It runs as plain Python, which is much slower."
 
@@ -62,7 +60,7 @@ def dispatcher(function: Callable[..., Any]) -> Any:
     return jitted
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """For Python to call. If it cannot be compiled, it runs as it is, and the user is told."""
     jitted = None if numba.config.DISABLE_JIT else dispatcher(function)
 
@@ -84,6 +82,6 @@ def compiled(function: F) -> F:
     return cast(F, call)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """For compiled code to call. It may allocate nothing, and so needs no reference counts."""
     return cast(F, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))

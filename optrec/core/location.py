@@ -48,7 +48,7 @@ class RemotePath:
     def __str__(self) -> str:
         return f"{self.store}/{self.key}" if self.key else self.store
 
-    def __truediv__(self, name: str) -> "RemotePath":
+    def __truediv__(self, name: str) -> RemotePath:
         return replace(self, key=posixpath.normpath(posixpath.join("/", self.key, name)).lstrip("/"))
 
     @property
@@ -69,17 +69,17 @@ class RemotePath:
         return PurePosixPath(self.key).suffix
 
     @property
-    def parent(self) -> "RemotePath":
+    def parent(self) -> RemotePath:
         return self / ".."
 
     @property
-    def parents(self) -> tuple["RemotePath", ...]:
+    def parents(self) -> tuple[RemotePath, ...]:
         return (self.parent, *self.parent.parents) if self.key else ()
 
-    def absolute(self) -> "RemotePath":
+    def absolute(self) -> RemotePath:
         return self
 
-    def resolve(self) -> "RemotePath":
+    def resolve(self) -> RemotePath:
         return self
 
     def exists(self) -> bool:
@@ -91,7 +91,7 @@ class RemotePath:
     def is_dir(self) -> bool:
         return self._kind() == "Directory"
 
-    def iterdir(self) -> Iterator["RemotePath"]:
+    def iterdir(self) -> Iterator[RemotePath]:
         from pyarrow.fs import FileSelector
 
         return (self / entry.base_name for entry in self.filesystem.get_file_info(FileSelector(self.path)))

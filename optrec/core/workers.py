@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from optrec.core.errors import InputError, missing_extra
 from optrec.core.local_cluster import local_cluster
 from optrec.core.location import Location, in_filesystem
-
-T = TypeVar("T")
 
 
 class Packable(ABC):
@@ -49,7 +47,7 @@ class Workers:
     def map(self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
         """Results in order. Only a few tasks are queued ahead, so each starts with what is true by then."""
         if self.executor is None:
-            yield from map(function, *columns)
+            yield from map(function, *columns, strict=False)
             return
         pending: deque[Future[T]] = deque()
         try:

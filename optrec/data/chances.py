@@ -31,7 +31,7 @@ class Chances:
     """The share of the users who did shop in the latest such time, if that is known."""
 
     @classmethod
-    def stated(cls, chances: bool | str | None, horizon: float | None) -> "Chances | None":
+    def stated(cls, chances: bool | str | None, horizon: float | None) -> Chances | None:
         """From the user's keywords. A horizon alone also says that the scores are chances."""
         if chances not in (None, True, False, IF_SHOPPING):
             raise InputError(
@@ -45,7 +45,7 @@ class Chances:
             raise InputError(f"The horizon is {horizon!r}. Give a number of days above 0.")
         return cls(float(horizon), if_shopping=chances == IF_SHOPPING)
 
-    def overridden_by(self, stated: "Chances") -> "Chances":
+    def overridden_by(self, stated: Chances) -> Chances:
         if_shopping = self.if_shopping or stated.if_shopping
         if stated.horizon in (None, self.horizon):
             return replace(self, if_shopping=if_shopping)

@@ -130,17 +130,17 @@ class Instance:
             f"Instance({', '.join(sizes + [f'{len(stored):,} scores on disk' for stored in [self.stored] if stored])})"
         )
 
-    def in_memory(self) -> "Instance":
+    def in_memory(self) -> Instance:
         return self if self.stored is None else self.with_scores(Table.joined(list(self.stored.batches())))
 
-    def with_scores(self, scores: Table) -> "Instance":
+    def with_scores(self, scores: Table) -> Instance:
         """The same items and users, with these scores. Those of unknown items are skipped."""
         other = copy(self)
         other.tables, other.stored = dict(self.tables), None
         other._add_scores(scores, is_whole=False)
         return other
 
-    def part(self, first: int, last: int, *, copy_rows: bool) -> "Instance":
+    def part(self, first: int, last: int, *, copy_rows: bool) -> Instance:
         """A range of users, with their scores if those are in memory. To travel, it must not be a view."""
 
         def rows(table: Table, start: int, end: int) -> Table:
@@ -158,7 +158,7 @@ class Instance:
             part.excluded = None if self.excluded is None else self.excluded[start:end]
         return part
 
-    def one_user(self, user: int) -> "Instance":
+    def one_user(self, user: int) -> Instance:
         """With only their scores, so that those on disk need not fit in memory."""
         part = self.part(user, user + 1, copy_rows=False)
         if self.stored is None:

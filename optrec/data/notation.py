@@ -66,7 +66,7 @@ class Notation:
             return self.decimal == ","
         return "," in self.shown or (self.semicolons and not self.shown)
 
-    def seeing(self, columns: Iterable[pa.Array]) -> "Notation":
+    def seeing(self, columns: Iterable[pa.Array]) -> Notation:
         """With the marks that these columns show, in rows from all over the table."""
         shown: set[str] = set()
         for column in columns:
@@ -91,7 +91,7 @@ class Notation:
             rows = np.append(error.cells, False)[encoded.indices.fill_null(-1).to_numpy()]
             raise Misread(rows, error.problem) from None
 
-    def _mark(self, cells: "_Cells") -> str:
+    def _mark(self, cells: _Cells) -> str:
         own = [mark for mark in _OTHER if cells.only(mark).any()]
         if len(own) == 2:
             first, second = sorted(own, key=lambda mark: int(cells.only(mark).argmax()))

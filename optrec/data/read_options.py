@@ -26,5 +26,5 @@ class ReadOptions:
             raise InputError(f"The separator is {self.separator!r}. Give one character, such as ';', or tab.")
         try:
             codecs.lookup(self.encoding or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise InputError(f"There is no encoding {self.encoding!r}. Give one such as cp1251 or shift_jis.") from None

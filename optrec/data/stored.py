@@ -37,7 +37,7 @@ class StoredScores:
     """As in `Table`."""
 
     @classmethod
-    def of(cls, opened: Parquet, decimal: str | None) -> "StoredScores":
+    def of(cls, opened: Parquet, decimal: str | None) -> StoredScores:
         """Reads only the footers."""
         source, files = opened.source, opened.dataset
         groups, line = [], 1
@@ -52,7 +52,7 @@ class StoredScores:
     def __len__(self) -> int:
         return sum(group.rows for group in self.groups)
 
-    def like(self, table: Table) -> "StoredScores":
+    def like(self, table: Table) -> StoredScores:
         """With the names that `table`, a renamed `stand_in`, gives to the columns."""
         return replace(self, headers={name: column[0].as_py() for name, column in table.columns.items()})
 
@@ -61,7 +61,7 @@ class StoredScores:
         columns = {name: pa.array([header]) for name, header in self.headers.items()}
         return Table(self.source, columns, np.zeros(1, dtype=np.int64), notes=self.notes)
 
-    def only(self, names: Sequence[str], groups: Sequence[RowGroup] | None = None) -> "StoredScores":
+    def only(self, names: Sequence[str], groups: Sequence[RowGroup] | None = None) -> StoredScores:
         """Some of the columns, and perhaps some of the row groups."""
         headers = {name: header for name, header in self.headers.items() if name in names}
         return replace(self, headers=headers, groups=self.groups if groups is None else groups)

@@ -32,7 +32,7 @@ def column_names(headers: Mapping[str, str] | None) -> dict[str, str]:
     return {column_name(name): column_name(header) for name, header in (headers or {}).items()}
 
 
-def require_headers(tables: Iterable["Table"], headers: Mapping[str, str]) -> None:
+def require_headers(tables: Iterable[Table], headers: Mapping[str, str]) -> None:
     """Refuses a header that the user gave for a name, if no table has it."""
     known = [name for table in tables for name in table.columns]
     for name, header in headers.items():
@@ -68,7 +68,7 @@ class Table:
     _labels: dict[str, Labels] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def from_arrow(cls, source: str, table: pa.Table, first_line: int = 1, *, lines: Ints | None = None) -> "Table":
+    def from_arrow(cls, source: str, table: pa.Table, first_line: int = 1, *, lines: Ints | None = None) -> Table:
         """Drops the unnamed columns and the empty rows that spreadsheets leave behind."""
         columns: dict[str, pa.Array] = {}
         for header, column in zip(table.column_names, table.columns, strict=True):
@@ -85,7 +85,7 @@ class Table:
         return whole.take(np.flatnonzero(~empty)) if empty.any() else whole
 
     @classmethod
-    def from_frame(cls, role: str, frame: Any) -> "Table":
+    def from_frame(cls, role: str, frame: Any) -> Table:
         """From a pandas DataFrame or anything that Arrow reads as a table. Rows count from 0."""
         source = f"the {role} table"
         if isinstance(frame, pd.Series):
@@ -104,16 +104,16 @@ class Table:
                 f"{role} must be a DataFrame, not {type(frame).__name__}. For files, use optrec.read."
             ) from error
 
-    def written_in(self, decimal: str | None, headers: Mapping[str, str], *, semicolons: bool = False) -> "Table":
+    def written_in(self, decimal: str | None, headers: Mapping[str, str], *, semicolons: bool = False) -> Table:
         """With the user's decimal mark, or else with the clues to it. An id such as 17850.0 is no clue."""
         keys = {headers.get(key, key) for key in _KEYS}
         clues = [column for name, column in self.columns.items() if not decimal and name not in keys]
         return replace(self, notation=Notation(decimal, semicolons=semicolons).seeing(clues))
 
-    def noting(self, *notes: str) -> "Table":
+    def noting(self, *notes: str) -> Table:
         return replace(self, notes=(*self.notes, *notes))
 
-    def with_columns(self, columns: Mapping[str, pa.Array]) -> "Table":
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> Table:
         return replace(self, columns={**self.columns, **columns})
 
     def __len__(self) -> int:
@@ -122,12 +122,12 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.columns
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> Table:
         """These rows, in this order."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
 
-    def slice(self, start: int, end: int) -> "Table":
+    def slice(self, start: int, end: int) -> Table:
         """A view of some rows, which keeps the numbers already read."""
         columns = {name: data[start:end] for name, data in self.columns.items()}
         part = replace(self, columns=columns, lines=self.lines[start:end])
@@ -135,12 +135,12 @@ class Table:
         return part
 
     @classmethod
-    def joined(cls, parts: Sequence["Table"]) -> "Table":
+    def joined(cls, parts: Sequence[Table]) -> Table:
         columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
         return replace(parts[0], columns=columns, lines=np.concatenate([part.lines for part in parts]))
 
     @classmethod
-    def stacked(cls, source: str, parts: Sequence["Table"], schema: pa.Schema) -> "Table":
+    def stacked(cls, source: str, parts: Sequence[Table], schema: pa.Schema) -> Table:
         """The rows of several files, with empty cells where one lacks a column. Messages name each row's own file."""
 
         def cells(part: Table, column: pa.Field) -> pa.Array:
@@ -158,7 +158,7 @@ class Table:
             any(part.has_formulas for part in parts),
         )
 
-    def renamed(self, headers: Mapping[str, str]) -> "Table":
+    def renamed(self, headers: Mapping[str, str]) -> Table:
         """With each `name: header` that this table has under its new name, replacing a column so called."""
         found = {name: header for name, header in headers.items() if header in self}
         kept = {name: column for name, column in self.columns.items() if name not in found.values()}
@@ -268,7 +268,7 @@ class Table:
             raise self.fault(np.flatnonzero(error.cells), f"{name} is <{name}>, {error.problem}") from None
 
 
-def _index_columns(role: str, frame: pd.DataFrame) -> list["pd.Series[Any]"]:
+def _index_columns(role: str, frame: pd.DataFrame) -> list[pd.Series[Any]]:
     """The named levels of the index. Unnamed ones are the ids if they hold text: numbers may only count rows."""
     index, taken = frame.index, {column_name(header) for header in frame.columns}
     keys = {"items": ["item"], "users": ["user"]}.get(role, ["user", "item"])
@@ -281,12 +281,12 @@ def _index_columns(role: str, frame: pd.DataFrame) -> list["pd.Series[Any]"]:
     return [level for level in levels if level.name is not None and column_name(level.name) not in taken]
 
 
-def arrow_column(series: "pd.Series[Any]") -> pa.Array:
+def arrow_column(series: pd.Series[Any]) -> pa.Array:
     if isinstance(series.dtype, pd.SparseDtype):
         series = pd.Series(series.to_numpy())
     try:
         column = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
+    except pa.ArrowException, OverflowError, TypeError:  # numbers and text in one column
         column = pa.array(series.astype("string"), from_pandas=True)
     return contiguous(column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column]))
 

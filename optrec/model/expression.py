@@ -78,12 +78,12 @@ class Call:
     """An operator or a function, applied."""
 
     operation: str
-    arguments: tuple["Node", ...]
-    per: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...]
+    per: tuple[Node, ...] = ()
     """What a summary groups by."""
 
     @property
-    def parts(self) -> tuple["Node", ...]:
+    def parts(self) -> tuple[Node, ...]:
         return self.arguments + self.per
 
     @property
@@ -103,7 +103,7 @@ class Expression:
     written: Node = field(repr=False, compare=False)
     """The tree before the model's definitions were written out in it."""
 
-    def with_tree(self, tree: Node) -> "Expression":
+    def with_tree(self, tree: Node) -> Expression:
         """Another tree under the same text, in which any definitions are already written out."""
         return replace(self, tree=tree, written=tree)
 
@@ -166,7 +166,7 @@ def parse(source: object, origin: str) -> Expression:
         return expression
     except InputError as error:
         raise _fault(origin, text, str(error)) from None
-    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
+    except SyntaxError, ValueError, RecursionError, MemoryError, OverflowError:
         hint = (
             "To compare, write ==."
             if re.search(r"[^=!<>]=[^=]", text.replace("per=", "per"))
@@ -253,7 +253,7 @@ def _convert(node: ast.expr, depth: int) -> Node:
             repeated = len(node.ops) > 1 or isinstance(node.ops[0], (ast.In, ast.NotIn))
             if repeated and sum(isinstance(inner, ast.Compare) for inner in ast.walk(node)) > 1:
                 raise InputError("a chained comparison or 'in' cannot hold another comparison. Use 'and'.")
-            links = tuple(map(comparison, [node.left, *node.comparators], node.ops, node.comparators))
+            links = tuple(map(comparison, [node.left, *node.comparators], node.ops, node.comparators, strict=False))
             return links[0] if len(links) == 1 else Call("and", links)
         case ast.Call(func=ast.Name(id=name)):
             applied = call(_function(name[1:], len(node.args)), *node.args)

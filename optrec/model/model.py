@@ -95,7 +95,7 @@ class Limit:
     def expressions(self) -> Iterator[Expression]:
         yield from (part for part in (self.sum, *self.per, self.min, self.max) if part is not None)
 
-    def written_out(self, meaning: Mapping[Name, Node]) -> "Limit":
+    def written_out(self, meaning: Mapping[Name, Node]) -> Limit:
         lower, upper = (bound and written_out(bound, meaning) for bound in (self.min, self.max))
         per = tuple(written_out(key, meaning) for key in self.per)
         return replace(self, sum=written_out(self.sum, meaning), per=per, min=lower, max=upper)
@@ -136,16 +136,16 @@ class Model:
             object.__setattr__(self, key, part)
 
     @classmethod
-    def load(cls, source: PathLike, /, **settings: float | str) -> "Model":
+    def load(cls, source: PathLike, /, **settings: float | str) -> Model:
         """Loads a bundled model by name, or a TOML file. Keywords set parameters."""
         return _checked(*_load(source, Path(), ())).set(**settings)
 
     @classmethod
-    def define(cls, name: str = "model", /, **keys: Any) -> "Model":
+    def define(cls, name: str = "model", /, **keys: Any) -> Model:
         """Builds a model from the keys of a model file, such as `maximize="score * profit"`."""
         return _checked(*_build(keys, name, name, Path(), ()))
 
-    def set(self, /, **settings: float | str) -> "Model":
+    def set(self, /, **settings: float | str) -> Model:
         """Sets parameters, overriding the model's defaults and any columns of the same names."""
         used = self.names()
         for name in settings:
@@ -165,16 +165,16 @@ class Model:
         max: float | str | None = None,
         label: str | None = None,
         structural: bool = False,
-    ) -> "Model":
+    ) -> Model:
         """Adds a limit, or replaces the one of that name."""
         keys = {"sum": sum, "per": per, "min": min, "max": max, "label": label, "structural": structural}
         return self._with_limit(name, {key: value for key, value in keys.items() if value is not None}, "")
 
-    def without(self, name: str) -> "Model":
+    def without(self, name: str) -> Model:
         """Removes a limit."""
         return self._with_limit(name, False, "")
 
-    def rescaled(self) -> "Model":
+    def rescaled(self) -> Model:
         """For ratings, logits and other raw scores: each user's lowest counts as 0, and their highest as 1."""
         if "score" in self.definitions:
             raise self.definitions["score"].fault("the model defines the score itself, so it cannot be rescaled too.")
@@ -208,7 +208,7 @@ class Model:
         """The parameters and columns that the model mentions."""
         return list(dict.fromkeys(name.name for part in self.expressions() for name in part.names()))
 
-    def yardsticks(self) -> dict[Call, "Model"]:
+    def yardsticks(self) -> dict[Call, Model]:
         """For each `best(x)`, the model that finds it: the most x within the own limits that use no best()."""
         parts = [self.maximize, *(part for limit in self.limits.values() for part in limit.expressions())]
         if not (sought := {call: part for part in parts for call in part.calls("best")}):
@@ -225,7 +225,7 @@ class Model:
             found[call] = replace(self, maximize=part.with_tree(tree), limits=own)
         return found
 
-    def _with_limit(self, name: str, keys: Any, prefix: str) -> "Model":
+    def _with_limit(self, name: str, keys: Any, prefix: str) -> Model:
         origin = f"{prefix}limits.{name}"
         if keys is False:
             if name not in self.limits:

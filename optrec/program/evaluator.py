@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ from optrec.program.scope import Column, Derived, Scope, Source, UnknownName, al
 from optrec.program.summaries import BY_ROW, combined, summarise
 
 Array = NDArray[Any]
-T = TypeVar("T")
 _where: Callable[..., Array] = np.where
 _short = partial(decimals.rounded, digits=decimals.COMPUTED_DIGITS)
 
@@ -103,7 +102,7 @@ def key_column(key: Expression, scope: Scope) -> Column:
     return _run(key, partial(Evaluator(scope, scope.candidates).key, name=key.text))
 
 
-def _run(expression: Expression, evaluate: Callable[[Node], T]) -> T:
+def _run[T](expression: Expression, evaluate: Callable[[Node], T]) -> T:
     try:
         with np.errstate(all="ignore"):
             return evaluate(expression.tree)

@@ -24,7 +24,7 @@ class Field(NamedTuple):
     data: NDArray[Any]
 
     @classmethod
-    def constant(cls, value: float) -> "Field":
+    def constant(cls, value: float) -> Field:
         return cls(Level.CONSTANT, np.array([value]))
 
 
@@ -63,7 +63,7 @@ class Candidates:
         """One number for each candidate, even of a constant."""
         return np.broadcast_to(self.spread(field), len(self))
 
-    def some(self, candidate: Ints) -> "Sample":
+    def some(self, candidate: Ints) -> Sample:
         """The rows of these candidates, which are in rising order."""
         sizes = np.diff(np.searchsorted(candidate, self.offsets))
         user = np.repeat(np.arange(len(sizes)), sizes)

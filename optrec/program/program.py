@@ -77,7 +77,7 @@ class Program:
     def shared_limits(self) -> dict[str, GroupedSum]:
         return {name: limit for name, limit in self.limits.items() if limit.shared}
 
-    def alone(self) -> "Program":
+    def alone(self) -> Program:
         """Without the shared limits."""
         return replace(self, limits={name: limit for name, limit in self.limits.items() if not limit.shared})
 
@@ -98,7 +98,7 @@ class Program:
             return np.array([terms.sum()])
         return np.asarray(np.bincount(self.candidates.some(picked).user, terms, self.blocks), float)
 
-    def take(self, blocks: Ints) -> "Program":
+    def take(self, blocks: Ints) -> Program:
         """The program of some blocks alone."""
         rows, item = self.members(blocks), self.candidates.item
         offsets = offsets_of(self.candidates.offsets[blocks + 1] - self.candidates.offsets[blocks])
@@ -120,7 +120,7 @@ class Program:
         candidates = Candidates(offsets, rows if item is None else item[rows])
         return Program(candidates, self.value[rows], part(self.copies), limits, self.single_block)
 
-    def merged(self) -> "Program":
+    def merged(self) -> Program:
         """The same problem as one block, in which shared limits are like any other."""
         block = self.block_of()
 

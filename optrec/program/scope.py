@@ -36,9 +36,9 @@ class Column:
 class Derived:
     """One of price, cost and profit, from the other two."""
 
-    left: "Source"
+    left: Source
     operation: str
-    right: "Source"
+    right: Source
 
 
 Source = Parameter | Column | Derived
@@ -82,7 +82,7 @@ class Scope:
             )
 
     @classmethod
-    def for_names(cls, instance: Instance, model: Model) -> "Scope":
+    def for_names(cls, instance: Instance, model: Model) -> Scope:
         """Only to ask what names mean, which needs none of the scores that are on disk."""
         return cls(instance if instance.stored is None else instance.with_scores(instance.stored.empty()), model)
 
@@ -95,7 +95,7 @@ class Scope:
             return self.instance.tables["scores"].source
         return column.table.source
 
-    def catalogue(self) -> "Scope":
+    def catalogue(self) -> Scope:
         """The scope in which names stand for the items table's columns, whatever the other tables hold."""
         return Scope(self.instance, self.model, {"items": self.tables["items"]})
 

@@ -108,7 +108,7 @@ def _card(slate: pd.DataFrame, shop: Instance) -> Card:
     ]
     if (key := expected.leading_profit(slate)) in expected.EXPECTED:
         sums = [f"{expected.words(key)} {number(slate[key].sum(skipna=False), 2)}"]
-    lines = list(map(Line, products, remarks, text.get("price", blank), text.get("score", blank)))
+    lines = list(map(Line, products, remarks, text.get("price", blank), text.get("score", blank), strict=False))
     caption = " · ".join([counted(len(slate), "pick"), *sums])
     return Card(f"Customer {slate['user'].iloc[0]}", caption, lines, len(slate) - len(shown))
 

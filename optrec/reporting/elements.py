@@ -22,7 +22,7 @@ class Chart(NamedTuple):
     description: str
 
     @classmethod
-    def of(cls, figure: Figure, description: str) -> "Chart":
+    def of(cls, figure: Figure, description: str) -> Chart:
         return cls(f"data:image/svg+xml;base64,{base64.b64encode(charts.svg(figure).encode()).decode()}", description)
 
 

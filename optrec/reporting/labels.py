@@ -16,7 +16,7 @@ class RuleLabels:
     by_name: dict[str, str]
 
     @classmethod
-    def of(cls, model: Model) -> "RuleLabels":
+    def of(cls, model: Model) -> RuleLabels:
         """Rules that share a label keep their names too, so that a reader can tell them apart."""
         labels = {name: limit.label for name, limit in model.limits.items() if limit.label}
         if model.where is not None and model.where_label:

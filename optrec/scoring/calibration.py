@@ -23,7 +23,7 @@ class Calibration:
     log_odds: Floats
 
     @classmethod
-    def fit(cls, scores: Any, bought: Bools) -> "Calibration":
+    def fit(cls, scores: Any, bought: Bools) -> Calibration:
         """Isotonic regression on bins that hold equally many purchases, joined up between the centres of its steps."""
         scores = np.asarray(scores, dtype=np.float64)
         hits = np.sort(scores[bought])
@@ -45,7 +45,7 @@ class Calibration:
         archive.save(path, "calibration", self)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Calibration":
+    def load(cls, path: PathLike) -> Calibration:
         calibration: Calibration = archive.load(path, "calibration", [cls])
         return calibration
 

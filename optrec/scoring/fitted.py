@@ -43,17 +43,17 @@ class Fitted:
     bestsellers: Bestsellers
     usual_weight: float
     """Of a purchase."""
-    variants: "Matrix | None"
+    variants: Matrix | None
     """Which variant each customer bought, as its item's number plus 1."""
     curves: tuple[Calibration, ...] = ()
     """For the method's scores and for the bestsellers that fill up short lists, if there are any."""
     trial: dict[str, Any] = field(default_factory=dict)
     """What was measured on the held-out receipts."""
-    associations: "Matrix | None" = None
+    associations: Matrix | None = None
     """See `reasons.associations`. Without them, only a repeat has a reason."""
 
     @classmethod
-    def of(cls, receipts: Receipts, settings: Settings, threads: int) -> "Fitted":
+    def of(cls, receipts: Receipts, settings: Settings, threads: int) -> Fitted:
         """Fits twice: without the latest receipts, to learn from them what the scores are worth, and then with all."""
         settings = _settled(settings, receipts)
         lesson, learnt = _rehearsal(receipts, settings, threads)
@@ -66,7 +66,7 @@ class Fitted:
         return replace(cls._plain(history), **learnt).taught(lesson).with_reasons(history.evidence, threads)
 
     @classmethod
-    def _plain(cls, history: History) -> "Fitted":
+    def _plain(cls, history: History) -> Fitted:
         method = BY_NAME[history.settings.method].fit(history)
         return cls(
             history.settings,
@@ -78,10 +78,10 @@ class Fitted:
             history.variants,
         )
 
-    def taught(self, lesson: dict[str, Any]) -> "Fitted":
+    def taught(self, lesson: dict[str, Any]) -> Fitted:
         return replace(self, method=replace(self.method, **lesson)) if lesson else self  # type: ignore[type-var]
 
-    def with_reasons(self, evidence: Matrix, threads: int) -> "Fitted":
+    def with_reasons(self, evidence: Matrix, threads: int) -> Fitted:
         if isinstance(self.method, Bestsellers):  # its scores owe nothing to what a customer has bought
             return self
         cosines = self.method.plain_cosines(self.settings)
@@ -120,7 +120,7 @@ class Fitted:
             item[asked] = np.where(variant < 0, item[asked], variant)
         return item
 
-    def _filling(self, own: Matrix, profiles: Profiles, wanted: Wanted) -> "Matrix | None":
+    def _filling(self, own: Matrix, profiles: Profiles, wanted: Wanted) -> Matrix | None:
         """Bestsellers for the rows that are short of the top."""
         if not len(short := np.flatnonzero(np.diff(own.indptr) < wanted.top)):
             return None

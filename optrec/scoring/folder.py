@@ -41,7 +41,7 @@ class Folder:
     """None is CSV where that is small and keeps the text as it is, and Parquet elsewhere."""
 
     @classmethod
-    def at(cls, path: PathLike, format: str | None, inputs: Sequence[PathLike]) -> "Folder":
+    def at(cls, path: PathLike, format: str | None, inputs: Sequence[PathLike]) -> Folder:
         """Refuses a folder that cannot be used, before any work is done."""
         if format not in (None, *_FORMATS):
             raise InputError(f"There is no output format {format!r}. {suggest(str(format), _FORMATS)}")

@@ -34,7 +34,7 @@ class Profiles:
     def __len__(self) -> int:
         return len(self.user)
 
-    def take(self, rows: Ints) -> "Profiles":
+    def take(self, rows: Ints) -> Profiles:
         return Profiles(self.weights[rows], self.bought[rows], self.user[rows], self.group[rows])
 
 

@@ -47,7 +47,7 @@ def associations(evidence: Matrix, cosines: Matrix) -> Matrix:
     return sparse_products.matrix(strength[telling], purchase[telling], pick[telling], (items, items))
 
 
-def because(bought: Matrix, strengths: "Matrix | None", picks: Matrix) -> Ints:
+def because(bought: Matrix, strengths: Matrix | None, picks: Matrix) -> Ints:
     """For each entry of `picks`: its own column if the customer has bought it, else the strongest reason, or -1."""
     strongest = -1 if strengths is None else sparse_products.terms(with_values(bought, 1), strengths, picks)[1]
     return np.where(sparse_products.values_at(bought, picks) > 0, picks.indices, strongest)

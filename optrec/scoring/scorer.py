@@ -57,7 +57,7 @@ class Scorer:
         self.threads = thread_count(threads)
         self._state: State | None = None
 
-    def fit(self, receipts: Any) -> "Scorer":
+    def fit(self, receipts: Any) -> Scorer:
         """Learns from Receipts, a DataFrame or files, and forgets any earlier fit. Returns this scorer."""
         receipts = Receipts.of(receipts)
         # The threads of BLAS wait by spinning: on a busy machine they made a fit ten times slower.
@@ -139,7 +139,7 @@ class Scorer:
         column, number = int(state.fitted.columns.of_item[self._known(item)]), self._enrolled(_column([user]))
         state.updates.add(number, column, kind, weight * float(event_weights(state.fitted.settings)[kind]))
 
-    def knowing(self, receipts: Receipts) -> "Scorer":
+    def knowing(self, receipts: Receipts) -> Scorer:
         """A copy that has also taken in these receipts, as `add` would, and whose users are theirs."""
         state, newer = self._ready, History(receipts, replace(self.fitted.settings, user_groups=()), self.threads)
         old = self._profiles(ids.find(receipts.users.ids, state.users))
@@ -163,7 +163,7 @@ class Scorer:
         archive.save(path, "scorer", {"settings": self.settings, "state": replace(state, fitted=fitted)})
 
     @classmethod
-    def load(cls, path: PathLike, *, threads: int | None = None) -> "Scorer":
+    def load(cls, path: PathLike, *, threads: int | None = None) -> Scorer:
         scorer, saved = cls(threads=threads), archive.load(path, "scorer", _SAVED)
         state = saved["state"]
         if state.fitted.associations is None:  # format 1 has none

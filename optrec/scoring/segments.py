@@ -75,7 +75,7 @@ class Cliques:
     """Which groups have evidence."""
 
     @classmethod
-    def of(cls, evidence: Matrix, group: Ints) -> tuple["Cliques", Matrix]:
+    def of(cls, evidence: Matrix, group: Ints) -> tuple[Cliques, Matrix]:
         """Also gives the evidence over the new columns: every customer in their group, and then again in none."""
         known = np.bincount(group, np.diff(evidence.indptr)) > 0
         if known.sum() <= 1:

@@ -61,7 +61,7 @@ class Settings:
     factors: int = _setting(32, int, "for each user and item", within=(1, 1_024), of=("als",))
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Settings":
+    def of(cls, given: Mapping[str, Any]) -> Settings:
         """Checked. None stands for the default."""
         known = {setting.name: setting for setting in fields(cls)}
         for name in given:
@@ -75,7 +75,7 @@ class Settings:
         return cls(**values)
 
 
-def _checked(setting: "Field[Any]", value: Any) -> Any:
+def _checked(setting: Field[Any], value: Any) -> Any:
     kind, (least, most) = setting.metadata["kind"], setting.metadata["within"]
     if kind in (int, float):
         if isinstance(value, numbers.Real) and least <= value <= most and (kind is float or float(value) % 1 == 0):

@@ -86,7 +86,7 @@ class Shop:
     calibrated: bool = False
 
     @classmethod
-    def of(cls, receipts: Receipts, margin: float | None) -> "Shop":
+    def of(cls, receipts: Receipts, margin: float | None) -> Shop:
         if margin is not None:
             margin = option("margin", margin, 0, lambda x: 0 <= x <= 1, "a share from 0 to 1, such as 0.3 for 30%")
         found = money.estimate(receipts, margin)
@@ -109,7 +109,7 @@ class Shop:
             )
         return cls(receipts, found, for_sale, for_sale & ~outsized, notes, iter(()))
 
-    def scored_by(self, scorer: Scorer, top: int) -> "Shop":
+    def scored_by(self, scorer: Scorer, top: int) -> Shop:
         users, top = self.receipts.users.ids, checked_top(top)
         if scorer.is_fitted:
             self.notes.append("The scorer was fitted before. It takes in these receipts, but learns no item from them.")
@@ -131,7 +131,7 @@ class Shop:
         self.horizon, self.calibrated = settings.horizon, scorer.calibrated
         return self
 
-    def scored_outside(self, scores: Any, made_at: Any, top: int, options: ReadOptions, *, repeats: bool) -> "Shop":
+    def scored_outside(self, scores: Any, made_at: Any, top: int, options: ReadOptions, *, repeats: bool) -> Shop:
         """With another recommender's scores, calibrated on the receipts since they were made."""
         table, receipts, top = outside_scores.scores_table(scores, options), self.receipts, checked_top(top)
         later = receipts.only(~receipts.before(made_at))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from optrec.core.arrays import Bools, Ints, Singles, offsets_of
 from optrec.scoring import kernels
 
-Matrix: TypeAlias = "csr_array[np.float32]"
+type Matrix = "csr_array[np.float32]"
 
 _BLOCK_CELLS = 2**21
 """Dense products are made a block of rows at a time, and a block has about so many cells."""
@@ -27,10 +26,10 @@ class Wanted:
     threads: int = 1
     allowed: Bools | None = None
     """The columns that may be kept."""
-    barred: "Matrix | None" = None
+    barred: Matrix | None = None
     """The entries that may not."""
 
-    def of_rows(self, rows: Ints) -> "Wanted":
+    def of_rows(self, rows: Ints) -> Wanted:
         return self if self.barred is None else replace(self, barred=self.barred[rows])
 
 

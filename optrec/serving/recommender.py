@@ -80,7 +80,7 @@ class Recommender:
             with np.errstate(all="ignore"):
                 if (slate := self._fast(candidates, columns | {"score": scores})) is not None:
                     return slate
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             pass  # the batch pipeline says what is wrong
         result = pipeline.solve(
             self._instance(candidates, columns | {"score": scores}), self._model, solver="native", threads=1

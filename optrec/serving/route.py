@@ -129,7 +129,7 @@ class Route:
                 return None
         return (
             Picked(picked.tolist(), units, value[picked].tolist())
-            if all(map(ge, copies[picked].tolist(), units))
+            if all(map(ge, copies[picked].tolist(), units, strict=False))
             else None
         )
 

@@ -32,7 +32,7 @@ class LimitCheck:
     """Whether every group has the same max, and may be empty. Then only the groups with picks need a look."""
 
     @classmethod
-    def of(cls, limit: Limit, scope: Scope, weight: Reader, lower: Reader | None, upper: Reader | None) -> "LimitCheck":
+    def of(cls, limit: Limit, scope: Scope, weight: Reader, lower: Reader | None, upper: Reader | None) -> LimitCheck:
         """For a limit that groups by items alone. A bound has a Reader only if it depends on the request."""
         grouping = Grouping.of(limit, scope)
         items = np.arange(len(scope.tables["items"]))
@@ -57,7 +57,7 @@ class LimitCheck:
             counts = [0] * (self.groups + 1)  # the last is for the picks in no group
             for group, quantity in zip(groups, units, strict=True):
                 counts[group] += quantity
-            return all(map(le, lows, counts)) and all(map(le, counts, highs))
+            return all(map(le, lows, counts, strict=False)) and all(map(le, counts, highs, strict=False))
         members: list[tuple[list[float], list[int]]] = [([], []) for _ in range(self.groups + 1)]
         for group, weight, quantity in zip(groups, _weights(self.weight, request, picked), units, strict=True):
             members[group][0].append(weight)

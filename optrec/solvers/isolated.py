@@ -91,7 +91,7 @@ class Isolated:
             is_last = False
             while not is_last:
                 self._latest, is_last = pickle.load(answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             if not self._stop.is_set():
                 logging.getLogger("optrec").warning("The solver's process ended before it had finished.")
 

@@ -42,7 +42,7 @@ class Solution:
     """The shadow prices in a single block's linear relaxation, by limit and group, if the solver knows them."""
 
     @classmethod
-    def blank(cls, program: Program, solver: str) -> "Solution":
+    def blank(cls, program: Program, solver: str) -> Solution:
         """Nothing known yet."""
         names = np.empty(program.blocks, dtype=np.object_)
         names[:] = solver
@@ -70,7 +70,7 @@ class Solution:
             blocks &= ~self.answered | (self.bound - objective > gap * abs(objective))
         return np.flatnonzero(blocks)
 
-    def improve(self, program: Program, blocks: Ints, solve: Callable[[Program], "Solution"]) -> None:
+    def improve(self, program: Program, blocks: Ints, solve: Callable[[Program], Solution]) -> None:
         """Solves some blocks again, and keeps the better answer and the tighter bound of each."""
         if not len(blocks):
             return

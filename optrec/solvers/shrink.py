@@ -61,7 +61,7 @@ class Twins:
     copies: Floats
 
     @classmethod
-    def of(cls, program: Program) -> "Twins":
+    def of(cls, program: Program) -> Twins:
         each = program.candidates.each
         fields = [field for limit in program.limits.values() for field in (limit.weight, limit.group)]
         traits = [program.value, *(each(field) for field in fields if field.level is not Level.CONSTANT)]

@@ -89,5 +89,5 @@ def _shelf_price(price: Floats, rng: np.random.Generator) -> Floats:
     return np.asarray((np.maximum(price.round(1), 0.2) - below).round(2))
 
 
-def numbered(prefix: str, count: int) -> "pd.Series[str]":
+def numbered(prefix: str, count: int) -> pd.Series[str]:
     return prefix + pd.Series(np.arange(1, count + 1)).astype(str).str.zfill(max(3, len(str(count))))

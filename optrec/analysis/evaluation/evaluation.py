@@ -86,7 +86,7 @@ class Evaluation:
         return notebook(self.headline, [*self.text_tables(), TextTable.of_lines("", [CAVEAT])])
 
 
-def _with_intervals(row: "pd.Series[Any]", baseline: str) -> tuple[str, ...]:
+def _with_intervals(row: pd.Series[Any], baseline: str) -> tuple[str, ...]:
     own = (row["metric"], row["policy"], _figure(row["value"]), f"{_figure(row['low'])} to {_figure(row['high'])}")
     if row["policy"] == baseline:
         return (*own, "", "", "")

@@ -23,7 +23,7 @@ class Catalogue:
     price: Floats
     profit: Floats
 
-    def including(self, columns: Sequence[pa.Array]) -> "Catalogue":
+    def including(self, columns: Sequence[pa.Array]) -> Catalogue:
         known = union([self.ids, *columns])
         more = (0, len(known) - len(self.ids))
         price, profit = (np.pad(money, more, constant_values=np.nan) for money in (self.price, self.profit))
@@ -46,7 +46,7 @@ class GroundTruth:
     @classmethod
     def of(
         cls, later: Receipts, known: Receipts | None, audience: pa.Array, catalogue: Catalogue, product: Ints
-    ) -> "GroundTruth":
+    ) -> GroundTruth:
         """`audience` could have been shown a slate. What a user bought in the `known` receipts does not count again."""
         sales = later.sales
         user, item = ids.find(later.users.ids, audience)[sales.user], ids.find(later.items.ids, catalogue.ids)

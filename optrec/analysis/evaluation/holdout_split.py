@@ -53,7 +53,7 @@ class HoldoutSplit:
         picks: Mapping[str, Table],
         *,
         held_out: bool,
-    ) -> "HoldoutSplit":
+    ) -> HoldoutSplit:
         """Unless `scoring` settles it, repeat purchases count if some policy's picks are often repeats."""
         if held_out and split is not None:
             raise InputError("With every receipt held out there is nothing to split. Leave out one or the other.")
@@ -78,7 +78,7 @@ class HoldoutSplit:
             return cls(None, later, None, None, settings, catalogue)
         return cls(earlier, later, shop, None, settings, catalogue_of(shop))
 
-    def priced_by(self, model: Model, name: str) -> "HoldoutSplit":
+    def priced_by(self, model: Model, name: str) -> HoldoutSplit:
         assert self.instance is not None
         return replace(self, catalogue=catalogue_of(self.instance, model), accounts=(name, model))
 

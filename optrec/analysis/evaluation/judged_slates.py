@@ -43,7 +43,7 @@ class Slates:
     """For each judged user, whether the policy was applied to them. If so, an empty slate counts against it."""
 
     @classmethod
-    def of(cls, table: Table, truth: GroundTruth, scope: Scope | None, k: int, audience: pa.Array) -> "Slates":
+    def of(cls, table: Table, truth: GroundTruth, scope: Scope | None, k: int, audience: pa.Array) -> Slates:
         """Each user's first k distinct items. `audience` lists the users to whom the policy was applied."""
         user = ids.find(table.columns["user"], truth.users)
         item = ids.find(table.columns["item"], truth.catalogue.ids)

@@ -37,7 +37,7 @@ class _Views(NamedTuple):
     """For each policy, the two views whose difference is its change from the first policy."""
 
     @classmethod
-    def of(cls, covered: list[Bools]) -> "_Views":
+    def of(cls, covered: list[Bools]) -> _Views:
         """Where one policy's users include another's, both are compared on the fewer. Else each has its own users."""
         views = cls(list(enumerate(covered)), list(range(len(covered))), [0] * len(covered))
         for at, users in enumerate(covered):

@@ -96,7 +96,7 @@ def _is_path(text: str) -> bool:
     return is_url(text) or os.path.exists(text)
 
 
-def _named_model(text: str) -> tuple[str, "Model"]:
+def _named_model(text: str) -> tuple[str, Model]:
     from optrec.analysis.evaluation.policies import named_models
 
     head, *settings = [text] if os.path.exists(text) else text.split(",")
@@ -127,7 +127,7 @@ def _prices(text: str) -> list[float]:
         raise ArgumentTypeError(f"write prices with commas between them, such as 2,4.5, not {text!r}") from None
 
 
-def _show(evaluation: "Evaluation", folder: str | None) -> None:
+def _show(evaluation: Evaluation, folder: str | None) -> None:
     from optrec.cli.terminal import draw, new_console, plain
 
     console = new_console()

@@ -62,7 +62,7 @@ def run(options: Namespace) -> int:
     return 0 if frame[frame.attrs["y"]].notna().any() else 1
 
 
-def _frame(instance: "Instance", model: "Model", options: Namespace) -> "pd.DataFrame":
+def _frame(instance: Instance, model: Model, options: Namespace) -> pd.DataFrame:
     from optrec.analysis.frontier import frontier
     from optrec.analysis.pareto import pareto
     from optrec.cli.progress import progress_bar
@@ -74,7 +74,7 @@ def _frame(instance: "Instance", model: "Model", options: Namespace) -> "pd.Data
         return frontier(instance, model, **sweep(options), **how)
 
 
-def _write(frame: "pd.DataFrame", path: Path) -> None:
+def _write(frame: pd.DataFrame, path: Path) -> None:
     from optrec.solving.result.saving import write_table
 
     if "items" in frame and path.suffix == ".csv":

@@ -109,7 +109,7 @@ def locked(file: Path, *, wait: bool = True) -> Iterator[bool | None]:
             taken = True
         except BlockingIOError:
             taken = False
-        except (OSError, ImportError):
+        except OSError, ImportError:
             taken = None
         yield taken
 

@@ -45,5 +45,5 @@ def entries(folder: Location) -> list[Location]:
     """In order of name. A folder that does not exist has none."""
     try:
         return entries_of(folder)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []

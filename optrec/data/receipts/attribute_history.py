@@ -22,7 +22,7 @@ class AttributeHistory(NamedTuple):
     first: pa.Array
     first_time: Floats
 
-    def only(self, kept: Bools) -> "AttributeHistory":
+    def only(self, kept: Bools) -> AttributeHistory:
         return AttributeHistory(
             self.latest.filter(kept), self.latest_time[kept], self.first.filter(kept), self.first_time[kept]
         )

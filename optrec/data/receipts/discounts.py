@@ -170,7 +170,7 @@ def _net(found: MappedTable, products: MappedTable | None) -> dict[str, Floats]:
     return net | ({"profit": found.numbers("profit") * kept} if "profit" in found else {})
 
 
-def _share_kept(found: MappedTable, paid: Floats, quantity: Floats, order: "_Orders") -> Floats:
+def _share_kept(found: MappedTable, paid: Floats, quantity: Floats, order: _Orders) -> Floats:
     """How much of each line was not given back. Units say it best, then the line's money, then the order's."""
     given_back = np.zeros(len(paid))
     if "order_refunded" in found:

@@ -46,7 +46,7 @@ class Lines:
     def columns(self) -> dict[str, NDArray[Any]]:
         return {field.name: data for field in fields(self) if (data := getattr(self, field.name)) is not None}
 
-    def take(self, rows: Ints | Bools) -> "Lines":
+    def take(self, rows: Ints | Bools) -> Lines:
         if rows.dtype == np.bool_ and rows.all():
             return self
         return replace(self, **{name: data[rows] for name, data in self.columns().items()})
@@ -54,7 +54,7 @@ class Lines:
     def pair_starts(self) -> Bools:
         return run_starts(self.user) | run_starts(self.item)
 
-    def net(self) -> "Lines":
+    def net(self) -> Lines:
         """Without the returns, and without what they cancel: the latest purchases of that item before them.
 
         A customer's units of an item are a stack. What is left of a purchase is the part of its layer that

@@ -69,7 +69,7 @@ class MappedTable:
         used = {header for headers in self.headers.values() for header in headers}
         return [header for header in self.table.columns if header not in used]
 
-    def using(self, name: str, *headers: str) -> "MappedTable":
+    def using(self, name: str, *headers: str) -> MappedTable:
         return replace(self, headers={**self.headers, name: headers}) if headers else self
 
     def option(self, name: str, header: str = "") -> str:

@@ -105,7 +105,7 @@ class Receipts:
         currency: str | None = None,
         skip_status: str | Collection[str] = (),
         beside: Sequence[Table] = (),
-    ) -> "Receipts":
+    ) -> Receipts:
         """Reads files, patterns such as `sales-*.csv`, or folders of files, in the forms that `optrec.read` takes."""
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
         lists = {role: location(file) for role, file in (("items", items), ("users", users)) if file is not None}
@@ -119,7 +119,7 @@ class Receipts:
         return receipts
 
     @classmethod
-    def of(cls, source: Any) -> "Receipts":
+    def of(cls, source: Any) -> Receipts:
         """From whatever a function was given: Receipts, paths or frames."""
         first = source[0] if isinstance(source, (list, tuple)) and source else source
         if isinstance(source, cls):
@@ -147,7 +147,7 @@ class Receipts:
         frame: pd.DataFrame = pa.table(columns).to_pandas()
         return frame
 
-    def split(self, at: Any) -> tuple["Receipts", "Receipts"]:
+    def split(self, at: Any) -> tuple[Receipts, Receipts]:
         """The lines before a time, and the rest. A share below 1, such as 0.2, holds out the latest purchases.
 
         Each part nets only its own returns, and the earlier one knows no product that only the later shows.
@@ -173,7 +173,7 @@ class Receipts:
         ends = () if self.lines.time is None else (self.lines.time.min(), self.lines.time.max())
         return tuple(times.shown(float(end), dated=self.dated) for end in ends)
 
-    def only(self, lines: Bools) -> "Receipts":
+    def only(self, lines: Bools) -> Receipts:
         """Some of the lines, with the same lists of products and customers."""
         part = copy(self)
         part.lines = self.lines.take(lines)
@@ -189,7 +189,7 @@ class Receipts:
     def __repr__(self) -> str:
         return f"Receipts({len(self):,} lines, {len(self.users):,} users, {len(self.items):,} items)"
 
-    def _without_unseen_items(self) -> "Receipts":
+    def _without_unseen_items(self) -> Receipts:
         kept = np.bincount(self.lines.item, minlength=len(self.items)) > 0
         kept[: len(self.items.given or ())] = True
         self.items = self.items.only(kept)

@@ -35,7 +35,7 @@ class Register:
     @classmethod
     def of(
         cls, key: str, given: Table | None, names: pa.Array, withdrawn: Bools | None = None
-    ) -> tuple["Register", Ints]:
+    ) -> tuple[Register, Ints]:
         """Also gives the place of each of the names from the receipts. `withdrawn` marks rows of the list."""
         if given is None:
             return cls(key, names, None), np.arange(len(names))
@@ -55,7 +55,7 @@ class Register:
             listed = ids.joined([listed, others])
         return cls(key, listed, given, len(not_for_sale)), place
 
-    def only(self, kept: Bools) -> "Register":
+    def only(self, kept: Bools) -> Register:
         """Some of them, which include all that are in the list."""
         attribute_histories = {name: history.only(kept) for name, history in self.attribute_histories.items()}
         return replace(self, ids=self.ids.filter(kept), attribute_histories=attribute_histories)

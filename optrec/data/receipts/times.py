@@ -46,7 +46,7 @@ class _Written(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, column: pa.Array) -> "_Written":
+    def of(cls, column: pa.Array) -> _Written:
         spelt = pc.dictionary_encode(column)
         text, row = ids.text(spelt.dictionary), spelt.indices.to_numpy()
         parts = pc.extract_regex(text, f"^(?P<date>.*?)(?:,? +|T){_CLOCK}")
@@ -158,7 +158,7 @@ def _in_zone(times: Times, zone: str) -> Times:
     """A time without a zone is taken to be on the shop's clock already."""
     try:
         shop = ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(f"There is no time zone {zone!r}. Give one such as America/New_York.") from None
     if times.offset is None:
         return times

@@ -43,7 +43,7 @@ class Als(Method):
         return model
 
 
-def _confidence(weights: Matrix) -> "csr_matrix[np.float32]":
+def _confidence(weights: Matrix) -> csr_matrix[np.float32]:
     """What was not bought has confidence 1, so any evidence must have more."""
     return csr_matrix(with_values(weights, 1 + weights.data))
 

@@ -77,7 +77,7 @@ class Blend(Method):
         best = sparse_products.best_entries(with_values(candidates, np.exp(np.clip(odds, -80, 80))), Wanted(wanted.top))
         return with_values(best, best.data / (1 + best.data))
 
-    def plain_cosines(self, settings: Settings) -> "Matrix | None":
+    def plain_cosines(self, settings: Settings) -> Matrix | None:
         return self.cosine.plain_cosines(settings)
 
     def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class ItemCosine(Method):
         weights = self.cliques.apart(profiles.weights, profiles.group)
         return best_of_product(weights, self.network, wanted)
 
-    def plain_cosines(self, settings: Settings) -> "Matrix | None":
+    def plain_cosines(self, settings: Settings) -> Matrix | None:
         return None if settings.damping or settings.user_groups else self.network
 
 

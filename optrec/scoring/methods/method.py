@@ -22,7 +22,7 @@ class Method(ABC):
     def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         """A row of scores for each customer, best first."""
 
-    def plain_cosines(self, settings: Settings) -> "Matrix | None":
+    def plain_cosines(self, settings: Settings) -> Matrix | None:
         """The cosines between products over all customers, if the method has them at hand. They give the reasons."""
         return None
 

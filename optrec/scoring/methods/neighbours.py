@@ -27,7 +27,7 @@ class _Shape(NamedTuple):
     offset: Singles
 
     @classmethod
-    def of(cls, weights: Matrix, *, centred: bool) -> "_Shape":
+    def of(cls, weights: Matrix, *, centred: bool) -> _Shape:
         rows, values, (count, items) = rows_of(weights), weights.data.astype(np.float64), weights.shape
         level = np.bincount(rows, values, count) / np.sqrt(items) * centred
         squares = np.bincount(rows, values**2, count)

@@ -53,7 +53,7 @@ class Adapter:
     def run(self, model: Any, gaps: tuple[float, float], effort: Effort, stop: Stop) -> Status:
         """Solves a library's model. A claim of proof that comes as time runs out is not believed.
 
-        After a time-out, PuLP 3 calls any answer of GLPK's optimal, and CBC may say infeasible.
+        After a time-out, CBC may say that a feasible model is infeasible.
         """
         seconds, start = effort.clock.left, time.monotonic()
         if seconds <= 0:

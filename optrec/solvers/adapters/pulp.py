@@ -1,4 +1,4 @@
-"""PuLP, in versions 3.3 and 4."""
+"""PuLP, as a library that builds and solves models."""
 
 import inspect
 import math
@@ -18,9 +18,6 @@ from optrec.solvers.adapters.library import CBC_OPTIONS, GLPK_FLAG, LibrarySetti
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
-_IS_3 = hasattr(pulp, "LpStatus")
-_expression = pulp.LpAffineExpression if _IS_3 else pulp.LpAffineExpression.from_list
-_BUNDLED_CBC = "PULP_CBC_CMD"
 _KINDS: dict[str, Any] = {
     kind.name: kind
     for kind in vars(pulp).values()
@@ -58,16 +55,13 @@ def build(linear: Linear, _keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]
 
 
 def run(model: Any, solver: str, settings: LibrarySettings) -> Status:
-    outcome = model.solve(_made(solver, **_options(solver, settings)))
-    if _IS_3:  # its `status` says Optimal after a time-out
-        infeasible, proven = model.status == pulp.LpStatusInfeasible, model.sol_status == pulp.LpSolutionOptimal
-        found = proven or model.sol_status == pulp.LpSolutionIntegerFeasible
-    else:
-        kinds, found = pulp.LpSolveStatus, outcome.has_solution
-        infeasible, proven = outcome.status == kinds.Infeasible, outcome.status in (kinds.Optimal, kinds.GapLimit)
-    if infeasible or not found:
-        return Status.INFEASIBLE if infeasible else Status.UNKNOWN
-    return Status.OPTIMAL if proven else Status.FEASIBLE
+    outcome = model.solve(_KINDS[solver](msg=False, **_options(solver, settings)))
+    if outcome.status == pulp.LpSolveStatus.Infeasible:
+        return Status.INFEASIBLE
+    if not outcome.has_solution:
+        return Status.UNKNOWN
+    is_proven = outcome.status in (pulp.LpSolveStatus.Optimal, pulp.LpSolveStatus.GapLimit)
+    return Status.OPTIMAL if is_proven else Status.FEASIBLE
 
 
 def values(variables: Sequence[Any]) -> Floats:
@@ -112,7 +106,7 @@ def maximising(model: Any, variables: Sequence[Any], value: Floats) -> Iterator[
 
 
 def _total(variables: Sequence[Any], weights: list[float]) -> Any:
-    return _expression(list(zip(variables, weights, strict=True)))
+    return pulp.LpAffineExpression.from_list(list(zip(variables, weights, strict=True)))
 
 
 def _options(solver: str, settings: LibrarySettings) -> dict[str, Any]:
@@ -125,24 +119,18 @@ def _options(solver: str, settings: LibrarySettings) -> dict[str, Any]:
 
         heard = [highspy.cb.HighsCallbackType.kCallbackMipInterrupt]
         options |= highs.OPTIONS | {"callbackTuple": (interrupt, None), "callbacksToActivate": heard}
-    elif solver in ("COIN_CMD", _BUNDLED_CBC):
+    elif solver == "COIN_CMD":
         options["options"] = [f"{name} {value}" for name, value in CBC_OPTIONS.items()]
     elif solver == "GLPK_CMD":
-        # It takes whole seconds, and PuLP 4 cannot tell its stopping at a gap from any other early stop.
+        # It takes whole seconds, and PuLP cannot tell its stopping at a gap from any other early stop.
         options["timeLimit"] = settings.seconds and math.ceil(settings.seconds)
         options["options"] = [f"--{GLPK_FLAG}"]
     return options
 
 
-def _made(solver: str, **options: Any) -> Any:
-    if solver == _BUNDLED_CBC:  # the same program, without the warning that the class is deprecated
-        return pulp.COIN_CMD(path=pulp.PULP_CBC_CMD.pulp_cbc_path, msg=False, **options)
-    return _KINDS[solver](msg=False, **options)
-
-
 def _available(solver: str) -> bool:
     try:
-        return bool(_made(solver).available())
+        return bool(_KINDS[solver](msg=False).available())
     except Exception:  # each vendor's package fails in its own way
         return False
 

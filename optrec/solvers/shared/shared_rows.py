@@ -19,7 +19,7 @@ class SharedRows:
     upper: Floats
 
     @classmethod
-    def of(cls, program: Program) -> "SharedRows":
+    def of(cls, program: Program) -> SharedRows:
         limits = program.shared_limits
         bounds = [limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups)) for limit in limits.values()]
         sizes = np.array([limit.groups for limit in limits.values()])

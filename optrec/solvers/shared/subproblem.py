@@ -28,12 +28,12 @@ class PartialSolution(NamedTuple):
     """A bit for each candidate that was near to being picked when all were last looked at."""
 
     @classmethod
-    def of(cls, program: Program, quantity: Ints) -> "PartialSolution":
+    def of(cls, program: Program, quantity: Ints) -> PartialSolution:
         picked = np.flatnonzero(quantity != 0)
         return cls.of_picks(program, picked, quantity[picked])
 
     @classmethod
-    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> "PartialSolution":
+    def of_picks(cls, program: Program, picked: Ints, units: Ints) -> PartialSolution:
         rows, used = program.candidates.some(picked), []
         for limit in program.shared_limits.values():
             group = rows.of(limit.group)
@@ -54,7 +54,7 @@ class Subproblem:
     program: Program
     absent: Bools
 
-    def opened(self) -> "Subproblem":
+    def opened(self) -> Subproblem:
         return self
 
     def settle(

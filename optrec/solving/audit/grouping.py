@@ -30,7 +30,7 @@ class _TableKeys:
     """A table row for each combination."""
 
     @classmethod
-    def of(cls, columns: list[Column]) -> "_TableKeys":
+    def of(cls, columns: list[Column]) -> _TableKeys:
         size = len(columns[0].table)
         if [column.name for column in columns] in (["user"], ["item"]):  # these are distinct, and in order
             return cls(columns, np.arange(size), np.arange(size))
@@ -53,7 +53,7 @@ class Grouping:
     tables: dict[Level, _TableKeys]
 
     @classmethod
-    def of(cls, limit: Limit, scope: Scope) -> "Grouping":
+    def of(cls, limit: Limit, scope: Scope) -> Grouping:
         columns = [key_column(key, scope) for key in limit.per]
         levels = (Level.ITEM, Level.ROW) if limit.per_user else (Level.USER, Level.ITEM, Level.ROW)
         by_level = {level: [column for column in columns if column.level is level] for level in levels}

@@ -28,12 +28,12 @@ _NOTE = "Solved as a live model: the status and bound allow for any rules that w
 _CHANGED_NOTE = "The objective is the one that you set. Each pick's value is still that of the model's `maximize`."
 
 
-def to_pulp(instance: Instance | PathLike, model: Model | PathLike | None = None) -> "LiveModel":
+def to_pulp(instance: Instance | PathLike, model: Model | PathLike | None = None) -> LiveModel:
     """The problem as a `pulp.LpProblem`, for a rule that a model file cannot express."""
     return LiveModel("pulp", instance, model)
 
 
-def to_pyomo(instance: Instance | PathLike, model: Model | PathLike | None = None) -> "LiveModel":
+def to_pyomo(instance: Instance | PathLike, model: Model | PathLike | None = None) -> LiveModel:
     """The problem as a Pyomo `ConcreteModel`, for a rule that a model file cannot express."""
     return LiveModel("pyomo", instance, model)
 

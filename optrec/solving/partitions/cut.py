@@ -61,7 +61,7 @@ class OnDisk(Packable):
     """Whether the workers can read its files. If not, this process reads the rows and sends them."""
     is_whole = is_skipped = False
 
-    def packed(self) -> "Partition":
+    def packed(self) -> Partition:
         return self if self.is_reachable else InMemory(self.opened())
 
     def opened(self) -> Instance:

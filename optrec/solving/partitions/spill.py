@@ -4,17 +4,14 @@ import pickle
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from optrec.core.location import Location
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Spilled(Generic[T]):
+class Spilled[T]:
     """The file holds only the contents of arrays. What describes them travels with this handle."""
 
     outline: bytes
@@ -22,7 +19,7 @@ class Spilled(Generic[T]):
     spans: list[tuple[int, int]]
 
     @classmethod
-    def of(cls, thing: T, folder: Location) -> "Spilled[T]":
+    def of(cls, thing: T, folder: Location) -> Spilled[T]:
         buffers: list[pickle.PickleBuffer] = []
         outline, spans = pickle.dumps(thing, protocol=5, buffer_callback=buffers.append), []
         path = folder / f"{uuid.uuid4().hex}.arrays"

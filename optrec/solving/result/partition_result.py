@@ -35,7 +35,7 @@ class Answer:
     reasons: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, program: Program, solution: Solution, reasons: dict[int, str]) -> "Answer":
+    def of(cls, program: Program, solution: Solution, reasons: dict[int, str]) -> Answer:
         picked = np.flatnonzero(solution.quantity != 0)
         units = solution.quantity[picked]
         return cls(picked, units, dot(program.value[picked], units), replace(solution, quantity=units[:0]), reasons)

@@ -16,7 +16,7 @@ def name_column(columns: Iterable[str]) -> str | None:
     return next((column for column in NAME_COLUMNS if column in present), None)
 
 
-def product_names(instance: Instance, ids: "pd.Series[str]") -> list[str]:
+def product_names(instance: Instance, ids: pd.Series[str]) -> list[str]:
     """Each product's name, or an empty text if it has none or is not in the items table."""
     items = instance.tables["items"]
     column = name_column(items.columns)

@@ -87,7 +87,7 @@ def result_files(folder: Location) -> set[str]:
         return set()
     try:
         return set(json.loads((folder / _SUMMARY).read_bytes())["optrec_files"]) & _OURS
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return set()
 
 

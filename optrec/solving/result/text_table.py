@@ -20,15 +20,15 @@ class TextTable:
     @classmethod
     def of(
         cls, title: str, rows: Iterable[Iterable[object]], header: Iterable[str] = (), *, more: int = 0
-    ) -> "TextTable":
+    ) -> TextTable:
         return cls(title, [[str(cell) for cell in row] for row in rows], list(header), more)
 
     @classmethod
-    def of_columns(cls, title: str, columns: Mapping[str, Iterable[object]], *, more: int = 0) -> "TextTable":
+    def of_columns(cls, title: str, columns: Mapping[str, Iterable[object]], *, more: int = 0) -> TextTable:
         return cls.of(title, zip(*columns.values(), strict=True), columns, more=more)
 
     @classmethod
-    def of_lines(cls, title: str, lines: Iterable[str]) -> "TextTable":
+    def of_lines(cls, title: str, lines: Iterable[str]) -> TextTable:
         return cls(title, [[line] for line in lines])
 
     @property

@@ -19,7 +19,7 @@ class Tightest(NamedTuple):
     @classmethod
     def of(
         cls, used: Floats, lower: Floats, upper: Floats, signed: Bools, name: Callable[[int], str]
-    ) -> "Tightest | None":
+    ) -> Tightest | None:
         """From an array entry for each group. `signed` marks those in which some pick weighs less than nothing."""
         room = np.minimum(_room(upper - used, upper), _room(used - lower, lower))
         # A bound of 0 holds nothing back, unless picks can pull the sum both ways.

@@ -24,7 +24,7 @@ def sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def headline(result: "Result") -> str:
+def headline(result: Result) -> str:
     """What follows the status."""
     summary = result.summary
     if "user" in result.outcomes:
@@ -37,7 +37,7 @@ def headline(result: "Result") -> str:
     return f": {subject} ({summary['model']}, {solvers}, {summary['seconds']:.2f} s)"
 
 
-def text_tables(result: "Result", naming: Naming = lambda picks: picks) -> list[TextTable]:
+def text_tables(result: Result, naming: Naming = lambda picks: picks) -> list[TextTable]:
     summary, slates, found = result.summary, "user" in result.outcomes, []
     if result.objective is not None:
         found.append(TextTable.of("", _facts(summary, slates)))
@@ -191,7 +191,7 @@ def unserved(outcomes: pd.DataFrame, most: int = 8) -> TextTable:
     return TextTable.of(f"Unserved: {counted(len(left), 'user')}", rows, more=len(left) - len(rows))
 
 
-def verdict(found: "Verdict", limits_of: str, most: int = 20) -> tuple[str, list[TextTable]]:
+def verdict(found: Verdict, limits_of: str, most: int = 20) -> tuple[str, list[TextTable]]:
     """What follows "Passed" or "Failed", and the violations."""
     if found.ok:
         left = f" {counted(found.unserved, 'user')} without picks had no feasible slate." * (found.unserved > 0)
