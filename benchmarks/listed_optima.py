@@ -16,9 +16,9 @@ from benchmarks.peers.mip_peers import HIGHS
 from benchmarks.records import Entry, ObjectiveAndBound, Row, answers, contradiction, whole
 from benchmarks.setting import Setting
 from optrec import Instance, Model
-from optrec.program.build import formulate
-from optrec.program.scope import Scope
-from optrec.solvers.matrix import flatten
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
+from optrec.program.matrix import flatten
 from optrec.solving.pipeline import default_model
 
 _TOLERANCE = (0.0, 1e-3)

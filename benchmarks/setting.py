@@ -19,7 +19,7 @@ class Setting:
     data: Path | None
     scratch: Path
 
-    def pick(self, tiny: T, quick: T, full: T) -> T:
+    def pick[T](self, tiny: T, quick: T, full: T) -> T:
         return {"tiny": tiny, "quick": quick, "full": full}[self.size]
 
     def folder(self, name: str) -> Path | None:

@@ -11,9 +11,9 @@ from benchmarks.meter import Cost, measured
 from benchmarks.records import Entry, answers_in
 from benchmarks.setting import Setting
 from optrec import Instance, Model, synthetic
-from optrec.program.build import formulate
-from optrec.program.scope import Scope
-from optrec.solvers.matrix import Matrix, flatten
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
+from optrec.program.matrix import Matrix, flatten
 
 
 def tables(users: int, candidates: int = 200, budget: float = 30) -> list[pd.DataFrame]:

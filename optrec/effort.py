@@ -93,7 +93,7 @@ class Effort:
         """For a side question, which is answered exactly where the default effort allows, and shows no progress."""
         return replace(self, gap=0.0, gap_is_default=False, insists=False, progress=self.progress.aside())
 
-    def run(self, task: Callable[[T, Stop], None], jobs: Iterable[T]) -> None:
+    def run[T](self, task: Callable[[T, Stop], None], jobs: Iterable[T]) -> None:
         """Does the jobs on worker threads, so that this one is free to see the deadline and Ctrl-C."""
         stop = Stop()
 

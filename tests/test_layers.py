@@ -10,7 +10,7 @@ import optrec
 
 PACKAGE = Path(optrec.__file__).parent
 LAYERS = [
-    *("core", "effort", "data", "synthetic", "model", "program", "scoring", "solvers"),
+    *("core", "effort", "data", "synthetic", "program", "model", "scoring", "solvers"),
     *("solving", "serving", "analysis", "reporting", "cli", "__main__"),
 ]
 

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.meter import timed
 from benchmarks.peers.peer import Peer, PeerAttempt, integers, whole_scale
 from benchmarks.records import Entry, ObjectiveAndBound
-from optrec.solvers.matrix import Matrix
+from optrec.program.matrix import Matrix
 
 _CELLS_A_SECOND = 4e9
 """About twice what the dynamic programs reach."""

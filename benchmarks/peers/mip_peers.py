@@ -11,9 +11,9 @@ from benchmarks.meter import solver_clock, timed
 from benchmarks.peers.peer import Peer, PeerAttempt, integers, whole_scale
 from benchmarks.records import ObjectiveAndBound
 from optrec.core.arrays import Floats, Ints
+from optrec.program.matrix import Matrix, SparseRows
 from optrec.solvers import linear
 from optrec.solvers.adapters.library import LibrarySettings, load
-from optrec.solvers.matrix import Matrix, SparseRows
 from optrec.solvers.protocol import Status
 
 _HUGE = 2**60

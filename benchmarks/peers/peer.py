@@ -13,7 +13,7 @@ from benchmarks.meter import Cost, measured
 from benchmarks.records import Entry, ObjectiveAndBound, answers
 from optrec.core import decimals
 from optrec.core.arrays import Floats
-from optrec.solvers.matrix import Matrix, SparseRows
+from optrec.program.matrix import Matrix, SparseRows
 
 _ONE, _ZERO = np.ones(1), np.zeros(1, dtype=np.int64)
 _WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": SparseRows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)})

@@ -18,9 +18,9 @@ from benchmarks.setting import Setting, Skipped
 from benchmarks.write_up import duration
 from optrec import Model, synthetic
 from optrec.effort import Effort
-from optrec.program.build import formulate
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto
 
 SLOTS = 10

@@ -20,7 +20,7 @@ from benchmarks.setting import Setting
 from optrec import synthetic
 from optrec.analysis.baselines import top_k
 from optrec.analysis.solve_settings import SolveSettings
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solving.pipeline import default_model
 
 _WEEKS = ((1, 26), (14, 39), (27, 52))

@@ -12,8 +12,8 @@ from benchmarks.records import Entry, Row, whole
 from benchmarks.setting import Setting
 from benchmarks.write_up import duration
 from optrec import synthetic
-from optrec.program.scope import Scope
-from optrec.solvers.matrix import flatten
+from optrec.model.scope import Scope
+from optrec.program.matrix import flatten
 from optrec.solving.ideal_point import formulated
 from optrec.solving.pipeline import bind
 

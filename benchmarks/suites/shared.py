@@ -14,9 +14,9 @@ from benchmarks.records import Entry, Finding, Row, whole
 from benchmarks.setting import Setting
 from benchmarks.write_up import remark
 from optrec import Instance, Model
-from optrec.program.build import formulate
-from optrec.program.scope import Scope
-from optrec.solvers.matrix import flatten
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
+from optrec.program.matrix import flatten
 
 
 def rows(setting: Setting) -> Iterator[Finding]:

@@ -13,11 +13,11 @@ from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.core.errors import counted
 from optrec.model.definitions import FIGURES
+from optrec.model.evaluator import amount, figure
 from optrec.model.expression import Call, Expression, parse
-from optrec.program.evaluator import amount, figure
+from optrec.model.scope import Scope
 from optrec.program.fields import Level
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solving.audit.audit import Picks
 from optrec.solving.ideal_point import formulated
 from optrec.solving.result import frames, summary

@@ -13,11 +13,11 @@ from optrec.analysis.what_if import filter_name, without
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import InputError, listed
+from optrec.model import evaluator
 from optrec.model.expression import Call, Expression
+from optrec.model.groups import groups_of
 from optrec.model.model import Model
-from optrec.program import evaluator
 from optrec.program.fields import Field, Level
-from optrec.program.groups import groups_of
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling
 from optrec.solvers.protocol import TOLERANCE, Status
@@ -176,7 +176,7 @@ def _eased(user_problem: UserProblem, free: UserProblem | None) -> dict[str, Any
     def within(allowance: float) -> Attempt:
         return free.best(replace(program, copies=Field(Level.ROW, np.where(rank <= allowance, free.copies, 0.0))))
 
-    best, proven = _least(within, lambda quantity: rank[quantity > 0].max(), 1)
+    best, proven = _least(within, lambda quantity: float(rank[quantity > 0].max()), 1)
     if not best.answered:
         return None
     amount = np.nan if miss is None else float(levels[rank[best.quantity > 0].max() - 1])

@@ -12,7 +12,7 @@ from optrec.core.arrays import Ints
 from optrec.core.errors import InputError
 from optrec.data.instance import Instance
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 from optrec.solving.audit import outside_picks

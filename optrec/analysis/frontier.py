@@ -19,7 +19,7 @@ from optrec.effort import option
 from optrec.model.definitions import BASELINE, meanings, written_out
 from optrec.model.expression import Call, Name, parse
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solving.pipeline import bind
 from optrec.solving.result import expected
 

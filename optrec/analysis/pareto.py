@@ -108,7 +108,7 @@ def _row(user_problem: UserProblem, attempt: Attempt, profit: Floats, score: Flo
     units = attempt.quantity[picked]
     earned, relevance = (decimals.total(numbers[picked], units) for numbers in (profit, score))
     items = user_problem.labels(picked, units)
-    return [earned, relevance, relevance / max(units.sum(), 1), len(picked), items]
+    return [earned, relevance, relevance / max(int(units.sum()), 1), len(picked), items]
 
 
 def _on_hull(points: list[tuple[int, int]]) -> list[bool]:

@@ -21,12 +21,12 @@ from optrec.core.arrays import run_starts
 from optrec.core.workers import worker_pool
 from optrec.data.instance import Instance
 from optrec.effort import Effort, Progress
+from optrec.model import evaluator
 from optrec.model.expression import Call, parse
+from optrec.model.formulation import formulate
 from optrec.model.model import Model
-from optrec.program import evaluator
-from optrec.program.build import formulate
+from optrec.model.scope import Scope
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Solver, Status
 from optrec.solving.ideal_point import formulated
@@ -106,7 +106,7 @@ class _Prepared:
         checked = checked_answer(scope, Answer.of(program, solution, {}))
         self.progress.advance(1)
         reached = int(run_starts(checked.picks.rows.user).sum())
-        return _Part(checked.sums | {"reached": reached}, Status(solution.status.min()), program.blocks)
+        return _Part(checked.sums | {"reached": reached}, Status(int(solution.status.min())), program.blocks)
 
     def _program(self, scope: Scope, effort: Effort) -> Program:
         """Takes what it can from the first: the values of best(), and then the limits."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from optrec.core.arrays import Bools, Ints, descending, places, run_starts
 from optrec.data.instance import Instance
-from optrec.program import evaluator
-from optrec.program.scope import Scope
+from optrec.model import evaluator
+from optrec.model.scope import Scope
 
 
 def eligible(scope: Scope) -> Bools:

@@ -15,12 +15,12 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import CheckError
 from optrec.data import ids
+from optrec.model.evaluator import figure
+from optrec.model.formulation import formulate
 from optrec.model.model import Model
-from optrec.program.build import formulate
-from optrec.program.evaluator import figure
+from optrec.model.scope import Scope
 from optrec.program.fields import Field, Level, Sample
 from optrec.program.program import GroupedSum, Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Solution, Solver, Status
 from optrec.solving.audit.audit import Picks

@@ -11,9 +11,9 @@ from optrec.analysis.user_problem import Attempt, Use, UserProblem, with_floor
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError, listed
+from optrec.model.groups import groups_of
 from optrec.model.model import Model
 from optrec.program.fields import Field, Level
-from optrec.program.groups import groups_of
 from optrec.program.program import Program
 from optrec.solving.result.product_labels import named
 

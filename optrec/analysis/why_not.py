@@ -15,9 +15,9 @@ from optrec.analysis.sweeps import with_total_floor
 from optrec.analysis.user_problem import UserProblem
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import listed
+from optrec.model import evaluator
 from optrec.model.expression import Expression
 from optrec.model.model import Parameter
-from optrec.program import evaluator
 from optrec.solvers.protocol import Status
 from optrec.solvers.shared.coupled import SMALL
 from optrec.solving.audit.audit import label

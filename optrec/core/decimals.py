@@ -73,7 +73,7 @@ def _round_at(numbers: Floats, places: Ints) -> Floats:
         short = np.rint(numbers * power) / power
     # Only these powers of ten are exact in a float. Python rounds correctly at any other place, but slowly.
     if np.count_nonzero(odd := places.view(np.uint64) >= len(_POWERS)):
-        short[odd] = list(map(round, numbers[odd].tolist(), places[odd].tolist(), strict=False))
+        short[odd] = list(map(round, numbers[odd].tolist(), places[odd].tolist()))
     return np.asarray(short)
 
 
@@ -152,7 +152,7 @@ def exact_sums(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper
 
 def sum_within(weights: list[float], quantities: list[int], lower: float, upper: float) -> bool:
     """Whether one short sum of weight × quantity lies within its bounds, exactly."""
-    terms = list(map(mul, weights, quantities, strict=False))
+    terms = list(map(mul, weights, quantities))
     amount, error = math.fsum(terms), 2 * _EPSILON * math.fsum(map(abs, terms))
     if lower + error < amount < upper - error or (all(map(float.is_integer, weights)) and error < 0.5):
         return lower <= amount <= upper
@@ -161,7 +161,7 @@ def sum_within(weights: list[float], quantities: list[int], lower: float, upper:
 
 def _exact_sum(weights: list[float], quantities: list[int]) -> Decimal:
     with localcontext(_EXACT):
-        return sum(map(mul, map(decimal, weights), quantities, strict=False), Decimal(0))
+        return sum(map(mul, map(decimal, weights), quantities), Decimal(0))
 
 
 def total(numbers: Floats, quantity: Ints | int = 1) -> float:

@@ -44,7 +44,7 @@ class Workers:
         found = self.client.run(_describe, places, on_error="return").values()
         return bool(found) and all(description == expected for description in found)
 
-    def map(self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
+    def map[T](self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
         """Results in order. Only a few tasks are queued ahead, so each starts with what is true by then."""
         if self.executor is None:
             yield from map(function, *columns, strict=False)

@@ -1,1 +1,1 @@
-"""The model language: TOML files and the expressions in them. A model is data and never runs code."""
+"""The model language, and its formulation as a Program over an instance. A model is data and never runs code."""

@@ -1,1 +1,1 @@
-"""An Instance and a Model become a Program, the flat arrays that solvers see."""
+"""The Program: the variables and rows that solvers see, and the reductions that simplify it."""

@@ -9,7 +9,7 @@ from optrec.analysis.costs import limit_costs
 from optrec.analysis.solve_settings import SolveSettings
 from optrec.analysis.top_k import eligible
 from optrec.analysis.what_if import filter_name, on_losses
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.reporting.elements import Chapter
 from optrec.reporting.labels import RuleLabels
 from optrec.solving.result import expected, wording

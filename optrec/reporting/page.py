@@ -18,7 +18,7 @@ from optrec.core.location import Location
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.reporting import chapters, gain
 from optrec.reporting.elements import Chapter
 from optrec.reporting.labels import RuleLabels

@@ -10,9 +10,9 @@ import numpy as np
 
 from optrec.core.arrays import Floats, descending, places
 from optrec.data.instance import Instance
+from optrec.model.formulation import formulate
 from optrec.model.model import Model
-from optrec.program.build import formulate
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 
 KEPT = 0.975
 """Of the total score of a plain top 10."""

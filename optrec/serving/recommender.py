@@ -17,8 +17,8 @@ from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.model.expression import parse
 from optrec.model.model import Model
+from optrec.model.scope import Scope
 from optrec.program.fields import Sample
-from optrec.program.scope import Scope
 from optrec.serving.route import Route
 from optrec.serving.staged import ITEMS, Request, Unstaged
 from optrec.solving import pipeline

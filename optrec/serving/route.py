@@ -10,10 +10,10 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.effort import Effort, Stop
-from optrec.program.build import formulate
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
 from optrec.program.fields import Candidates, Field, Level
 from optrec.program.program import GroupedSum, Program
-from optrec.program.scope import Scope
 from optrec.serving.slate_check import LimitCheck
 from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
 from optrec.solvers.multipliers import NO_MULTIPLIERS
@@ -129,7 +129,7 @@ class Route:
                 return None
         return (
             Picked(picked.tolist(), units, value[picked].tolist())
-            if all(map(ge, copies[picked].tolist(), units, strict=False))
+            if all(map(ge, copies[picked].tolist(), units))
             else None
         )
 

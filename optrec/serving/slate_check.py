@@ -11,8 +11,8 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.model.model import Limit
+from optrec.model.scope import Scope
 from optrec.program.fields import Sample
-from optrec.program.scope import Scope
 from optrec.serving.staged import ITEMS, Reader, Request
 from optrec.solving.audit.audit import bounds_of
 from optrec.solving.audit.grouping import Grouping
@@ -57,7 +57,7 @@ class LimitCheck:
             counts = [0] * (self.groups + 1)  # the last is for the picks in no group
             for group, quantity in zip(groups, units, strict=True):
                 counts[group] += quantity
-            return all(map(le, lows, counts, strict=False)) and all(map(le, counts, highs, strict=False))
+            return all(map(le, lows, counts)) and all(map(le, counts, highs))
         members: list[tuple[list[float], list[int]]] = [([], []) for _ in range(self.groups + 1)]
         for group, weight, quantity in zip(groups, _weights(self.weight, request, picked), units, strict=True):
             members[group][0].append(weight)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from optrec.model.evaluator import Array, Evaluator
 from optrec.model.expression import Call, Name, is_user
-from optrec.program.evaluator import Array, Evaluator
+from optrec.model.scope import Column, Source
+from optrec.model.summaries import BY_ROW, summarise
 from optrec.program.fields import Field, Level
-from optrec.program.scope import Column, Source
-from optrec.program.summaries import BY_ROW, summarise
 
 Request = dict[str, Array]
 """The user's and the candidates' columns by name, and under ITEMS each candidate's item."""

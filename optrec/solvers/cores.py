@@ -12,9 +12,9 @@ import numpy as np
 
 from optrec.core.arrays import Ints
 from optrec.effort import Effort
+from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
 from optrec.solvers import highs, integer_scaling, mip, relaxation, shrink
-from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.neighbourhoods import neighbourhoods
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 from optrec.solvers.relaxation import Guide

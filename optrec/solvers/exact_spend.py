@@ -12,9 +12,9 @@ import numpy as np
 
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.effort import Effort, Stop
+from optrec.program.matrix import Matrix, SparseRows, flatten
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling
-from optrec.solvers.matrix import Matrix, SparseRows, flatten
 from optrec.solvers.protocol import Solution, Status
 
 _MOST_CELLS = 200_000_000

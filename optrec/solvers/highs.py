@@ -18,10 +18,10 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.clock import GRACE
 from optrec.effort import Effort, Stop
+from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling, mip
 from optrec.solvers.backend import BackendRun
-from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.protocol import Solution
 
 # Its tolerances stay as they are: with tighter ones it prunes answers that it should keep.

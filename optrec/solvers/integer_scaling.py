@@ -14,7 +14,7 @@ import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
-from optrec.solvers.matrix import SparseRows
+from optrec.program.matrix import SparseRows
 
 _DIGIT = 2**10
 _LARGEST_VALUE = 1e6

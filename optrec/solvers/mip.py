@@ -9,11 +9,11 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
+from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
 from optrec.solvers import integer_scaling
 from optrec.solvers.backend import Backend, BackendFactory
 from optrec.solvers.isolated import Isolated
-from optrec.solvers.matrix import Matrix, flatten
 from optrec.solvers.native.runner import KernelSearch, is_available
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
@@ -101,7 +101,7 @@ def solve_matrix(matrix: Matrix, backend: Backend, gap: float) -> MipAnswer:
 
     if blur := doubt(value, x, is_whole, backend.blur, has_digits=bool(model.spelt)):
         # The proof is confirmed by asking for a better answer, until there is none.
-        finished = close(x, bound, 1e-6, 1) and x.max() <= _TRUSTED_QUANTITY
+        finished = close(x, bound, 1e-6, 1) and int(x.max()) <= _TRUSTED_QUANTITY
         bound = min(bound + blur, model.dual_bound)
         while finished and not close(x, bound, gap, 0.99 * is_whole):
             more = 1 if is_whole else max(TOLERANCE / 2 * abs(objective(x)), 1e-9)

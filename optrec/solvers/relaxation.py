@@ -8,9 +8,9 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, dot, sums
 from optrec.effort import Effort
+from optrec.program.matrix import Matrix, SparseRows, flatten
 from optrec.program.program import Program
 from optrec.solvers import highs
-from optrec.solvers.matrix import Matrix, SparseRows, flatten
 
 _WHOLE_WITHIN = 1e-6
 

@@ -16,7 +16,7 @@ from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.effort import Effort, thread_count
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 from optrec.solving.audit import outside_picks

@@ -8,10 +8,10 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import CheckError, InputError, counted
 from optrec.effort import Effort, thread_count
-from optrec.program import evaluator
-from optrec.program.build import formulate
+from optrec.model import evaluator
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.protocol import Status
 from optrec.solving.audit.audit import Picks, audit

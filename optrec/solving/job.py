@@ -10,10 +10,10 @@ from optrec.core.arrays import Floats
 from optrec.core.location import Location
 from optrec.effort import Effort
 from optrec.model.expression import Call
+from optrec.model.formulation import formulate
 from optrec.model.model import Model
-from optrec.program.build import formulate
+from optrec.model.scope import Scope
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto, cores, highs, integer_scaling
 from optrec.solvers.native import engine
 from optrec.solvers.protocol import Solution, Solver, Status

@@ -9,7 +9,7 @@ import pytest
 import optrec
 from optrec import Instance, Model
 from optrec.effort import Effort
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solvers import exact_spend
 from optrec.solvers.protocol import Status
 from optrec.solving.ideal_point import formulated

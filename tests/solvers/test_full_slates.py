@@ -8,8 +8,8 @@ import pytest
 
 import optrec
 from optrec.effort import Effort
-from optrec.program.build import formulate
-from optrec.program.scope import Scope
+from optrec.model.formulation import formulate
+from optrec.model.scope import Scope
 from optrec.solvers.native import search
 from optrec.solvers.native.runner import KernelSearch
 

@@ -10,9 +10,9 @@ import optrec
 from benchmarks.peers.mip_peers import HIGHS
 from optrec import Instance, Model, synthetic
 from optrec.effort import Effort
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
+from optrec.program.matrix import flatten
 from optrec.solvers import cores, highs, relaxation
-from optrec.solvers.matrix import flatten
 from optrec.solvers.protocol import Status
 from optrec.solving.ideal_point import formulated
 from optrec.solving.pipeline import bind

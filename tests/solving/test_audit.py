@@ -10,7 +10,7 @@ import pytest
 import optrec
 from optrec import CheckError, Instance, Model, Recommender
 from optrec.core import decimals
-from optrec.program import build, groups
+from optrec.model import formulation, groups
 from optrec.program.fields import Field
 from optrec.serving import route
 from optrec.solving.audit.summing import sums_against
@@ -37,8 +37,8 @@ def by_the_wrong_column(monkeypatch):
 
 
 def with_wider_bounds(monkeypatch):
-    bound = build._bound
-    monkeypatch.setattr(build, "_bound", lambda *arguments: 2 * bound(*arguments))
+    bound = formulation._bound
+    monkeypatch.setattr(formulation, "_bound", lambda *arguments: 2 * bound(*arguments))
 
 
 FAULTS = [in_no_group, by_the_wrong_column, with_wider_bounds]

@@ -29,7 +29,7 @@ from optrec.data.receipts.receipts import Receipts
 from optrec.data.table import Table
 from optrec.effort import Progress, option
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solving import pipeline
 from optrec.solving.result.result import Interrupted
 

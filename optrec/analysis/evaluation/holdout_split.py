@@ -17,7 +17,7 @@ from optrec.data.receipts.receipts import Receipts
 from optrec.data.receipts.register import Register
 from optrec.data.table import Table, column_name
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.scoring import outside_scores
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.settings import Settings

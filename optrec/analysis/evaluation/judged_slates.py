@@ -14,10 +14,10 @@ from optrec.data.instance import Instance
 from optrec.data.read_options import ReadOptions
 from optrec.data.receipts.headers import recognised
 from optrec.data.table import Table, arrow_column
+from optrec.model.evaluator import figure
 from optrec.model.model import Model
-from optrec.program.evaluator import figure
+from optrec.model.scope import Scope
 from optrec.program.fields import Sample
-from optrec.program.scope import Scope
 from optrec.solving.audit import outside_picks
 from optrec.solving.result.result import Result
 

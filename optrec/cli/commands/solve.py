@@ -21,7 +21,7 @@ def declare(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from optrec.cli import display
     from optrec.cli.progress import progress_bar
-    from optrec.program.scope import Scope
+    from optrec.model.scope import Scope
     from optrec.solving.result.frames import telling_columns
 
     instance, model = problem(options)

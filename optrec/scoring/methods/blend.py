@@ -54,13 +54,13 @@ class Blend(Method):
     def fit(cls, history: History) -> Self:
         sales, columns, evidence = history.receipts.sales, len(history.columns.item), history.profiles.weights
         sold, horizon = history.columns.of_item[sales.item], history.settings.horizon or np.inf
-        counts = [np.bincount(evidence.indices, minlength=columns)]
+        counts = [np.bincount(evidence.indices, minlength=columns).astype(np.float64)]
         counts += [np.bincount(sold, history.fading(sales, life * horizon), columns) for life in _HALF_LIVES]
-        known = max(np.count_nonzero(counts[0]), 1)
+        known = max(int(np.count_nonzero(counts[0])), 1)
         item = np.column_stack([np.log((count + 1) / (1 + count.sum() / known)) for count in counts])
         category = history.item_groups()
         category = np.zeros(columns, dtype=np.int64) if category is None else category
-        mass = sums(category[evidence.indices], evidence.data, category.max() + 1)
+        mass = sums(category[evidence.indices], evidence.data, int(category.max()) + 1)
         ease = Ease.fit(history)
         faint = float(np.abs(ease.weights).mean()) / 4 or 1
         share = (mass / (mass.sum() or 1)).astype(np.float32)

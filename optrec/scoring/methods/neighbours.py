@@ -76,7 +76,7 @@ class UserNeighbours(Method):
     @cached_property
     def votes(self) -> Matrix:
         """The evidence, on a scale that ends at 1."""
-        return with_values(self.evidence, self.evidence.data / max(self.evidence.data.max(initial=1), 1))
+        return with_values(self.evidence, self.evidence.data / float(self.evidence.data.max(initial=1)))
 
     @cached_property
     def _present(self) -> Matrix:

@@ -7,10 +7,10 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.effort import Effort, Stop
+from optrec.program.matrix import Matrix, SparseRows, flatten
 from optrec.program.program import MAX_COPIES, Program
 from optrec.solvers import cores, highs, mip
 from optrec.solvers.integer_scaling import step
-from optrec.solvers.matrix import Matrix, SparseRows, flatten
 from optrec.solvers.protocol import Solver, Status
 from optrec.solvers.shared.shared_rows import Incumbent, SharedRows
 from optrec.solvers.shared.subproblem import PartialSolution, Subproblem

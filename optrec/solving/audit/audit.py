@@ -13,11 +13,11 @@ import pyarrow as pa
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats, Ints, rising, run_starts
 from optrec.data import ids
+from optrec.model import evaluator
 from optrec.model.expression import Expression
 from optrec.model.model import Limit
-from optrec.program import evaluator
+from optrec.model.scope import Scope
 from optrec.program.fields import Level, Sample
-from optrec.program.scope import Scope
 from optrec.solving.audit.grouping import Grouping
 from optrec.solving.audit.summing import sums_against
 

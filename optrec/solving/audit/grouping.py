@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from optrec.core.arrays import Ints
 from optrec.data import ids
+from optrec.model.evaluator import key_column
 from optrec.model.model import Limit
-from optrec.program.evaluator import key_column
+from optrec.model.scope import Column, Scope
 from optrec.program.fields import Level, Sample
-from optrec.program.scope import Column, Scope
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from optrec.data.instance import Instance
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
+from optrec.model.scope import Scope
 from optrec.program.program import MAX_COPIES
-from optrec.program.scope import Scope
 from optrec.solving.audit.audit import Picks, Violation, label
 
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from optrec.program.matrix import SparseRows
 from optrec.solvers import integer_scaling
 from optrec.solvers.linear import Linear, LinearRow, reach, split
-from optrec.solvers.matrix import SparseRows
 
 _LARGEST_WEIGHT = 2.0**16
 """Solvers take 0.999999 for 1, which on such a weight is still well short of one step."""

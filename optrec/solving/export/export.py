@@ -15,7 +15,7 @@ from optrec.core.errors import InputError, counted, listed
 from optrec.core.location import PATH_TYPES, Location, PathLike
 from optrec.data.instance import Instance
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solving.export.formats import WRITERS
 from optrec.solving.export.statement import Statement, state
 from optrec.solving.partitions.splittable import splittable

@@ -12,7 +12,7 @@ from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.effort import Effort
 from optrec.model.model import Model
-from optrec.program.scope import Scope
+from optrec.model.scope import Scope
 from optrec.solvers import integer_scaling, mip
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import load

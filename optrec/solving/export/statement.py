@@ -11,12 +11,12 @@ from optrec.core.arrays import Ints
 from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.effort import Effort
-from optrec.program.groups import groups_of
+from optrec.model.groups import groups_of
+from optrec.model.scope import Scope
+from optrec.program.matrix import SparseRows, flatten
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers import auto
 from optrec.solvers.linear import Linear, LinearRow
-from optrec.solvers.matrix import SparseRows, flatten
 from optrec.solvers.protocol import Status
 from optrec.solving.export.constraints import add_limit
 from optrec.solving.export.names import Names, indexed

@@ -1,11 +1,11 @@
 """Whether solving partition by partition gives the answer that solving all at once would."""
 
 from optrec.data.instance import Instance
+from optrec.model.evaluator import is_in_catalogue
 from optrec.model.expression import SUMMARIES, Call, Name, Node, calls_in, is_user, names_in
 from optrec.model.model import Limit, Model
-from optrec.program.evaluator import is_in_catalogue
+from optrec.model.scope import Scope, UnknownName, levels_of
 from optrec.program.fields import Level
-from optrec.program.scope import Scope, UnknownName, levels_of
 
 
 def splittable(instance: Instance, model: Model) -> bool:

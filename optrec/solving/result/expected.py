@@ -6,11 +6,11 @@ from contextlib import suppress
 from optrec.core.arrays import Floats
 from optrec.core.errors import InputError
 from optrec.model.definitions import BASELINE
+from optrec.model.evaluator import Evaluator, figure
 from optrec.model.expression import Name
 from optrec.model.model import Parameter
-from optrec.program.evaluator import Evaluator, figure
+from optrec.model.scope import Scope
 from optrec.program.fields import Sample
-from optrec.program.scope import Scope
 
 PROFITS = ("incremental_profit", "expected_profit", "profit")
 """The measures of profit, the most telling first. Plain `profit` counts every pick as bought."""

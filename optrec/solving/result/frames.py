@@ -14,10 +14,10 @@ from optrec.core.arrays import Floats, Ints, descending, places
 from optrec.core.errors import InputError
 from optrec.data.table import column_name
 from optrec.model.definitions import FIGURES
+from optrec.model.evaluator import Evaluator, figure
 from optrec.model.expression import TABLES, Name
-from optrec.program.evaluator import Evaluator, figure
+from optrec.model.scope import Column, Derived, Scope, Source
 from optrec.program.fields import Field, Level, Sample
-from optrec.program.scope import Column, Derived, Scope, Source
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving.audit.audit import Picks
 from optrec.solving.result import expected

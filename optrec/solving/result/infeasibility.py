@@ -9,9 +9,9 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.core.errors import counted, listed
-from optrec.program.groups import groups_of
+from optrec.model.groups import groups_of
+from optrec.model.scope import Scope
 from optrec.program.program import GroupedSum, Program
-from optrec.program.scope import Scope
 from optrec.solvers.protocol import Solution, Status
 
 _shown = cache(decimals.shown)

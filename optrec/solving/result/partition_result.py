@@ -11,9 +11,9 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, dot
 from optrec.core.errors import CheckError, counted
 from optrec.data import ids
+from optrec.model.scope import Scope
 from optrec.program.fields import Level
 from optrec.program.program import Program
-from optrec.program.scope import Scope
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving.audit.audit import Audit, Picks, Usage, audit, label
 from optrec.solving.result import frames, summary
@@ -110,7 +110,7 @@ def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> Part
         frames.outcomes_table(scope, outcome, objective, bound, reasons),
         {usage.limit.name: tally(usage) for usage in checked.usages},
         {usage.limit.name: _tightest(usage, scope) for usage in checked.usages if usage.limit.per_user},
-        Status(outcome.status.min()),
+        Status(int(outcome.status.min())),
         sums,
         {
             **summary.meaning_of_scores(scope),

@@ -7,9 +7,9 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.errors import InputError
 from optrec.data.chances import Chances
+from optrec.model import evaluator
 from optrec.model.model import Parameter
-from optrec.program import evaluator
-from optrec.program.scope import Column, Scope
+from optrec.model.scope import Column, Scope
 from optrec.solving.audit.audit import Picks
 from optrec.solving.result import expected
 

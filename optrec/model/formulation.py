@@ -7,13 +7,13 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.core.errors import InputError
+from optrec.model import evaluator
 from optrec.model.expression import Expression
+from optrec.model.groups import Groups, groups_of
 from optrec.model.model import Limit, Parameter
-from optrec.program import evaluator
+from optrec.model.scope import Column, Scope
 from optrec.program.fields import Field, Level, Sample
-from optrec.program.groups import Groups, groups_of
 from optrec.program.program import MAX_COPIES, GroupedSum, Program
-from optrec.program.scope import Column, Scope
 
 MAX_BOUNDS = 50_000_000
 """The most (user, group) pairs over which one bound may vary."""

@@ -15,9 +15,9 @@ from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_condition, is_user, names_in
 from optrec.model.model import Parameter
+from optrec.model.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
+from optrec.model.summaries import BY_ROW, combined, summarise
 from optrec.program.fields import Field, Level, Rows, Sample
-from optrec.program.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
-from optrec.program.summaries import BY_ROW, combined, summarise
 
 Array = NDArray[Any]
 _where: Callable[..., Array] = np.where

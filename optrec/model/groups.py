@@ -7,12 +7,12 @@ import pyarrow as pa
 
 from optrec.core.arrays import Ints
 from optrec.data import ids
+from optrec.model import evaluator
 from optrec.model.expression import Expression, is_user
 from optrec.model.model import Limit
-from optrec.program import evaluator
+from optrec.model.scope import Column, Scope, aligned
+from optrec.model.summaries import combined
 from optrec.program.fields import Field, Level, Rows
-from optrec.program.scope import Column, Scope, aligned
-from optrec.program.summaries import combined
 
 
 @dataclass(frozen=True, eq=False)
