@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pandas as pd
 import pytest
@@ -19,6 +20,10 @@ _skipped = set()
 def pytest_addoption(parser):
     purpose = "run only the tests that the last run skipped for want of a program, and fail if it is still missing"
     parser.addoption("--skipped", action="store_true", help=purpose)
+
+
+def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, which some tests send
 
 
 def pytest_collection_modifyitems(config, items):

@@ -193,10 +193,7 @@ def finite(number: float, origin: str) -> float:
 
 def described(value: object) -> str:
     """A value of any size or depth, short enough for a message."""
-    try:
-        return str(value) if isinstance(value, (date, time)) else reprlib.repr(value)
-    except ValueError:  # Python refuses to print an integer of thousands of digits
-        return "a huge number"
+    return str(value) if isinstance(value, (date, time)) else reprlib.repr(value)
 
 
 def _fault(origin: str, text: str, problem: str) -> InputError:

@@ -227,7 +227,7 @@ def test_the_blends_regression_is_scikit_learns(monkeypatch):
     monkeypatch.setattr(blend, "_PRIOR", np.zeros(4))
     signals = rng.normal(size=(500, 3))
     hit = rng.random(500) < 1 / (1 + np.exp(1 - signals @ [1, -2, 0]))
-    theirs = LogisticRegression(C=1 / blend._TRUST_IN_PRIOR, tol=1e-8).fit(signals, hit)
+    theirs = LogisticRegression(alpha=blend._TRUST_IN_PRIOR, tol=1e-8).fit(signals, hit)
     ours = blend._regression(np.column_stack([signals, np.ones(500)]), hit.astype(float))
     assert ours == pytest.approx([*theirs.coef_[0], *theirs.intercept_], abs=1e-3)
 

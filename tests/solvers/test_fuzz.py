@@ -117,7 +117,7 @@ PAST_A_LIMIT = {
     "not a number below 1e15": maximizing("9 ** 9 ** 9 ** 9"),
     "maximize is beyond": f"maximize = 0x{'f' * 9000}",
     "parameters.x is beyond": maximizing("x") + f"parameters.x = 0x{'f' * 9000}",
-    "a huge number": f"maximize = [0x{'f' * 9000}]",
+    "must be a number or an expression": f"maximize = [0x{'f' * 9000}]",
     "250,000 bytes": "#" * 250_001,
     "too deeply": "require = " + "[" * 100_000,
     "dotted parts": "a" + ".a" * 100_000 + " = 1",

@@ -14,7 +14,7 @@ from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from optrec.core.jit import dispatcher
-from optrec.solvers.native.kernel import KERNELS, F
+from optrec.solvers.native.kernel import KERNELS
 from optrec.solvers.native.references import by_reference
 
 _NEEDLESS_PASSES = ("inline_closure_likes", "nopython_rewrites", "inline_overloads")
@@ -87,7 +87,7 @@ def compiling(notify: Callable[[], None]) -> Iterator[None]:
             gc.enable()
 
 
-def entry_point(function: F, sources: list[Path]) -> F:
+def entry_point[F: Callable[..., Any]](function: F, sources: list[Path]) -> F:
     """Compiles a kernel for Python to call without the GIL, and caches it on disk where it can.
 
     Numba notices changes only to the file of the function that it caches. So the name that it files
