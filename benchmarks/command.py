@@ -38,7 +38,7 @@ def run(options: Namespace) -> int:
     outcome = harness.begin(_command(options))
     board = Scoreboard(outcome)
     try:
-        harness.perform(outcome, names, options.size, options.data, out, board.hear)
+        harness.perform(outcome, names, options.size, options.data, out, board.show)
     finally:
         board.close(out)
     return 1 if outcome.problems() else 0
@@ -62,6 +62,11 @@ def _new_folder(folder: Location) -> Location:
 
 
 def _command(options: Namespace) -> str:
-    """Without this machine's paths, as the report is for others to read."""
-    words = ["DATA"] * bool(options.data) + [f"--{options.size}"] * (options.size != "quick")
-    return " ".join(["optrec bench", *words, *(f"--only {text}" for text in options.only or ())])
+    """The command line without this machine's paths, as the report is for others to read."""
+    words = ["optrec bench"]
+    if options.data:
+        words.append("DATA")
+    if options.size != "quick":
+        words.append(f"--{options.size}")
+    words += [f"--only {text}" for text in options.only or ()]
+    return " ".join(words)

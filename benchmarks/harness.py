@@ -22,7 +22,7 @@ from optrec.effort import thread_count
 
 _LIBRARIES = ("numba", "pandas", "highspy", "ortools", "pulp", "pyomo", "implicit")
 Listener = Callable[[SuiteResult, Finding | None], None]
-"""Hears of each finding, and then of the suite's end."""
+"""Is called with each finding, and then with None at the suite's end."""
 
 
 def begin(command: str) -> BenchmarkRun:
@@ -51,9 +51,11 @@ def perform(
 
 
 def _perform_suite(run: BenchmarkRun, name: str, setting: Setting, listener: Listener) -> None:
-    suite, start = import_module(f"benchmarks.suites.{name.replace('-', '_')}"), time.perf_counter()
+    suite = import_module(f"benchmarks.suites.{name.replace('-', '_')}")
+    start = time.perf_counter()
     chapter = SuiteResult(name, SUITES[name].title, suite.__doc__ or "")
-    chapter.worst_first, chapter.yardstick = getattr(suite, "WORST_FIRST", False), getattr(suite, "YARDSTICK", ())
+    chapter.worst_first = getattr(suite, "WORST_FIRST", False)
+    chapter.yardstick = getattr(suite, "YARDSTICK", ())
     run.chapters.append(chapter)
     try:
         for finding in suite.rows(setting):
@@ -63,7 +65,7 @@ def _perform_suite(run: BenchmarkRun, name: str, setting: Setting, listener: Lis
         chapter.skipped = str(reason)
     except BrokenPipeError:
         raise
-    except Exception as error:  # one suite must not cost a long run the others
+    except Exception as error:  # a suite that fails must not stop the others
         chapter.failure = f"{type(error).__name__}: {error}"
         if not isinstance(error, InputError | OSError):
             traceback.print_exc()

@@ -19,6 +19,6 @@ def journey(table: str) -> pd.DataFrame:
 
 @contextmanager
 def quiet_implicit() -> Iterator[None]:
-    """It is fastest with one BLAS thread, as it has threads of its own. Its warnings are of its own conversions."""
+    """One BLAS thread, as `implicit` has threads of its own, and no warnings about its internal conversions."""
     with threadpool_limits(1, "blas"), warnings.catch_warnings(action="ignore"):
         yield

@@ -22,7 +22,7 @@ from optrec.program.matrix import flatten
 from optrec.solving.pipeline import default_model
 
 _TOLERANCE = (0.0, 1e-3)
-"""Objectives are whole, and as large as 1e10. A few have decimals, and a listed optimum that is rounded."""
+"""Relative and absolute. Most objectives are whole, up to 1e10. A few have decimals, and a rounded listed optimum."""
 
 
 class Problem(NamedTuple):
@@ -41,7 +41,8 @@ def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
     names = listing["file"].str.split("/").str[0].str.removesuffix(".txt").where(by_file, listing["set"])
     for family, part in listing.groupby(names):
         step = setting.pick(len(part), 6, 1)
-        for line in part.iloc[len(part) // 2 % step :: step].to_dict("records"):
+        first = len(part) // 2 % step  # so that the middle instance is always taken
+        for line in part.iloc[first::step].to_dict("records"):
             instance = optrec.read(folder / line["set"] / line["file"], format=format, index=line["instance_index"])
             known = ObjectiveAndBound(line["optimum"], line["optimum"] if line["proven"] == "yes" else math.inf)
             listed = Entry("listed", None, answers([known]), rival=False)
@@ -52,7 +53,7 @@ def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[
     """optrec, then its peers, each with the same time."""
     solve = partial(optrec.solve, problem.instance, problem.model, threads=1, time_limit=limit)
     result, cost = measured(solve)
-    if cost.seconds < limit / 10:  # a short solve is swayed by the memory that measuring has just handed back
+    if cost.seconds < limit / 10:  # measuring memory empties the allocator's caches, which slows a short solve
         cost = cost._replace(seconds=timed(solve)[1])
     matrix = flatten(formulate(Scope(problem.instance, problem.model)).merged())
     peers = [HIGHS.run({0: matrix}, limit)]
@@ -60,8 +61,12 @@ def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[
         peers.append(knapsack_peers.fastest(matrix, limit))
     peers = [_refereed(peer, problem.listed, limit) for peer in peers]
     if len(peers) > 1:
-        peers.append(replace(min(peers, key=lambda peer: (-peer.proven, peer.seconds)), name="the best peer on each"))
-    return [Entry("optrec", cost, whole(result.summary)), *peers, *filter(None, [problem.listed])]
+        best = min(peers, key=lambda peer: (-peer.proven, peer.seconds))
+        peers.append(replace(best, name="the best peer on each"))
+    entries = [Entry("optrec", cost, whole(result.summary)), *peers]
+    if problem.listed:
+        entries.append(problem.listed)
+    return entries
 
 
 def _refereed(peer: Entry, listed: Entry | None, limit: float) -> Entry:

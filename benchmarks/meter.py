@@ -32,12 +32,13 @@ def timed[T](work: Callable[[], T]) -> tuple[T, float]:
 
 
 def measured[T](work: Callable[[], T], repeats: int = 0) -> tuple[T, Cost]:
-    """Memory is that of a first run. Time is the median of so many further runs, or else that of the first.
+    """Memory is that of a first run. Time is the median of `repeats` further runs, or else that of the first.
 
     Memory is how far the process's peak rose, plus the peak of the largest program that the work ran. Only Linux
     lets a process reset its peak, so elsewhere there is no figure.
     """
-    before, children = _reset_peak(), [0.0]
+    before = _reset_peak()
+    children = [0.0]
     with _around(subprocess.Popen, "wait", lambda process: _watching(process.pid, children)):
         result, seconds = timed(work)
     megabytes = None if before is None else max(_peak("self") - before, 0) + max(children)
@@ -75,7 +76,7 @@ def solver_clock() -> Iterator[list[float]]:
 
 
 def _around(owner: type, name: str, context: Callable[[Any], Any]) -> Any:
-    """For a while, every call of a method runs inside a context that is made from its object."""
+    """A patch under which each call of the method `owner.name` runs inside `context(self)`."""
     method = getattr(owner, name)
 
     def call(self: object, *arguments: Any, **keywords: Any) -> Any:
@@ -88,7 +89,8 @@ def _around(owner: type, name: str, context: Callable[[Any], Any]) -> Any:
 @contextmanager
 def _watching(pid: int, peaks: list[float]) -> Iterator[None]:
     """Reads a program's own peak while it runs. The figure that `wait4` gives would include its parent's."""
-    done, start = threading.Event(), time.perf_counter()
+    done = threading.Event()
+    start = time.perf_counter()
 
     def watch() -> None:
         while not done.is_set():
@@ -103,7 +105,7 @@ def _watching(pid: int, peaks: list[float]) -> Iterator[None]:
 
 
 def _reset_peak() -> float | None:
-    """Freed memory is handed back first, or the next contestant would use it unseen."""
+    """Resets the peak, and returns it. Freed memory goes back to the system first, or its reuse would not count."""
     if sys.platform != "linux":
         return None
     gc.collect(1)

@@ -42,9 +42,11 @@ def predicted(train: pd.DataFrame, shape: tuple[int, int], rng: np.random.Genera
 def _fitted(ratings: csr_array[np.float64], others: Floats) -> Floats:
     """Each row's bias and then its factors, by ridge regression on the other side's."""
     design = np.column_stack([np.ones(len(others)), others[:, 1:]])
-    width, layout = design.shape[1], (ratings.indices, ratings.indptr)
+    width = design.shape[1]
+    layout = (ratings.indices, ratings.indptr)
     rated = csr_array((np.ones(ratings.nnz), *layout), shape=ratings.shape)
     residual = csr_array((ratings.data - others[ratings.indices, 0], *layout), shape=ratings.shape)
-    gram = (rated @ (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)).reshape(-1, width, width)
+    outer_products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+    gram = (rated @ outer_products).reshape(-1, width, width)
     ridge = np.diag([_BIAS_RIDGE] + [_RIDGE] * _FACTORS)
     return np.asarray(np.linalg.solve(gram + ridge, (residual @ design)[:, :, None])[:, :, 0])

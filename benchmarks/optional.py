@@ -20,7 +20,7 @@ def advice(module: str) -> str:
 
 
 def solver_advice(module: str, solver: str) -> str:
-    """How to get a modelling library's solver. It is empty if that is there."""
+    """How to get a modelling library's solver. It is empty if the solver is installed."""
     if not has(module):
         return advice(module)
     try:

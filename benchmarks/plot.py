@@ -11,7 +11,9 @@ from benchmarks.write_up import verdict
 from optrec.reporting.charts import COLOURS, INK, MUTED, RULE
 
 _WIN, _LOSS = COLOURS[0], "#c2410c"
-_MOST_LINES, _LINE_INCHES, _COLUMN_INCHES = 60, 0.2, 9.5
+_MOST_LINES = 60
+_LINE_INCHES = 0.2
+_COLUMN_INCHES = 9.5
 
 
 def ratios(run: BenchmarkRun) -> Figure:
@@ -33,7 +35,8 @@ def _columns(chapters: list[SuiteResult]) -> list[list[Row | str]]:
     columns: list[list[Row | str]] = [[] for _ in range(max(math.ceil(total / _MOST_LINES), 1))]
     placed = 0
     for block in blocks:
-        columns[int((placed + len(block) / 2) / total * len(columns))] += block
+        middle = (placed + len(block) / 2) / total
+        columns[int(middle * len(columns))] += block
         placed += len(block)
     return [column for column in columns if column] or [[]]
 

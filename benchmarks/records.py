@@ -15,7 +15,7 @@ from optrec.solving.result.text_table import TextTable
 
 
 class ObjectiveAndBound(NamedTuple):
-    """To one problem. The two are equal once it is proven, and both are minus infinity if it is infeasible."""
+    """The answer to one problem. The two are equal once it is proven, and minus infinity if it is infeasible."""
 
     objective: float = -math.inf
     bound: float = math.inf
@@ -48,7 +48,7 @@ class Entry:
     """A listed optimum has none."""
     answers: pd.DataFrame = field(default_factory=answers)
     rival: bool = True
-    """Whether it can be the peer that the row's ratio is taken to. Greedy does another job, so mostly it cannot."""
+    """Whether it can be the peer that the row's ratio is taken to. Greedy proves nothing, so it seldom can."""
     note: str = ""
 
     @classmethod
@@ -114,15 +114,20 @@ class Row:
 
     @property
     def lead(self) -> float:
-        return self.ratio(rival) if (rival := self.rival) else math.nan
+        """The ratio to the peer that did best."""
+        rival = self.rival
+        return self.ratio(rival) if rival else math.nan
 
     @property
     def lost(self) -> bool:
         return self.lead < 1 - 1e-9
 
     def disagreements(self) -> list[str]:
-        pairs = [pair for peer in self.peers for pair in ((self.ours, peer), (peer, self.ours))]
-        return [f"{self.case}: {found}" for pair in pairs if (found := contradiction(*pair, self.tolerance))]
+        found = []
+        for peer in self.peers:
+            found.append(contradiction(self.ours, peer, self.tolerance))
+            found.append(contradiction(peer, self.ours, self.tolerance))
+        return [f"{self.case}: {text}" for text in found if text]
 
 
 def contradiction(finder: Entry, prover: Entry, tolerance: tuple[float, float]) -> str:
@@ -154,7 +159,7 @@ class SuiteResult:
     findings: list[Finding] = field(default_factory=list)
     worst_first: bool = False
     yardstick: Sequence[str] = ()
-    """Peers to whose best the mean ratio is also given, so that it does not depend on what else is installed."""
+    """The mean ratio is also given against the best of these peers, which does not depend on what else is installed."""
     seconds: float = 0.0
     skipped: str = ""
     failure: str = ""

@@ -8,16 +8,19 @@ from optrec.core.location import Location
 
 class Scoreboard:
     def __init__(self, run: BenchmarkRun) -> None:
-        self._run, self._console, self._heard = run, new_console(), ""
+        self._run = run
+        self._console = new_console()
+        self._current_suite = ""
         say(self._console, [run.machine, *(f"Missing: {line}" for line in run.missing)], headline=False)
 
-    def hear(self, chapter: SuiteResult, finding: Finding | None) -> None:
-        if chapter.name != self._heard:
-            self._heard = chapter.name
+    def show(self, chapter: SuiteResult, finding: Finding | None) -> None:
+        if chapter.name != self._current_suite:
+            self._current_suite = chapter.name
             self._line(f"{chapter.title} ({chapter.name})", "bold")
         if isinstance(finding, Row):
             figure = write_up.brief(finding, finding.ours)
-            self._line(f"  {finding.case:<44} {figure:>10}  {write_up.verdict(finding)}", "red" * finding.lost)
+            style = "red" if finding.lost else ""
+            self._line(f"  {finding.case:<44} {figure:>10}  {write_up.verdict(finding)}", style)
         elif finding is None:
             skipped = chapter.skipped and f"Skipped. {chapter.skipped}"
             ending = [*write_up.summary(chapter), skipped, chapter.failure, f"It took {chapter.seconds:.0f} s.\n"]

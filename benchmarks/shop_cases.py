@@ -1,4 +1,4 @@
-"""The shops and models that several suites share, and optrec's turn on them."""
+"""The shops and models that several suites share, and optrec's timed solve of them."""
 
 from functools import partial
 from typing import Any
@@ -69,7 +69,7 @@ def per_user(setting: Setting) -> tuple[str, Instance, dict[str, Model], Cost]:
 
 
 def spread(count: int, most: int) -> list[int]:
-    """At most so many positions, evenly over the whole range."""
+    """At most `most` positions, evenly spaced from 0 to `count - 1`."""
     return list(np.unique(np.linspace(0, count - 1, most).astype(np.int64)).tolist())
 
 

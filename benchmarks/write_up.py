@@ -34,7 +34,11 @@ def duration(seconds: float) -> str:
 def times(ratio: float) -> str:
     if not math.isfinite(ratio):
         return ""
-    return f"{ratio:,.{0 if ratio >= 10 else 1 if ratio >= 2 else 2 if ratio >= 0.1 else 4}f}×"
+    if ratio >= 10:
+        return f"{ratio:,.0f}×"
+    if ratio >= 2:
+        return f"{ratio:.1f}×"
+    return f"{ratio:.2f}×" if ratio >= 0.1 else f"{ratio:.4f}×"
 
 
 def remark(text: str) -> TextTable:
@@ -51,9 +55,7 @@ def verdict(row: Row) -> str:
         return f"{lead} than {row.rival.name}"
     if math.isclose(row.lead, 1):
         return f"level with {row.rival.name}"
-    return (
-        f"{number(float(f'{100 * abs(row.lead - 1):.2g}'))}% {'worse' if row.lost else 'better'} than {row.rival.name}"
-    )
+    return f"{_percent(abs(row.lead - 1))} {'worse' if row.lost else 'better'} than {row.rival.name}"
 
 
 def brief(row: Row, entry: Entry) -> str:
@@ -76,18 +78,23 @@ def summary(chapter: SuiteResult) -> Iterator[str]:
     if names := [peer.name for peer in rows[0].peers if peer.name in chapter.yardstick]:
         label = names[0] if len(names) == 1 else f"the faster of {' and '.join(names)}"
         ratios[label] = [min(row.ratio(peer) for peer in row.peers if peer.name in names) for row in rows]
-    for found, label in {tuple(found): label for label, found in ratios.items()}.items():
+    # If the yardstick is the best peer in every row, the two sentences would say the same, so only its own is kept.
+    distinct = {tuple(found): label for label, found in ratios.items()}
+    for found, label in distinct.items():
         yield f"Against {label}: geometric mean {times(statistics.geometric_mean(found))}, least {times(min(found))}."
 
 
 def standing(run: BenchmarkRun) -> str:
     rows = [row for chapter in run.chapters for row in chapter.rows if row.rival and not row.is_total]
-    sentences = {
-        f"optrec is behind in {sum(row.lost for row in rows)} of {counted(len(rows), 'row')} with a peer.": rows,
-        "No answer contradicts another's proof.": rows and not run.problems(),
-        "The run was stopped before its end.": not run.finished,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies) or "No row has a peer."
+    sentences = []
+    if rows:
+        losses = sum(row.lost for row in rows)
+        sentences.append(f"optrec is behind in {losses} of {counted(len(rows), 'row')} with a peer.")
+        if not run.problems():
+            sentences.append("No answer contradicts another's proof.")
+    if not run.finished:
+        sentences.append("The run was stopped before its end.")
+    return " ".join(sentences) or "No row has a peer."
 
 
 def markdown(run: BenchmarkRun) -> str:
@@ -107,7 +114,8 @@ def _section(chapter: SuiteResult) -> Iterator[str]:
         yield f"{'The rest was skipped' if chapter.findings else 'Skipped'}. {chapter.skipped}"
     if rows := chapter.rows:
         yield _overview(rows)
-        yield from filter(None, [_paragraph(" ".join(summary(chapter)))])
+        if means := " ".join(summary(chapter)):
+            yield _paragraph(means)
         yield f"<details><summary>Time, ratio, memory, objective and gap</summary>\n\n{_details(rows)}\n\n</details>"
     for finding in chapter.findings:
         if isinstance(finding, Picture):
@@ -151,7 +159,13 @@ def _paragraph(text: str) -> str:
 
 
 def _percent(share: float) -> str:
-    return "" if not math.isfinite(share) else f"{number(float(f'{100 * share:.2g}'))}%" if share else "0"
+    """To two significant digits."""
+    if not math.isfinite(share):
+        return ""
+    if share == 0:
+        return "0"
+    rounded = float(f"{100 * share:.2g}")
+    return f"{number(rounded)}%"
 
 
 def as_json(run: BenchmarkRun) -> str:

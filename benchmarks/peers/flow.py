@@ -22,28 +22,31 @@ def as_flow(program: Program) -> Entry | None:
     counts = all(limit.weight.level is Level.CONSTANT and not limit.needs_picks for limit in limits)
     if not counts or [(limit.shared, limit.is_total) for limit in limits] != _SHAPE:
         return None
-    flow, scale = min_cost_flow.SimpleMinCostFlow(), whole_scale(program.value)
+    flow = min_cost_flow.SimpleMinCostFlow()
+    scale = whole_scale(program.value)
     _build(flow, program, scale, *limits)
     status, cost = measured(flow.solve, repeats=3)
     best = -flow.optimal_cost() / scale
-    return Entry(
-        "OR-Tools flow",
-        cost,
-        answers([ObjectiveAndBound(best, best) if status == flow.OPTIMAL else ObjectiveAndBound()]),
-    )
+    answer = ObjectiveAndBound(best, best) if status == flow.OPTIMAL else ObjectiveAndBound()
+    return Entry("OR-Tools flow", cost, answers([answer]))
 
 
 def _build(flow: Any, program: Program, scale: float, size: GroupedSum, variety: GroupedSum, stock: GroupedSum) -> None:
     """A slot flows from its user, through one of the user's groups and an item, to the sink. Or it stays empty."""
-    each, user, users = program.candidates.each, program.block_of(), np.arange(program.blocks)
+    each = program.candidates.each
+    user = program.block_of()
+    users = np.arange(program.blocks)
     pairs, pair = np.unique(user * variety.groups + each(variety.group), return_inverse=True)
     owner, group = np.divmod(pairs, variety.groups)
-    first_item, items = len(users) + len(pairs), np.arange(stock.groups)
-    sink, slots = first_item + len(items), size.bounds(users, 0 * users)[1]
+    first_item = len(users) + len(pairs)
+    items = np.arange(stock.groups)
+    sink = first_item + len(items)
+    slots = size.bounds(users, np.zeros_like(users))[1]
+    # Each is a set of arcs: their tails, heads, capacities and unit costs.
     arcs: list[tuple[Any, ...]] = [
         (owner, len(users) + np.arange(len(pairs)), variety.bounds(owner, group)[1], 0),
         (len(users) + pair, first_item + each(stock.group), each(program.copies), -np.rint(program.value * scale)),
-        (first_item + items, sink, stock.bounds(0 * items, items)[1], 0),
+        (first_item + items, sink, stock.bounds(np.zeros_like(items), items)[1], 0),
         (users, sink, slots, 0),
     ]
     for arc in arcs:

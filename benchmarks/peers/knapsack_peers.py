@@ -18,9 +18,11 @@ def _solve(kind: str, matrix: Matrix, limit: float) -> PeerAttempt:
     from ortools.algorithms.python import knapsack_solver
 
     (rows,) = (rows for rows in matrix.limits.values() if np.isfinite(rows.upper).any())
-    scale, weight = whole_scale(rows.weight), np.zeros(len(matrix.value))
+    scale = whole_scale(rows.weight)
+    weight = np.zeros(len(matrix.value))
     weight[rows.column] = rows.weight
-    values, weights = integers(np.maximum(matrix.value, 0), whole_scale(matrix.value)), integers(weight, scale)
+    values = integers(np.maximum(matrix.value, 0), whole_scale(matrix.value))
+    weights = integers(weight, scale)
     capacity = int(rows.upper[0] * scale + 1e-6)
     if _hopeless(kind, weights, capacity, limit):
         return PeerAttempt(ObjectiveAndBound(), limit)
@@ -38,7 +40,8 @@ def _solve(kind: str, matrix: Matrix, limit: float) -> PeerAttempt:
 
 def _hopeless(kind: str, weights: list[int], capacity: int, limit: float) -> bool:
     """The dynamic programs cannot be stopped, so they are not started where they could not finish."""
-    cells, picks = len(weights) * capacity, len(weights) * min(capacity / max(sum(weights), 1), 1)
+    cells = len(weights) * capacity
+    picks = len(weights) * min(capacity / max(sum(weights), 1), 1)
     # The plain one fills a smaller table again for each item that it picks.
     work = {"DIVIDE_AND_CONQUER": cells, "DYNAMIC_PROGRAMMING": cells * max(picks / 6, 1)}.get(kind, 0)
     return work > _CELLS_A_SECOND * limit or (kind == "64ITEMS" and len(weights) > 64)
@@ -53,7 +56,8 @@ DEDICATED = _algorithms(
     DIVIDE_AND_CONQUER="divide and conquer",
     DYNAMIC_PROGRAMMING="DP",
 )
-_PROMPT = [*_algorithms(**{"64ITEMS": "64 items"}), *DEDICATED, *_algorithms(MULTIDIMENSION_CP_SAT="CP-SAT")]
+_PUNCTUAL = [*_algorithms(**{"64ITEMS": "64 items"}), *DEDICATED, *_algorithms(MULTIDIMENSION_CP_SAT="CP-SAT")]
+"""Those that keep to a time limit."""
 _SCIP = _algorithms(MULTIDIMENSION_SCIP_MIP="SCIP")
 """It overruns a time limit by seconds, so it is tried only where the limit is a second or more."""
 
@@ -61,9 +65,12 @@ _SCIP = _algorithms(MULTIDIMENSION_SCIP_MIP="SCIP")
 def fastest(matrix: Matrix, limit: float) -> Entry:
     """The first algorithm to a proof, or else the one with the best answer. Each has the time of the best so far."""
     entries = []
-    for peer in _PROMPT + _SCIP * (limit >= 1):
-        entries.append(entry := peer.run({0: matrix}, limit))
-        limit = entry.seconds if entry.proven else limit
+    peers = [*_PUNCTUAL, *_SCIP] if limit >= 1 else _PUNCTUAL
+    for peer in peers:
+        entry = peer.run({0: matrix}, limit)
+        entries.append(entry)
+        if entry.proven:
+            limit = entry.seconds
     proofs = [entry for entry in entries if entry.proven]
     if proofs:
         return replace(min(proofs, key=lambda entry: entry.seconds), name="OR-Tools")

@@ -20,7 +20,8 @@ _HUGE = 2**60
 
 
 def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> PeerAttempt:
-    solver, count = highspy.Highs(), len(matrix.value)
+    solver = highspy.Highs()
+    count = len(matrix.value)
     options = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "time_limit": float(limit)}
     for name, setting in options.items():
         solver.setOptionValue(name, setting)
@@ -33,11 +34,12 @@ def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> PeerAttemp
             len(starts), rows.lower.copy(), rows.upper.copy(), len(rows.row), starts, rows.column, rows.weight
         )
     _, seconds = timed(solver.run)
-    info, status, kinds = solver.getInfo(), solver.getModelStatus(), highspy.HighsModelStatus
+    info = solver.getInfo()
+    status = solver.getModelStatus()
+    kinds = highspy.HighsModelStatus
     if relaxed:
-        return PeerAttempt(
-            ObjectiveAndBound(bound=-info.objective_function_value if status == kinds.kOptimal else math.inf), seconds
-        )
+        bound = -info.objective_function_value if status == kinds.kOptimal else math.inf
+        return PeerAttempt(ObjectiveAndBound(bound=bound), seconds)
     if status == kinds.kModelEmpty:
         return _without_columns(matrix, seconds)
     x = solver.getSolution().col_value if info.primal_solution_status == highspy.kSolutionStatusFeasible else None
@@ -60,12 +62,14 @@ def _each_row(rows: SparseRows) -> Iterator[tuple[Ints, Floats, float, float]]:
 def _cp_sat(matrix: Matrix, limit: float) -> PeerAttempt:
     from ortools.sat.python import cp_model
 
-    model, total = cp_model.CpModel(), cp_model.LinearExpr.weighted_sum
+    model = cp_model.CpModel()
+    total = cp_model.LinearExpr.weighted_sum
     x = [model.new_int_var(0, int(copies), "") for copies in matrix.copies]
     for rows in matrix.limits.values():
         scale = whole_scale(rows.weight)
         for columns, weight, lower, upper in _each_row(rows):
-            least, most = math.ceil(max(lower * scale - 1e-6, -_HUGE)), math.floor(min(upper * scale + 1e-6, _HUGE))
+            least = math.ceil(max(lower * scale - 1e-6, -_HUGE))
+            most = math.floor(min(upper * scale + 1e-6, _HUGE))
             model.add_linear_constraint(total([x[column] for column in columns], integers(weight, scale)), least, most)
     scale = whole_scale(matrix.value)
     model.maximize(total(x, integers(matrix.value, scale)))
@@ -75,12 +79,13 @@ def _cp_sat(matrix: Matrix, limit: float) -> PeerAttempt:
     status = solver.solve(model)
     if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return PeerAttempt.of(matrix, None, status == cp_model.INFEASIBLE, solver.wall_time)
-    found, bound = [solver.value(variable) for variable in x], solver.best_objective_bound / scale
+    found = [solver.value(variable) for variable in x]
+    bound = solver.best_objective_bound / scale
     return PeerAttempt.of(matrix, found, status == cp_model.OPTIMAL, solver.wall_time, bound)
 
 
 def _through(module: str, solver: str, matrix: Matrix, limit: float) -> PeerAttempt:
-    """The library is spoken to as optrec's adapter does, since its versions differ. The model is the plain one."""
+    """Solves the plain model in PuLP or Pyomo, by the calls that optrec's adapter makes."""
     if not len(matrix.value):
         return _without_columns(matrix, 0.0)
     problem = linear.Linear([f"x{at}" for at in range(len(matrix.value))], matrix.value, matrix.copies)
@@ -91,7 +96,8 @@ def _through(module: str, solver: str, matrix: Matrix, limit: float) -> PeerAtte
             if math.isfinite(bound):
                 problem.rows.append(linear.LinearRow(f"r{len(problem.rows)}", column, weights, bound, is_floor))
     library = load(module)
-    (model, variables), name = library.build(problem), library.resolve(solver)
+    model, variables = library.build(problem)
+    name = library.resolve(solver)
     with solver_clock() as spent:
         status = library.run(model, name, LibrarySettings(0.0, 0.0, limit, lambda: False))
     x = library.values(variables) if status in (Status.FEASIBLE, Status.OPTIMAL) else None

@@ -15,7 +15,8 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.program.matrix import Matrix, SparseRows
 
-_ONE, _ZERO = np.ones(1), np.zeros(1, dtype=np.int64)
+_ONE = np.ones(1)
+_ZERO = np.zeros(1, dtype=np.int64)
 _WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": SparseRows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)})
 
 
@@ -49,7 +50,7 @@ class Peer:
 
     @cached_property
     def _warm(self) -> Callable[[Matrix, float], PeerAttempt]:
-        """So that loading its library counts towards neither time nor memory."""
+        """`solve`, after one run on a tiny problem, so that loading its library adds neither time nor memory."""
         self.solve(_WARM_UP, 1.0)
         return self.solve
 
@@ -70,7 +71,9 @@ def whole_scale(numbers: Floats) -> float:
     """What makes the numbers whole, or else keeps nine digits of the largest."""
     top = decimals.largest(numbers) or 1.0
     scale = decimals.whole_scale(decimals.rounded(numbers, decimals.COMPUTED_DIGITS))
-    return scale if scale is not None and (scale <= 100 or scale * top < 1e9) else 1e9 / top
+    if scale is not None and (scale <= 100 or scale * top < 1e9):
+        return scale
+    return 1e9 / top
 
 
 def integers(numbers: Floats, scale: float) -> list[int]:

@@ -40,7 +40,8 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 def _routes(library: str, solver: str, program: Program) -> dict[str, Callable[[], list[float]]]:
     """Each gives the users' optima."""
-    adapter, slates = auto.named(f"{library}:{solver}"), _slates(program)
+    adapter = auto.named(f"{library}:{solver}")
+    slates = _slates(program)
     by_hand = partial(_by_hand_in_pulp if library == "pulp" else _by_hand_in_pyomo, solver)
     return {
         "optrec": lambda: adapter(program, Effort()).objective(program).tolist(),
@@ -54,10 +55,8 @@ def _compare(case: str, routes: dict[str, Callable[[], list[float]]], turns: int
     entries = []
     for (name, route), (added, total) in zip(routes.items(), times, strict=True):
         optima, cost = measured(route)
-        found, note = (
-            answers(ObjectiveAndBound(best, best) for best in optima),
-            f"{duration(total / len(optima))} with the solver",
-        )
+        found = answers(ObjectiveAndBound(best, best) for best in optima)
+        note = f"{duration(total / len(optima))} with the solver"
         entries.append(Entry(name, Cost(added / len(optima), cost.megabytes), found, note=note))
     return Row(case, entries[0], entries[1:])
 
@@ -85,31 +84,31 @@ def _by_hand_in_pulp(solver: str, slate: PlainProblem) -> float:
     problem += pulp.lpSum(price * pick for price, pick in zip(slate.price, x, strict=True)) <= slate.budget
     problem += pulp.lpSum(x) >= 1
     problem += pulp.lpSum(x) <= SLOTS
-    problem.solve(
-        (pulp.HiGHS if solver == "highs" else pulp.COIN_CMD)(
-            msg=False, gapRel=0, threads=1 if solver == "highs" else None
-        )
-    )
+    if solver == "highs":
+        problem.solve(pulp.HiGHS(msg=False, gapRel=0, threads=1))
+    else:
+        problem.solve(pulp.COIN_CMD(msg=False, gapRel=0))
     return sum(value for value, pick in zip(slate.value, x, strict=True) if pick.varValue > 0.5)
 
 
 def _by_hand_in_pyomo(solver: str, slate: PlainProblem) -> float:
     import pyomo.environ as pyo
 
-    model, items = pyo.ConcreteModel(), range(len(slate.value))
+    model = pyo.ConcreteModel()
+    items = range(len(slate.value))
     model.x = pyo.Var(items, domain=pyo.Binary)
     model.value = pyo.Objective(expr=sum(slate.value[item] * model.x[item] for item in items), sense=pyo.maximize)
     model.budget = pyo.Constraint(expr=sum(slate.price[item] * model.x[item] for item in items) <= slate.budget)
     model.size = pyo.Constraint(expr=(1, sum(model.x[item] for item in items), SLOTS))
-    pyo.SolverFactory(solver).solve(
-        model, options={"mip_rel_gap": 0, "threads": 1} if solver == "highs" else {"ratioGap": 0}
-    )
+    options = {"mip_rel_gap": 0, "threads": 1} if solver == "highs" else {"ratioGap": 0}
+    pyo.SolverFactory(solver).solve(model, options=options)
     return sum(slate.value[item] for item in items if model.x[item].value > 0.5)
 
 
 def _slates(program: Program) -> list[PlainProblem]:
     budget, offsets = program.limits["budget"], program.candidates.offsets
-    price, users = program.candidates.each(budget.weight), np.arange(program.blocks)
+    price = program.candidates.each(budget.weight)
+    users = np.arange(program.blocks)
     budgets = budget.bounds(users, np.zeros_like(users))[1].tolist()
     return [
         PlainProblem(program.value[start:end].tolist(), price[start:end].tolist(), most)

@@ -37,7 +37,8 @@ def rows(setting: Setting) -> Iterator[Finding]:
 def _cases(setting: Setting) -> Iterator[tuple[str, Instance, Model, int]]:
     """Each with how often to repeat it."""
     if folder := setting.folder("grocery"):
-        grocery, models = optrec.read(folder), shop_cases.grocery_cases(setting)
+        grocery = optrec.read(folder)
+        models = shop_cases.grocery_cases(setting)
         for case in _CASES[: setting.pick(1, 3, 4)]:
             yield case, grocery, models[case], 0 if models[case].shares_limits else setting.pick(0, 1, 5)
     users = setting.pick(60, 1_000, 100_000)
@@ -52,10 +53,12 @@ def _sweep(case: str, shop: Instance, model: Model, repeats: int) -> Row:
 
 
 def _other_analyses(setting: Setting, shop: Instance, model: Model, repeats: int) -> list[str]:
-    user, file = shop.tables["users"].cell("user", 0), setting.scratch / "report.html"
+    user = shop.tables["users"].cell("user", 0)
+    file = setting.scratch / "report.html"
     _, one = measured(partial(explain, shop, model, user=user), repeats)
     _, everyone = measured(partial(explain, shop, model), repeats)
     slates, walk = measured(partial(pareto, shop, model, user=user), repeats)
     _, page = measured(partial(report, shop, model, out=file))
-    pareto_set, size = f"{duration(walk.seconds)}, {len(slates)} slates", f"{file.stat().st_size / 1000:.0f} kB"
+    pareto_set = f"{duration(walk.seconds)}, {len(slates)} slates"
+    size = f"{file.stat().st_size / 1000:.0f} kB"
     return [duration(one.seconds), duration(everyone.seconds), pareto_set, duration(page.seconds), size]

@@ -11,7 +11,6 @@ from benchmarks.setting import Setting
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    for family, members in groupby(
-        listed_optima.problems(setting, "gap", "orlib_gap"), key=lambda problem: problem.family
-    ):
+    problems = listed_optima.problems(setting, "gap", "orlib_gap")
+    for family, members in groupby(problems, key=lambda problem: problem.family):
         yield listed_optima.summed(family, [listed_optima.contest(problem, 60) for problem in members])

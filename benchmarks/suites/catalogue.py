@@ -17,7 +17,8 @@ from optrec import Instance, Model, synthetic
 
 
 def rows(setting: Setting) -> Iterator[Finding]:
-    products, repeats = setting.pick(3_000, 200_000, 1_000_000), setting.pick(1, 3, 5)
+    products = setting.pick(3_000, 200_000, 1_000_000)
+    repeats = setting.pick(1, 3, 5)
     items = synthetic.catalogue(products, seed=1)[["cost", "profit", "demand", "space", "weight", "price"]]
     items["item"] = range(products)
 

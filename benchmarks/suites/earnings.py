@@ -58,7 +58,10 @@ def _row(case: str, receipts: optrec.Receipts, **scoring: Any) -> Row:
     evaluation, cost = measured(partial(optrec.evaluate, receipts, **scoring))
     metrics = evaluation.metrics.set_index("metric")
     plain, ours = metrics.loc[["realised_profit"]].to_dict("records")
-    gain, low, high = (ours[key] / abs(plain["value"]) for key in ("change", "change_low", "change_high"))
+    base = abs(plain["value"])
+    gain = ours["change"] / base
+    low = ours["change_low"] / base
+    high = ours["change_high"] / base
     plain_precision, precision = metrics.loc[["precision"], "value"].to_numpy()
     assert evaluation.instance is not None
     note = (
@@ -66,9 +69,8 @@ def _row(case: str, receipts: optrec.Receipts, **scoring: Any) -> Row:
         f"precision {precision / plain_precision:.1%}"
     )
     peer = Entry("a plain top 10", cost, answers([ObjectiveAndBound(plain["value"])]))
-    return Row(
-        case, Entry("optrec", cost, answers([ObjectiveAndBound(ours["value"])])), [peer], note, by_objective=True
-    )
+    entry = Entry("optrec", cost, answers([ObjectiveAndBound(ours["value"])]))
+    return Row(case, entry, [peer], note, by_objective=True)
 
 
 def _expected_gain(shop: optrec.Instance) -> float:

@@ -11,6 +11,7 @@ from benchmarks.setting import Setting
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    limit, problems = setting.pick(0.1, 1, 10), listed_optima.problems(setting, "knapsack", "jooken")
+    limit = setting.pick(0.1, 1, 10)
+    problems = listed_optima.problems(setting, "knapsack", "jooken")
     contests = [listed_optima.contest(problem, limit, one_limit=True) for problem in problems]
     yield replace(listed_optima.summed("jooken", contests), note=f"{limit} s for each")

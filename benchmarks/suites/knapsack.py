@@ -15,7 +15,8 @@ from optrec import Model, synthetic
 
 
 def rows(setting: Setting) -> Iterator[Finding]:
-    limit, everything = setting.pick(0.1, 0.2, 1.5), []
+    limit = setting.pick(0.1, 0.2, 1.5)
+    everything = []
     listed = setting.folder("public")
     problems = listed_optima.problems(setting, "knapsack", "kplib", "pisinger_cauca") if listed else _synthetic(setting)
     for family, members in groupby(problems, key=lambda problem: problem.family):

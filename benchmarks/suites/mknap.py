@@ -12,7 +12,8 @@ from benchmarks.setting import Setting
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    limit, problems = setting.pick(0.1, 1, 10), listed_optima.problems(setting, "mknap", "orlib_mknap")
+    limit = setting.pick(0.1, 1, 10)
+    problems = listed_optima.problems(setting, "mknap", "orlib_mknap")
     for family, members in groupby(problems, key=lambda problem: problem.family):
         row = listed_optima.summed(family, [listed_optima.contest(problem, limit) for problem in members])
         *solvers, listed = row.entries
@@ -21,4 +22,5 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 
 def _distance(entry: Entry, listed: Entry) -> float:
-    return round(float((1 - entry.answers["objective"].clip(lower=0) / listed.answers["objective"]).mean()), 9) + 0.0
+    shortfall = 1 - entry.answers["objective"].clip(lower=0) / listed.answers["objective"]
+    return round(float(shortfall.mean()), 9) + 0.0  # adding zero turns -0.0 into 0.0

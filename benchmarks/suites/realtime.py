@@ -28,7 +28,8 @@ def rows(setting: Setting) -> Iterator[Row]:
         calls = [_call(recommend, shop, model, user) for user in users]
         calls[0]()
         runs, cost = measured(partial(_timed_each, calls))
-        seconds, found = np.array([took for _, took in runs]), answers((_answer(slate) for slate, _ in runs), users)
+        seconds = np.array([took for _, took in runs])
+        found = answers((_answer(slate) for slate, _ in runs), users)
         ours = Entry("optrec", cost._replace(seconds=float(np.median(seconds[places]))), found)
         problems = shop_cases.sample(shop, model, [users[at] for at in places])
         peers = [peer.run(problems, 10, np.median) for peer in (HIGHS, CP_SAT) if peer.installed]

@@ -24,7 +24,9 @@ from optrec import Instance, Model
 from optrec.core.arrays import Floats
 from optrec.solving.result.text_table import TextTable
 
-SLOTS, BEST_RATING, LIKED = 10, 5.0, 4.0
+SLOTS = 10
+BEST_RATING = 5.0
+LIKED = 4.0
 MEAN_PROFIT, MOST_PROFIT = 2.0, 4.0
 THRESHOLDS = (math.inf, 5.0, 4.75, 4.5, 4.25, 4.0, 3.75, 3.5, 3.25, 3.0)
 """Nothing reaches the first, so it stands for no re-ranking."""
@@ -66,8 +68,10 @@ def rows(setting: Setting) -> Iterator[Finding]:
 
 def measure(folder: Path, *, draws: int = 5, deviation: float = 1.0, seed: int = 0) -> Findings:
     """`deviation` is that of the profits, which the paper does not give."""
-    rng, ratings = np.random.default_rng(seed), movielens.read_ratings(folder)
-    shape, held = (ratings["user"].max() + 1, ratings["item"].max() + 1), rng.random(len(ratings)) < _HELD_OUT
+    rng = np.random.default_rng(seed)
+    ratings = movielens.read_ratings(folder)
+    shape = (ratings["user"].max() + 1, ratings["item"].max() + 1)
+    held = rng.random(len(ratings)) < _HELD_OUT
     train, test = ratings[~held], ratings[held]
     rating = movielens.predicted(train, shape, rng).round(3)
     unrated = np.ones(shape, dtype=np.bool_)
@@ -103,7 +107,8 @@ def _fitted_decay(top: Floats) -> float:
 def _trial(profit: Floats, scores: pd.DataFrame, test: pd.DataFrame, decay: float) -> Iterator[dict[str, Any]]:
     """Every method at every threshold, for one draw of profits."""
     items = pd.DataFrame({"item": np.arange(len(profit)), "profit": profit})
-    shop, rated = Instance(items, scores=scores), Instance(items, scores=test[["user", "item", "score"]])
+    shop = Instance(items, scores=scores)
+    rated = Instance(items, scores=test[["user", "item", "score"]])
     liked = optrec.Receipts(test.loc[test["rating"] >= LIKED, ["user", "item"]])
 
     def f1(picks: pd.DataFrame) -> float:
@@ -112,7 +117,8 @@ def _trial(profit: Floats, scores: pd.DataFrame, test: pd.DataFrame, decay: floa
 
     def outcome(method: str, threshold: float, result: optrec.Result) -> dict[str, Any]:
         picks = result.picks
-        profit, rating = picks["profit"].to_numpy(), picks["score"].to_numpy()
+        profit = picks["profit"].to_numpy()
+        rating = picks["score"].to_numpy()
         return {
             "method": method,
             "threshold": threshold,
@@ -135,12 +141,14 @@ def _trial(profit: Floats, scores: pd.DataFrame, test: pd.DataFrame, decay: floa
 
 def _pooled(shop: Instance, floor: float) -> optrec.Result:
     """The blend that leans furthest to profit while the scores of all the slates together reach the floor."""
-    low, high, best = 0.0, 1.0, None
+    low, high = 0.0, 1.0
+    best = None
     for _ in range(_HALVINGS):
         beta = (low + high) / 2
         result = optrec.solve(shop, _BLEND.set(beta=beta))
         if result.picks["score"].sum() >= floor - 1e-6:
-            low, best = beta, result
+            low = beta
+            best = result
         else:
             high = beta
     return best or optrec.solve(shop, _BLEND.set(beta=0))
@@ -149,7 +157,8 @@ def _pooled(shop: Instance, floor: float) -> optrec.Result:
 def beside_the_paper(findings: Findings) -> list[tuple[str, str, str]]:
     """Each claim, the paper's figure and ours."""
     curve = findings.curve("re-ranker")
-    change, peak = curve / curve.iloc[0] - 1, curve["decaying"].idxmax()
+    change = curve / curve.iloc[0] - 1
+    peak = curve["decaying"].idxmax()
 
     def accuracy(threshold: float) -> str:
         at = change.loc[threshold]
@@ -172,10 +181,12 @@ def _named(threshold: Any) -> str:
 
 def figures(findings: Findings) -> dict[str, Figure]:
     """The paper's two, and ours."""
-    theirs, ours = findings.curve("re-ranker"), findings.curve("optimised")
+    theirs = findings.curve("re-ranker")
+    ours = findings.curve("optimised")
     drawn = {name: Figure((6.4, 3.8), layout="constrained") for name in ("sure", "decaying", "optimised")}
     sure, decaying, equal = (figure.subplots() for figure in drawn.values())
-    steps, change = [_named(threshold) for threshold in theirs.index], 100 * (theirs / theirs.iloc[0] - 1)
+    steps = [_named(threshold) for threshold in theirs.index]
+    change = 100 * (theirs / theirs.iloc[0] - 1)
     lines = {
         "profit": "profit",
         "f1_rated": "F1 among rated films",
@@ -188,7 +199,10 @@ def figures(findings: Findings) -> dict[str, Figure]:
     sure.set(title="Each user buys one item", xlabel="threshold", ylabel="change from no re-ranking (%)")
     for name, times in DECAYS.items():
         rate = f"re-ranker, decay {times * findings.facts['decay']:.2f}"
-        decaying.plot(steps, theirs[name], "o-" if times == 1 else ".:", label=rate + " (fitted)" * (times == 1))
+        if times == 1:
+            decaying.plot(steps, theirs[name], "o-", label=f"{rate} (fitted)")
+        else:
+            decaying.plot(steps, theirs[name], ".:", label=rate)
     best = findings.curve("expected")["decaying"].iloc[0]
     decaying.axhline(best, color="black", linestyle="--", label="optimum at the fitted decay")
     decaying.set(title="The chance of buying decays with the rating", xlabel="threshold", ylabel="profit for each user")
@@ -229,9 +243,11 @@ def _by_threshold(findings: Findings) -> TextTable:
 
 
 def _by_decay(findings: Findings) -> TextTable:
-    lines, theirs = [], findings.curve("re-ranker")
+    lines = []
+    theirs = findings.curve("re-ranker")
     for name, times in DECAYS.items():
-        profit, rate = theirs[name], times * findings.facts["decay"]
+        profit = theirs[name]
+        rate = times * findings.facts["decay"]
         lines.append([name, f"{rate:.2f}", f"{profit.iloc[0]:.3f}", _named(profit.idxmax()), f"{profit.max():.3f}"])
     header = ("decay", "rate", "no re-ranking", "best threshold", "its profit")
     return TextTable.of("The re-ranker's profit, when the chance of buying decays:", lines, header)

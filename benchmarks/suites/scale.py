@@ -40,7 +40,7 @@ def _series(
         _write_shop(folder, users, candidates, shuffled=shuffled)
         if stock:
             _cut_stock(folder)
-        ours, note = _command_line(folder, ["--gap", "0.001"] * stock)
+        ours, note = _command_line(folder, ["--gap", "0.001"] if stock else [])
         if users == sizes[0]:
             _, plain = measured(partial(_top_ten, folder), setting.pick(0, 0, 3))
         peer = Entry("pandas top 10", plain if users == sizes[0] else Cost(plain.seconds * users / sizes[0]))
@@ -50,11 +50,14 @@ def _series(
 
 def _write_shop(folder: Path, users: int, candidates: int, *, shuffled: bool) -> None:
     """Each user's candidates are spread over the range, and listed best first as a recommender would."""
-    rng, items = np.random.default_rng(1), synthetic.catalogue(_ITEMS)[["category", "price", "profit"]]
-    items["item"], liking = np.arange(_ITEMS), rng.normal(0, 0.3, _ITEMS)
+    rng = np.random.default_rng(1)
+    items = synthetic.catalogue(_ITEMS)[["category", "price", "profit"]]
+    items["item"] = np.arange(_ITEMS)
+    liking = rng.normal(0, 0.3, _ITEMS)
     people = pd.DataFrame({"user": np.arange(users), "budget": rng.lognormal(3.5, 0.5, users).round(2)})
     folder.mkdir()
-    schema, stride = pa.schema({"user": pa.int64(), "item": pa.int64(), "score": pa.float64()}), _ITEMS // candidates
+    schema = pa.schema({"user": pa.int64(), "item": pa.int64(), "score": pa.float64()})
+    stride = _ITEMS // candidates
     everyone = rng.permutation(users) if shuffled else np.arange(users)
     with parquet.ParquetWriter(folder / "scores.parquet", schema) as writer:
         for group in np.array_split(everyone, max(users // _USERS_AT_ONCE, 1)):

@@ -24,7 +24,9 @@ from benchmarks.setting import Setting
 from optrec.core.arrays import Floats
 from optrec.scoring.calibration import calibration_error
 
-FIT_WEEKS, TUNING_WEEKS, TEST_WEEKS = 48, 43, 5
+FIT_WEEKS = 48
+TUNING_WEEKS = 43
+TEST_WEEKS = 5
 _PEERS: dict[str, tuple[str, str, dict[str, list[Any]]]] = {
     "cosine": ("nearest_neighbours", "CosineRecommender", {"K": [100, 400, 1600]}),
     "ALS": (
@@ -43,10 +45,11 @@ _METHODS = ("bestsellers", "item-cosine", "ease", "als", "user-cosine", "user-pe
 
 
 def rows(setting: Setting) -> Iterator[Row]:
-    task, full = PredictionTask.after(FIT_WEEKS), setting.size == "full"
+    task = PredictionTask.after(FIT_WEEKS)
+    full = setting.size == "full"
     names = list(_PEERS)[: setting.pick(1, 2, None)] if optional.has("implicit") else []
-    rehearsal = PredictionTask.after(TUNING_WEEKS) if full else None
-    peers = [_peer(task, name, _tuned(rehearsal, name)) for name in names]
+    validation = PredictionTask.after(TUNING_WEEKS) if full else None
+    peers = [_peer(task, name, _tuned(validation, name)) for name in names]
     best = sorted(peers, key=lambda peer: -peer[1].mean())[:1]
     if setting.size != "tiny":
         yield replace(_row("blend, the default", task, "blend", best), peers=[entry for entry, _ in peers])
@@ -78,15 +81,15 @@ def _row(case: str, task: PredictionTask, method: str, best: list[tuple[Entry, F
     return Row(case, ours, [entry for entry, _ in best], note, by_objective=True)
 
 
-def _tuned(rehearsal: PredictionTask | None, name: str) -> dict[str, Any]:
-    """With no weeks to rehearse on, the first settings of the grid."""
+def _tuned(validation: PredictionTask | None, name: str) -> dict[str, Any]:
+    """The settings that do best on the validation weeks, or without those the first of the grid."""
     grid = _PEERS[name][2]
     trials = [dict(zip(grid, values, strict=True), half_life=None) for values in itertools.product(*grid.values())]
-    if rehearsal is None:
+    if validation is None:
         return trials[0]
 
     def precision(trial: dict[str, Any]) -> float:
-        return float(rehearsal.precision(rehearsal.peer(name, **trial)).mean())
+        return float(validation.precision(validation.peer(name, **trial)).mean())
 
     best = max(trials, key=precision)
     return max(best, best | {"half_life": _HALF_LIFE}, key=precision)
@@ -124,7 +127,8 @@ class PredictionTask:
 
     def matrix(self, half_life: float | None) -> tuple[Any, Any, Any]:
         last = self.earlier.purchases.groupby(["user", "item"])["time"].max().reset_index()
-        (user, users), (item, items) = pd.factorize(last["user"]), pd.factorize(last["item"])
+        (user, users) = pd.factorize(last["user"])
+        (item, items) = pd.factorize(last["item"])
         age = (last["time"].max() - last["time"]).dt.total_seconds() / 86_400
         return sparse.csr_matrix((0.5 ** (age.to_numpy() / (half_life or np.inf)), (user, item))), users, items
 
@@ -133,7 +137,8 @@ class PredictionTask:
         weights, users, items = self.matrix(half_life)
         if name == "ALS" and half_life:
             weights.data += 1  # its confidence in what was not bought is 1
-        model, rows = _model(name, **settings), users.get_indexer(self.households)
+        model = _model(name, **settings)
+        rows = users.get_indexer(self.households)
         model.fit(weights, show_progress=False)
         picks = model.recommend(rows, weights[rows], N=10)[0]
         return pd.DataFrame({"user": np.repeat(self.households, 10), "item": items[picks.ravel()]})

@@ -19,7 +19,8 @@ from optrec import Receipts, Scorer, synthetic
 from optrec.core.errors import counted
 from optrec.effort import thread_count
 
-_SMALL, _LARGE = (2_000, 1_000, 100_000), (100_000, 20_000, 3_000_000)
+_SMALL = (2_000, 1_000, 100_000)
+_LARGE = (100_000, 20_000, 3_000_000)
 """Users, items and lines."""
 
 
@@ -28,7 +29,8 @@ def rows(setting: Setting) -> Iterator[Row]:
         turn(1)  # compiles the kernels, and loads the library
     for name, receipts in _sources(setting):
         for threads in range(1, min(thread_count(), 2) + 1):
-            turns, repeats = _turns(receipts), setting.pick(0, 1, 3)
+            turns = _turns(receipts)
+            repeats = setting.pick(0, 1, 3)
             ours, *peers = (Entry(who, measured(partial(turn, threads), repeats)[1]) for who, turn in turns.items())
             yield Row(f"{name}, {counted(threads, 'thread')}", ours, peers)
 
@@ -41,7 +43,8 @@ def _sources(setting: Setting) -> Iterator[tuple[str, Receipts]]:
 
 
 def _turns(receipts: Receipts) -> dict[str, partial[None]]:
-    sales, turns = receipts.sales, {"optrec": partial(_ours, receipts)}
+    sales = receipts.sales
+    turns = {"optrec": partial(_ours, receipts)}
     if optional.has("implicit"):
         turns["implicit"] = partial(_theirs, sparse.csr_matrix((np.ones(len(sales)), (sales.user, sales.item))).sign())
     return turns

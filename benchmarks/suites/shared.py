@@ -21,9 +21,11 @@ from optrec.program.matrix import flatten
 
 def rows(setting: Setting) -> Iterator[Finding]:
     folder = setting.folder("grocery")
-    shop, models = (
-        (optrec.read(folder), shop_cases.grocery_cases(setting, shared=True)) if folder else _synthetic(setting)
-    )
+    if folder:
+        shop = optrec.read(folder)
+        models = shop_cases.grocery_cases(setting, shared=True)
+    else:
+        shop, models = _synthetic(setting)
     yield remark(f"The shop is the {'grocery' if folder else 'synthetic'} {shop}.")
     for case, model in models.items():
         result, cost = measured(partial(optrec.solve, shop, model, threads=1), setting.pick(0, 1, 3))

@@ -18,7 +18,7 @@ def rows(setting: Setting) -> Iterator[Row]:
         yield Row(f"optrec {' '.join(words)}", Entry("optrec", command(*words, repeats=repeats)), [pandas])
     if setting.size != "tiny":
         native = partial(command, "solve", "shop", "--solver", "native", NUMBA_CACHE_DIR=str(setting.scratch))
-        first, second = Entry("optrec", native()), Entry("the next run", native(), rival=False)
-        yield Row(
-            "first compilation", first, [Entry("--solver highs", command("solve", "shop", "--solver", "highs")), second]
-        )
+        first = Entry("optrec", native())
+        second = Entry("the next run", native(), rival=False)
+        highs = Entry("--solver highs", command("solve", "shop", "--solver", "highs"))
+        yield Row("first compilation", first, [highs, second])

@@ -37,7 +37,7 @@ class ShopShape:
     parquet: bool = False
 
     def __str__(self) -> str:
-        changed = {key.name: value for key in fields(self) if (value := getattr(self, key.name)) != key.default}
+        changed = {key.name: getattr(self, key.name) for key in fields(self) if getattr(self, key.name) != key.default}
         words = (key.replace("_", " ") + ("" if value is True else f" {value:,}") for key, value in changed.items())
         return ", ".join(words) or "the base"
 
@@ -92,7 +92,8 @@ def rows(setting: Setting) -> Iterator[Row]:
     ]
     limit = setting.pick(2, 2, 20)
     for number, shape in enumerate(setting.pick(tiny, _QUICK, _QUICK + _FURTHER)):
-        frames, model = _tables(shape), _model(shape)
+        frames = _tables(shape)
+        model = _model(shape)
         shop = Instance(*frames.values())
         source = _written(frames, shape, setting.scratch / str(number)) if shape.csv or shape.parquet else shop
         ours = shop_cases.solved(source, model, setting.pick(0, 1, 3), time_limit=limit)
@@ -103,9 +104,11 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 
 def _model(shape: ShopShape) -> Model:
-    # Ties matter only if nothing else in the objective breaks them.
-    objective = "profit_flat" if shape.flat_margin else "score" if shape.tied_scores else None
-    keys = {"maximize": objective} if objective else {}
+    keys = {}
+    if shape.flat_margin:
+        keys["maximize"] = "profit_flat"
+    elif shape.tied_scores:  # ties matter only if nothing else in the objective breaks them
+        keys["maximize"] = "score"
     model = shop_cases.variety(**keys) if shape.variety else Model.define(extends="win-win", **keys)
     return model.set(slots=shape.slots, satisfaction=0)
 
@@ -121,7 +124,8 @@ def _tables(shape: ShopShape) -> dict[str, pd.DataFrame]:
     for key, table in (("item", items), ("user", people)):
         known = pd.Index(table[key])
         labels = "https://shop.example/" + known if shape.text_ids else pd.RangeIndex(len(known))
-        table[key], scores[key] = labels, labels.take(known.get_indexer(pd.Index(scores[key])))
+        table[key] = labels
+        scores[key] = labels.take(known.get_indexer(pd.Index(scores[key])))
     return {"items": items, "users": people, "scores": scores}
 
 

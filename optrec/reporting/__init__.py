@@ -1,4 +1,4 @@
-"""The report: `gain`, `limits` and `chapters` say what is on the page, `charts` draws, and `page` fills it in."""
+"""The report: `gain`, `limits_chapter` and `chapters` write its content, `charts` draws, and `page` assembles it."""
 
 import os
 import sys
@@ -10,8 +10,9 @@ def _import_matplotlib() -> None:
 
     The charts need no backend. So the variable is hidden during the import, and then applied if it can be.
     """
-    if "matplotlib" in sys.modules or (backend := os.environ.pop("MPLBACKEND", None)) is None:
+    if "matplotlib" in sys.modules or "MPLBACKEND" not in os.environ:
         return
+    backend = os.environ.pop("MPLBACKEND")
     try:
         import matplotlib
     finally:

@@ -21,10 +21,13 @@ from optrec.analysis.presentation import measure
 from optrec.core.arrays import Floats
 from optrec.solving.result.figures import clipped, number, printable
 
-INK, MUTED, RULE = "#1c2430", "#5c6675", "#e3e6ea"
+INK = "#1c2430"
+MUTED = "#5c6675"
+RULE = "#e3e6ea"
 COLOURS = ("#0f6b63", "#93a3b5", "#dca54c")
 """Our plan, the fair baseline, and plain top-k. They differ in lightness too, for print."""
-WIDE, NARROW = (7.2, 4.2), (4.7, 3.7)
+WIDE = (7.2, 4.2)
+NARROW = (4.7, 3.7)
 _MARK = "#c2410c"
 _STYLE: dict[Any, Any] = {
     "font.family": "sans-serif",
@@ -50,6 +53,8 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelcolor": MUTED,
 }
 _FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
+_BESIDE: dict[str, Any] = {"xytext": (10, 0), "ha": "left", "va": "center"}
+_ABOVE: dict[str, Any] = {"xytext": (3, 8), "ha": "center", "va": "bottom"}
 _DRAWING = threading.RLock()
 
 
@@ -76,22 +81,41 @@ def _safe(text: str) -> str:
 
 
 def frontier(frame: pd.DataFrame, size: tuple[float, float] = WIDE, plan: Mapping[str, float] | None = None) -> Figure:
-    """Draws what `optrec.frontier` or `optrec.pareto` returned. `plan` is a point to ring, by the frame's columns."""
+    """Draws a frontier, or one user's Pareto slates.
+
+    Args:
+        frame: What `optrec.frontier` or `optrec.pareto` returned.
+        size: The width and height, in inches.
+        plan: A point to circle as "This plan", as a value for each column that is drawn.
+
+    Returns:
+        A Matplotlib figure. It is not registered with pyplot.
+
+    Example:
+        >>> from optrec.reporting import charts
+        >>> figure = charts.frontier(optrec.frontier("shop", points=3))
+        >>> figure.axes[0].get_xlabel()
+        'Relevance kept'
+    """
     with _styled():
         if "on_hull" in frame:
             return _pareto(frame, size)
-        return _trade(frame, size, plan) if trades_off(frame) else _along(frame, size, plan)
+        if trades_off(frame):
+            return _trade_off(frame, size, plan)
+        return _against_parameter(frame, size, plan)
 
 
-def _trade(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
-    swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
+def _trade_off(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
+    x, y = frame.attrs["x"], frame.attrs["y"]
     figure, axes, unit = _plane(frame, size)
-    front, rest = frame[frame["efficient"]].sort_values(x), frame[~frame["efficient"]]
+    front = frame[frame["efficient"]].sort_values(x)
+    rest = frame[~frame["efficient"]]
     axes.plot(front[x] / unit, front[y], "-o", color=COLOURS[0], linewidth=2, markersize=5.5, markeredgecolor="white")
     axes.plot(rest[x] / unit, rest[y], "o", color=COLOURS[1], markersize=5)
     if plan is not None:
         _ring(axes, plan[x] / unit, plan[y])
     if x != "units":
+        swept = frame.attrs["parameter"]
         name = "β" if swept == "beta" else _safe(swept)
         labels = [f"{name} = {number(value)}" if at == 0 else number(value) for at, value in enumerate(front[swept])]
         _label_apart(axes, (front[x] / unit).to_numpy(), front[y].to_numpy(), labels)
@@ -99,17 +123,21 @@ def _trade(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, fl
 
 
 def _plane(frame: pd.DataFrame, size: tuple[float, float]) -> tuple[Figure, Axes, float]:
-    """Axes for the two things that trade off, and what the first is divided by."""
-    x, y = frame.attrs["x"], measure(frame).capitalize()
-    as_share = x != "units" and frame[x].max() > 0
-    figure, axes = _axes(size, "Relevance kept" if as_share else "Units stocked" if x == "units" else "Relevance", y)
-    axes.margins(0.1)
-    if as_share:
+    """Axes for a trade-off, and the number to divide x by: relevance is drawn as a share of its largest value."""
+    x = frame.attrs["x"]
+    y_label = measure(frame).capitalize()
+    if x != "units" and frame[x].max() > 0:
+        figure, axes = _axes(size, "Relevance kept", y_label)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{number(100 * share)}%"))
-    return figure, axes, frame[x].max() if as_share else 1.0
+        unit = frame[x].max()
+    else:
+        figure, axes = _axes(size, "Units stocked" if x == "units" else "Relevance", y_label)
+        unit = 1.0
+    axes.margins(0.1)
+    return figure, axes, unit
 
 
-def _along(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
+def _against_parameter(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, float] | None) -> Figure:
     swept, y = frame.attrs["parameter"], frame.attrs["y"]
     figure, axes = _axes(size, swept.replace("_", " "), measure(frame).capitalize())
     axes.plot(frame[swept], frame[y], "-o", color=COLOURS[0], linewidth=2, markersize=5.5, markeredgecolor="white")
@@ -121,7 +149,8 @@ def _along(frame: pd.DataFrame, size: tuple[float, float], plan: Mapping[str, fl
 def _pareto(frame: pd.DataFrame, size: tuple[float, float]) -> Figure:
     figure, axes, unit = _plane(frame, size)
     y = frame.attrs["y"]
-    hull, inside = frame[frame["on_hull"].astype(bool)], frame[~frame["on_hull"].astype(bool)]
+    on_hull = frame["on_hull"].astype(bool)
+    hull, inside = frame[on_hull], frame[~on_hull]
     axes.plot(hull["total_relevance"] / unit, hull[y], "-o", color=COLOURS[0], markersize=5, label="Some β chooses it")
     axes.plot(inside["total_relevance"] / unit, inside[y], "o", color=COLOURS[2], markersize=4, label="No β does")
     axes.set_title(_safe(f"The Pareto slates of user {frame.attrs['user']}"), loc="left", fontsize=11)
@@ -131,19 +160,23 @@ def _pareto(frame: pd.DataFrame, size: tuple[float, float]) -> Figure:
 
 def _ring(axes: Axes, x: float, y: float) -> None:
     axes.plot([x], [y], "o", markersize=13, markerfacecolor="none", color=_MARK, markeredgewidth=2, label="This plan")
-    axes.legend(loc="lower left" if np.diff(axes.lines[0].get_ydata()).sum() < 0 else "lower right")
+    curve_falls = np.diff(axes.lines[0].get_ydata()).sum() < 0
+    axes.legend(loc="lower left" if curve_falls else "lower right")
 
 
 def _label_apart(axes: Axes, xs: Floats, ys: Floats, labels: Sequence[str]) -> None:
     """Labels each point that is clear of the last label: above the curve if it is flat, and beside it if steep."""
-    across, up = (v / np.ptp(limits) for v, limits in ((xs, axes.get_xlim()), (ys, axes.get_ylim())))
-    steep, last = abs(np.gradient(up)) > 0.8 * abs(np.gradient(across)), 0
+    # Distances are measured as shares of the axes' width and height.
+    across = xs / np.ptp(axes.get_xlim())
+    up = ys / np.ptp(axes.get_ylim())
+    steep = abs(np.gradient(up)) > 0.8 * abs(np.gradient(across))
+    last = 0
     for at, label in enumerate(labels):
-        clear = abs(across[at] - across[last]) > 0.012 * (len(label) + len(labels[last]))
-        if at == 0 or clear or abs(up[at] - up[last]) > 0.055:
-            shift, sides = ((10, 0), ("left", "center")) if steep[at] else ((3, 8), ("center", "bottom"))
-            style: dict[str, Any] = {"ha": sides[0], "va": sides[1], "fontsize": 9, "color": MUTED}
-            axes.annotate(label, (xs[at], ys[at]), shift, textcoords="offset points", **style)
+        clear_across = abs(across[at] - across[last]) > 0.012 * (len(label) + len(labels[last]))
+        clear_up = abs(up[at] - up[last]) > 0.055
+        if at == 0 or clear_across or clear_up:
+            placing = _BESIDE if steep[at] else _ABOVE
+            axes.annotate(label, (xs[at], ys[at]), textcoords="offset points", fontsize=9, color=MUTED, **placing)
             last = at
 
 
@@ -156,16 +189,15 @@ def shares(bands: Sequence[str], plans: Mapping[str, tuple[Floats, str]], x: str
             places = np.arange(len(bands)) + (at + 0.5) * width - 0.4
             axes.bar(places, heights, 0.92 * width, color=colour, label=_safe(name))
         crowded = sum(map(len, bands)) > 42
-        axes.set_xticks(
-            range(len(bands)), bands, fontsize=9, rotation=30 * crowded, ha="right" if crowded else "center"
-        )
+        rotation, side = (30, "right") if crowded else (0, "center")
+        axes.set_xticks(range(len(bands)), bands, fontsize=9, rotation=rotation, ha=side)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         figure.legend(loc="outside upper center", ncols=len(plans), handlelength=1, columnspacing=1.2)
         return figure
 
 
 def svg(figure: Figure) -> str:
-    """The same figure gives the same text."""
+    """The figure as SVG. It has no date in it, so the same figure always gives the same text."""
     drawn = io.StringIO()
     _render(figure, drawn, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     text = drawn.getvalue()

@@ -18,12 +18,13 @@ class Tile(NamedTuple):
 
 class Chart(NamedTuple):
     address: str
-    """The image itself. As an image, and not as markup, it can hold nothing that runs."""
+    """A data URL. An SVG that is shown as an image, unlike inline markup, cannot run scripts."""
     description: str
 
     @classmethod
     def of(cls, figure: Figure, description: str) -> Chart:
-        return cls(f"data:image/svg+xml;base64,{base64.b64encode(charts.svg(figure).encode()).decode()}", description)
+        encoded = base64.b64encode(charts.svg(figure).encode()).decode()
+        return cls(f"data:image/svg+xml;base64,{encoded}", description)
 
 
 class Line(NamedTuple):

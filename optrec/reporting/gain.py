@@ -21,10 +21,11 @@ from optrec.solving.result.text_table import TextTable
 
 _BANDS = 6
 _FAIR = {"Most relevant": "the most relevant slates within the same limits", "Greedy": "the greedy selection"}
+"""The baselines that keep the same limits as the plan, and what a sentence calls each."""
 
 
 def _measure(plan: Plan, slates: bool) -> str | None:
-    """What the gain is counted in. Slates for relevance have another objective, so only their profit compares."""
+    """The total in which the gain is given. The most relevant slates have another objective, so slates use profit."""
     if slates:
         return expected.leading_profit(plan.totals)
     return "profit" if plan.totals.get("profit") == plan.totals["objective"] else "objective"
@@ -35,7 +36,9 @@ def _fair(plans: Sequence[Plan]) -> Plan | None:
 
 
 def _money(value: float) -> str:
-    return number(value, 0 if abs(value) >= 10_000 else 2 if abs(value) >= 0.01 else None)
+    if abs(value) >= 10_000:
+        return number(value, 0)
+    return number(value, 2) if abs(value) >= 0.01 else number(value)
 
 
 def tiles(result: Result, plans: Sequence[Plan]) -> list[Tile]:
@@ -53,22 +56,27 @@ def tiles(result: Result, plans: Sequence[Plan]) -> list[Tile]:
     if key != "objective" or not slates:
         found += [_gain_tile(title, ours, other, key) for title, other in baselines.items() if key in other.totals]
     if not slates:
-        spend = [Tile("Cost", _money(summary["cost"]), "of the stock")] if "cost" in summary else []
-        return [*found, Tile("Products", f"{summary['picks']:,}", f"in {counted(summary['units'], 'unit')}"), *spend]
-    if (other := baselines.get("Gain")) and other.total("score") > 0:
+        found.append(Tile("Products", f"{summary['picks']:,}", f"in {counted(summary['units'], 'unit')}"))
+        if "cost" in summary:
+            found.append(Tile("Cost", _money(summary["cost"]), "of the stock"))
+        return found
+    other = baselines.get("Gain")
+    if other and other.total("score") > 0:
         kept = percent(ours.total("score") / other.total("score"))
         found.append(Tile("Relevance kept", kept, f"of the scores of {_called(other)}"))
-    served = Tile("Served", f"{totals_of(result)['reached']:,}", f"of {counted(len(result.outcomes), 'customer')}")
-    return [*found, served]
+    served = totals_of(result)["reached"]
+    found.append(Tile("Served", f"{served:,}", f"of {counted(len(result.outcomes), 'customer')}"))
+    return found
 
 
 def _headline_baselines(plans: Sequence[Plan], key: str) -> dict[str, Plan]:
-    """By the title of their tiles.
+    """The baselines that get a tile, by the tile's title.
 
     An expected gain is over plain top-k, as that is what `evaluate` can check. If top-k breaks a limit, a second tile
     compares like with like.
     """
-    fair, plain = _fair(plans), plans[-1]
+    fair = _fair(plans)
+    plain = plans[-1]
     if key not in expected.EXPECTED:
         return {"Gain": fair} if fair else {}
     return {"Gain": plain, "Gain within the limits": fair} if fair and plain.broken else {"Gain": plain}
@@ -88,7 +96,8 @@ def _gain_tile(title: str, ours: Plan, other: Plan, key: str) -> Tile:
 
 def _against(ours: Plan, other: Plan, key: str) -> str:
     new, old = ours.totals[key], other.totals[key]
-    what, whom = expected.words(key), _FAIR.get(other.name, "plain top-k")
+    what = expected.words(key)
+    whom = _FAIR.get(other.name, "plain top-k")
     if math.isclose(new, old, rel_tol=1e-12):
         return f"This plan has the same {what} as {whom}."
     return f"This plan has {difference(new, old)} {'more' if new > old else 'less'} {what} than {whom}."
@@ -102,10 +111,14 @@ def _breaches(top_k: Plan, labels: RuleLabels) -> str:
 
 
 def gain(result: Result, plans: Sequence[Plan], labels: RuleLabels) -> Chapter:
-    ours, slates = plans[0], "user" in result.outcomes
+    ours = plans[0]
+    slates = "user" in result.outcomes
     key = _measure(ours, slates)
     lead = []
-    for other in plans[:0:-1] if key in expected.EXPECTED else plans[1:]:
+    others = list(plans[1:])
+    if key in expected.EXPECTED:
+        others.reverse()  # plain top-k comes first, as in the tiles
+    for other in others:
         sentences = [_against(ours, other, key)] if key and key in other.totals else []
         if slates and not other.proven:
             sentences.append(
@@ -162,28 +175,38 @@ def _comparison(plans: Sequence[Plan], slates: bool, with_objective: bool) -> Te
     if slates:
         mean_score = np.array([plan.total("score") for plan in plans]) / np.maximum(each("units"), 1)
         rows += [("Mean score", mean_score, 3), ("Picks", each("picks"), 0)]
-    cells = [
-        [name, *column(row, places * int(row.max() < 1e5))] for name, row, places in rows if not np.isnan(row).any()
-    ]
+    cells = []
+    for name, values, places in rows:
+        if not np.isnan(values).any():
+            cells.append([name, *column(values, places if values.max() < 1e5 else 0)])
     cells.append(["Rules broken", *(str(len(plan.broken)) for plan in plans)])
     return TextTable.of("", cells, ["", *(plan.name for plan in plans)])
 
 
 def price_mix(plans: Sequence[Plan]) -> Chapter | None:
+    """How each plan's units spread over bands of price, or of cost if there are no prices."""
     key = next((key for key in ("price", "cost") if all(key in plan.picks for plan in plans)), None)
-    known = [plan.picks[[key, "quantity"]].dropna().to_numpy(dtype=float).T for plan in plans] if key else []
-    if not known or not all(len(prices) for prices, _ in known):
+    if key is None:
         return None
-    cut = Bands.rounded(np.concatenate([prices for prices, _ in known]), _BANDS)
-    bands = cut.names
-    mix = [np.bincount(cut.of(p), units, len(bands)) / units.sum() for p, units in known]
-    colours = [charts.COLOURS[0 if at == 0 else 1 if plan.name in _FAIR else 2] for at, plan in enumerate(plans)]
-    bars = {plan.name: (shares, colour) for plan, shares, colour in zip(plans, mix, colours, strict=True)}
-    means = column([float(np.average(prices, weights=units)) for prices, units in known], 2)
+    priced = [plan.picks[[key, "quantity"]].dropna().to_numpy(dtype=float).T for plan in plans]
+    if not all(len(prices) for prices, _ in priced):
+        return None
+    bands = Bands.rounded(np.concatenate([prices for prices, _ in priced]), _BANDS)
+    bars = {}
+    for plan, (prices, units) in zip(plans, priced, strict=True):
+        shares = np.bincount(bands.of(prices), units, len(bands.names)) / units.sum()
+        bars[plan.name] = (shares, _colour(plan, plans))
+    means = column([float(np.average(prices, weights=units)) for prices, units in priced], 2)
     others = [f"{mean} for {plan.name.lower()}" for plan, mean in zip(plans[1:], means[1:], strict=True)]
     lead = f"The mean {key} of a unit is {means[0]}" + (f", against {listed(others)}." if others else ".")
-    text_table = TextTable.of_columns(
-        "", {str(key): bands} | {name: map(percent, shares) for name, (shares, _) in bars.items()}
-    )
-    chart = Chart.of(charts.shares(bands, bars, str(key).capitalize()), f"The share of units in each band of {key}")
-    return Chapter("prices", f"The {key} mix", [lead], chart, [text_table])
+    share_columns = {name: map(percent, shares) for name, (shares, _) in bars.items()}
+    table = TextTable.of_columns("", {key: bands.names} | share_columns)
+    chart = Chart.of(charts.shares(bands.names, bars, key.capitalize()), f"The share of units in each band of {key}")
+    return Chapter("prices", f"The {key} mix", [lead], chart, [table])
+
+
+def _colour(plan: Plan, plans: Sequence[Plan]) -> str:
+    ours, fair, top_k = charts.COLOURS
+    if plan is plans[0]:
+        return ours
+    return fair if plan.name in _FAIR else top_k

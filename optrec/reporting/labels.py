@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from optrec.analysis.what_if import filter_name
 from optrec.model.model import Model
 
-_BEFORE_A_NAME = r"(^|, |and |limits? |leave |passes )"
+_BEFORE_A_NAME = r"^|, |and |limits? |leave |passes "
 """What comes before a rule's name in the reason why a customer is unserved, or in a list of rules."""
 
 
@@ -33,11 +33,14 @@ class RuleLabels:
 
     def quoted(self, name: str) -> str:
         """For a sentence."""
-        return f"“{self[name]}”" if name in self.by_name or not name.endswith(" together") else self.within(name)
+        is_a_list = name not in self.by_name and name.endswith(" together")
+        return self.within(name) if is_a_list else f"“{self[name]}”"
 
     def within(self, text: str) -> str:
         """A sentence of optrec's, with each rule in it called by its label."""
         if not self.by_name:
             return text
-        names = "|".join(map(re.escape, sorted(self.by_name, key=len, reverse=True)))
-        return re.sub(rf"{_BEFORE_A_NAME}({names})(?=$|[ ,])", lambda at: f"{at[1]}“{self.by_name[at[2]]}”", text)
+        longest_first = sorted(self.by_name, key=len, reverse=True)
+        any_name = "|".join(map(re.escape, longest_first))
+        pattern = rf"(?P<before>{_BEFORE_A_NAME})(?P<name>{any_name})(?=$|[ ,])"
+        return re.sub(pattern, lambda match: f"{match['before']}“{self.by_name[match['name']]}”", text)

@@ -1,4 +1,4 @@
-"""The chapter on what holds a plan back. It leaves out the limits that nobody could lift."""
+"""The chapter on what holds a plan back. It leaves out structural limits, which cannot be lifted."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ def limits(scope: Scope, result: Result, search: SolveSettings, labels: RuleLabe
     if prices.rows:
         notes.append("A shadow price is an estimate, and holds for small changes.")
     found = [text_table for text_table in (priced, wording.limits(use, tightest), prices) if text_table.rows]
-    return Chapter("limits", _TITLE, [_dearest(costs, result, labels)], text_tables=found, notes=notes)
+    return Chapter("limits", _TITLE, [_costliest_limit(costs, result, labels)], text_tables=found, notes=notes)
 
 
 def _without_a_plan(costs: pd.DataFrame, labels: RuleLabels) -> Chapter:
@@ -52,17 +52,15 @@ def _without_a_plan(costs: pd.DataFrame, labels: RuleLabels) -> Chapter:
     return Chapter("limits", _TITLE, lead or ["No one limit was found to be all that prevents a plan."])
 
 
-def _dearest(costs: pd.DataFrame, result: Result, labels: RuleLabels) -> str:
+def _costliest_limit(costs: pd.DataFrame, result: Result, labels: RuleLabels) -> str:
     if not (costs["cost"] > 0).any():
         return f"No limit {'costs anything' if costs['proven'].all() else 'was found to cost anything'} alone."
     row: dict[Any, Any] = costs.nlargest(1, "cost").to_dict("records")[0]
     objective = result.summary["objective"]
-    # A cost that is not proven comes with a range, which is in units of the objective.
-    rise = (
-        presentation.difference(objective + row["cost"], objective)
-        if row["proven"]
-        else presentation.amount(row["cost"])
-    )
+    if row["proven"]:
+        rise = presentation.difference(objective + row["cost"], objective)
+    else:  # it comes with a range in units of the objective, so it is given in the same units
+        rise = presentation.amount(row["cost"])
     effect = f"the objective would be {rise} higher ({presentation.assurance(row)})"
     key = expected.leading_profit(result.summary)
     if key in expected.EXPECTED and pd.notna(row[key]):

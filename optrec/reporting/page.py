@@ -36,14 +36,26 @@ _USUAL_TOTALS = ("option", "supplier", "category")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
+    """What `report` returns. A notebook shows it as the page.
+
+    Attributes:
+        html: The whole page, which needs no other file.
+        result: The plan that it is about.
+        path: Where it was written, or None.
+
+    Example:
+        >>> page = optrec.report("picnic", points=2)
+        >>> page.result.status, page.path
+        ('optimal', None)
+    """
+
     html: str
     result: Result
-    """The plan that it is about."""
     path: Location | None = None
-    """Where it was written."""
 
     def __repr__(self) -> str:
-        return f"Report({self.result.status}, {len(self.html.encode()):,} bytes{f', {self.path}' * bool(self.path)})"
+        where = f", {self.path}" if self.path else ""
+        return f"Report({self.result.status}, {len(self.html.encode()):,} bytes{where})"
 
     def _repr_html_(self) -> str:
         return (
@@ -65,11 +77,27 @@ def report(
 ) -> Report:
     """Solves, and sets out the gain, the frontier, the price mix, the limits, the unserved and some of the picks.
 
-    With `out`, the page is written to that .html file. `by` names the columns to give totals by; the default is
-    whichever of `option`, `supplier` and `category` there are. `parameter`, `values` and `points` are as in `frontier`.
-    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
+    Args:
+        instance: An Instance, a folder or file to read one from, or the name of a bundled example.
+        model: A Model, a TOML file or the name of a preset. The default is as in `solve`.
+        out: An .html file to write the page to.
+        title: The page's heading.
+        by: The columns to give totals by. The default is whichever of `option`, `supplier` and `category` there are.
+        parameter: The parameter that the frontier varies, as in `frontier`.
+        values: The values that it takes.
+        points: How many values to try, if `values` is not given.
+        **options: `solver`, `time_limit`, `gap` and `threads`, as in `solve`. They hold for each solve.
+
+    Returns:
+        The page, with the Result that it describes.
+
+    Example:
+        >>> page = optrec.report("picnic", out="picnic.html", title="A picnic", points=2)
+        >>> "A picnic" in page.html
+        True
     """
-    search, count = SolveSettings.of(options), point_count(points)
+    search = SolveSettings.of(options)
+    count = point_count(points)
     shop, model = bind(instance, model)
     file = None if out is None else Destination.of(out, (".html", ".htm"), shop.files)
     scope = Scope(shop.in_memory(), model)
@@ -79,6 +107,7 @@ def report(
     result = search.solve(scope.instance, model, [*telling_columns(scope), *columns])
 
     def frontier() -> pd.DataFrame | str:
+        """The frontier, or a sentence on why there is none."""
         try:
             return sweep(scope.instance, model, search, parameter, values, count)
         except InputError as error:
@@ -93,55 +122,73 @@ def report(
 
 
 def _head(scope: Scope, result: Result, title: str | None) -> dict[str, Any]:
-    summary, folders = result.summary, {folder.absolute() for folder in bundled.instances().values()}
     subject = f"Slates for {counted(len(result.outcomes), 'customer')}" if scope.has_users else "What to stock"
-    if result.objective is None:
-        nobody = scope.has_users and result.status == "infeasible"
-        reasons = result.outcomes["reason"][result.outcomes["status"] == result.status]
-        why = summary.get("reason") or ("no customer can be served" if nobody else reasons.iloc[0])
-        badge, promise = "No plan", wording.sentence(RuleLabels.of(scope.model).within(why))
-    elif result.status == "optimal":
-        badge, promise = "Proven best", "No other picks within the limits do better on the objective."
-    elif summary["gap"] < float("inf"):
-        badge, promise = (
-            f"Within {at_most(summary['gap'])} of the best",
-            "It keeps every limit, and that gap is proven.",
-        )
-    else:
-        badge, promise = "Not proven", "It keeps every limit, but the search stopped before it knew how good it is."
-    using = [f"The model {summary['model']} maximises {scope.model.maximize.text}."]
-    using += [f"Using: {'; '.join(settings)}." for settings in [wording.settings(summary)] if settings]
-    using += ["The plan has passed an independent check against the original tables."] * (result.objective is not None)
+    bundled_folders = {folder.absolute() for folder in bundled.instances().values()}
+    badge, promise = _badge_and_promise(scope, result)
     return {
         "title": title or subject,
-        "synthetic": any(file.parent in folders for file in scope.instance.files),
+        "synthetic": any(file.parent in bundled_folders for file in scope.instance.files),
         "status": result.status,
         "badge": badge,
         "promise": promise,
-        "small_print": [*using, *summary["notes"]],
+        "small_print": _small_print(scope, result),
     }
+
+
+def _badge_and_promise(scope: Scope, result: Result) -> tuple[str, str]:
+    """How good the plan is known to be, in a few words and in a sentence."""
+    if result.objective is None:
+        return "No plan", wording.sentence(RuleLabels.of(scope.model).within(_why_no_plan(scope, result)))
+    if result.status == "optimal":
+        return "Proven best", "No other picks within the limits do better on the objective."
+    gap = result.summary["gap"]
+    if gap < float("inf"):
+        return f"Within {at_most(gap)} of the best", "It keeps every limit, and that gap is proven."
+    return "Not proven", "It keeps every limit, but the search stopped before it knew how good it is."
+
+
+def _why_no_plan(scope: Scope, result: Result) -> str:
+    if reason := result.summary.get("reason"):
+        return str(reason)
+    if scope.has_users and result.status == "infeasible":
+        return "no customer can be served"
+    outcomes = result.outcomes
+    return str(outcomes["reason"][outcomes["status"] == result.status].iloc[0])
+
+
+def _small_print(scope: Scope, result: Result) -> list[str]:
+    lines = [f"The model {result.summary['model']} maximises {scope.model.maximize.text}."]
+    if settings := wording.settings(result.summary):
+        lines.append(f"Using: {'; '.join(settings)}.")
+    if result.objective is not None:
+        lines.append("The plan has passed an independent check against the original tables.")
+    return [*lines, *result.summary["notes"]]
 
 
 def _body(
     scope: Scope, result: Result, search: SolveSettings, frontier: Callable[[], pd.DataFrame | str], by: Sequence[str]
 ) -> dict[str, Any]:
-    shop, labels = scope.instance, RuleLabels.of(scope.model)
+    shop = scope.instance
+    labels = RuleLabels.of(scope.model)
     tiles = []
     found: list[Chapter | None] = []
     if result.objective is not None:
-        frame, plans = frontier(), [Plan.of("This plan", result), *baselines(scope, result, search)]
+        frame = frontier()
+        plans = [Plan.of("This plan", result), *baselines(scope, result, search)]
         tiles = gain.tiles(result, plans)
-        trade = (
-            Chapter("frontier", "The frontier", [frame]) if isinstance(frame, str) else chapters.frontier(frame, result)
-        )
-        found += [gain.gain(result, plans, labels), trade, gain.price_mix(plans)]
+        found.append(gain.gain(result, plans, labels))
+        if isinstance(frame, str):
+            found.append(Chapter("frontier", "The frontier", [frame]))
+        else:
+            found.append(chapters.frontier(frame, result))
+        found.append(gain.price_mix(plans))
     if not result.picks.empty:
         found.append(chapters.totals(result, by))
     found.append(limits(scope, result, search, labels))
     if scope.has_users:
         found.append(chapters.unserved(shop, scope.model, result, search, labels))
     if not result.picks.empty:
-        found.append((chapters.slates if scope.has_users else chapters.products)(shop, result))
+        found.append(chapters.slates(shop, result) if scope.has_users else chapters.products(shop, result))
     return {"tiles": tiles, "chapters": list(filter(None, found))}
 
 
