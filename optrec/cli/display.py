@@ -26,7 +26,8 @@ def result(result: Result, instance: Instance, by: Sequence[str] = ()) -> None:
     from optrec.solving.result.totals import totals_table
 
     console = new_console()
-    console.print(Text.assemble((result.status.capitalize(), _STYLES[result.status]), plain(wording.headline(result))))
+    status = (result.status.capitalize(), _STYLES[result.status])
+    console.print(Text.assemble(status, plain(wording.headline(result))))
     draw(console, *wording.text_tables(result, lambda picks: product_labels.named(picks, instance)))
     if by and result.summary["picks"]:
         draw(console, *(totals_table(result.totals(column), most=40) for column in by))
@@ -39,8 +40,10 @@ def result(result: Result, instance: Instance, by: Sequence[str] = ()) -> None:
 def verdict(verdict: Verdict, model: Model) -> None:
     from optrec.solving.result import wording
 
-    console, (words, text_tables) = new_console(), wording.verdict(verdict, model.name)
-    console.print(Text.assemble(("Passed", "bold green") if verdict.ok else ("Failed", "bold red"), plain(words)))
+    words, text_tables = wording.verdict(verdict, model.name)
+    outcome = ("Passed", "bold green") if verdict.ok else ("Failed", "bold red")
+    console = new_console()
+    console.print(Text.assemble(outcome, plain(words)))
     draw(console, *text_tables)
 
 

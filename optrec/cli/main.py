@@ -10,7 +10,8 @@ from typing import Any
 
 from optrec.core.errors import InputError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT = 2
+INTERRUPTED = 130
 COMMANDS = {
     "solve": "find the best picks, check them and sum them up",
     "check": "audit any system's picks against a model",
@@ -27,9 +28,23 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exits with 0 for an answer, 1 for no answer or a broken limit, 2 for bad input and 130 if interrupted."""
+    """Runs one command.
+
+    Args:
+        arguments: The words after `optrec`. By default, those of this process.
+
+    Returns:
+        The exit code: 0 for an answer, 1 for no answer or a broken limit, 2 for bad input and 130 if interrupted.
+
+    Example:
+        >>> from optrec.cli.main import main
+        >>> main(["export", "picnic", "picnic.lp"])
+        Wrote picnic.lp: ...
+        0
+    """
     arguments = sys.argv[1:] if arguments is None else arguments
-    options = _parser(next((word for word in arguments if word in COMMANDS), None)).parse_args(arguments)
+    command = next((word for word in arguments if word in COMMANDS), None)
+    options = _parser(command).parse_args(arguments)
     try:
         code: int = options.run(options)
         sys.stdout.flush()
@@ -38,11 +53,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         print("optrec: interrupted", file=sys.stderr)
-        if any(thread.name == "highs" for thread in threading.enumerate()):  # do not wait for it to notice
+        # A normal exit would wait until HiGHS notices the interrupt, which can take long.
+        if any(thread.name == "highs" for thread in threading.enumerate()):
             sys.stdout.flush()
             os._exit(INTERRUPTED)
         return INTERRUPTED
     except BrokenPipeError:  # as in `optrec solve shop | head`
+        # Python flushes standard output as it exits, which would raise the error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return code
@@ -57,6 +74,7 @@ class _Version(argparse.Action):
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Lists every command, but imports and declares the options of only the chosen one."""
     parser = argparse.ArgumentParser(
         prog="optrec",
         description="Pick, with proof, the best slate for every customer or the best products to stock.",

@@ -1,4 +1,7 @@
-"""The options that several commands share: how each group is declared, and what it comes to."""
+"""The options that several commands share.
+
+Each `add_X` declares a group of options, and the function `X` turns them into what the library takes.
+"""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ArgumentGroup
@@ -11,9 +14,18 @@ import optrec
 from optrec.core.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    from dataclasses import Field
+
     from optrec import Instance, Model, Receipts
     from optrec.data.read_options import ReadOptions
     from optrec.data.table import Table
+
+_TABLES = ("items", "users", "scores", "exclusions")
+
+
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    """These options, as keywords of the same names."""
+    return {name: getattr(options, name) for name in names}
 
 
 def add_problem(parser: ArgumentParser) -> None:
@@ -26,7 +38,7 @@ def add_problem(parser: ArgumentParser) -> None:
     model.add_argument("--set", action="append", type=pair, default=[], metavar="NAME=VALUE", help="set a parameter")
     model.add_argument("--rescale", action="store_true", help="bring raw scores within 0 to 1 for each user")
     tables = parser.add_argument_group("tables")
-    for role in ("items", "users", "scores", "exclusions"):
+    for role in _TABLES:
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
     add_reading(tables)
     add_chances(tables)
@@ -52,12 +64,14 @@ def problem(options: Namespace) -> tuple[Instance, Model]:
     if options.beta is not None:
         settings["beta"] = options.beta
     # A named model is loaded first, so that a typo in it need not wait for large tables.
-    named = options.model and optrec.Model.load(options.model, **settings)
-    files = {role: getattr(options, role) for role in ("items", "users", "scores", "exclusions")}
-    meaning = {name: getattr(options, name) for name in ("format", "index", "chances", "horizon")}
-    instance = optrec.read(options.instance, **files, **reading(options), **meaning)
-    model = named or default_model(instance).set(**settings)
-    return instance, model.rescaled() if options.rescale else model
+    model = optrec.Model.load(options.model, **settings) if options.model else None
+    keywords = given(options, *_TABLES, "format", "index", "chances", "horizon")
+    instance = optrec.read(options.instance, **keywords, **reading(options))
+    if model is None:
+        model = default_model(instance).set(**settings)
+    if options.rescale:
+        model = model.rescaled()
+    return instance, model
 
 
 def add_reading(tables: _ArgumentGroup) -> None:
@@ -76,8 +90,7 @@ def add_reading(tables: _ArgumentGroup) -> None:
 
 def reading(options: Namespace) -> dict[str, Any]:
     """The keywords that say how files are written."""
-    forms = {name: getattr(options, name) for name in ("decimal", "separator", "encoding")}
-    return forms | {"columns": dict(options.column)}
+    return given(options, "decimal", "separator", "encoding") | {"columns": dict(options.column)}
 
 
 def add_receipts(parser: ArgumentParser) -> _ArgumentGroup:
@@ -102,16 +115,15 @@ def read_options(options: Namespace) -> ReadOptions:
 
 
 def receipts(options: Namespace, beside: Sequence[Table]) -> Receipts:
-    """`--column` may also name the headers of the tables `beside` them."""
-    lists = {"items": options.items, "users": options.users}
-    meaning = {name: getattr(options, name) for name in ("dates", "timezone", "currency", "skip_status")}
-    return optrec.Receipts.read(options.receipts, **lists, **reading(options), **meaning, beside=beside)
+    """Reads the receipts. `beside` has the command's other tables, whose headers `--column` may also name."""
+    keywords = given(options, "items", "users", "dates", "timezone", "currency", "skip_status")
+    return optrec.Receipts.read(options.receipts, **keywords, **reading(options), beside=beside)
 
 
 def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:
     from dataclasses import fields
 
-    from optrec.scoring.settings import METHODS, Settings
+    from optrec.scoring.settings import Settings
 
     group = parser.add_argument_group("scoring")
     group.add_argument("--top", type=int, default=200, metavar="N", help="candidates for each user; default 200")
@@ -119,19 +131,37 @@ def add_scoring(parser: ArgumentParser) -> _ArgumentGroup:
         "--margin", type=share, metavar="RATE", help="profit as a share of price, where there is no cost"
     )
     for setting in fields(Settings):
-        kind, meaning, methods = (setting.metadata[key] for key in ("kind", "help", "of"))
-        meaning += f"; default {setting.default}" * bool(setting.default) * (kind is not bool)
-        form: dict[str, Any] = {"type": kind, "metavar": "N"}
-        if kind is bool:
-            form = {"action": BooleanOptionalAction}
-        elif kind in (str, tuple):
-            form = {"action": "append" if kind is tuple else "store", "metavar": "COLUMN"}
-        elif isinstance(kind, tuple):
-            form = {"metavar": "NAME"}
-            meaning += f". One of {', '.join(kind)}"
-        meaning += f" ({', '.join(methods)})" * (methods != METHODS)
-        group.add_argument(f"--{setting.name.replace('_', '-')}", help=meaning, **form)
+        flag = "--" + setting.name.replace("_", "-")
+        group.add_argument(flag, help=_setting_help(setting), **_setting_form(setting.metadata["kind"]))
     return group
+
+
+def _setting_help(setting: Field[Any]) -> str:
+    from optrec.scoring.settings import METHODS
+
+    kind = setting.metadata["kind"]
+    methods = setting.metadata["of"]
+    text: str = setting.metadata["help"]
+    if setting.default and kind is not bool:
+        text += f"; default {setting.default}"
+    if isinstance(kind, tuple):
+        text += f". One of {', '.join(kind)}"
+    if methods != METHODS:
+        text += f" ({', '.join(methods)})"
+    return text
+
+
+def _setting_form(kind: type | tuple[str, ...]) -> dict[str, Any]:
+    """The keywords of `add_argument` for a setting, whose kind is a type or a tuple of choices."""
+    if isinstance(kind, tuple):
+        return {"metavar": "NAME"}
+    if kind is bool:
+        return {"action": BooleanOptionalAction}
+    if kind is str:
+        return {"metavar": "COLUMN"}
+    if kind is tuple:
+        return {"action": "append", "metavar": "COLUMN"}
+    return {"type": kind, "metavar": "N"}
 
 
 def scoring(options: Namespace) -> dict[str, Any]:
@@ -140,8 +170,8 @@ def scoring(options: Namespace) -> dict[str, Any]:
 
     from optrec.scoring.settings import Settings
 
-    given = {setting.name: getattr(options, setting.name) for setting in fields(Settings)}
-    return {"top": options.top, "margin": options.margin} | {key: x for key, x in given.items() if x is not None}
+    settings = given(options, *(setting.name for setting in fields(Settings)))
+    return given(options, "top", "margin") | {name: value for name, value in settings.items() if value is not None}
 
 
 def add_search(parser: ArgumentParser) -> _ArgumentGroup:
@@ -157,30 +187,35 @@ def add_search(parser: ArgumentParser) -> _ArgumentGroup:
 
 def search(options: Namespace) -> dict[str, Any]:
     """The keywords that say how to solve."""
-    return {name: getattr(options, name) for name in ("solver", "time_limit", "gap", "threads")}
+    return given(options, "solver", "time_limit", "gap", "threads")
 
 
 def pair(text: str, *, blank: bool = False) -> tuple[str, str]:
+    """Splits NAME=VALUE. `blank` allows an empty value."""
     name, equals, value = text.partition("=")
-    if not (name.strip() and equals and (blank or value.strip())):
+    has_value = blank or value.strip()
+    if not (name.strip() and equals and has_value):
         raise ArgumentTypeError(f"write NAME=VALUE, not {text!r}")
     return name.strip(), value.strip()
 
 
 def share(text: str) -> float:
+    """Reads a fraction or a percentage."""
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         raise ArgumentTypeError(f"write a share such as 0.01 or 1%, not {text!r}") from None
 
 
-def chosen(name: str, known: dict[str, Path], kind: str) -> Path:
+def bundled_path(name: str, known: dict[str, Path], kind: str) -> Path:
+    """The path of a bundled model or instance. `kind` says which, for the message."""
     if name not in known:
         raise InputError(f"There is no bundled {kind} {name!r}. {suggest(name, known)}")
     return known[name]
 
 
 def number_or_text(text: str) -> float | str:
+    """A parameter's value: a number where the text is one, with true as 1 and false as 0."""
     if re.match(r"0\d", text):  # a code such as 007
         return text
     try:

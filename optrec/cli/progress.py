@@ -1,4 +1,4 @@
-"""The progress bar. It appears on a terminal, once work has gone on for long enough to want one."""
+"""The progress bar. It appears on a terminal, and only after a delay, so that quick commands show none."""
 
 import threading
 from collections.abc import Iterator

@@ -28,10 +28,12 @@ def sweep(options: Namespace) -> dict[str, Any]:
     points = point_count(options.points)
     if options.sweep is None:
         return {"points": points}
-    parameter, values, is_range = options.sweep
-    if not is_range and options.points is not None:
+    values = options.sweep.values
+    if options.sweep.is_range:
+        values = evenly(values[0], values[1], points)
+    elif options.points is not None:
         raise InputError("--points is for a range, and --sweep lists its values. Leave --points out.")
-    return {"parameter": parameter, "values": evenly(values[0], values[1], points) if is_range else values}
+    return {"parameter": options.sweep.parameter, "values": values}
 
 
 def _sweep(text: str) -> _Sweep:
@@ -41,6 +43,7 @@ def _sweep(text: str) -> _Sweep:
         values = [float(part) for part in given.split(":" if is_range else ",")]
     except ValueError:
         values = []
-    if not values or (is_range and (len(values) != 2 or not all(map(math.isfinite, values)))):
+    has_two_ends = len(values) == 2 and all(map(math.isfinite, values))
+    if not values or (is_range and not has_two_ends):
         raise ArgumentTypeError(f"write a range such as {name}=0:1, or a list such as {name}=5,10,20, not {text!r}")
     return _Sweep(name, values, is_range)

@@ -22,7 +22,7 @@ def new_console() -> Console:
 
 
 def plain(value: object) -> Text:
-    """Users' text, with no power over the terminal."""
+    """Users' text, shown as it is: neither markup nor control characters in it take effect."""
     return Text(printable(str(value)))
 
 
@@ -39,6 +39,7 @@ def section(
 
 
 def draw(console: Console, *text_tables: TextTable) -> None:
+    """Prints each table, indented under its title and followed by an empty line."""
     for text_table in text_tables:
         table = Table(
             box=None, show_header=any(text_table.names), header_style="dim", padding=(0, 2, 0, 0), pad_edge=False
@@ -55,7 +56,8 @@ def draw(console: Console, *text_tables: TextTable) -> None:
 
 def say(console: Console, lines: Sequence[str], *, headline: bool = True) -> None:
     """Sentences, of which the first may be a headline, and then an empty line."""
-    for at, line in enumerate(lines):
-        console.print(plain(line), style="bold" if headline and at == 0 else None, soft_wrap=True)
+    for position, line in enumerate(lines):
+        is_headline = headline and position == 0
+        console.print(plain(line), style="bold" if is_headline else None, soft_wrap=True)
     if lines:
         console.print()

@@ -1,7 +1,7 @@
 """Finding an instance's tables on disk or in an object store, and reading them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from optrec.core import bundled
 from optrec.core.errors import InputError, listed, suggest
@@ -23,6 +23,15 @@ STREAMED_ROWS = 5_000_000
 """Parquet scores with more rows than this stay on disk, and are solved a partition at a time."""
 
 
+class _Contents(NamedTuple):
+    """What a folder or a workbook holds."""
+
+    files: dict[str, Location]
+    """The file of each role."""
+    model_file: Location | None
+    notes: list[str]
+
+
 def read(
     path: PathLike | None = None,
     *,
@@ -39,13 +48,34 @@ def read(
     chances: bool | str | None = None,
     horizon: float | None = None,
 ) -> Instance:
-    """Reads a folder of tables, a workbook with a sheet for each, a lone items table, or a bundled instance by name.
+    """Reads an instance from files. Any path may be a URL, such as `s3://bucket/shop`.
 
-    Any path may be a URL, such as `s3://bucket/shop`.
-    The keywords name tables that are elsewhere. `columns` maps names to headers, as in `Instance`.
-    `decimal`, `separator` and `encoding` settle what a file leaves open.
-    `chances` and `horizon` are as in `Instance`. The folder's scoring.json says what they leave open.
-    With a `format` (knapsack, mknap or gap), the path is a file of research problems, of which `index` picks one.
+    Args:
+        path: A folder of tables, a workbook with a sheet for each, an items table, or a bundled instance's name.
+        items: The items table, if it is not in `path`.
+        users: The users table, if it is not in `path`.
+        scores: The scores table, if it is not in `path`.
+        exclusions: The exclusions table, if it is not in `path`.
+        columns: The header that holds each name that models use, such as `{"item": "SKU"}`.
+        decimal: The decimal mark, "." or ",", where text such as `1,234` is unclear.
+        separator: The character between columns, or "tab". By default it is detected.
+        encoding: The encoding of files that are not UTF-8, such as "cp1251".
+        format: "knapsack", "mknap" or "gap", if `path` is a file of published research problems.
+        index: Which of that file's problems to read, from 0.
+        chances: Whether each score is the chance of a purchase, as in `Instance`.
+            By default, as the folder's scoring.json says.
+        horizon: The number of days that those chances cover. By default, as scoring.json says.
+
+    Returns:
+        The instance. Its own model is the folder's model.toml, if there is one.
+
+    Raises:
+        InputError: A file is missing or wrong. The message says where, and what to do.
+
+    Example:
+        >>> picnic = optrec.read("picnic")
+        >>> picnic.items["item"].tolist()
+        ['bread', 'caviar', 'cheese', 'wine']
     """
     named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
     files = {role: location(file) for role, file in named.items() if file is not None}
@@ -56,12 +86,13 @@ def read(
             )
         return read_published(location(path), format, index)
     options = ReadOptions(decimal, separator, encoding, column_names(columns))
-    model_file, notes = None, list[str]()
+    contents = _Contents(files, None, [])
     if path is not None:
         try:
-            files, model_file, notes = _contents(locate(path), files)
+            contents = _contents(locate(path), files)
         except OSError as error:
             raise InputError(f"{location(path)} cannot be read ({error}). Check that you have access to it.") from error
+    files = contents.files
     if "items" not in files:
         raise InputError(
             f"{location(path) if path else 'The instance'} has no items table. "
@@ -74,13 +105,16 @@ def read(
     if exclusions is None:
         _refuse_unread_exclusions(files)
     instance = Instance(**tables, columns=columns, chances=chances, horizon=horizon)
+    notes = contents.notes
     if chances is not False and "scores" in files:
         file = files["scores"]
         verify = instance.stored is None and file.is_file()
         instance.chances, doubts = recorded(file.parent, file, instance.chances, verify=verify)
         notes += doubts
-    instance.options, instance.notes = options, notes + instance.notes
-    instance.files, instance.model = tuple(file.absolute() for file in files.values()), model_file
+    instance.options = options
+    instance.notes = notes + instance.notes
+    instance.files = tuple(file.absolute() for file in files.values())
+    instance.model = contents.model_file
     return instance
 
 
@@ -99,22 +133,33 @@ def locate(path: PathLike) -> Location:
     )
 
 
-def _contents(place: Location, named: dict[str, Location]) -> tuple[dict[str, Location], Location | None, list[str]]:
-    """The file of each role, which is in this place unless it is `named`, any model file, and any notes."""
-    wanted, suffix = [role for role in ROLES if role not in named], unzipped_name(place).suffix
+def _contents(place: Location, named: dict[str, Location]) -> _Contents:
+    """Looks in this place for each table that the user has not `named`."""
+    wanted = [role for role in ROLES if role not in named]
+    suffix = unzipped_name(place).suffix
     if place.is_dir() and suffix not in SUFFIXES:
         require_whole(place, RECORD)
         model_file = place / "model.toml"
         found = named | table_files(place, wanted, named.values())
         if "items" in found or not is_one_table(place):
-            return found, model_file if model_file.is_file() else None, []
-    sheets = sheet_names(place) if suffix in WORKBOOKS and place.is_file() else []
-    roles, notes = [role for role in ROLES if role in map(column_name, sheets)], []
-    if len(sheets) > 1 and (unread := [sheet for sheet in sheets if column_name(sheet) not in roles]):
-        for role in (role for role in wanted if role not in ("items", *roles)):
-            refuse_similar_sheets(place, unread, role)
-        notes.append(f"{place}: {listed(map(repr, unread))} did not match the sheet names {listed(ROLES)}.")
-    return dict.fromkeys(roles or ["items"], place) | named, None, notes
+            return _Contents(found, model_file if model_file.is_file() else None, [])
+    if suffix in WORKBOOKS and place.is_file():
+        return _workbook_contents(place, named)
+    return _Contents({"items": place} | named, None, [])
+
+
+def _workbook_contents(workbook: Location, named: dict[str, Location]) -> _Contents:
+    """A sheet holds the table that it is named for. A workbook with no such sheet is an items table."""
+    sheets = sheet_names(workbook)
+    roles = [role for role in ROLES if role in map(column_name, sheets)]
+    unread = [sheet for sheet in sheets if column_name(sheet) not in roles]
+    notes = []
+    if len(sheets) > 1 and unread:
+        missing = [role for role in ROLES if role not in ("items", *roles, *named)]
+        for role in missing:
+            refuse_similar_sheets(workbook, unread, role)
+        notes.append(f"{workbook}: {listed(map(repr, unread))} did not match the sheet names {listed(ROLES)}.")
+    return _Contents(dict.fromkeys(roles or ["items"], workbook) | named, None, notes)
 
 
 def _refuse_unread_exclusions(files: Mapping[str, Location]) -> None:

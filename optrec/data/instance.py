@@ -16,27 +16,42 @@ from optrec.data.chances import Chances
 from optrec.data.id_headers import with_id_columns
 from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
-from optrec.data.table import Table, column_names, require_headers
+from optrec.data.table import Labels, Table, column_names, require_headers
 
-_FIRST_ROWS = 50_000
+_SEARCH_BATCH_ROWS = 50_000
 
 
 class Instance:
     """A shop's items, users, scores and exclusions. Build it once and solve it under any model.
 
-    Tables are DataFrames, and are never modified. `columns` maps a name that models use to the
-    header that holds it, such as `{"item": "SKU"}`. `decimal` is the decimal mark of text such as `1,234`.
+    The tables are DataFrames, and are never modified. Users and items are numbered in id order, and the rows of
+    `scores` (the candidates) are sorted by user, item and option. So no result depends on the order of the input.
 
-    `scores` may also be a users × items DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores)
-    that `implicit` returns. Positions in arrays are the rows of `users` and `items` as they are given
-    here, unless `user_ids` and `item_ids` list the id at each position.
+    Args:
+        items: A row for each product, with an `item` column and any others that a model uses, such as `price`.
+        users: A row for each customer, with a `user` column and any others, such as `budget`.
+            By default, the users are those in `scores`.
+        scores: A row for each candidate, with `user`, `item` and `score` columns. It may also be a users × items
+            DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores) that `implicit` returns.
+            A selection model needs none.
+        exclusions: The `user` and `item` of each pair that must not be picked.
+        columns: The header that holds each name that models use, such as `{"item": "SKU"}`.
+        decimal: The decimal mark, "." or ",", of text such as `1,234`.
+        user_ids: The id at each user position of scores in arrays. By default, the rows of `users` as given.
+        item_ids: The id at each item position of scores in arrays. By default, the rows of `items` as given.
+        chances: True if each score is the chance that the user buys the item, or "if-shopping" if it is that
+            chance given that they shop at all. Summaries and reports then lead with expected profit.
+        horizon: The number of days that those chances cover.
 
-    `chances=True` says that each score is the chance that the user buys the item, and `horizon` within how many days.
-    `chances="if-shopping"` says that it is the chance if they shop at all in that time.
-    Summaries and reports then lead with expected profit.
+    Raises:
+        InputError: A table is wrong. The message names the row, and says what to do.
 
-    Users and items are numbered in id order, and the rows of `scores` (the candidates) are sorted by
-    user, item and option. So nothing downstream can depend on the order of the input.
+    Example:
+        >>> import pandas as pd
+        >>> items = pd.DataFrame({"item": ["tea", "jam"], "price": [3, 4], "profit": [1, 2]})
+        >>> scores = pd.DataFrame({"user": "ann", "item": ["tea", "jam"], "score": [0.9, 0.4]})
+        >>> optrec.Instance(items, scores=scores)
+        Instance(2 items, 1 users, 2 scores)
     """
 
     def __init__(
@@ -84,7 +99,7 @@ class Instance:
             self.tables["users"] = in_id_order(tables["users"], "user")
         if "scores" in tables:
             self._add_candidates(tables["scores"], tables.get("exclusions"))
-        elif len(tables.get("exclusions", ())):
+        elif "exclusions" in tables and len(tables["exclusions"]) > 0:
             raise InputError(
                 f"{tables['exclusions'].source} bans pairs of users and items, but there are no scores to ban. "
                 'Add a scores table. To keep products out of a selection, give the model a rule such as where = "..."'
@@ -109,57 +124,71 @@ class Instance:
 
     @property
     def items(self) -> pd.DataFrame:
+        """The items, in id order."""
         return self.tables["items"].to_frame()
 
     @property
     def users(self) -> pd.DataFrame | None:
+        """The users, in id order, or None if there are none."""
         return self.tables["users"].to_frame() if "users" in self.tables else None
 
     @property
     def scores(self) -> pd.DataFrame | None:
+        """The candidates, by user, item and option, or None if there are none. Any on disk are read into memory."""
         tables = self.in_memory().tables
         return tables["scores"].to_frame() if "scores" in tables else None
 
     @property
     def score_rows(self) -> int:
+        """The number of rows of scores, in memory or on disk."""
         return len(self.item) if self.stored is None else len(self.stored)
 
     def __repr__(self) -> str:
         sizes = [f"{len(table):,} {role}" for role, table in self.tables.items()]
-        return (
-            f"Instance({', '.join(sizes + [f'{len(stored):,} scores on disk' for stored in [self.stored] if stored])})"
-        )
+        if self.stored is not None:
+            sizes.append(f"{len(self.stored):,} scores on disk")
+        return f"Instance({', '.join(sizes)})"
 
     def in_memory(self) -> Instance:
-        return self if self.stored is None else self.with_scores(Table.joined(list(self.stored.batches())))
+        """The same instance, with any scores on disk read into memory."""
+        if self.stored is None:
+            return self
+        return self.with_scores(Table.joined(list(self.stored.batches())))
 
     def with_scores(self, scores: Table) -> Instance:
         """The same items and users, with these scores. Those of unknown items are skipped."""
         other = copy(self)
-        other.tables, other.stored = dict(self.tables), None
+        other.tables = dict(self.tables)
+        other.stored = None
         other._add_scores(scores, is_whole=False)
         return other
 
     def part(self, first: int, last: int, *, copy_rows: bool) -> Instance:
-        """A range of users, with their scores if those are in memory. To travel, it must not be a view."""
+        """The users from `first` up to `last`, with their scores if those are in memory.
+
+        Give `copy_rows` for a part that goes to another process, as pickling a slice can send the whole table.
+        """
 
         def rows(table: Table, start: int, end: int) -> Table:
             return table.take(np.arange(start, end)) if copy_rows else table.slice(start, end)
 
-        part, items = copy(self), len(self.tables["items"])
-        part.tables, part.stored = self.tables | {"users": rows(self.tables["users"], first, last)}, None
+        part = copy(self)
+        part.tables = self.tables | {"users": rows(self.tables["users"], first, last)}
+        part.stored = None
         if self._exclusions is not None:
-            start, end = np.searchsorted(self._exclusions, [first * items, last * items])
-            part._exclusions = self._exclusions[start:end] - first * items
+            item_count = len(self.tables["items"])
+            start, end = np.searchsorted(self._exclusions, [first * item_count, last * item_count])
+            part._exclusions = self._exclusions[start:end] - first * item_count
         if self.stored is None:
             start, end = self.offsets[[first, last]]
             part.tables["scores"] = rows(self.tables["scores"], start, end)
-            part.offsets, part.item = self.offsets[first : last + 1] - start, self.item[start:end]
+            part.offsets = self.offsets[first : last + 1] - start
+            part.item = self.item[start:end]
             part.excluded = None if self.excluded is None else self.excluded[start:end]
         return part
 
     def one_user(self, user: int) -> Instance:
-        """With only their scores, so that those on disk need not fit in memory."""
+        """One user and their scores. Scores on disk are read a batch at a time, so they need not fit in memory."""
         part = self.part(user, user + 1, copy_rows=False)
         if self.stored is None:
             return part
@@ -167,9 +196,11 @@ class Instance:
         return part.with_scores(Table.joined(theirs))
 
     def position(self, key: str, label: Any) -> int:
-        """The number of the user or item with this id."""
-        table, wanted = self.tables[f"{key}s"], pa.array([str(label)], pa.large_string())
-        if (found := int(ids.find(wanted, table.columns[key])[0])) < 0:
+        """The number of the user or item with this id. `key` is "user" or "item"."""
+        table = self.tables[f"{key}s"]
+        wanted = pa.array([str(label)], pa.large_string())
+        found = int(ids.find(wanted, table.columns[key])[0])
+        if found < 0:
             alike = ids.lookalike(wanted, table.columns[key])
             advice = f"Did you mean {alike!r}?" if alike else f"Ids there look like {str(table.cell(key, 0))!r}."
             raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
@@ -180,12 +211,14 @@ class Instance:
         return ids.find(table.columns[key], self.tables[f"{key}s"].columns[key])
 
     def pairs(self) -> Ints:
-        """Each candidate's user and item as one rising number."""
+        """Each candidate's pair, as `user * number of items + item`. These are in ascending order."""
         first = np.arange(len(self.offsets) - 1) * len(self.tables["items"])
         return np.repeat(first, np.diff(self.offsets)) + self.item
 
     def _add_scores(self, scores: Table, *, is_whole: bool) -> None:
-        user, item = self.known(scores, "user"), self.positions(scores, "item")
+        """`is_whole` says that these are all the scores, and not one partition of them."""
+        user = self.known(scores, "user")
+        item = self.positions(scores, "item")
         if item.min(initial=0) < 0:
             self._note_unknown_items(scores, np.flatnonzero(item < 0), is_whole=is_whole)
             kept = np.flatnonzero(item >= 0)
@@ -198,7 +231,7 @@ class Instance:
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
         order = unique_order(scores, key, f"this pair is also in {{}}. {advice}.")
         self.tables["scores"] = scores.take(order)
-        self.tables["scores"].numbers("score")
+        self.tables["scores"].numbers("score")  # raises now if a score is not a number
         self.item = item[order]
         self.offsets = offsets_of(np.bincount(user, minlength=len(self.tables["users"])))
         if self._exclusions is not None:
@@ -207,17 +240,20 @@ class Instance:
     def known(self, table: Table, key: str) -> Ints:
         """Like `positions`, but an unknown id is an error."""
         position = self.positions(table, key)
-        if len(unknown := np.flatnonzero(position < 0)):
-            _labelled(table, key)
-            home, first = self.tables[f"{key}s"], unknown[np.argmin(table.lines[unknown])]
-            alike = ids.lookalike(table.columns[key][first : first + 1], home.columns[key])
+        unknown = np.flatnonzero(position < 0)
+        if len(unknown):
+            _id_labels(table, key)  # a blank id has a message of its own
+            listing = self.tables[f"{key}s"]
+            first = unknown[np.argmin(table.lines[unknown])]
+            alike = ids.lookalike(table.columns[key][first : first + 1], listing.columns[key])
             advice = f"Did you mean {alike!r}? Ids match exactly." if alike else "Add it there, or remove this row."
-            raise table.fault(unknown, f"{key} <{key}> is not in {home.source}. {advice}")
+            raise table.fault(unknown, f"{key} <{key}> is not in {listing.source}. {advice}")
         return position
 
     def _note_unknown_items(self, scores: Table, rows: Ints, *, is_whole: bool) -> None:
-        """The partitions of stored scores all make the same note, which therefore has no count."""
-        items, unknown = self.tables["items"], scores.take(rows)
+        """A partition's note has no counts, so that the notes of all partitions are equal and are shown once."""
+        items = self.tables["items"]
+        unknown = scores.take(rows)
         unknown_ids.refuse_misspelt_items(unknown, items)
         note = f"{scores.source}: skipped the scores of items that are not in {items.source}."
         if is_whole:
@@ -229,12 +265,14 @@ class Instance:
         self.notes = [*self.notes, note]
 
     def _require_known_item(self, stored: StoredScores) -> None:
-        """Refuses stored scores that would all be skipped. Their first rows nearly always settle it."""
-        some = stored.only(["item"])
-        if not any((self.positions(batch, "item") >= 0).any() for batch in some.batches(_FIRST_ROWS)):
-            first = next((batch for batch in some.batches(_FIRST_ROWS) if len(batch)), some.empty())
-            unknown_ids.refuse_misspelt_items(first, self.tables["items"])
-            raise unknown_ids.nothing_matches(first, "item", self.tables["items"])
+        """Refuses stored scores that would all be skipped. The search nearly always ends in the first batch."""
+        item_column = stored.only(["item"])
+        if any((self.positions(batch, "item") >= 0).any() for batch in item_column.batches(_SEARCH_BATCH_ROWS)):
+            return
+        filled = (batch for batch in item_column.batches(_SEARCH_BATCH_ROWS) if len(batch))
+        first = next(filled, item_column.empty())
+        unknown_ids.refuse_misspelt_items(first, self.tables["items"])
+        raise unknown_ids.nothing_matches(first, "item", self.tables["items"])
 
 
 def _tables(
@@ -244,14 +282,17 @@ def _tables(
     as_given: list[Table] = []
     tables: dict[str, Table] = {}
     for role, table in given.items():
-        if role == "scores" and (long := _from_matrix(table, tables, headers, axes)) is not None:
+        long = _from_matrix(table, tables, headers, axes) if role == "scores" else None
+        if long is not None:
             table = long.scores
             if "users" not in tables:
                 tables["users"] = _users_of(long.users)
-        if table is not None:
-            is_read = isinstance(table, Table)
-            as_given.append(table if is_read else Table.from_frame(role, table).written_in(decimal, headers))
-            tables[role] = with_id_columns(as_given[-1].renamed(headers), role)
+        if table is None:
+            continue
+        if not isinstance(table, Table):
+            table = Table.from_frame(role, table).written_in(decimal, headers)
+        as_given.append(table)
+        tables[role] = with_id_columns(table.renamed(headers), role)
     require_headers(as_given, headers)
     return tables
 
@@ -261,7 +302,8 @@ def _from_matrix(
 ) -> matrices.Long | None:
     """The scores as a long table, unless they are one already."""
     if matrices.is_positional(scores):
-        users, items = (matrices.MatrixAxis(key, tables.get(f"{key}s"), names) for key, names in axes.items())
+        users = matrices.MatrixAxis("user", tables.get("users"), axes["user"])
+        items = matrices.MatrixAxis("item", tables.get("items"), axes["item"])
         return matrices.from_positions(scores, users, items)
     if any(names is not None for names in axes.values()):
         raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")
@@ -273,7 +315,8 @@ def _refuse_empty(table: Table) -> None:
         raise InputError(f"{table.source}: there are no rows. Add some below the header.")
 
 
-def _labelled(table: Table, key: str) -> tuple[Ints, Any]:
+def _id_labels(table: Table, key: str) -> Labels:
+    """The labels of an id column, which must have no blanks."""
     labels = table.labels(key)
     if len(blank := np.flatnonzero(labels.codes < 0)):
         raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
@@ -281,26 +324,29 @@ def _labelled(table: Table, key: str) -> tuple[Ints, Any]:
 
 
 def _users_of(scores: Table) -> Table:
-    codes, names = _labelled(scores, "user")
+    """A table of the users who have scores, each with the line on which they first appear."""
+    codes, names = _id_labels(scores, "user")
     lines = np.zeros(len(names), dtype=np.int64)
-    lines[codes[::-1]] = scores.lines[::-1]
+    lines[codes[::-1]] = scores.lines[::-1]  # in reverse, as the last write to a position stays
     return Table(scores.source, {"user": names}, lines)
 
 
 def in_id_order(table: Table, key: str) -> Table:
+    """The table sorted by its id column, in which an id must not be blank or repeat."""
     table.require(key)
     _refuse_empty(table)
-    codes, _ = _labelled(table, key)
+    codes = _id_labels(table, key).codes
     table = table.with_columns({key: ids.as_shown(table.columns[key])})
     return table.take(unique_order(table, codes, f"this {key} is also in {{}}. Keep one row for each {key}."))
 
 
 def unique_order(table: Table, key: Ints, complaint: str) -> Ints:
-    """The rows in order of a key, which must not repeat."""
+    """The rows in order of a key, which must not repeat. The {} in `complaint` stands for the earlier row."""
     order = rising(key)
     if run_starts(key[order]).all():
         return order
     repeats = order[~run_starts(key[order])]
     first = np.argmax(key == key[repeats.min()])
     source, line = table.origin(int(first))
-    raise table.fault(repeats, complaint.format(f"{source}, row {line}" if table.parts else f"row {line}"))
+    earlier_row = f"{source}, row {line}" if table.parts else f"row {line}"
+    raise table.fault(repeats, complaint.format(earlier_row))

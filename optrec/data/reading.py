@@ -21,14 +21,15 @@ from optrec.data.workbook import read_sheet
 
 def read_table(path: PathLike, options: ReadOptions | None = None, role: str = "picks") -> Table:
     """Reads delimited text, Parquet, a workbook's sheet for the role, a folder of such parts, or a Delta table."""
-    place, options = location(path), options or ReadOptions()
+    place = location(path)
+    options = options or ReadOptions()
     with _readable(place):
         opened = _opened(place, options, role)
         return opened if isinstance(opened, Table) else _with_notation(opened.table(), options)
 
 
 def read_scores(place: Location, options: ReadOptions, most_rows: int) -> Table | StoredScores:
-    """Like `read_table`, but Parquet files with more rows than this are left where they are."""
+    """Like `read_table`, but Parquet files with more than `most_rows` rows stay on disk."""
     with _readable(place):
         opened = _opened(place, options, "scores")
         if isinstance(opened, Table):
@@ -40,11 +41,12 @@ def read_scores(place: Location, options: ReadOptions, most_rows: int) -> Table 
 
 @contextmanager
 def _readable(place: Location) -> Iterator[None]:
+    """Turns other libraries' errors into an InputError that names the file."""
     try:
         yield
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:  # the last is from fsspec
+    except (pa.ArrowException, OSError, ValueError) as error:  # fsspec raises ValueError
         raise InputError(f"{place} cannot be read ({error}). Check it, or save it again.") from error
 
 
@@ -98,7 +100,8 @@ def _stacked(folder: Location, parts: Sequence[Table]) -> Table:
     if len(parts) == 1 and not folder.is_dir():
         return parts[0]
     schema, notes = unified(str(folder), [pa.table(part.columns).schema for part in parts])
-    for part in parts:
-        if not part.columns.keys() & parts[0].columns.keys():
-            raise InputError(f"{part.source} has none of the columns of {parts[0].source}. Give each part a header.")
+    first = parts[0]
+    unrelated = [part for part in parts if first.columns.keys().isdisjoint(part.columns)]
+    if unrelated:
+        raise InputError(f"{unrelated[0].source} has none of the columns of {first.source}. Give each part a header.")
     return Table.stacked(str(folder), parts, schema).noting(*notes)

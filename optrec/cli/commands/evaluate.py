@@ -9,7 +9,7 @@ from optrec.cli import options as shared
 from optrec.core.location import is_url
 
 if TYPE_CHECKING:
-    from optrec import Model
+    from optrec import Instance, Model
     from optrec.analysis.evaluation.evaluation import Evaluation
 
 
@@ -46,32 +46,33 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from optrec.analysis.evaluation.policies import claim, named_models, named_picks
+    from optrec.analysis.evaluation.policies import claim, named_models
     from optrec.cli.progress import progress_bar
     from optrec.core.location import location
     from optrec.data.reading import read_table
     from optrec.solving.pipeline import default_model
     from optrec.solving.result.saving import drafting
 
-    models, picks, form = dict[str, Any](), dict[str, Any](), shared.read_options(options)
+    read_options = shared.read_options(options)
+    models: dict[str, Any] = {}
     for text in options.model:
         claim(models, *_named_model(text))
+    picks: dict[str, Any] = {}
     for text in options.picks:
-        name, _, file = text.partition("=")
-        claim(picks, *(named_picks(text).popitem() if _is_path(text) or not file else (name, file)))
-    plain = ("k", "split", "held_out", "cohort", "bands", "resamples", "confidence", "seed")
-    receipts = shared.receipts(options, [read_table(file, form) for file in picks.values() if form.headers])
+        claim(picks, *_named_picks(text))
+    # The picks are read this early only to find out whether they have the headers that --column names.
+    picks_tables = [read_table(file, read_options) for file in picks.values()] if read_options.headers else []
+    receipts = shared.receipts(options, picks_tables)
     if options.out:
         with drafting(options.out, options.out_format, [*receipts.files, *picks.values()], "an evaluation"):
             pass  # a folder that cannot be used is refused before the work
     scoring = {name: value for name, value in shared.scoring(options).items() if value is not None}
-    instance = None
-    if options.instance is not None:
-        instance = optrec.read(options.instance, chances=options.chances, horizon=scoring.pop("horizon", None))
-    elif options.chances is not None or options.rescale:
-        raise optrec.InputError("--chances and --rescale describe the scores of an --instance. Name one.")
-    if instance is not None and options.rescale:
-        models = {name: model.rescaled() for name, model in (models or named_models(default_model(instance))).items()}
+    instance = _instance(options)
+    if instance is not None:
+        scoring.pop("horizon", None)  # it describes the instance's scores, and nothing is scored here
+        if options.rescale:
+            models = models or named_models(default_model(instance))
+            models = {name: model.rescaled() for name, model in models.items()}
     with progress_bar() as progress:
         evaluation = optrec.evaluate(
             receipts,
@@ -79,16 +80,24 @@ def run(options: Namespace) -> int:
             picks=picks,
             instance=instance,
             settings=_settings(options.set),
-            reading=form,
+            reading=read_options,
             progress=progress,
-            **{name: getattr(options, name) for name in plain},
+            **shared.given(options, "k", "split", "held_out", "cohort", "bands", "resamples", "confidence", "seed"),
             **shared.search(options),
             **scoring,
         )
     if options.out:
         evaluation.write(options.out, options.out_format)
-    _show(evaluation, options.out and str(location(options.out)))
+    _show(evaluation, str(location(options.out)) if options.out else None)
     return 0
+
+
+def _instance(options: Namespace) -> Instance | None:
+    if options.instance is not None:
+        return optrec.read(options.instance, chances=options.chances, horizon=options.horizon)
+    if options.chances is not None or options.rescale:
+        raise optrec.InputError("--chances and --rescale describe the scores of an --instance. Name one.")
+    return None
 
 
 def _is_path(text: str) -> bool:
@@ -96,11 +105,26 @@ def _is_path(text: str) -> bool:
     return is_url(text) or os.path.exists(text)
 
 
+def _named_picks(text: str) -> tuple[str, Any]:
+    """Reads [NAME=]FILE."""
+    from optrec.analysis.evaluation.policies import named_picks
+
+    name, _, file = text.partition("=")
+    if file and not _is_path(text):
+        return name, file
+    return named_picks(text).popitem()
+
+
 def _named_model(text: str) -> tuple[str, Model]:
+    """Reads [NAME=]MODEL[,NAME=VALUE]."""
     from optrec.analysis.evaluation.policies import named_models
 
     head, *settings = [text] if os.path.exists(text) else text.split(",")
-    name, _, source = ("", "", head) if _is_path(head) else head.rpartition("=")
+    if _is_path(head):
+        name = ""
+        source = head
+    else:
+        name, _, source = head.rpartition("=")
     try:
         model = optrec.Model.load(source, **_settings([shared.pair(setting) for setting in settings]))
     except ArgumentTypeError as error:
@@ -113,6 +137,7 @@ def _settings(pairs: list[tuple[str, str]]) -> dict[str, float | str]:
 
 
 def _split(text: str) -> float | str:
+    """A share between 0 and 1. Anything else stays as text, to be read as a time."""
     try:
         share = shared.share(text)
     except ArgumentTypeError:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import optrec
-from optrec.cli.options import add_problem, add_search, problem, search
+from optrec.cli.options import add_problem, add_search, given, problem, search
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
 
     instance, model = problem(options)
-    question = {name: getattr(options, name) for name in ("user", "item", "picks")}
+    question = given(options, "user", "item", "picks")
     with progress_bar() as progress:
         found = optrec.explain(instance, model, progress=progress, **question, **search(options))
     console = terminal.new_console()

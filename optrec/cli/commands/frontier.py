@@ -10,6 +10,7 @@ from optrec.core.errors import InputError, listed
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.console import Console
 
     from optrec import Instance, Model
 
@@ -27,7 +28,6 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from optrec.analysis import presentation
     from optrec.cli import terminal
     from optrec.core.destination import Destination
 
@@ -36,21 +36,12 @@ def run(options: Namespace) -> int:
     if options.user is None and options.picks:
         raise InputError("--picks holds the other users fixed for one user's Pareto set. Add --user, or leave it out.")
     instance, model = problem(options)
-    inputs = [*instance.files, *filter(None, [options.picks])]
-    table = options.out and Destination.of(options.out, (".csv", ".parquet"), inputs)
-    plot = options.plot and Destination.of(options.plot, (".png", ".svg"), inputs)
-    frame, console = _frame(instance, model, options), terminal.new_console()
-    if options.user is None:
-        terminal.draw(console, presentation.frontier(frame))
-        terminal.say(
-            console,
-            [*presentation.takeaways(frame), *presentation.legend(frame), *frame.attrs["notes"]],
-            headline=False,
-        )
-    else:
-        headline, rows = presentation.pareto(frame)
-        terminal.say(console, [headline, *frame.attrs["notes"]])
-        terminal.draw(console, *rows)
+    inputs = [*instance.files, options.picks] if options.picks else [*instance.files]
+    table = Destination.of(options.out, (".csv", ".parquet"), inputs) if options.out else None
+    plot = Destination.of(options.plot, (".png", ".svg"), inputs) if options.plot else None
+    frame = _frame(instance, model, options)
+    console = terminal.new_console()
+    _show(console, frame, is_pareto_set=options.user is not None)
     if table:
         table.write(lambda path: _write(frame, path))
     if plot:
@@ -59,7 +50,8 @@ def run(options: Namespace) -> int:
         plot.write(lambda path: charts.save(charts.frontier(frame), path))
     if written := [str(file.path) for file in (table, plot) if file]:
         console.print(terminal.plain(f"Wrote {listed(written)}"), style="dim")
-    return 0 if frame[frame.attrs["y"]].notna().any() else 1
+    has_answer = frame[frame.attrs["y"]].notna().any()
+    return 0 if has_answer else 1
 
 
 def _frame(instance: Instance, model: Model, options: Namespace) -> pd.DataFrame:
@@ -72,6 +64,20 @@ def _frame(instance: Instance, model: Model, options: Namespace) -> pd.DataFrame
         if options.user is not None:
             return pareto(instance, model, user=options.user, picks=options.picks, **how)
         return frontier(instance, model, **sweep(options), **how)
+
+
+def _show(console: Console, frame: pd.DataFrame, *, is_pareto_set: bool) -> None:
+    from optrec.analysis import presentation
+    from optrec.cli import terminal
+
+    notes = frame.attrs["notes"]
+    if is_pareto_set:
+        headline, text_tables = presentation.pareto(frame)
+        terminal.say(console, [headline, *notes])
+        terminal.draw(console, *text_tables)
+    else:
+        terminal.draw(console, presentation.frontier(frame))
+        terminal.say(console, [*presentation.takeaways(frame), *presentation.legend(frame), *notes], headline=False)
 
 
 def _write(frame: pd.DataFrame, path: Path) -> None:

@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from optrec.cli.options import chosen
+from optrec.cli.options import bundled_path
 from optrec.core import bundled
 from optrec.core.errors import InputError
 from optrec.core.location import location
@@ -24,7 +24,7 @@ def run(options: Namespace) -> int:
     files = _receipts() if options.receipts else _instance(options.source)
     stems = tuple(f"{Path(name).stem}." for name in files)
     with drafting(folder, "receipts.csv" if options.receipts else "items.csv") as draft:
-        # Any table already there, in any format, belongs to someone else.
+        # A table of the same name is the user's own, even if it is in another format.
         if taken := [entry for entry in entries(folder) if entry.name.startswith(stems)]:
             raise InputError(f"{taken[0]} already exists, and nothing was changed. Name a new folder.")
         for name, content in files.items():
@@ -33,14 +33,16 @@ def run(options: Namespace) -> int:
     print(f"Wrote {', '.join(files)} to {folder}. The data is synthetic: put yours in its place.")
     command = ["solve", str(folder)]
     if options.receipts:
-        lines, items, users = (str(folder / name) for name in files)
-        command = ["score", lines, "--items", items, "--users", users, "--out", str(folder / "shop")]
+        command = ["score", str(folder / "receipts.csv")]
+        command += ["--items", str(folder / "products.csv")]
+        command += ["--users", str(folder / "customers.csv")]
+        command += ["--out", str(folder / "shop")]
     print(f"Next: optrec {shlex.join(command)}")
     return 0
 
 
 def _instance(name: str) -> dict[str, bytes]:
-    files = sorted(chosen(name, bundled.instances(), "instance").iterdir())
+    files = sorted(bundled_path(name, bundled.instances(), "instance").iterdir())
     return {file.name: file.read_bytes() for file in files if file.suffix in (".csv", ".toml")}
 
 

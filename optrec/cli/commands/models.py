@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from optrec.cli.options import chosen
+from optrec.cli.options import bundled_path
 from optrec.core import bundled
 
 
@@ -18,7 +18,7 @@ def run(options: Namespace) -> int:
     if options.name is None:
         display.catalogue({name: _first_sentence(path) for name, path in files.items()})
     else:
-        print(chosen(options.name, files, "model").read_text(encoding="utf-8"), end="")
+        print(bundled_path(options.name, files, "model").read_text(encoding="utf-8"), end="")
     return 0
 
 

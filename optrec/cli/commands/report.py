@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import optrec
-from optrec.cli.options import add_problem, add_search, problem, search
+from optrec.cli.options import add_problem, add_search, given, problem, search
 from optrec.cli.sweep_options import add_sweep, sweep
 
 
@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     from optrec.solving.result import wording
 
     instance, model = problem(options)
-    how = {"out": options.out, "title": options.title, "by": options.by} | sweep(options) | search(options)
+    how = given(options, "out", "title", "by") | sweep(options) | search(options)
     with progress_bar() as progress:
         page = optrec.report(instance, model, progress=progress, **how)
     console = terminal.new_console()

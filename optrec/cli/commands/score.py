@@ -35,31 +35,64 @@ def run(options: Namespace) -> int:
     from optrec.scoring.shop import Shop
 
     settings = scoring(options)
-    top, margin = settings.pop("top"), settings.pop("margin")
-    if (options.scores is None) != (options.scored_at is None):
-        raise InputError("Give --scores and --scored-at together: only later receipts can calibrate scores.")
-    if options.scores and (unused := [*(settings.keys() - {"repeats"}), *["save"] * bool(options.save)]):
-        raise InputError(f"--{unused[0].replace('_', '-')} is for optrec's own scores. Leave it out, or --scores.")
+    top = settings.pop("top")
+    margin = settings.pop("margin")
+    _refuse_conflicts(options, settings)
     scorer = Scorer(**settings, threads=options.threads)
     with progress_bar() as progress:
-        form = read_options(options)
-        theirs = [read_table(options.scores, form, "scores")] if options.scores else []
-        till = receipts(options, theirs)
-        inputs = [*till.files, *filter(None, [options.scores])]
-        folder, shop = Folder.at(options.out, options.out_format, inputs), Shop.of(till, margin)
+        reading = read_options(options)
+        outside_scores = [read_table(options.scores, reading, "scores")] if options.scores else []
+        sales = receipts(options, outside_scores)
+        inputs = [*sales.files, options.scores] if options.scores else [*sales.files]
+        folder = Folder.at(options.out, options.out_format, inputs)
+        shop = Shop.of(sales, margin)
         if options.save:
             if isinstance(folder.path, Path):  # the file may go in it
                 folder.path.mkdir(parents=True, exist_ok=True)
-            archive.destination(options.save, inputs)
-        if theirs:
-            shop.scored_outside(theirs[0], options.scored_at, top, form, repeats=scorer.settings.repeats)
+            archive.destination(options.save, inputs)  # a path that cannot be used is refused before the work
+        if outside_scores:
+            shop.scored_outside(outside_scores[0], options.scored_at, top, reading, repeats=scorer.settings.repeats)
         else:
             shop.scored_by(scorer, top)
         record = shop.write(folder, progress, options.keep)
         if options.save:
             scorer.save(options.save)
-    _show(record, folder.path, dated=till.dated)
+    _show(record, folder.path, dated=sales.dated)
     return 0
+
+
+def _refuse_conflicts(options: Namespace, settings: dict[str, Any]) -> None:
+    if (options.scores is None) != (options.scored_at is None):
+        raise InputError("Give --scores and --scored-at together: only later receipts can calibrate scores.")
+    if not options.scores:
+        return
+    unused = [name for name in settings if name != "repeats"]
+    if options.save:
+        unused.append("save")
+    if unused:
+        raise InputError(f"--{unused[0].replace('_', '-')} is for optrec's own scores. Leave it out, or --scores.")
+
+
+def _facts(record: dict[str, Any], *, dated: bool) -> list[tuple[str, str]]:
+    """The label and text of each row of the summary."""
+    settings = record.get("settings", {})
+    unit = " days" if dated else ""
+    period = f", from {' to '.join(record['period'])}" if record["period"] else ""
+    facts = [("Receipts", counted(record["lines"], "line") + period)]
+    if settings:
+        facts.append(("Method", settings["method"]))
+    else:
+        facts.append(("Scores", f"{record['scores']}, calibrated"))
+    if "purchases" in record:
+        within = f" within {settings['horizon']:g}{unit}" if settings["horizon"] else ""
+        sample = f"the candidates of {record['customers']:,} users, who bought {record['purchases']:,} of them"
+        facts.append(("A score is", f"the chance of a purchase{within}, if the customer shops at all"))
+        facts.append(("Calibrated on", sample))
+    if record["beta"] is not None and "model.toml" in record["files"]:
+        facts.append(("Model", f"balanced, with beta = {record['beta']:g}, chosen for these scores and profits"))
+    demand_period = f"the last {record['horizon']:g}{unit}" if record.get("horizon") else "the receipts"
+    facts.append(("Demand", f"the units sold in {demand_period}, unless the list of items gives it"))
+    return facts
 
 
 def _show(record: dict[str, Any], folder: Location, *, dated: bool) -> None:
@@ -67,26 +100,10 @@ def _show(record: dict[str, Any], folder: Location, *, dated: bool) -> None:
 
     from optrec.cli.terminal import new_console, plain, section
 
-    console, settings = new_console(), record.get("settings", {})
+    console = new_console()
     sizes = f": {counted(record['candidates'], 'candidate')} for {counted(record['users'], 'user')}"
     console.print(Text.assemble(("Scored", "bold green"), plain(f"{sizes}, from {counted(record['items'], 'item')}")))
-    period = f", from {' to '.join(record['period'])}" if record["period"] else ""
-    facts = [("Receipts", counted(record["lines"], "line") + period)]
-    facts += [("Method", settings["method"])] if settings else [("Scores", f"{record['scores']}, calibrated")]
-    if "purchases" in record:
-        within = f" within {settings['horizon']:g}{' days' * dated}" if settings["horizon"] else ""
-        facts.append(("A score is", f"the chance of a purchase{within}, if the customer shops at all"))
-        facts.append(
-            (
-                "Calibrated on",
-                f"the candidates of {record['customers']:,} users, who bought {record['purchases']:,} of them",
-            )
-        )
-    if record["beta"] is not None and "model.toml" in record["files"]:
-        facts.append(("Model", f"balanced, with beta = {record['beta']:g}, chosen for these scores and profits"))
-    period = f"the last {record['horizon']:g}{' days' if dated else ''}" if record.get("horizon") else "the receipts"
-    facts.append(("Demand", f"the units sold in {period}, unless the list of items gives it"))
-    section(console, "", facts)
+    section(console, "", _facts(record, dated=dated))
     if record["notes"]:
         section(console, "Notes", [(note,) for note in record["notes"]])
     console.print(plain(f"Wrote {', '.join(record['files'])} to {folder}"), style="dim")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import optrec
-from optrec.cli.options import add_problem, add_search, problem, search
+from optrec.cli.options import add_problem, add_search, given, problem, search
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     from optrec.solving.result.frames import telling_columns
 
     instance, model = problem(options)
-    output = {name: getattr(options, name) for name in ("keep", "out", "out_format", "client")}
+    output = given(options, "keep", "out", "out_format", "client")
     if options.by:
         output["keep"] = [*options.keep, *options.by, *telling_columns(Scope.for_names(instance, model))]
     try:
