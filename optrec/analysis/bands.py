@@ -24,9 +24,10 @@ class Bands(NamedTuple):
 
     @classmethod
     def rounded(cls, numbers: Floats, count: int) -> Bands:
-        """About so many bands of like size, between round numbers."""
+        """About `count` bands of like size, between round numbers."""
         cuts = np.quantile(numbers, np.arange(1, count) / count)
-        rough, fine = (np.unique([float(f"{cut:.{digits}g}") for cut in cuts]) for digits in (1, 2))
+        rough = np.unique([float(f"{cut:.1g}") for cut in cuts])
+        fine = np.unique([float(f"{cut:.2g}") for cut in cuts])
         edges = rough if len(rough) >= len(fine) - 1 else fine
         return cls(edges[(edges >= numbers.min()) & (edges < numbers.max())])
 
@@ -42,7 +43,8 @@ class Bands(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        if not (edges := [decimals.shown(edge) for edge in self.edges]):
+        edges = [decimals.shown(edge) for edge in self.edges]
+        if not edges:
             return ["any"]
         return [f"up to {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"]
 
@@ -51,6 +53,7 @@ class Bands(NamedTuple):
 
     def counts(self, owner: Ints, price: Floats, owners: int) -> Floats:
         """How many of each owner's known prices lie in each band."""
-        known, width = ~np.isnan(price), len(self.edges) + 1
+        known = ~np.isnan(price)
+        width = len(self.edges) + 1
         cells = owner[known] * width + self.of(price[known])
         return np.bincount(cells, minlength=owners * width).reshape(owners, width).astype(np.float64)

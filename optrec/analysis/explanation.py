@@ -14,26 +14,38 @@ class Explanation:
 
     Each cost is in units of the objective. It comes with the `least` and the `most` that it can be, and with whether
     it is `proven`.
+
+    Attributes:
+        status: Of the user's slate or, without a user, of all the picks.
+        objective: The value of those picks, or None if there is no answer.
+        findings: The answer in sentences, which is also what printing shows.
+        picks: The user's slate, with the `loss` if each pick were left out, and what would come in `instead`.
+        limits: Each rule, and its `cost`: what lifting it alone would gain.
+        item: The `verdict` on the item that was asked about, and the `cost` of forcing it in or, if it is picked, out.
+        changes: What would then come in and, with a negative `quantity`, go out.
+        conflict: The fewest limits that leave the user unserved, or that rule the item out.
+        remedies: For an unserved user, the least `change` to each rule that would serve them, and the `items` that
+            they could then have.
+        names: What to call the ids in `instead` and `items`.
+
+    Example:
+        >>> explanation = optrec.explain("picnic")
+        >>> explanation.status
+        'optimal'
+        >>> "cost" in explanation.limits
+        True
     """
 
     status: str
-    """Of the user's slate or, without a user, of all the picks."""
     objective: float | None
     findings: list[str]
     picks: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The user's slate, with the `loss` if each pick were left out, and what would come in `instead`."""
     limits: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Each rule, and its `cost`: what lifting it alone would gain."""
     item: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The `verdict` on the item that was asked about, and the `cost` of forcing it in or, if it is picked, out."""
     changes: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """What would then come in and, with a negative `quantity`, go out."""
     conflict: list[str] = field(default_factory=list)
-    """The fewest limits that leave the user unserved, or that rule the item out."""
     remedies: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """For an unserved user, the least `change` to each rule that would serve them, and the `items` they could have."""
     names: dict[str, str] = field(default_factory=dict)
-    """What to call the ids in `instead` and `items`."""
 
     def text_tables(self) -> list[TextTable]:
         """The frames as text. When the question was about an item, those that answer it."""
@@ -46,5 +58,8 @@ class Explanation:
         return "\n".join(self.findings)
 
     def _repr_html_(self) -> str:
-        rest = [TextTable.of_lines("", self.findings[1:])] * (len(self.findings) > 1)
-        return notebook(self.findings[0], [*rest, *self.text_tables()])
+        headline, *others = self.findings
+        tables = self.text_tables()
+        if others:
+            tables.insert(0, TextTable.of_lines("", others))
+        return notebook(headline, tables)

@@ -41,9 +41,26 @@ def frontier(
     """Solves the instance at each value of a parameter, and returns a row of checked totals for each.
 
     By default, slates sweep `beta` (or the model's like of it) from 0 to 1, and a selection sweeps a floor on units.
-    `tradeoff` is the profit given up for each further point of relevance, or for each further unit. Where the scores
-    are chances, that is expected profit.
-    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each point.
+
+    Args:
+        instance: An Instance, a folder or file to read one from, or the name of a bundled example.
+        model: A Model, a TOML file or the name of a preset. The default is as in `solve`.
+        parameter: The parameter to vary.
+        values: The values that it takes. They are needed unless it runs from 0 to 1.
+        points: How many evenly spaced values to try, if `values` is not given.
+        **options: `solver`, `time_limit`, `gap` and `threads`, as in `solve`. They hold for each point.
+
+    Returns:
+        A row for each value, with its status and totals. `efficient` marks the rows that no other beats on both
+        counts. `tradeoff` is the profit given up for each further point of relevance, or for each further unit.
+        Where the scores are chances, that is expected profit.
+
+    Example:
+        >>> optrec.frontier("shop", points=3)[["beta", "status"]]
+           beta   status
+        0   0.0  optimal
+        1   0.5  optimal
+        2   1.0  optimal
     """
     search = SolveSettings.of(options)
     return sweep(*bind(instance, model), search, parameter, values, points)
@@ -59,14 +76,18 @@ def sweep(
 ) -> pd.DataFrame:
     """The frame's `attrs` name the swept column, the two that trade off (`x` and `y`), and any `notes`."""
     count = point_count(points)
-    slates, notes = model.candidates == "scores", []
+    slates = model.candidates == "scores"
+    notes = []
     if parameter is None and not slates:
         if values is not None:
             raise InputError("Name the parameter that these values are for, such as capital.")
         return _turns(shop, model, search, count)
     shares = _shares(model)
-    if (parameter is None and not shares) or (slates and str(parameter).lower() == "beta" and "beta" not in shares):
-        model, shares = _blended(shop, model), ["beta"]
+    nothing_to_sweep = parameter is None and not shares
+    lacks_beta = slates and str(parameter).lower() == "beta" and "beta" not in shares
+    if nothing_to_sweep or lacks_beta:
+        model = _blended(shop, model)
+        shares = ["beta"]
         notes.append(f"{model.name} has no beta, so this sweeps {model.maximize.text} within its limits.")
     name = (parameter or shares[0]).lower()
     model.set(**{name: 0.0})  # refuses a name that the model does not use
@@ -74,7 +95,7 @@ def sweep(
         raise InputError(f"Give the values of {name} to try, as in --sweep {name}=1:10 or values=[1, 5, 10].")
     settings = evenly(0, 1, count) if values is None else _numbers(values, name)
     found = sweep_totals(shop, [model.set(**{name: value}) for value in settings], search, f"Sweeping {name}")
-    return _frame(name, settings, found, slates, notes)
+    return _frame(name, settings, found, notes, slates=slates)
 
 
 def point_count(points: int | None) -> int:
@@ -99,7 +120,8 @@ def _numbers(values: Any, name: str) -> list[float]:
 def _shares(model: Model) -> list[str]:
     """The parameters that run from 0 to 1: beta, and any others that the model requires to.
 
-    One in a shared limit does not count, as at an end it makes an equation of that limit, which pricing cannot meet.
+    One in a shared limit does not count. At 0 or 1 that limit must hold exactly, and the solver for shared limits
+    cannot meet an equation.
     """
     rules = [rule.tree for rule in model.require]
     found = [name for name in model.names() if name in model.defaults and _within_0_to_1(name) in rules]
@@ -116,7 +138,8 @@ def _within_0_to_1(name: str) -> Call:
 def _blended(shop: Instance, model: Model) -> Model:
     """The model's limits, under the objective of `balanced` if the scores are chances, and else of `win-win`."""
     scope = Scope.for_names(shop, model)
-    if not scope.has((profit := model.figure("profit")).tree):
+    profit = model.figure("profit")
+    if not scope.has(profit.tree):
         raise InputError(
             f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
             "Add a profit column, or name a parameter with --sweep NAME=FROM:TO."
@@ -139,18 +162,20 @@ def _turns(shop: Instance, model: Model, search: SolveSettings, count: int) -> p
     if not any(model.maximize.names()):
         model = replace(model, maximize=model.figure("profit"))
         notes.append(f"{model.name} counts units, so this maximises profit within its limits.")
-    richest, busiest = sweep_totals(shop, [model, replace(model, maximize=parse(1, ""))], search, "Finding the ends")
-    floors = sorted(
-        {round(floor) for floor in np.linspace(richest["units"], max(richest["units"], busiest["units"]), count)}
-    )
-    floors = floors if richest["served"] else [0]
+    most_units = replace(model, maximize=parse(1, ""))
+    richest, busiest = sweep_totals(shop, [model, most_units], search, "Finding the ends")
+    floors = [0]
+    if richest["served"]:
+        spaced = np.linspace(richest["units"], max(richest["units"], busiest["units"]), count)
+        floors = sorted({round(floor) for floor in spaced})
     floored = [with_total_floor(model, "1", floor) for floor in floors[1:]]
-    return _frame(
-        "least_units", floors, [richest, *sweep_totals(shop, floored, search, "Sweeping turns")], False, notes
-    )
+    found = [richest, *sweep_totals(shop, floored, search, "Sweeping turns")]
+    return _frame("least_units", floors, found, notes, slates=False)
 
 
-def _frame(name: str, settings: Sequence[float], found: list[Totals], slates: bool, notes: list[str]) -> pd.DataFrame:
+def _frame(
+    name: str, settings: Sequence[float], found: list[Totals], notes: list[str], *, slates: bool
+) -> pd.DataFrame:
     unwanted = ("cost",) if slates else ("served", "relevance")
     frame = pd.DataFrame(found).filter([key for key in _FIGURES if key not in unwanted])
     amounts = [str(key) for key in frame if key not in ("status", "served", "picks", "units")]
@@ -160,7 +185,8 @@ def _frame(name: str, settings: Sequence[float], found: list[Totals], slates: bo
     frame.insert(0, swept, settings)
     x, y = "units", "objective"
     if slates:
-        x, y = "total_relevance", expected.leading_profit(frame) or "objective"
+        x = "total_relevance"
+        y = expected.leading_profit(frame) or "objective"
         frame[x] = decimals.rounded((frame["relevance"] * frame["units"]).to_numpy(), decimals.COMPUTED_DIGITS)
     add_tradeoff(frame, x, y)
     frame["marginal"] = frame[y].diff() / frame[swept].diff().replace(np.inf, np.nan)
@@ -178,8 +204,11 @@ def add_tradeoff(frame: pd.DataFrame, x: str, y: str) -> None:
     unit = 1.0
     if x != "units":
         most = answered[x].max()
-        frame["kept"], unit = frame[x] / most if most > 0 else np.nan, abs(most) / 100 or np.nan
-    price = dict(zip(zip(front[x], front[y], strict=True), -front[y].diff() / front[x].diff() * unit, strict=True))
+        frame["kept"] = frame[x] / most if most > 0 else np.nan
+        unit = abs(most) / 100 or np.nan
+    slopes = -front[y].diff() / front[x].diff() * unit
+    corners = zip(front[x], front[y], strict=True)
+    price = dict(zip(corners, slopes, strict=True))
     places = list(zip(frame[x], frame[y], strict=True))
     frame["efficient"] = [place in price for place in places]
     frame["tradeoff"] = [price.get(place, np.nan) for place in places]

@@ -54,7 +54,8 @@ def _costs(costs: pd.Series[float], infinite: str) -> list[str]:
 
 def _products(keys: Iterable[str], names: Mapping[str, str], most: int = 2) -> str:
     called = [clipped(names[key], _NAME) if key in names else key for key in keys]
-    return ", ".join(called[:most]) + f" and {len(called) - most} more" * (len(called) > most)
+    shown = ", ".join(called[:most])
+    return f"{shown} and {len(called) - most} more" if len(called) > most else shown
 
 
 def slate(picks: pd.DataFrame, names: Mapping[str, str]) -> TextTable:
@@ -97,11 +98,13 @@ def limit_costs(frame: pd.DataFrame) -> TextTable:
         columns["binds"] = ["" if pd.isna(groups) else f"{binding:,} of {groups:,}" for binding, groups in pairs]
     elif "shared" in frame:
         columns["limit"] = frame["limit"] + frame["shared"].map({True: " (what is left)", False: ""})
-        if any(groups := frame["group"].fillna("")):
+        groups = frame["group"].fillna("")
+        if any(groups):
             columns["tightest group"] = groups
         columns |= {key: column(frame[key], 2) for key in ("used", "min", "max")}
     columns["cost"] = _costs(frame["cost"], "everything")
-    if (key := expected.leading_profit(frame)) and not np.allclose(frame[key], frame["cost"], 1e-9, 0, equal_nan=True):
+    key = expected.leading_profit(frame)
+    if key and not np.allclose(frame[key], frame["cost"], 1e-9, 0, equal_nan=True):
         columns[expected.words(key)] = column(frame[key], 2, signed)
     if "served" in frame and frame["served"].fillna(0).any():
         columns["served"] = column(frame["served"], 0, signed)
@@ -110,10 +113,10 @@ def limit_costs(frame: pd.DataFrame) -> TextTable:
 
 def frontier(frame: pd.DataFrame, *, brief: bool = False) -> TextTable:
     """`brief` keeps only the columns that make the trade."""
-    swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
-    columns: dict[str, Any] = {
-        swept.replace("_", " "): ["no limit" if v == math.inf else number(v) for v in frame[swept]]
-    }
+    swept = frame.attrs["parameter"]
+    x, y = frame.attrs["x"], frame.attrs["y"]
+    settings = ["no limit" if value == math.inf else number(value) for value in frame[swept]]
+    columns: dict[str, Any] = {swept.replace("_", " "): settings}
     columns[measure(frame)] = column(frame[y], 2)
     if x == "units":
         columns |= {"units": column(frame["units"], 0), "products": column(frame["picks"], 0)}
@@ -141,7 +144,7 @@ def _relevance(frame: pd.DataFrame) -> dict[str, list[str]]:
         kept = frame["kept"].dropna()
         # More decimals, if one would show several different rows as alike.
         places = next((places for places in (1, 2) if kept.round(places + 2).nunique() == kept.nunique()), 3)
-        return {"relevance kept": [cell and f"{cell}%" for cell in column(100 * frame["kept"], places)]}
+        return {"relevance kept": [f"{cell}%" if cell else "" for cell in column(100 * frame["kept"], places)]}
     return {"total relevance": column(frame["total_relevance"], 3)}
 
 
@@ -153,7 +156,8 @@ def measure(frame: pd.DataFrame) -> str:
 
 def takeaways(frame: pd.DataFrame) -> list[str]:
     """What a manager should take from a frontier."""
-    swept, x, y = (frame.attrs[key] for key in ("parameter", "x", "y"))
+    swept = frame.attrs["parameter"]
+    x, y = frame.attrs["x"], frame.attrs["y"]
     front = frame[frame["efficient"]].drop_duplicates([x, y]).sort_values(x, ascending=False)
     if front.empty:
         return ["No point has an answer."]
@@ -161,18 +165,22 @@ def takeaways(frame: pd.DataFrame) -> list[str]:
         return ["Every answer comes to the same, so there is nothing to trade."]
     if not trades_off(frame):
         return []
-    what, top, richest = measure(frame), front.iloc[0], front.iloc[-1]
+    what = measure(frame)
+    top = front.iloc[0]
+    richest = front.iloc[-1]
     if x == "units":
         return [
             f"Stocking the most units, {top[x]:,} against {richest[x]:,}, "
             f"gives up {difference(top[y], richest[y])} of {what}.",
         ]
+    # The row with the most relevance is compared with the richest within 5% of it, and with the richest of all.
     near = front[front[x] >= top[x] - 0.05 * abs(top[x])].iloc[-1]
-    steps = [row for row in (near, richest) if row.name != top.name][: 1 + (near.name != richest.name)]
+    steps = [near] if near.name == richest.name else [near, richest]
     return [
         f"At {swept} = {number(row[swept])}, {what} is {difference(row[y], top[y])} "
         f"higher than at {swept} = {number(top[swept])}, for {difference(row[x], top[x])} less relevance."
         for row in steps
+        if row.name != top.name
     ]
 
 
@@ -186,7 +194,7 @@ def legend(frame: pd.DataFrame) -> list[str]:
 
 
 def spread(rows: int, most: int) -> list[int]:
-    """At most so many positions, evenly from the first row to the last."""
+    """At most `most` positions, evenly from the first row to the last."""
     return sorted({round(at * (rows - 1) / (most - 1)) for at in range(most)})
 
 

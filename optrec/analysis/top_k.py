@@ -17,12 +17,12 @@ def eligible(scope: Scope) -> Bools:
 
 
 def highest(instance: Instance, wanted: Ints, allowed: Bools) -> Ints:
-    """So many of each user's candidates, best score first, among those that are allowed and not excluded."""
+    """The `wanted` number of each user's candidates, best first, among those that are allowed and not excluded."""
     score = instance.tables["scores"].numbers("score")
     rows = np.flatnonzero(allowed if instance.excluded is None else allowed & ~instance.excluded)
     user = np.repeat(np.arange(len(wanted)), np.diff(instance.offsets))
-    tier = 2 * user
-    if "option" in instance.tables["scores"]:  # an item's other options come after every item's best
+    tier = 2 * user  # each user has two tiers, and the rows are sorted by tier and then by score
+    if "option" in instance.tables["scores"]:  # the second tier has every option of an item but its best
         pairs = instance.pairs()
         order = descending(np.where(allowed, score, -np.inf), np.cumsum(run_starts(pairs)))
         tier[order[~run_starts(pairs[order])]] += 1

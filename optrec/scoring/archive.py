@@ -39,7 +39,8 @@ def save(path: PathLike, kind: str, content: Any) -> None:
 
     def outline(value: Any) -> Any:
         if isinstance(value, np.ndarray):
-            arrays[name := str(len(arrays))] = value
+            name = str(len(arrays))
+            arrays[name] = value
             return {"array": name}
         if isinstance(value, csr_array):
             return {"matrix": outline((value.data, value.indices, value.indptr, tuple(map(int, value.shape))))}
@@ -69,10 +70,13 @@ def load(given: PathLike, kind: str, classes: Iterable[type]) -> Any:
             return arrays[outline["array"]]
         if "matrix" in outline:
             *parts, shape = built(outline["matrix"])
-            (entries := csr_array(tuple(parts), shape)).check_format()  # the kernels check no index
+            entries = csr_array(tuple(parts), shape)
+            entries.check_format()  # the kernels check no index
             return entries
         if "ids" in outline:
-            (ids := pa.ipc.open_stream(built(outline["ids"]).tobytes()).read_next_batch()[0]).validate(full=True)
+            stream = pa.ipc.open_stream(built(outline["ids"]).tobytes())
+            ids = stream.read_next_batch()[0]
+            ids.validate(full=True)
             return ids
         dropped = _DROPPED.get(outline.get("class", ""), ())
         parts = {name: built(part) for name, part in outline["fields"].items() if name not in dropped}
@@ -96,7 +100,8 @@ def load(given: PathLike, kind: str, classes: Iterable[type]) -> Any:
 
 def _as_bytes(ids: pa.Array) -> NDArray[np.uint8]:
     """Arrow's own stream format, which keeps the type of the ids."""
-    batch, sink = pa.record_batch([ids], ["id"]), pa.BufferOutputStream()
+    batch = pa.record_batch([ids], ["id"])
+    sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write(batch)
     return np.frombuffer(sink.getvalue(), np.uint8)

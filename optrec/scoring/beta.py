@@ -8,17 +8,22 @@ from bisect import bisect_left
 
 import numpy as np
 
-from optrec.core.arrays import Floats, descending, places
+from optrec.core.arrays import Floats, Ints, descending, places
 from optrec.data.instance import Instance
 from optrec.model.formulation import formulate
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 
 KEPT = 0.975
-"""Of the total score of a plain top 10."""
+"""The share of a plain top 10's total score that the slates must keep."""
 LEAST = 0.15
-"""Where prices differ a hundredfold, even this gives up more relevance than that, but it doubles the profit."""
+"""The lowest beta. Where prices differ a hundredfold, even this keeps less than KEPT, but it doubles the profit."""
 SAMPLE_USERS = 1_000
+
+
+def sampled_users(users: int) -> Ints:
+    """The positions of the users on whom beta is chosen, evenly spaced."""
+    return np.unique(np.linspace(0, users - 1, min(users, SAMPLE_USERS)).round().astype(np.int64))
 
 
 def chosen_beta(sample: Instance, model: Model, slots: int) -> float:
@@ -27,7 +32,7 @@ def chosen_beta(sample: Instance, model: Model, slots: int) -> float:
     user = np.repeat(np.arange(len(sample.offsets) - 1), np.diff(sample.offsets))
 
     def relevance(value: Floats) -> float:
-        """Of each user's best candidates by this value. With no limit but a ban and the slots, those are the slate."""
+        """The total score of each user's best candidates by this value. The model only caps their number."""
         best = descending(value, user)[places(user) <= slots]
         return float(score[best][value[best] > 0].sum())
 

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 
 class _SharedLimit:
-    """The setting is the whole process's. So the first user sets it and the last one restores it, in any order."""
+    """The setting is process-wide. So the first thread to enter sets it, and the last to leave undoes it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -1,7 +1,7 @@
 """Writes a scored instance. It replaces only what it wrote before and nobody has changed since."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -52,16 +52,23 @@ class Folder:
                     raise InputError(f"Cannot write to {folder.path}: {name} there is an input. Choose another folder.")
         return folder
 
+    @property
+    def model_file(self) -> Location:
+        return self.path / _MODEL
+
     def write(
         self,
         lists: Mapping[str, pa.Table],
         scores: Iterable[pa.Table],
         rows: int,
-        model: str,
-        facts: Mapping[str, Any],
+        model_and_facts: Callable[[], tuple[str, Mapping[str, Any]]],
         progress: Progress,
     ) -> dict[str, Any]:
-        """Returns what it wrote to the folder's record."""
+        """Writes the instance, and returns what it wrote to the folder's record.
+
+        `model_and_facts` gives the text of the model, and facts for the record. Both depend on the scores, so it is
+        called after those are written.
+        """
         sizes: dict[str, int] = {}
         digests: dict[str, str] = {}
 
@@ -79,8 +86,9 @@ class Folder:
             candidates = sizes.pop("scores")
             if not candidates:
                 raise nothing_to_offer()
+            model, facts = model_and_facts()
             record = {**sizes, "candidates": candidates, **facts}
-            if (self.path / _MODEL).exists() and not self._is_ours(self.path / _MODEL):
+            if self.model_file.exists() and not self._is_ours(self.model_file):
                 record["notes"] = [*record["notes"], f"Kept your {_MODEL}."]
             else:
                 draft.write_bytes(_MODEL, model.encode())
@@ -113,32 +121,39 @@ class Folder:
         return {}
 
     def _format(self, columns: Iterable[pa.ChunkedArray], rows: int) -> str:
-        """Text such as `=1+1` would run in a spreadsheet, and marking it as text would change it."""
-        changed = (
-            not pc.all(pc.equal(spreadsheet.guarded(column), column), min_count=0).as_py()
-            if pa.types.is_large_string(column.type)
-            else pa.types.is_nested(column.type)
-            for column in columns
-        )
-        return "parquet" if any(changed) else self.format or ("parquet" if rows > STREAMED_ROWS else "csv")
+        if not all(map(_fits_csv, columns)):
+            return "parquet"
+        if self.format is not None:
+            return self.format
+        return "parquet" if rows > STREAMED_ROWS else "csv"
+
+
+def _fits_csv(column: pa.ChunkedArray) -> bool:
+    """Text such as `=1+1` does not: it would run in a spreadsheet, and marking it as text would change it."""
+    if pa.types.is_large_string(column.type):
+        return bool(pc.all(pc.equal(spreadsheet.guarded(column), column), min_count=0).as_py())
+    return not pa.types.is_nested(column.type)
 
 
 def _write(parts: Iterable[pa.Table], path: Path, progress: Progress | None = None) -> int:
-    rest, rows = iter(parts), 0
+    """Returns the number of rows."""
+    rest = iter(parts)
     first = next(rest)
-    names = (
-        spreadsheet.guarded(pa.array(first.column_names)).to_pylist() if path.suffix == ".csv" else first.column_names
-    )
-    schema = first.rename_columns(names).schema
-    repeating = {"use_dictionary": [name for name in names if name != "score"], "write_statistics": ["user"]}
-    with (
-        csv.CSVWriter(path, schema)
-        if path.suffix == ".csv"
-        else parquet.ParquetWriter(path, schema, **repeating) as writer
-    ):
+    names = first.column_names
+    if path.suffix == ".csv":
+        names = spreadsheet.guarded(pa.array(names)).to_pylist()
+    rows = 0
+    with _writer(path, first.rename_columns(names).schema) as writer:
         for part in chain([first], rest):
             writer.write_table(part.rename_columns(names))
             rows += len(part)
             if progress:
                 progress.advance(len(part))
     return rows
+
+
+def _writer(path: Path, schema: pa.Schema) -> csv.CSVWriter | parquet.ParquetWriter:
+    if path.suffix == ".csv":
+        return csv.CSVWriter(path, schema)
+    repetitive = [name for name in schema.names if name != "score"]
+    return parquet.ParquetWriter(path, schema, use_dictionary=repetitive, write_statistics=["user"])

@@ -29,7 +29,7 @@ class Profiles:
     user: Ints
     """Their number in the receipts, or -1."""
     group: Ints
-    """Or -1."""
+    """The number of their group of users, or -1."""
 
     def __len__(self) -> int:
         return len(self.user)
@@ -43,8 +43,9 @@ class Columns:
     """The matrix has a column for each item, bestsellers first. So ties go to them, and they share cache lines."""
 
     item: Ints
+    """For each column."""
     of_item: NDArray[np.int32]
-    """Variants share a column."""
+    """Each item's column. Variants share one."""
     listed: Ints
     """The items that are in the shop's list, best seller first."""
 
@@ -54,7 +55,8 @@ class Columns:
 
     def offers_among(self, items: Ints) -> Ints:
         """For each column, the best-selling variant that is listed and among these, or -1."""
-        offers, worst_first = np.full(len(self.item), -1), self.listed[np.isin(self.listed, items)][::-1]
+        offers = np.full(len(self.item), -1)
+        worst_first = self.listed[np.isin(self.listed, items)][::-1]
         offers[self.of_item[worst_first]] = worst_first
         return offers
 
@@ -64,28 +66,38 @@ class History:
 
     def __init__(self, receipts: Receipts, settings: Settings, threads: int) -> None:
         _require_columns(receipts.lines, settings)
-        self.receipts, self.settings, self.threads = receipts, settings, threads
+        self.receipts = receipts
+        self.settings = settings
+        self.threads = threads
         lines = receipts.net.take(receipts.net.user >= 0)
         self.now = 0.0 if receipts.lines.time is None else float(receipts.lines.time.max())
         """The time of the last line, from which ages count."""
         self.accounts = Accounts(receipts, self.now)
-        users, items = len(receipts.users), len(receipts.items)
+        users = len(receipts.users)
+        items = len(receipts.items)
         by_sales = np.argsort(-np.bincount(receipts.sales.item, minlength=items), kind="stable")
-        face, variant = _faces(receipts, by_sales, settings.variants), lines.item
+
+        # Each line counts for the item that represents its variants. `variant` remembers what was really bought.
+        representative = _representatives(receipts, by_sales, settings.variants)
+        variant = lines.item
         if settings.variants:
-            rows = np.lexsort((lines.event, face[lines.item], lines.user))
-            lines, variant = replace(lines, item=face[lines.item]).take(rows), variant[rows]
+            rows = np.lexsort((lines.event, representative[lines.item], lines.user))
+            lines = replace(lines, item=representative[lines.item]).take(rows)
+            variant = variant[rows]
         measure = getattr(lines, settings.weight) if settings.weight in ("rating", "engagement") else np.ones(1)
         self.usual_weight = 1.0 if np.isnan(measure).all() else float(np.nanmedian(measure))
+
+        # From here on, there is one entry for each pair of a user and an item.
         starts = np.flatnonzero(lines.pair_starts())
         user, item = lines.user[starts], lines.item[starts]
         times = np.add.reduceat(lines.event == Event.PURCHASE, starts, dtype=np.int32)
         weight = self._weights(lines, starts)
         order = np.argsort(-np.bincount(item, weight, items).round(3), kind="stable")
         place = np.argsort(order).astype(np.int32)
-        self.columns = Columns(order, place[face], by_sales[receipts.items.listed[by_sales]])
+        self.columns = Columns(order, place[representative], by_sales[receipts.items.listed[by_sales]])
         self.variants = matrix(variant[starts] + 1, user, place[item], (users, items)) if settings.variants else None
-        weights, bought = (matrix(data, user, place[item], (users, items)) for data in (weight, times))
+        weights = matrix(weight, user, place[item], (users, items))
+        bought = matrix(times, user, place[item], (users, items))
         weights.eliminate_zeros()
         bought.eliminate_zeros()
         self.profiles = Profiles(weights, bought, np.arange(users), self.accounts.groups(settings.user_groups))
@@ -101,15 +113,19 @@ class History:
         if self.trusted.all():
             return self.profiles.weights
         kept = scaled_rows(self.profiles.weights, self.trusted.astype(np.float32))
-        kept = kept.copy()
+        kept = kept.copy()  # it shares its indices with the weights, and the next line changes them
         kept.eliminate_zeros()
         return kept
 
     def item_groups(self) -> Ints | None:
         """For each column, by the chosen columns or else by category."""
         items = self.receipts.items
-        names = self.settings.item_groups or ["category"] * ("category" in items)
-        return groups_of([items.labels(name).codes for name in names], len(items))[self.columns.item] if names else None
+        names = self.settings.item_groups
+        if not names and "category" in items:
+            names = ("category",)
+        if not names:
+            return None
+        return groups_of([items.labels(name).codes for name in names], len(items))[self.columns.item]
 
     def fading(self, lines: Lines, half_life: float | None) -> Singles:
         if lines.time is None or half_life is None:
@@ -118,7 +134,8 @@ class History:
 
     def _weights(self, lines: Lines, starts: Ints) -> Floats:
         """For each pair: its strongest line, after fading."""
-        settings, purchase = self.settings, lines.event == Event.PURCHASE
+        settings = self.settings
+        purchase = lines.event == Event.PURCHASE
         strength = event_weights(settings)[lines.event]
         if lines.engagement is not None:
             strength[purchase & ((lines.engagement < settings.least_engagement) | (lines.engagement == 0))] = 0
@@ -139,7 +156,7 @@ def event_weights(settings: Settings) -> Singles:
     return np.array([weights.get(event, 0) for event in Event], dtype=np.float32)
 
 
-def _faces(receipts: Receipts, by_sales: Ints, variants: str | None) -> NDArray[np.int32]:
+def _representatives(receipts: Receipts, by_sales: Ints, variants: str | None) -> NDArray[np.int32]:
     """For each item, the variant that stands for it: the best-selling one."""
     items = np.arange(len(receipts.items), dtype=np.int32)
     if variants is None:
@@ -151,12 +168,16 @@ def _faces(receipts: Receipts, by_sales: Ints, variants: str | None) -> NDArray[
 
 
 def _require_columns(lines: Lines, settings: Settings) -> None:
-    needs = {
-        "time": [name for name in ("half_life", "horizon", "least_age") if getattr(settings, name)],
-        "rating": ["least_rating"] * bool(settings.least_rating) + ["weight"] * (settings.weight == "rating"),
-        "engagement": ["least_engagement"] * bool(settings.least_engagement)
-        + ["weight"] * (settings.weight == "engagement"),
-    }
-    for column, users in needs.items():
-        if users and getattr(lines, column) is None:
-            raise InputError(f"{users[0]} needs the receipts' {column}. Name it with --column {column}=HEADER.")
+    """Refuses a setting that reads a column which the receipts lack."""
+    needs = [
+        ("half_life", "time", settings.half_life),
+        ("horizon", "time", settings.horizon),
+        ("least_age", "time", settings.least_age),
+        ("least_rating", "rating", settings.least_rating),
+        ("weight", "rating", settings.weight == "rating"),
+        ("least_engagement", "engagement", settings.least_engagement),
+        ("weight", "engagement", settings.weight == "engagement"),
+    ]
+    for setting, column, is_set in needs:
+        if is_set and getattr(lines, column) is None:
+            raise InputError(f"{setting} needs the receipts' {column}. Name it with --column {column}=HEADER.")

@@ -26,11 +26,7 @@ class IncrementalUpdates:
     def add(self, user: int, column: int, event: Event, weight: float) -> None:
         if user not in self.changed:
             before = self.profiles(np.array([user]))
-            rows = (
-                dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))
-                for row in (before.weights, before.bought)
-            )
-            self.changed[user] = _Profile(*rows)
+            self.changed[user] = _Profile(_by_column(before.weights), _by_column(before.bought))
         weights, bought = self.changed[user]
         if event == Event.RETURN and column in bought:
             bought[column] -= 1
@@ -49,17 +45,21 @@ class IncrementalUpdates:
         new = {row: self.changed[user] for row, user in enumerate(users.tolist()) if user in self.changed}
         if seen.all() and not new:
             return old
-        stands = seen.copy()
-        stands[list(new)] = False
-        weights = _patched(old.weights, stands, {row: profile.weights for row, profile in new.items()})
-        bought = _patched(old.bought, stands, {row: profile.bought for row, profile in new.items()})
+        unchanged = seen.copy()
+        unchanged[list(new)] = False
+        weights = _patched(old.weights, unchanged, {row: profile.weights for row, profile in new.items()})
+        bought = _patched(old.bought, unchanged, {row: profile.bought for row, profile in new.items()})
         return Profiles(weights, bought, np.where(seen, old.user, -1), np.where(seen, old.group, -1))
 
 
-def _patched(entries: Matrix, stands: Bools, changes: Mapping[int, Mapping[int, float]]) -> Matrix:
-    """The rows that stand, and new ones in place of some others."""
+def _by_column(row: Matrix) -> dict[int, float]:
+    return dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))
+
+
+def _patched(entries: Matrix, unchanged: Bools, changes: Mapping[int, Mapping[int, float]]) -> Matrix:
+    """The unchanged rows, and the rows in `changes`. Any other row is empty."""
     row = rows_of(entries)
     new = [(number, column, value) for number, cells in changes.items() for column, value in cells.items()]
-    old = np.column_stack([row, entries.indices, entries.data])[stands[row]]
+    old = np.column_stack([row, entries.indices, entries.data])[unchanged[row]]
     rows, columns, values = np.vstack([old, np.reshape(new, (-1, 3))]).T
     return matrix(values, rows, columns, entries.shape)

@@ -17,7 +17,7 @@ LAST_COLUMN = 2**32 - 1
 LANES = 32
 """The scratch array is scanned in steps of this many, which vector instructions skip at once."""
 _ROOM = 3
-"""Keys that reach the worst one kept so far gather in a pool, until it is so many times too full."""
+"""Keys that could be among the best gather in a pool. It is cut back at this many times the number wanted."""
 _LEAST = np.float32(1e-37)
 
 
@@ -43,13 +43,14 @@ class Filter(NamedTuple):
 def best_of_product(left: Sparse, right: Sparse, keep: Filter, best: NDArray[np.int64], first: int, last: int) -> None:
     """Fills some rows of `best` with the best keys of left × right, in no order."""
     width = len(keep.allowed)
-    sums, pool = np.zeros(width + LANES, np.float32), np.zeros(_ROOM * best.shape[1] + LANES + 1, np.int64)
+    sums = np.zeros(width + LANES, np.float32)
+    pool = np.zeros(_ROOM * best.shape[1] + LANES + 1, np.int64)
     for row in range(first, last):
         work = 0
         for at in range(left.offsets[row], left.offsets[row + 1]):
             work += _add_row(sums, right, left.columns[at], left.values[at])
         _strike(sums, keep.barred, row)
-        if 6 * work > width:
+        if 6 * work > width:  # then reading every column is faster than walking the product again
             _scan(sums, width, keep, row, pool, best[row])
         else:
             _retrace(sums, left, right, keep, row, pool, best[row])
@@ -57,7 +58,7 @@ def best_of_product(left: Sparse, right: Sparse, keep: Filter, best: NDArray[np.
 
 @compiled
 def best_of_block(block: Singles, keep: Filter, best: NDArray[np.int64]) -> None:
-    """Likewise for rows that are already summed."""
+    """Fills `best` with the best keys of each dense row, in no order."""
     sums = np.zeros(len(keep.allowed) + LANES, np.float32)
     pool = np.zeros(_ROOM * best.shape[1] + LANES + 1, np.int64)
     for row in range(len(block)):
@@ -69,6 +70,7 @@ def best_of_block(block: Singles, keep: Filter, best: NDArray[np.int64]) -> None
 
 @compiled
 def whole_product(left: Sparse, right: Sparse, sums: Singles, first: int, last: int) -> None:
+    """Adds some rows of left × right to the dense `sums`."""
     for row in range(first, last):
         for at in range(left.offsets[row], left.offsets[row + 1]):
             _add_row(sums[row], right, left.columns[at], left.values[at])
@@ -88,7 +90,8 @@ def look_up(entries: Sparse, wanted: Sparse, width: int) -> None:
 @compiled
 def terms(left: Sparse, right: Sparse, wanted: Sparse, width: int, source: Ints) -> None:
     """Sets the wanted entries to their values in left × right, and `source` to the largest term's inner index."""
-    place, largest = np.zeros(width, np.uint32), np.zeros(width + 1, np.float32)
+    place = np.zeros(width, np.uint32)
+    largest = np.zeros(width + 1, np.float32)
     for row in range(len(wanted.offsets) - 1):
         start, end = wanted.offsets[row], wanted.offsets[row + 1]
         for at in range(start, end):
@@ -99,7 +102,8 @@ def terms(left: Sparse, right: Sparse, wanted: Sparse, width: int, source: Ints)
             for entry in range(right.offsets[middle], right.offsets[middle + 1]):
                 slot = place[right.columns[entry]]
                 if slot:
-                    term, at = weight * right.values[entry], start + slot - np.uint64(1)
+                    term = weight * right.values[entry]
+                    at = start + slot - np.uint64(1)
                     wanted.values[at] += term
                     if term > largest[slot]:
                         largest[slot], source[at] = term, middle
@@ -124,7 +128,10 @@ def grow_around_centroid(
     centroid is the sum of those with its members, so each step adds one row. Keys hold the similarity to the row.
     """
     width = len(keep.allowed)
-    own, pull, free = np.zeros(width, np.float32), np.zeros(width, np.float32), np.zeros(width, np.bool_)
+    row_lengths, member_lengths = lengths
+    own = np.zeros(width, np.float32)  # each member's dot product with the row
+    pull = np.zeros(width, np.float32)  # and with the centroid
+    free = np.zeros(width, np.bool_)  # which members may still join
     for row in range(first, last):
         for column in range(width):
             own[column], free[column] = 0, keep.allowed[column]
@@ -133,10 +140,11 @@ def grow_around_centroid(
         for at in range(keep.barred.offsets[row], keep.barred.offsets[row + 1]):
             free[keep.barred.columns[at]] = False
         for column in range(width):
-            pull[column] = lengths[0][row] * own[column]
-        offset = lengths[0][row] * keep.row_offset[row]
+            pull[column] = row_lengths[row] * own[column]
+        offset = row_lengths[row] * keep.row_offset[row]
         for step in range(best.shape[1]):
-            nearest, most = -1, np.float32(0)
+            nearest = -1
+            most = np.float32(0)
             for column in range(width):
                 nearness = pull[column] - offset * keep.column_offset[column]
                 if nearness > most and free[column]:
@@ -144,10 +152,11 @@ def grow_around_centroid(
             if nearest < 0:
                 break
             likeness = own[nearest] - keep.row_offset[row] * keep.column_offset[nearest]
-            best[row, step], free[nearest] = _key(max(likeness, np.float32(1e-30)), nearest), False
-            offset += lengths[1][nearest] * keep.column_offset[nearest]
+            best[row, step] = _key(max(likeness, np.float32(1e-30)), nearest)
+            free[nearest] = False
+            offset += member_lengths[nearest] * keep.column_offset[nearest]
             for at in range(members.offsets[nearest], members.offsets[nearest + 1]):
-                _add_row(pull, right, members.columns[at], lengths[1][nearest] * members.values[at])
+                _add_row(pull, right, members.columns[at], member_lengths[nearest] * members.values[at])
 
 
 @inner
@@ -161,16 +170,24 @@ def _add_row(sums: Singles, matrix: Sparse, row: Any, weight: Any) -> int:
 
 @inner
 def _strike(sums: Singles, barred: Sparse, row: int) -> None:
+    """Zeroes the columns in which this row of `barred` has entries."""
     for at in range(barred.offsets[row], barred.offsets[row + 1]):
         sums[barred.columns[at]] = 0
 
 
 @inner
 def _scan(sums: Singles, width: int, keep: Filter, row: int, pool: Ints, best: Ints) -> None:
-    """Takes the best from a well-filled scratch array, and leaves it empty."""
-    count, vetted, floor = 0, 0, _LEAST
+    """Takes the best from a well-filled scratch array, and leaves it empty.
+
+    The pool holds `count` keys, of which the first `vetted` have passed the filter. A value below `floor` cannot be
+    among the best. Every key is written to the pool, and counted only if it reaches the floor, which avoids a branch.
+    """
+    count = 0
+    vetted = 0
+    floor = _LEAST
     for step in range((width + LANES - 1) // LANES):
-        start, reaching = np.uint64(step * LANES), False
+        start = np.uint64(step * LANES)
+        reaching = False
         for lane in range(LANES):
             reaching |= sums[start + np.uint64(lane)] >= floor
         if reaching:
@@ -189,13 +206,17 @@ def _scan(sums: Singles, width: int, keep: Filter, row: int, pool: Ints, best: I
 
 @inner
 def _retrace(sums: Singles, left: Sparse, right: Sparse, keep: Filter, row: int, pool: Ints, best: Ints) -> None:
-    """Likewise for a thinly filled one, by going over the product again."""
-    count, vetted, floor, columns = 0, 0, _LEAST, right.columns
+    """Like `_scan` for a thinly filled scratch array: it finds the filled columns by walking the product again."""
+    count = 0
+    vetted = 0
+    floor = _LEAST
+    columns = right.columns
     for step in range(left.offsets[row], left.offsets[row + 1]):
         middle = left.columns[step]
         for entry in range(right.offsets[middle], right.offsets[middle + 1]):
             column = columns[entry]
-            value, sums[column] = sums[column], 0
+            value = sums[column]
+            sums[column] = 0
             pool[count] = _key(value, column)
             count += value >= floor
             if count > _ROOM * len(best):
@@ -222,23 +243,36 @@ def _thin(pool: Ints, vetted: int, count: int, size: int, keep: Filter, row: int
 @inner
 def _select(keys: Ints, count: int, place: int) -> None:
     """Quickselect, with no branch on the data: puts the key of that rank in its place, and better ones before it."""
-    low, high, one = np.uint64(0), np.uint64(count - 1), np.uint64(1)
+    low = np.uint64(0)
+    high = np.uint64(count - 1)
+    one = np.uint64(1)
     while low < high:
-        a, b, c = low, (low + high) >> one, high
-        middle = (
-            a if (keys[a] > keys[b]) != (keys[a] > keys[c]) else b if (keys[b] > keys[a]) != (keys[b] > keys[c]) else c
-        )
+        middle = _median_of_three(keys, low, (low + high) >> one, high)
         pivot, split = keys[middle], low
         keys[middle] = keys[high]
         for at in range(low, high):
             key = keys[at]
-            keys[at], keys[split] = keys[split], key
+            keys[at] = keys[split]
+            keys[split] = key
             split += np.uint64(key > pivot)
         keys[high] = keys[split]
         keys[split] = pivot
         if split == np.uint64(place):
             return
-        low, high = (split + one, high) if split < np.uint64(place) else (low, split - one)
+        if split < np.uint64(place):
+            low = split + one
+        else:
+            high = split - one
+
+
+@inner
+def _median_of_three(keys: Ints, a: Any, b: Any, c: Any) -> Any:
+    """The one of these places whose key lies between the other two."""
+    if (keys[a] > keys[b]) != (keys[a] > keys[c]):
+        return a
+    if (keys[b] > keys[a]) != (keys[b] > keys[c]):
+        return b
+    return c
 
 
 @inner

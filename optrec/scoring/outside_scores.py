@@ -18,11 +18,26 @@ from optrec.scoring.calibration import LEAST_HITS, Calibration
 
 
 def calibrate(scores: Any, receipts: Any) -> Calibration:
-    """A curve from scores to probabilities of purchase, for these scores and for later ones of the same recommender.
+    """Learns what another recommender's scores mean as probabilities of purchase.
 
-    `scores` has `user`, `item` and `score`. `receipts` must hold only what happened after the scores were made.
+    Args:
+        scores: A DataFrame or file with `user`, `item` and `score`.
+        receipts: What happened after the scores were made, and nothing from before: Receipts, a DataFrame or files.
+
+    Returns:
+        A curve to call with these scores, or with later ones from the same recommender.
+
+    Example:
+        >>> import pandas as pd
+        >>> scores = pd.DataFrame({"user": range(100)}).merge(
+        ...     pd.DataFrame({"item": ["tea", "jam"], "score": [4.0, 1.0]}), how="cross"
+        ... )
+        >>> later = pd.DataFrame({"user": range(100), "item": ["tea"] * 70 + ["jam"] * 30})
+        >>> optrec.calibrate(scores, later)([4.0, 1.0]).round(1).tolist()
+        [0.7, 0.3]
     """
-    table, later = scores_table(scores, ReadOptions()), Receipts.of(receipts)
+    table = scores_table(scores, ReadOptions())
+    later = Receipts.of(receipts)
     user, item = positions(table, later)
     shopped = np.isin(user, later.sales.user)
     hit = were_bought(user, item, later)[shopped]
@@ -45,19 +60,22 @@ def scores_table(scores: Any, options: ReadOptions) -> Table:
     table = scores if isinstance(scores, Table) else Table.from_frame("scores", scores)
     table = recognised(table, "scores", options.headers)
     table.require("user", "item", "score")
-    if len(endless := np.flatnonzero(np.isinf(table.numbers("score")))):
-        raise table.fault(endless, "score is <score>. Write a finite number.")
-    user, item = table.labels("user"), table.labels("item")
-    unique_order(
-        table, (user.codes + 1) * (len(item.names) + 1) + item.codes + 1, "this pair is also in row {}. Keep one."
-    )
+    infinite = np.flatnonzero(np.isinf(table.numbers("score")))
+    if len(infinite):
+        raise table.fault(infinite, "score is <score>. Write a finite number.")
+    user = table.labels("user")
+    item = table.labels("item")
+    pair = (user.codes + 1) * (len(item.names) + 1) + item.codes + 1
+    unique_order(table, pair, "this pair is also in row {}. Keep one.")
     return table
 
 
 def positions(table: Table, receipts: Receipts) -> tuple[Ints, Ints]:
+    """Each row's user and item, as positions in the receipts, or -1."""
     return ids.find(table.columns["user"], receipts.users.ids), ids.find(table.columns["item"], receipts.items.ids)
 
 
 def were_bought(user: Ints, item: Ints, receipts: Receipts) -> Bools:
-    sales, items = receipts.sales, len(receipts.items)
+    sales = receipts.sales
+    items = len(receipts.items)
     return (item >= 0) & np.isin(user * items + item, sales.user.astype(np.int64) * items + sales.item)

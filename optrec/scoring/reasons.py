@@ -12,9 +12,9 @@ from optrec.scoring import sparse_products
 from optrec.scoring.sparse_products import Matrix, rows_of, with_values
 
 NEIGHBOURS = 100
-"""Of each product, among which to look for the picks that it explains."""
+"""A purchase can be the reason only for this many of the products that are most like it."""
 _LEAST_LIFT = 1.25
-"""A pair must have so many times the shared buyers that chance would give it."""
+"""A pair must have at least this many times the shared buyers that chance would give it."""
 
 
 def associations(evidence: Matrix, cosines: Matrix) -> Matrix:
@@ -35,11 +35,13 @@ def associations(evidence: Matrix, cosines: Matrix) -> Matrix:
     least_strength = -special.ndtri(1 / max(int(np.count_nonzero(buyers)), 2))
 
     root = np.sqrt(buyers).astype(np.float32)
-    purchase, pick = rows_of(cosines), cosines.indices
+    purchase = rows_of(cosines)
+    pick = cosines.indices
     shared = cosines.data * root[purchase] * root[pick]
     # A pair with fewer shared buyers cannot be strong enough, and most pairs have one or two.
     kept = np.flatnonzero((4 * shared > least_strength**2) & (purchase != pick))
-    purchase, pick, shared = purchase[kept], pick[kept], shared[kept]
+    purchase, pick = purchase[kept], pick[kept]
+    shared = shared[kept]
     neither = (1 - buyers[purchase] / customers) * (1 - buyers[pick] / customers)
     by_chance = buyers[purchase] * buyers[pick] / customers * (1 + (busy_factor - 1) * neither)
     strength = 2 * (np.sqrt(shared) - np.sqrt(by_chance))  # the root of a Poisson count has a variance of about 1/4

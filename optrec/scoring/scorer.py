@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.core.arrays import Ints
+from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError
 from optrec.core.workers import worker_pool
 from optrec.data import ids
@@ -22,20 +22,20 @@ from optrec.effort import option, thread_count
 from optrec.scoring import archive
 from optrec.scoring.blas import one_blas_thread
 from optrec.scoring.calibration import Calibration
-from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, batches
+from optrec.scoring.fitted import USERS_AT_ONCE, Fitted, Scored, batches
 from optrec.scoring.history import Columns, History, Profiles, event_weights
 from optrec.scoring.incremental_updates import IncrementalUpdates
 from optrec.scoring.methods import BY_NAME
 from optrec.scoring.segments import Cliques
 from optrec.scoring.settings import Settings
-from optrec.scoring.sparse_products import Matrix, Wanted, matrix, values_at, with_values
+from optrec.scoring.sparse_products import Matrix, matrix, values_at, with_values
 
 TOP = 200
 
 
 @dataclass(eq=False)
 class State:
-    """Its fields are all that is saved."""
+    """What a fitted scorer knows. Its fields are saved, so changing them changes the stored format."""
 
     fitted: Fitted
     users: pa.Array
@@ -49,8 +49,28 @@ class State:
 _SAVED = (State, Fitted, Settings, Columns, Profiles, Cliques, Calibration, *BY_NAME.values())
 
 
+class ScoreBatch(NamedTuple):
+    table: pa.Table
+    user: Ints
+    """For each row, its user's position among those who were asked for."""
+
+
 class Scorer:
-    """`Scorer("item-cosine", neighbours=50).fit(receipts).score()`. The manual's page on scoring lists the settings."""
+    """Learns from receipts what each customer is likely to buy.
+
+    Args:
+        method: `blend` (the default), `ease`, `item-cosine`, `user-cosine`, `user-pearson`, `cecf-c`, `cecf-nc`,
+            `als` or `bestsellers`.
+        threads: How many to use. The default is every core.
+        **settings: Such as `repeats`, `half_life` and `neighbours`. The manual's page on scoring lists them all.
+
+    Example:
+        >>> import pandas as pd
+        >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+        >>> scorer = optrec.Scorer("item-cosine", neighbours=50).fit(lines)
+        >>> scorer.score("bob")["item"].tolist()
+        ['milk']
+    """
 
     def __init__(self, method: str | None = None, *, threads: int | None = None, **settings: Any) -> None:
         self.settings = Settings.of({"method": method, **settings})
@@ -58,7 +78,20 @@ class Scorer:
         self._state: State | None = None
 
     def fit(self, receipts: Any) -> Scorer:
-        """Learns from Receipts, a DataFrame or files, and forgets any earlier fit. Returns this scorer."""
+        """Learns from receipts, and forgets any earlier fit.
+
+        Args:
+            receipts: Receipts, a DataFrame of their lines, or the files to read them from.
+
+        Returns:
+            This scorer.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines)
+            Scorer('item-cosine', 2 users, 2 items)
+        """
         receipts = Receipts.of(receipts)
         # The threads of BLAS wait by spinning: on a busy machine they made a fit ten times slower.
         with one_blas_thread():
@@ -68,6 +101,7 @@ class Scorer:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it has been fitted or loaded."""
         return self._state is not None
 
     @property
@@ -77,105 +111,233 @@ class Scorer:
 
     @property
     def fitted(self) -> Fitted:
+        """The fitted method, which works with rows and columns in place of ids."""
         return self._ready.fitted
 
     def score(self, users: Any = None, top: int = TOP, *, among: Any = None) -> pd.DataFrame:
-        """The `top` candidates of one user, of a list of them or of all: `user`, `item`, `score` and `because`.
+        """Scores the best candidates for some users.
 
-        `among` lists the items that may be offered. An unknown user gets the bestsellers.
+        Args:
+            users: An id, or a list of ids. The default is every user. An unknown user gets the bestsellers.
+            top: The most candidates that a user gets.
+            among: The items that may be offered. The default is all of them.
+
+        Returns:
+            A row for each candidate, each user's best first: `user`, `item`, `score`, and the purchase that explains
+            it, if any, as `because`.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).score("bob", top=5)[["user", "item"]]
+              user  item
+            0  bob  milk
         """
         return _frame(pa.concat_tables(self.stream(users, top, among=among)))
 
     def stream(self, users: Any = None, top: int = TOP, *, among: Any = None) -> Iterator[pa.Table]:
-        """Like `score`, a few users at a time."""
-        state, top = self._ready, checked_top(top)
+        """Like `score`, a few users at a time, so that the scores need not fit in memory.
+
+        Args:
+            users: An id, or a list of ids. The default is every user.
+            top: The most candidates that a user gets.
+            among: The items that may be offered. The default is all of them.
+
+        Returns:
+            An iterator of Arrow tables with the columns of `score`. All of a user's rows are in one table.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> for table in optrec.Scorer("item-cosine").fit(lines).stream():
+            ...     print(table["item"].to_pylist())
+            ['milk']
+        """
+        for batch in self.batches(users, top, among=among):
+            yield batch.table
+
+    def batches(self, users: Any = None, top: int = TOP, *, among: Any = None) -> Iterator[ScoreBatch]:
+        """Like `stream`, with the position of each row's user."""
+        state = self._ready
+        fitted = state.fitted
+        top = checked_top(top)
         names = state.users if users is None else _column(users).unique()
-        number = np.arange(len(names)) if users is None else ids.find(names, state.users)
-        offers = state.fitted.columns.offers
-        offers = offers if among is None else state.fitted.columns.offers_among(self._items(among))
+        numbers = np.arange(len(names)) if users is None else ids.find(names, state.users)
+        offers = fitted.columns.offers if among is None else fitted.columns.offers_among(self._items(among))
 
-        def table(rows: Ints) -> pa.Table:
-            profiles = self._profiles(number[rows])
-            return self._table(profiles, names.take(rows), state.fitted.wanted(profiles, top, offers), offers)
+        def batch(rows: Ints) -> ScoreBatch:
+            profiles = self._profiles(numbers[rows])
+            scored = fitted.score(profiles, fitted.wanted(profiles, top, offers))
+            return ScoreBatch(self._table(scored, profiles, names.take(rows), offers), rows[scored.row])
 
-        yield from self._each_batch(table, len(names), USERS_AT_ONCE * TOP // max(top, TOP))
+        yield from self._each_batch(batch, len(names), USERS_AT_ONCE * TOP // max(top, TOP))
 
     def related(self, trail: Any, top: int = 10) -> pd.DataFrame:
-        """For a visitor of whom only the items that they viewed are known. Items that are unknown are passed over."""
-        fitted, columns = self.fitted, self.fitted.columns.of_item[self._items(trail)]
+        """Scores candidates for a visitor, of whom only the items that they viewed are known.
+
+        Args:
+            trail: The id of the item that they viewed, or a list of ids. Unknown items are passed over.
+            top: The most candidates to return.
+
+        Returns:
+            `item`, `score` and `because`, best first, without the items that were viewed.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).related(["milk"])["item"].tolist()
+            ['tea']
+        """
+        fitted = self.fitted
+        columns = fitted.columns.of_item[self._items(trail)]
         viewed = matrix(1, np.zeros(len(columns)), columns, (1, len(self._ready.items))).sign()
         visitor = Profiles(viewed * np.float32(fitted.usual_weight), viewed, np.array([-1]), np.array([-1]))
         wanted = replace(fitted.wanted(visitor, checked_top(top)), barred=viewed)
-        return _frame(self._table(visitor, pa.nulls(1), wanted, fitted.columns.offers).drop("user"))
+        table = self._table(fitted.score(visitor, wanted), visitor, pa.nulls(1), fitted.columns.offers)
+        return _frame(table.drop_columns("user"))
 
     def bestsellers(self, top: int = 10) -> pd.DataFrame:
-        """For a stranger."""
+        """Scores candidates for a visitor of whom nothing is known.
+
+        Args:
+            top: The most candidates to return.
+
+        Returns:
+            `item` and `score`, best first.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).bestsellers()["item"].tolist()
+            ['tea', 'milk']
+        """
         return self.related([], top).drop(columns="because")
 
     def customers(self, item: Any, top: int = 10) -> pd.DataFrame:
-        """The users in whose scores this item stands highest. Its buyers are left out, unless `repeats` is set."""
-        state, top, columns = self._ready, checked_top(top), self.fitted.columns
-        only = np.full(len(columns.item), -1)
-        only[columns.of_item[self._known(item)]] = self._known(item)
+        """Finds the users who have the highest scores for an item.
 
-        def best(rows: Ints) -> pa.Table:
+        Args:
+            item: Its id.
+            top: The most users to return.
+
+        Returns:
+            `user`, `score` and `because`, best first. The item's buyers are left out, unless `repeats` is set.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).customers("milk")["user"].tolist()
+            ['bob']
+        """
+        state = self._ready
+        fitted = state.fitted
+        top = checked_top(top)
+        number = self._known(item)
+        offers = np.full(len(fitted.columns.item), -1)
+        offers[fitted.columns.of_item[number]] = number
+
+        def batch(rows: Ints) -> pa.Table:
             profiles = self._profiles(rows)
-            return self._table(
-                profiles, state.users.take(rows), self.fitted.wanted(profiles, 1, only), only, fill=False
-            )
+            scored = fitted.score(profiles, fitted.wanted(profiles, 1, offers), fill=False)
+            return self._table(scored, profiles, state.users.take(rows), offers)
 
-        found = pa.concat_tables(self._each_batch(best, len(state.users), USERS_AT_ONCE))
-        return _frame(found.sort_by([("score", "descending")])[:top].drop("item"))
+        found = pa.concat_tables(self._each_batch(batch, len(state.users), USERS_AT_ONCE))
+        return _frame(found.sort_by([("score", "descending")])[:top].drop_columns("item"))
 
     def add(self, user: Any, item: Any, event: str = "purchase", *, weight: float | None = None) -> None:
-        """Takes in a purchase, view, cart or return. It changes this user's scores at once, and nobody else's.
+        """Takes in one event. It changes this user's scores at once, and nobody else's.
 
-        A return undoes one purchase. `weight` is its rating or engagement, if the scorer weighs by those.
+        Args:
+            user: Their id, which may be new.
+            item: The id of an item that the scorer knows.
+            event: `purchase`, `view`, `cart` or `return`. A return undoes one purchase.
+            weight: Its rating or engagement, if the scorer weighs by those.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> scorer = optrec.Scorer("item-cosine").fit(lines)
+            >>> scorer.add("cat", "tea")
+            >>> scorer.score("cat")["item"].tolist()
+            ['milk']
         """
-        state, kind = self._ready, event_named(str(event))
+        state = self._ready
+        kind = event_named(str(event))
         if kind is None:
             raise InputError(f"event is {event!r}. Give purchase, return, cart or view.")
         weight = option("weight", weight, state.fitted.usual_weight, lambda x: 0 < x < 1e12, "a number above 0")
-        column, number = int(state.fitted.columns.of_item[self._known(item)]), self._enrolled(_column([user]))
+        column = int(state.fitted.columns.of_item[self._known(item)])
+        number = self._enrolled(_column([user]))
         state.updates.add(number, column, kind, weight * float(event_weights(state.fitted.settings)[kind]))
 
     def knowing(self, receipts: Receipts) -> Scorer:
         """A copy that has also taken in these receipts, as `add` would, and whose users are theirs."""
-        state, newer = self._ready, History(receipts, replace(self.fitted.settings, user_groups=()), self.threads)
+        state = self._ready
+        newer = History(receipts, replace(state.fitted.settings, user_groups=()), self.threads)
         old = self._profiles(ids.find(receipts.users.ids, state.users))
+        # Multiplying by this moves the newer history's columns to ours, and drops the items that we do not know.
         item = ids.find(receipts.items.ids, state.items)[newer.columns.item]
-        known, shape = np.flatnonzero(item >= 0), (len(item), len(state.items))
-        move = matrix(1, known, state.fitted.columns.of_item[item[known]], shape)
-        gone = _returned(receipts.lines, newer.columns, move, old.bought)
-        weights, bought = (
-            (before - before.multiply(gone)).maximum(now @ move)
-            for before, now in ((old.weights, newer.profiles.weights), (old.bought, newer.profiles.bought))
+        known = np.flatnonzero(item >= 0)
+        to_our_columns = matrix(1, known, state.fitted.columns.of_item[item[known]], (len(item), len(state.items)))
+        returned = _returned(receipts.lines, newer.columns, to_our_columns, old.bought)
+
+        def merged(before: Matrix, now: Matrix) -> Matrix:
+            return (before - before.multiply(returned)).maximum(now @ to_our_columns)
+
+        profiles = replace(
+            old, weights=merged(old.weights, newer.profiles.weights), bought=merged(old.bought, newer.profiles.bought)
         )
         other = Scorer(threads=self.threads)
-        fitted = replace(state.fitted, profiles=replace(old, weights=weights, bought=bought))
-        other.settings, other._state = self.settings, State(fitted, receipts.users.ids, state.items)
+        other.settings = self.settings
+        other._state = State(replace(state.fitted, profiles=profiles), receipts.users.ids, state.items)
         return other
 
     def save(self, path: PathLike) -> None:
-        """Writes one file, which holds every customer's purchases: keep it as you keep the receipts."""
+        """Writes one file, which holds every customer's purchases: keep it as you keep the receipts.
+
+        Args:
+            path: An .npz file.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).save("scorer.npz")
+        """
         state = self._ready
         fitted = replace(state.fitted, profiles=self._profiles(np.arange(len(state.users))))
         archive.save(path, "scorer", {"settings": self.settings, "state": replace(state, fitted=fitted)})
 
     @classmethod
     def load(cls, path: PathLike, *, threads: int | None = None) -> Scorer:
-        scorer, saved = cls(threads=threads), archive.load(path, "scorer", _SAVED)
+        """Opens a scorer that `save` wrote.
+
+        Args:
+            path: The .npz file.
+            threads: How many to use. The default is every core.
+
+        Returns:
+            A fitted scorer.
+
+        Example:
+            >>> import pandas as pd
+            >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "milk", "tea"]})
+            >>> optrec.Scorer("item-cosine").fit(lines).save("scorer.npz")
+            >>> optrec.Scorer.load("scorer.npz")
+            Scorer('item-cosine', 2 users, 2 items)
+        """
+        scorer = cls(threads=threads)
+        saved = archive.load(path, "scorer", _SAVED)
         state = saved["state"]
         if state.fitted.associations is None:  # format 1 has none
             state.fitted = state.fitted.with_reasons(state.fitted.profiles.weights, scorer.threads)
-        scorer.settings, scorer._state = saved["settings"], state
+        scorer.settings = saved["settings"]
+        scorer._state = state
         return scorer
 
     def __repr__(self) -> str:
-        size = (
-            f", {len(self._state.users):,} users, {len(self._state.items):,} items" if self._state else ", not fitted"
-        )
-        return f"Scorer({self.settings.method!r}{size})"
+        if self._state is None:
+            return f"Scorer({self.settings.method!r}, not fitted)"
+        return f"Scorer({self.settings.method!r}, {len(self._state.users):,} users, {len(self._state.items):,} items)"
 
     @property
     def _ready(self) -> State:
@@ -183,13 +345,15 @@ class Scorer:
             raise InputError("This scorer has not been fitted. Call fit(receipts) first.")
         return self._state
 
-    def _each_batch(self, work: Callable[[Ints], pa.Table], users: int, most: int) -> Iterator[pa.Table]:
-        parts = list(batches(np.arange(users), max(min(most, users // (2 * self.threads) + 50), 1))) or [np.arange(0)]
+    def _each_batch[T](self, work: Callable[[Ints], T], users: int, most: int) -> Iterator[T]:
+        """Runs the work on batches of at most `most` users. There is at least one batch, even if it is empty."""
+        size = min(most, users // (2 * self.threads) + 50)  # about two for each thread, unless they would be tiny
+        parts = list(batches(np.arange(users), max(size, 1))) or [np.arange(0)]
         if len(parts) == 1:
             yield work(parts[0])
             return
 
-        def limited(rows: Ints) -> pa.Table:
+        def limited(rows: Ints) -> T:
             with one_blas_thread():  # only while it works, as the caller may leave a stream unfinished
                 return work(rows)
 
@@ -199,10 +363,9 @@ class Scorer:
     def _profiles(self, users: Ints) -> Profiles:
         return self._ready.updates.profiles(users)
 
-    def _table(
-        self, profiles: Profiles, names: pa.Array, wanted: Wanted, offers: Ints, *, fill: bool = True
-    ) -> pa.Table:
-        items, scored = self._ready.items, self.fitted.score(profiles, wanted, fill=fill)
+    def _table(self, scored: Scored, profiles: Profiles, names: pa.Array, offers: Ints) -> pa.Table:
+        """With ids in place of rows and columns."""
+        items = self._ready.items
         because = self.fitted.item_bought(profiles.user[scored.row], scored.because)
         return pa.table(
             {
@@ -218,28 +381,34 @@ class Scorer:
         return found[found >= 0]
 
     def _known(self, item: Any) -> int:
-        if not len(found := self._items([item])):
+        found = self._items([item])
+        if not len(found):
             raise InputError(f"The scorer knows no item {item!r}. Fit it again with the item in its list or receipts.")
         return int(found[0])
 
     def _enrolled(self, user: pa.Array) -> int:
+        """The user's number. One who is new is added."""
         state = self._ready
         if ids.is_blank(user)[0]:
             raise InputError("The user is empty. Give an id, or use related() for a visitor.")
-        if (number := int(ids.find(user, state.users)[0])) >= 0:
+        number = int(ids.find(user, state.users)[0])
+        if number >= 0:
             return number
         state.users = ids.joined([state.users, user])
         return len(state.users) - 1
 
 
-def _returned(lines: Lines, columns: Columns, move: Matrix, bought: Matrix) -> Matrix:
+def _returned(lines: Lines, columns: Columns, to_our_columns: Matrix, bought: Matrix) -> Matrix:
     """Marks what was bought before and is returned in these lines, if they account for every such purchase."""
-    dealt, returned = (
-        matrix(1, some.user, columns.of_item[some.item], (bought.shape[0], move.shape[0])) @ move
-        for kind in (lines.event <= Event.RETURN, lines.event == Event.RETURN)
-        for some in [lines.take(kind & (lines.user >= 0))]
-    )
-    return with_values(returned, values_at(bought, returned) <= values_at(dealt, returned))
+
+    def counts(kept: Bools) -> Matrix:
+        some = lines.take(kept & (lines.user >= 0))
+        shape = (bought.shape[0], to_our_columns.shape[0])
+        return matrix(1, some.user, columns.of_item[some.item], shape) @ to_our_columns
+
+    purchases_and_returns = counts(lines.event <= Event.RETURN)
+    returns = counts(lines.event == Event.RETURN)
+    return with_values(returns, values_at(bought, returns) <= values_at(purchases_and_returns, returns))
 
 
 def _column(values: Any) -> pa.Array:

@@ -36,7 +36,8 @@ class Accounts:
 
     def groups(self, names: Sequence[str]) -> Ints:
         """By columns, by thirds of `maturity`, or by halves of each of recency, frequency and spend (`rfm`)."""
-        users, columns = self.receipts.users, list[Ints]()
+        users = self.receipts.users
+        columns = list[Ints]()
         for name in names:
             if name == "maturity" and name not in users:
                 if self.receipts.lines.time is None:
@@ -52,7 +53,9 @@ class Accounts:
         return groups_of(columns, len(users))
 
     def _days_since(self, which: np.ufunc) -> Floats:
-        sales, time = self.receipts.sales, np.full(len(self.receipts.users), np.nan)
+        """Since each customer's first purchase, with `np.fmin`, or their last, with `np.fmax`."""
+        sales = self.receipts.sales
+        time = np.full(len(self.receipts.users), np.nan)
         which.at(time, sales.user, self.now if sales.time is None else sales.time)
         return np.asarray(self.now - time)
 
@@ -70,7 +73,7 @@ class Cliques:
     """
 
     keys: Ints
-    """Group × items + column, for each that has evidence. It is empty where there is just one group."""
+    """For each new column, group × items + the ordinary column. It is empty where there is just one group."""
     known: Bools
     """Which groups have evidence."""
 
@@ -80,7 +83,8 @@ class Cliques:
         known = np.bincount(group, np.diff(evidence.indptr)) > 0
         if known.sum() <= 1:
             return cls(np.zeros(0, dtype=np.int64), known), evidence
-        twice, groups = sparse.vstack([evidence, evidence], "csr"), np.append(group, np.full(len(group), len(known)))
+        twice = sparse.vstack([evidence, evidence], "csr")
+        groups = np.append(group, np.full(len(group), len(known)))
         cliques = cls(np.unique(groups[rows_of(twice)] * twice.shape[1] + twice.indices), known)
         return cliques, cliques.apart(twice, groups)
 
@@ -88,7 +92,9 @@ class Cliques:
         """Customers' weights over their groups' columns."""
         if not len(self.keys):
             return weights
-        rows, group = rows_of(weights), np.where(np.append(self.known, False)[group], group, len(self.known))
+        rows = rows_of(weights)
+        has_evidence = np.append(self.known, False)[group]
+        group = np.where(has_evidence, group, len(self.known))
         keys = group[rows] * weights.shape[1] + weights.indices
         place = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         found = self.keys[place] == keys

@@ -70,17 +70,21 @@ class Settings:
         values = {name: _checked(known[name], value) for name, value in given.items() if value is not None}
         method = values.get("method", cls.method)
         for name, value in values.items():
-            if method not in (users := known[name].metadata["of"]) and value != known[name].default:
-                raise InputError(f"{name} is a setting of {listed(users)}, not of {method}. Change one of them.")
+            methods = known[name].metadata["of"]
+            if method not in methods and value != known[name].default:
+                raise InputError(f"{name} is a setting of {listed(methods)}, not of {method}. Change one of them.")
         return cls(**values)
 
 
 def _checked(setting: Field[Any], value: Any) -> Any:
-    kind, (least, most) = setting.metadata["kind"], setting.metadata["within"]
+    kind = setting.metadata["kind"]
+    least, most = setting.metadata["within"]
     if kind in (int, float):
         if isinstance(value, numbers.Real) and least <= value <= most and (kind is float or float(value) % 1 == 0):
             return kind(value)
-        advice = f"Give a {'whole ' * (kind is int)}number from {least:g}{f' to {most:g}' * (most < 1e12)}."
+        noun = "whole number" if kind is int else "number"
+        upper_end = f" to {most:g}" if most < 1e12 else ""
+        advice = f"Give a {noun} from {least:g}{upper_end}."
     elif kind is tuple:
         names = [value] if isinstance(value, str) else value
         if isinstance(names, (list, tuple)) and all(isinstance(name, str) for name in names):

@@ -1,15 +1,15 @@
 """The best entries of matrix products, which is what every method's similarities and scores come down to."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
 from optrec.core.arrays import Bools, Ints, Singles, offsets_of
+from optrec.core.workers import worker_pool
 from optrec.scoring import kernels
 
 type Matrix = "csr_array[np.float32]"
@@ -62,25 +62,25 @@ def reciprocal(numbers: ArrayLike) -> Singles:
 def best_of_product(
     left: Matrix, right: Matrix, wanted: Wanted, offsets: tuple[Singles, Singles] | None = None
 ) -> Matrix:
-    """Of left × right, less the outer product of any `offsets`. Each row's entries come best first."""
-    arguments = (*_factors(left, right), _filter(wanted, left.shape[0], right.shape[1], offsets))
-    best = _room(left.shape[0], right.shape[1], wanted)
-    _in_parts(
-        lambda first, last: kernels.best_of_product(*arguments, best, first, last), len(best), wanted.threads, best
-    )
+    """The best entries of left × right, less the outer product of any `offsets`. Each row's best is first."""
+    keep = _filter(wanted, left.shape[0], right.shape[1], offsets)
+    best = _empty_keys(left.shape[0], right.shape[1], wanted)
+    fill_rows = partial(kernels.best_of_product, *_factors(left, right), keep, best)
+    _in_parts(fill_rows, len(best), wanted.threads, best)
     return _entries(best, right.shape[1])
 
 
 def best_of_block(block: Singles, width: int, wanted: Wanted) -> Matrix:
-    """Likewise for dense rows, which may be only the first columns of so many."""
-    best, narrow = _room(len(block), block.shape[1], wanted), _filter(wanted, len(block), width, None)
-    kernels.best_of_block(np.require(block, np.float32, ["C", "W"]), narrow, best)
+    """The best entries of dense rows, which may be only the first of `width` columns."""
+    keep = _filter(wanted, len(block), width, None)
+    best = _empty_keys(len(block), block.shape[1], wanted)
+    kernels.best_of_block(np.require(block, np.float32, ["C", "W"]), keep, best)
     best.sort(axis=1)
     return _entries(best, width)
 
 
 def best_of_dense(left: Singles, right: Singles, wanted: Wanted) -> Matrix:
-    """Likewise for a product of dense factors, a few rows at a time."""
+    """The best entries of a product of dense factors, a few rows at a time."""
     parts = blocks(len(left), right.shape[1])
     return vstack([best_of_block(left[rows] @ right, right.shape[1], wanted.of_rows(rows)) for rows in parts], "csr")
 
@@ -93,13 +93,14 @@ def blocks(rows: int, width: int) -> list[Ints]:
 def gram(entries: Matrix, threads: int) -> Singles:
     """The dot products of all pairs of columns."""
     sums = np.zeros((entries.shape[1],) * 2, dtype=np.float32)
-    left, right = _sparse(entries.T.tocsr()), _sparse(entries)
-    _in_parts(lambda first, last: kernels.whole_product(left, right, sums, first, last), len(sums), threads)
+    left = _sparse(entries.T.tocsr())
+    right = _sparse(entries)
+    _in_parts(partial(kernels.whole_product, left, right, sums), len(sums), threads)
     return sums
 
 
 def best_entries(entries: Matrix, wanted: Wanted) -> Matrix:
-    """Of a matrix as it is. Entries that repeat add up."""
+    """The best entries of a sparse matrix. Entries that repeat add up."""
     rows = np.arange(entries.shape[0])
     return best_of_product(matrix(1, rows, rows, (len(rows), len(rows))), entries, wanted)
 
@@ -113,17 +114,17 @@ def around_centroids(
     wanted: Wanted,
 ) -> Matrix:
     """See `kernels.grow_around_centroid`. `right` is `members` transposed."""
-    keep, best = _filter(wanted, left.shape[0], right.shape[1], offsets), _room(left.shape[0], right.shape[1], wanted)
-    arguments = (*_factors(left, right), _sparse(members), lengths, keep, best)
-    _in_parts(
-        lambda first, last: kernels.grow_around_centroid(*arguments, first, last), len(best), wanted.threads, best
-    )
+    keep = _filter(wanted, left.shape[0], right.shape[1], offsets)
+    best = _empty_keys(left.shape[0], right.shape[1], wanted)
+    fill_rows = partial(kernels.grow_around_centroid, *_factors(left, right), _sparse(members), lengths, keep, best)
+    _in_parts(fill_rows, len(best), wanted.threads, best)
     return _entries(best, right.shape[1])
 
 
 def terms(left: Matrix, right: Matrix, at: Matrix) -> tuple[Singles, Ints]:
     """For the entries of `at`: their values in left × right, and the inner index of the largest term, or -1."""
-    found, source = _sparse(with_values(at, 0)), np.full(at.nnz, -1)
+    found = _sparse(with_values(at, 0))
+    source = np.full(at.nnz, -1)
     kernels.terms(*_factors(left, right), found, max(right.shape[1], at.shape[1]), source)
     return found.values, source
 
@@ -138,21 +139,21 @@ def values_at(entries: Matrix, at: Matrix, columns: Ints | None = None) -> Singl
 
 
 def _in_parts(work: Callable[[int, int], None], rows: int, threads: int, best: Ints | None = None) -> None:
-    """Works through the rows on threads, and sorts each row's best keys while they are at hand."""
+    """Calls `work(first, last)` on ranges of rows, on threads. Each range of `best` is sorted while it is in cache."""
 
-    def part(ends: tuple[int, int]) -> None:
-        work(*ends)
+    def part(first: int, last: int) -> None:
+        work(first, last)
         if best is not None:
-            best[ends[0] : ends[1]].sort(axis=1)
+            best[first:last].sort(axis=1)
 
     if threads == 1:
-        part((0, rows))
+        part(0, rows)
         return
-    # The first rows are the bestsellers, and take far the longest.
-    with ThreadPoolExecutor(threads) as pool:
-        list(
-            pool.map(part, pairwise(np.unique(np.linspace(0, rows**0.5, 32 * threads) ** 2 + 0.5).astype(int).tolist()))
-        )
+    # The first rows are the bestsellers, and take far the longest, so the ranges start short and grow.
+    squares = np.linspace(0, rows**0.5, 32 * threads) ** 2
+    cuts = np.unique(squares.round().astype(int)).tolist()
+    with worker_pool(threads, None) as workers:
+        list(workers.map(part, cuts[:-1], cuts[1:]))
 
 
 def _factors(left: Matrix, right: Matrix) -> tuple[kernels.Sparse, kernels.Sparse]:
@@ -161,7 +162,7 @@ def _factors(left: Matrix, right: Matrix) -> tuple[kernels.Sparse, kernels.Spars
     return _sparse(left), _sparse(right)
 
 
-def _room(rows: int, width: int, wanted: Wanted) -> Ints:
+def _empty_keys(rows: int, width: int, wanted: Wanted) -> Ints:
     return np.zeros((rows, max(min(wanted.top, width), 1)), dtype=np.int64)
 
 
@@ -171,18 +172,21 @@ def _sparse(entries: Matrix) -> kernels.Sparse:
 
 
 def _filter(wanted: Wanted, rows: int, width: int, offsets: tuple[Singles, Singles] | None) -> kernels.Filter:
-    return kernels.Filter(
-        np.ones(width, dtype=np.bool_) if wanted.allowed is None else np.require(wanted.allowed, np.bool_, ["C", "W"]),
-        _sparse(matrix(0, [], [], (rows, width)) if wanted.barred is None else wanted.barred),
-        *(offsets or (np.zeros(rows, dtype=np.float32), np.zeros(width, dtype=np.float32))),
-    )
+    allowed = np.ones(width, dtype=np.bool_) if wanted.allowed is None else wanted.allowed
+    barred = matrix(0, [], [], (rows, width)) if wanted.barred is None else wanted.barred
+    if offsets is None:
+        offsets = (np.zeros(rows, dtype=np.float32), np.zeros(width, dtype=np.float32))
+    return kernels.Filter(np.require(allowed, np.bool_, ["C", "W"]), _sparse(barred), *offsets)
 
 
 def _entries(keys: Ints, width: int) -> Matrix:
-    """From rows of rising keys."""
+    """Decodes rows of rising keys, as `kernels` describes them, into a matrix with each row's best entry first."""
     falling = keys[:, ::-1]
     present = falling > 0
     found = falling[present]
-    values, columns = (found >> 32).astype(np.int32).view(np.float32), ~found.astype(np.int32)
+    values = (found >> 32).astype(np.int32).view(np.float32)
+    columns = ~found.astype(np.int32)
     offsets = offsets_of(np.count_nonzero(present, axis=1))
-    return csr_array((values, columns, offsets.astype(np.int32) if len(found) < 2**31 else offsets), (len(keys), width))
+    if len(found) < 2**31:
+        offsets = offsets.astype(np.int32)
+    return csr_array((values, columns, offsets), (len(keys), width))

@@ -14,7 +14,8 @@ from benchmarks.peers.mip_peers import HIGHS
 from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.suites import catalogue, slates
 
-NONE, INFEASIBLE = ObjectiveAndBound(), ObjectiveAndBound(-math.inf, -math.inf)
+NONE = ObjectiveAndBound()
+INFEASIBLE = ObjectiveAndBound(-math.inf, -math.inf)
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives the peaks")
 
 

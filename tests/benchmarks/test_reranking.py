@@ -12,7 +12,8 @@ from benchmarks.suites import reranking
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("ratings")
+    rng = np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("ratings")
     stars = 3.7 + rng.normal(0, 0.5, 120) + rng.normal(0, 0.7, (60, 2)) @ rng.normal(0, 0.7, (2, 120))
     user, film = np.nonzero(rng.random(stars.shape) < 0.7)
     rows = {"userId": user + 1, "movieId": 3 * film + 1, "rating": stars[user, film].round().clip(1, 5), "timestamp": 0}

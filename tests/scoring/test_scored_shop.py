@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import optrec
 from optrec import InputError, Model, Receipts, Scorer, synthetic
+from optrec.scoring.fitted import Fitted
 
 TILL = synthetic.receipts(300, 150, 15_000)
 
@@ -26,6 +27,32 @@ def test_beta_is_the_largest_that_keeps_the_relevance(shop):
     top_10 = shop.scores.groupby("user")["score"].nlargest(10).sum()
     kept = optrec.frontier(shop, values=[beta, round(beta + 0.01, 2)])["total_relevance"] / top_10
     assert kept[0] >= 0.975 > kept[1]
+
+
+def test_beta_is_chosen_on_a_sample_without_scoring_anyone_twice(monkeypatch):
+    samples = []
+    scored = []
+    score_profiles = Fitted.score
+
+    def counting(self, profiles, wanted):
+        scored.extend(profiles.user.tolist())
+        return score_profiles(self, profiles, wanted)
+
+    def recording(sample, model, slots):
+        samples.append(sample.scores)
+        return 0.5
+
+    monkeypatch.setattr("optrec.scoring.beta.SAMPLE_USERS", 7)
+    monkeypatch.setattr("optrec.scoring.shop.chosen_beta", recording)
+    monkeypatch.setattr(Fitted, "score", counting)
+    receipts = Receipts(*TILL)
+    scores = optrec.score(receipts, "item-cosine", top=5).scores
+
+    assert sorted(scored) == list(range(len(receipts.users)))
+    (sample,) = samples
+    assert sample["user"].nunique() == 7
+    theirs = scores[scores["user"].isin(sample["user"])]
+    assert sample["score"].tolist() == theirs["score"].tolist()
 
 
 def test_the_default_earns_more_than_a_plain_top_10():
@@ -127,10 +154,8 @@ def test_another_product_of_the_same_name_is_not_called_the_pick():
 def test_fuel_is_stocked_but_not_offered_and_cheese_by_the_gram_is_both():
     lines = TILL.lines[["user", "item", "time", "quantity", "amount"]]
     some = lines[::20]
-    fuel, cheese = (
-        some.assign(item="fuel", quantity=30_000, amount=60),
-        some.assign(item="cheese", quantity=200, amount=3),
-    )
+    fuel = some.assign(item="fuel", quantity=30_000, amount=60)
+    cheese = some.assign(item="cheese", quantity=200, amount=3)
     shop = optrec.score(pd.concat([lines, fuel, cheese]), margin=0.3, repeats=True)
     assert shop.items.set_index("item")["price"][["fuel", "cheese"]].tolist() == [60, 3]
     assert set(shop.scores["item"]) & {"fuel", "cheese"} == {"cheese"}
@@ -159,7 +184,8 @@ def test_overlapping_streams_leave_blas_as_it_was():
     scorer = Scorer("ease", threads=2).fit(Receipts(*TILL))
     with threadpool_limits(2, "blas"):
         before = threads()
-        first, second = scorer.stream(), scorer.stream()
+        first = scorer.stream()
+        second = scorer.stream()
         next(first), next(second)
         list(first), list(second)
         assert threads() == before

@@ -292,7 +292,8 @@ def test_outside_scores_that_cannot_be_right(spoil, words):
 
 def test_a_fitted_scorer_takes_in_a_return():
     till = pd.DataFrame({"user": list("aabbb"), "item": list("xyxyz"), "quantity": 1})
-    scorer, returned = optrec.Scorer("item-cosine").fit(till), till[:1].assign(quantity=-1)
+    scorer = optrec.Scorer("item-cosine").fit(till)
+    returned = till[:1].assign(quantity=-1)
     for receipts in (pd.concat([till, returned]), pd.concat([till[1:], returned])):
         assert set(optrec.score(receipts, scorer).scores.query("user == 'a'")["item"]) == {"x", "z"}
     assert scorer.score("a", 10**12)["item"].tolist() == ["z"]

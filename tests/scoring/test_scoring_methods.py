@@ -41,7 +41,8 @@ def test_the_product_keeps_the_best_allowed_entries_and_breaks_ties_by_column(wi
     left, right = (
         rng.integers(-1, 4, size) * (rng.random(size) < p) for size, p in (((60, 20), 0.5), ((20, width), density))
     )
-    allowed, barred = rng.random(width) < 0.8, rng.random((60, width)) < 0.1
+    allowed = rng.random(width) < 0.8
+    barred = rng.random((60, width)) < 0.1
     wanted = sparse_products.Wanted(top, 2, allowed, sparse.csr_array(barred, dtype=np.float32))
     whole = left @ right
     for best in (
@@ -161,7 +162,8 @@ def test_neighbourhoods_match_dense_algebra(ratings, method, neighbourhood):
     rows = ratings - ratings.mean(axis=1, keepdims=True) * (method == "user-pearson")
     unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     for user in range(len(rows)):
-        members, expected = [user], np.zeros(len(rows))
+        members = [user]
+        expected = np.zeros(len(rows))
         for _ in range(3):
             nearness = unit @ rows[members if neighbourhood == "centroid" else [user]].mean(axis=0)
             nearness[members] = -np.inf
@@ -212,7 +214,8 @@ def test_ease_is_a_ridge_regression_of_each_product_on_the_rest(ratings):
 def test_als_scores_are_the_least_squares_fit_to_its_item_factors(ratings):
     pytest.importorskip("implicit")
     scorer = Scorer("als", factors=3, ridge=2, calibrate=False).fit(rated(ratings))
-    factors, bought = scorer.fitted.method.item_factors[scorer.fitted.columns.of_item], ratings[0] > 0
+    factors = scorer.fitted.method.item_factors[scorer.fitted.columns.of_item]
+    bought = ratings[0] > 0
     taste = np.linalg.solve(factors.T * (1 + bought) @ factors + 2 * np.eye(3), factors.T @ (2 * bought))
     found = scorer.score(0, 5)
     assert found["score"].tolist() == near(np.sort((factors @ taste)[~bought])[:-6:-1].tolist())

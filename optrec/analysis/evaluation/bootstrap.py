@@ -22,7 +22,8 @@ class Bootstrap:
     def draws(self, users: int) -> Iterator[Floats]:
         """Batches of rows that say how often each user is drawn. The first row is the users as they are."""
         yield np.ones((1, users))
-        rng, batch = np.random.default_rng(self.seed), max(_CELLS_AT_ONCE // users, 1)
+        rng = np.random.default_rng(self.seed)
+        batch = max(_CELLS_AT_ONCE // users, 1)
         for done in range(0, self.resamples, batch):
             counts = np.empty((min(batch, self.resamples - done), users))
             for row in counts:

@@ -61,15 +61,43 @@ def evaluate(
 ) -> Evaluation:
     """Compares plain top-k, some models and anyone's picks, by what customers bought later.
 
-    The receipts are cut at `split`, a time or the share to hold out (0.2), and the earlier part is scored with the
-    `scoring` keywords of `optrec.score`. With an `instance`, nothing is scored, and all the receipts are held out
-    unless there is a `split`. With `held_out` and no instance, only the `picks` are judged.
+    The earlier receipts are scored, each model is solved on those scores, and the later receipts judge the slates.
 
-    `models` and `picks` are each one, a list, or a mapping from names. `settings` go to every model that uses them,
-    and `k` is the size of a slate. `cohort` is a users column, and `bands` are the prices between the bands.
-    `time_limit` is for each solve. `reading` says how files of picks are written.
+    Args:
+        receipts: Receipts, a DataFrame of their lines, or the files to read them from.
+        models: A Model, preset or file; or a list of them, or a mapping from names. The default is the instance's own.
+        picks: Slates made elsewhere, as a Result, DataFrame or file; or a list of them, or a mapping from names.
+        instance: Scores to use, so that nothing is scored. All the receipts are then held out, unless there is a
+            `split`.
+        split: The time at which to cut the receipts, or the share to hold out. The default is 0.2.
+        held_out: Whether to hold out all the receipts. With no `instance`, only the `picks` are then judged.
+        k: The size of a slate. The default is the `slots` of the first model that has them, or else 10.
+        settings: Values of parameters, for every model that uses them.
+        cohort: The column of the users by which exposure is broken down.
+        bands: The prices between the price bands. The default cuts the items into thirds.
+        resamples: How many times the users are resampled for the intervals. With 0, there are no intervals.
+        confidence: The level of the intervals.
+        seed: For the resampling.
+        solver: As in `solve`.
+        time_limit: In seconds, for each solve.
+        gap: As in `solve`.
+        threads: For scoring and for solving.
+        reading: How files of picks are written.
+        progress: Is told how far each solve has come.
+        **scoring: The keywords of `optrec.score`, such as `method` and `repeats`.
+
+    Returns:
+        Each policy's metrics, with their changes from plain top-k.
+
+    Example:
+        >>> from optrec import synthetic
+        >>> receipts = optrec.Receipts(*synthetic.receipts(users=30, items=40, lines=600))
+        >>> evaluation = optrec.evaluate(receipts, "balanced", k=3, method="item-cosine", resamples=100)
+        >>> evaluation.table.columns.tolist()
+        ['top-3', 'balanced']
     """
-    clock, bootstrap = Clock(), _bootstrap(resamples, confidence, seed)
+    clock = Clock()
+    bootstrap = _bootstrap(resamples, confidence, seed)
     edges = None if bands is None else Bands.given(bands)
     asked = None if k is None else int(option("k", k, 0, lambda x: x in range(1, 10**6), "a whole number from 1"))
     chosen = {} if models is None else policies.named_models(models)
@@ -84,7 +112,8 @@ def evaluate(
         chosen = {"own model" if name in ("published", "model") else name: model for name, model in chosen.items()}
     chosen = policies.with_settings(chosen, settings or {})
     k = asked or policies.usual_size(chosen)
-    if (accounting := policies.accounting(chosen)) is not None:
+    accounting = policies.accounting(chosen)
+    if accounting is not None:
         holdout = holdout.priced_by(chosen[accounting], accounting)
     truth = _ground_truth(holdout, outside)
     cohorts = exposure.cohorts(truth, holdout.users, cohort)
@@ -99,7 +128,9 @@ def evaluate(
     slates = {name: Slates.of(table, truth, holdout.scope, k, audiences[name]) for name, table in tables.items()}
     price = truth.catalogue.price[: truth.catalogue.on_offer]
     factor = 1.0 if holdout.instance is None else rate_factor(holdout.instance, holdout.later, receipts)
-    known = _known(holdout, slates) - ({"chance"} if np.isnan(factor) else set())
+    known = _known(holdout, slates)
+    if np.isnan(factor):
+        known.discard("chance")
     found = measure(slates, truth, k, known, factor, edges or Bands.thirds(price), cohorts, bootstrap)
     cautions = [
         *remarks.on_coverage(slates),
@@ -140,7 +171,9 @@ def _ground_truth(holdout: HoldoutSplit, outside: Mapping[str, Table]) -> Ground
     later = holdout.later
     columns = {key: [table.columns[key] for table in outside.values()] for key in ("user", "item")}
     if holdout.instance is None:
-        audience: pa.Array = ids.encode(union([ids.encode(columns["user"][0])[1], *columns["user"][1:]]))[1]
+        first, *others = columns["user"]
+        everyone = union([ids.encode(first)[1], *others])
+        audience: pa.Array = ids.encode(everyone)[1]
     else:
         audience = holdout.instance.tables["users"].columns["user"]
         if (ids.find(later.items.ids, holdout.catalogue.ids) < 0).all():
@@ -148,13 +181,12 @@ def _ground_truth(holdout: HoldoutSplit, outside: Mapping[str, Table]) -> Ground
     for table in outside.values():
         if not len(table):
             raise InputError(f"{table.source}: there are no rows. Add some picks below the header.")
-        for key, home in holdout.homes.items():
-            if (ids.find(table.columns[key], home) < 0).all():
-                raise mismatch(key, table.source, table.columns[key], "the shop's records", home)
+        for key, known in holdout.known_ids.items():
+            if (ids.find(table.columns[key], known) < 0).all():
+                raise mismatch(key, table.source, table.columns[key], "the shop's records", known)
     catalogue = holdout.catalogue.including([later.items.ids, *columns["item"]])
-    return GroundTruth.of(
-        later, holdout.known, audience, catalogue, products(holdout.items, catalogue, holdout.settings.variants)
-    )
+    product = products(holdout.items, catalogue, holdout.settings.variants)
+    return GroundTruth.of(later, holdout.known, audience, catalogue, product)
 
 
 def _filters(instance: Instance | None, models: Mapping[str, Model]) -> dict[str, Bools]:
@@ -170,7 +202,8 @@ def _solved(
     """The picks of top-k and of each model, and how each solve ended."""
     if instance is None:
         return {}, {}
-    tables, solves = {f"top-{k}": policies.top_k(instance, k, allowed)}, {}
+    tables = {f"top-{k}": policies.top_k(instance, k, allowed)}
+    solves = {}
     for name, model in models.items():
         try:
             result = pipeline.solve(instance, policies.sized(model, k), **search)
@@ -182,11 +215,14 @@ def _solved(
 
 
 def _known(holdout: HoldoutSplit, slates: Mapping[str, Slates]) -> set[str]:
+    """Which of the metrics' needs are met: price, profit, score and chance."""
     known = {
         name
         for name in ("price", "profit", "score")
         if any(not np.isnan(getattr(some, name)).all() for some in slates.values())
     }
     scores = np.zeros(1) if holdout.instance is None else holdout.instance.tables["scores"].numbers("score")
-    chances = 0 <= scores.min() <= scores.max() <= 1 and (holdout.scorer is None or holdout.scorer.calibrated)
-    return known | ({"chance"} if "score" in known and chances else set())
+    within_0_to_1 = 0 <= scores.min() <= scores.max() <= 1
+    if "score" in known and within_0_to_1 and (holdout.scorer is None or holdout.scorer.calibrated):
+        known.add("chance")
+    return known

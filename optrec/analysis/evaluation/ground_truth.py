@@ -49,26 +49,24 @@ class GroundTruth:
     ) -> GroundTruth:
         """`audience` could have been shown a slate. What a user bought in the `known` receipts does not count again."""
         sales = later.sales
-        user, item = ids.find(later.users.ids, audience)[sales.user], ids.find(later.items.ids, catalogue.ids)
+        user = ids.find(later.users.ids, audience)[sales.user]
+        item = ids.find(later.items.ids, catalogue.ids)
         if len(user) and (user < 0).all():
             raise mismatch("user", "the held-out receipts", later.users.ids, "the slates", audience)
         counts = user >= 0
         if known is not None:
-            now, before = (
-                part.sales.user.astype(np.int64) * len(product)
-                + product[ids.find(part.items.ids, catalogue.ids)][part.sales.item]
-                for part in (later, known)
-            )
-            counts &= ~np.isin(now, before)
+            counts &= ~np.isin(_purchases(later, catalogue, product), _purchases(known, catalogue, product))
         if not counts.any():
             advice = "Hold out more, or count repeat purchases with --repeats." if known else "Hold out more."
             raise InputError(f"The held-out receipts have no purchase to judge the slates by. {advice}")
-        sales, (judged, user) = sales.take(counts), np.unique(user[counts], return_inverse=True)
+        sales = sales.take(counts)
+        judged, user = np.unique(user[counts], return_inverse=True)
         listed = later.items.numbers("price")  # for one unit, even where the catalogue's is for a usual line
         paid = sales.spent(np.where(np.isnan(listed), catalogue.price[item], listed)[sales.item])
         return cls(audience.take(judged), catalogue, user, item[sales.item], sales.baskets(), paid, product)
 
     def pairs(self, user: Ints, item: Ints) -> Ints:
+        """One number for each pair of a user and a product."""
         return user * len(self.catalogue.ids) + self.product[item]
 
     @cached_property
@@ -78,9 +76,15 @@ class GroundTruth:
         return pairs[run_starts(pairs)]
 
     def by_user(self, user: Ints, amounts: Floats | Bools | None = None) -> Floats:
-        """Sums, in which an unknown amount counts as nothing; or else counts."""
+        """Each user's sum of the amounts, in which NaN counts as 0. With no amounts, their number of rows."""
         weights = None if amounts is None else np.nan_to_num(amounts)
         return np.bincount(user, weights, len(self.users)).astype(np.float64)
+
+
+def _purchases(receipts: Receipts, catalogue: Catalogue, product: Ints) -> Ints:
+    """For each sale, one number for its pair of a user and a product."""
+    product_of_item = product[ids.find(receipts.items.ids, catalogue.ids)]
+    return receipts.sales.user.astype(np.int64) * len(product) + product_of_item[receipts.sales.item]
 
 
 def products(items: Register, catalogue: Catalogue, variants: str | None) -> Ints:
@@ -98,7 +102,8 @@ def union(columns: Sequence[pa.Array]) -> pa.Array:
     known = columns[0]
     for column in columns[1:]:
         distinct = ids.encode(column)[1]
-        if len(new := distinct.filter(ids.find(distinct, known) < 0)):
+        new = distinct.filter(ids.find(distinct, known) < 0)
+        if len(new):
             known = pa.concat_arrays([known, new] if known.type == new.type else [ids.text(known), ids.text(new)])
     return known
 

@@ -19,9 +19,10 @@ from optrec.data.table import Table, column_name
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.scoring import outside_scores
+from optrec.scoring.assortment import Assortment
 from optrec.scoring.scorer import Scorer
 from optrec.scoring.settings import Settings
-from optrec.scoring.shop import Shop, score
+from optrec.scoring.shop import score
 from optrec.solving.pipeline import bind
 
 HELD_OUT = 0.2
@@ -37,7 +38,7 @@ class HoldoutSplit:
     scorer: Scorer | None
     """If the instance was scored here."""
     settings: Settings
-    """Its `repeats` and `variants` also say what counts as a purchase: one that no slate may offer should not."""
+    """Its `repeats` and `variants` also decide what counts as a hit: a purchase that no slate may offer does not."""
     catalogue: Catalogue
     accounts: tuple[str, Model] | None = None
     """The model, and its name, whose definitions of price and profit measure every policy."""
@@ -63,18 +64,21 @@ class HoldoutSplit:
             earlier, later = receipts.split(HELD_OUT if split is None else split)
         shop = None if instance is None else _with_scores(instance)
         if earlier is not None and scoring.get("repeats") is None and not isinstance(scoring.get("method"), Scorer):
-            tables = [*picks.values(), *([] if shop is None else [top_k(shop, 10)])]
+            tables = list(picks.values())
+            if shop is not None:
+                tables.append(top_k(shop, 10))
             shares = (_count_repeats(table, earlier) / max(len(table), 1) for table in tables)
             scoring = {**scoring, "repeats": any(share > _OFTEN for share in shares)}
         if earlier is not None and to_score:
             shop, scorer = _scored(earlier, scoring, threads)
             return cls(earlier, later, shop, scorer, scorer.settings, catalogue_of(shop))
         settings = Settings.of({name: scoring.get(name) for name in ("repeats", "variants")})
-        for name in scoring.keys() - {"repeats", "variants", "margin" if instance is None else ""}:
-            raise InputError(f"{name} is for scoring the receipts, and here they only judge. Leave it out.")
+        allowed = {"repeats", "variants", "margin"} if instance is None else {"repeats", "variants"}
+        if unused := [name for name in scoring if name not in allowed]:
+            raise InputError(f"{unused[0]} is for scoring the receipts, and here they only judge. Leave it out.")
         if shop is None:  # the prices only measure the picks, which are already made
-            found = Shop.of(later, scoring.get("margin")).money
-            catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), found.price, found.profit)
+            money = Assortment.of(later, scoring.get("margin")).money
+            catalogue = Catalogue(later.items.ids, int(later.items.listed.sum()), money.price, money.profit)
             return cls(None, later, None, None, settings, catalogue)
         return cls(earlier, later, shop, None, settings, catalogue_of(shop))
 
@@ -90,7 +94,7 @@ class HoldoutSplit:
 
     @property
     def known(self) -> Receipts | None:
-        """Those whose purchases do not count again."""
+        """The receipts whose purchases do not count as hits if they are repeated."""
         return None if self.settings.repeats else self.earlier
 
     def repeats_among(self, picks: Table) -> int:
@@ -105,13 +109,14 @@ class HoldoutSplit:
     def items(self) -> Register:
         """Where to look up variants: in the receipts and their list, or else in the instance."""
         name = column_name(self.settings.variants)
-        if self.instance is None or name in self.later.items or name not in (given := self.instance.tables["items"]):
+        if self.instance is None or name in self.later.items:
             return self.later.items
-        return Register("item", given.columns["item"], given)
+        given = self.instance.tables["items"]
+        return Register("item", given.columns["item"], given) if name in given else self.later.items
 
     @property
-    def homes(self) -> dict[str, pa.Array]:
-        """The ids that picks should have."""
+    def known_ids(self) -> dict[str, pa.Array]:
+        """The users and the items that picks may name."""
         users = self.later.users.ids if self.instance is None else self.instance.tables["users"].columns["user"]
         return {"user": users, "item": self.catalogue.ids}
 
@@ -144,11 +149,12 @@ def _count_repeats(picks: Table, earlier: Receipts) -> int:
 
 def _scored(earlier: Receipts, scoring: Mapping[str, Any], threads: int | None) -> tuple[Instance, Scorer]:
     keywords = dict(scoring)
-    if not isinstance(scorer := keywords.pop("method", None), Scorer):
-        settings = {
-            name: keywords.pop(name) for name in scoring.keys() - {"method", "top", "margin", "out", "out_format"}
-        }
-        scorer = Scorer(scorer, threads=threads, **settings)
+    method = keywords.pop("method", None)
+    if isinstance(method, Scorer):
+        scorer = method
+    else:
+        settings = {name: keywords.pop(name) for name in keywords.keys() - {"top", "margin", "out", "out_format"}}
+        scorer = Scorer(method, threads=threads, **settings)
     if scorer.is_fitted:
         raise InputError("A fitted Scorer may have seen the held-out receipts. Give one that is not yet fitted.")
     return score(earlier, scorer, **keywords), scorer

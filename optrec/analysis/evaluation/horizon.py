@@ -20,14 +20,16 @@ def rate_factor(instance: Instance, later: Receipts, every: Receipts) -> float:
     A shop's purchases grow in step with time, but so does the number of shoppers over whom they are spread. `every`
     has the held-out receipts and any before them. The factor is NaN if they cannot tell.
     """
-    chances, period = instance.chances, span(later)
+    chances = instance.chances
+    period = span(later)
     if chances is None or chances.horizon is None or period is None:
         return 1.0
     if chances.in_days != later.dated:
         return math.nan
     users = instance.tables["users"].columns["user"]
     is_user = ids.find(every.users.ids, users) >= 0
-    judged = len(np.unique(later.sales.user[(ids.find(later.users.ids, users) >= 0)[later.sales.user]]))
+    is_later_user = ids.find(later.users.ids, users) >= 0
+    judged = len(np.unique(later.sales.user[is_later_user[later.sales.user]]))
     if not chances.if_shopping:
         shoppers = float(len(users))
     elif math.isclose(period, chances.horizon, rel_tol=_ALIKE):
@@ -40,7 +42,7 @@ def rate_factor(instance: Instance, later: Receipts, every: Receipts) -> float:
 
 
 def converted(chances: Floats, factor: float) -> Floats:
-    """The chances of at least one purchase, if purchases come at so many times the rate."""
+    """The chances of at least one purchase, if purchases come at `factor` times the rate."""
     return chances if factor == 1 else np.asarray(1 - (1 - np.clip(chances, 0, 1)) ** factor)
 
 
@@ -50,4 +52,5 @@ def _shoppers(receipts: Receipts, horizon: float, period: float) -> float:
     assert sales.time is not None
     horizons = max(int(period // horizon), 1)
     age = ((sales.time.max() - sales.time) // horizon).astype(np.int64)
-    return len(np.unique((sales.user.astype(np.int64) * horizons + age)[age < horizons])) / horizons
+    user_and_horizon = sales.user.astype(np.int64) * horizons + age
+    return len(np.unique(user_and_horizon[age < horizons])) / horizons

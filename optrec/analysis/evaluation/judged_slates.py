@@ -49,11 +49,14 @@ class Slates:
         item = ids.find(table.columns["item"], truth.catalogue.ids)
         rows = np.flatnonzero(user >= 0)
         rows = rows[descending(_merit(table)[rows], user[rows])]
+        # Of a user's picks of one product, only the first is kept.
         pairs = truth.pairs(user[rows], item[rows])
         order = rising(pairs)
         rows = rows[np.sort(order[run_starts(pairs[order])])]
         rank = places(user[rows])
-        rows, cut, rank = rows[rank <= k], int((rank > k).sum()), rank[rank <= k]
+        cut = int((rank > k).sum())
+        rows = rows[rank <= k]
+        rank = rank[rank <= k]
         user, item = user[rows], item[rows]
         numbers = {"price": truth.catalogue.price[item], "profit": truth.catalogue.profit[item]}
         numbers["score"] = np.full(len(rows), np.nan)
@@ -61,9 +64,8 @@ class Slates:
             owner = ids.find(truth.users, scope.tables["users"].columns["user"])[user]
             _look_up(numbers, table.take(rows), owner, np.where(item < truth.catalogue.on_offer, item, -1), scope)
         covered = ids.find(truth.users, ids.encode(audience)[1]) >= 0
-        return cls(
-            user, item, rank, np.isin(truth.pairs(user, item), truth.bought), **numbers, cut=cut, covered=covered
-        )
+        bought = np.isin(truth.pairs(user, item), truth.bought)
+        return cls(user, item, rank, bought, **numbers, cut=cut, covered=covered)
 
 
 def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
@@ -75,7 +77,8 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
     table = recognised(table, "picks", {key: header for key, header in options.headers.items() if key not in table})
     table.require("user", "item")
     for key in ("user", "item"):
-        if len(blank := np.flatnonzero(ids.is_blank(table.columns[key]))):
+        blank = np.flatnonzero(ids.is_blank(table.columns[key]))
+        if len(blank):
             raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
         if is_file and pa.types.is_large_string(table.columns[key].type):
             table = table.with_columns({key: spreadsheet.unguarded(table.columns[key])})
@@ -89,11 +92,16 @@ def audience_of(picks: Any, table: Table) -> pa.Array:
 
 def catalogue_of(instance: Instance, model: Model = ANY_MODEL) -> Catalogue:
     """By the model's definitions if the items table holds all that they need, and else at the list prices."""
-    own, plain = (Scope(instance, each).catalogue() for each in (model, ANY_MODEL))
+    own = Scope(instance, model).catalogue()
+    plain = Scope(instance, ANY_MODEL).catalogue()
     items = instance.tables["items"]
     every = Sample(np.zeros(len(items), dtype=np.int64), np.arange(len(items)))
-    money = (_numbers(key, own if own.has(model.figure(key).tree) else plain, every) for key in ("price", "profit"))
-    return Catalogue(items.columns["item"], len(items), *money)
+
+    def amounts(name: str) -> Floats:
+        scope = own if own.has(model.figure(name).tree) else plain
+        return _numbers(name, scope, every)
+
+    return Catalogue(items.columns["item"], len(items), amounts("price"), amounts("profit"))
 
 
 def _merit(table: Table) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation.bootstrap import Bootstrap
-from optrec.analysis.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Classes
+from optrec.analysis.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Cohorts
 from optrec.analysis.evaluation.ground_truth import GroundTruth
 from optrec.analysis.evaluation.judged_slates import Slates
 from optrec.analysis.evaluation.metrics import METRICS, among, ideal_gains, spread, tallies
@@ -16,7 +16,7 @@ from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats
 
 _DIGITS = 10
-"""Fewer than a matrix product keeps, however many threads it runs on."""
+"""Figures are rounded to this many digits, as the last digits of a matrix product depend on its number of threads."""
 _ESTIMATE = ("value", "low", "high")
 _CHANGE = ("change", "change_low", "change_high")
 
@@ -41,7 +41,8 @@ class _Views(NamedTuple):
         """Where one policy's users include another's, both are compared on the fewer. Else each has its own users."""
         views = cls(list(enumerate(covered)), list(range(len(covered))), [0] * len(covered))
         for at, users in enumerate(covered):
-            ours_alone, theirs_alone = (users & ~covered[0]).any(), (covered[0] & ~users).any()
+            ours_alone = (users & ~covered[0]).any()
+            theirs_alone = (covered[0] & ~users).any()
             if theirs_alone and not ours_alone:
                 views.baseline[at] = len(views.each)
                 views.each.append((0, users))
@@ -58,23 +59,30 @@ def measure(
     known: set[str],
     rate_factor: float,
     bands: Bands,
-    cohorts: Classes,
+    cohorts: Cohorts,
     bootstrap: Bootstrap,
 ) -> Tables:
     """The first policy is the baseline. `known` has those of the metrics' needs that are met."""
-    names, users, ideals = list(policies), len(truth.users), ideal_gains(truth, k)
+    names = list(policies)
+    users = len(truth.users)
+    ideals = ideal_gains(truth, k)
     tallied = [tallies(slates, truth, ideals, rate_factor) for slates in policies.values()]
     views = _Views.of([slates.covered for slates in policies.values()])
+    # Users × (view, tally), and users × (policy or purchases, band). A draw of users times either gives its sums.
     stacked = np.array([column for at, some in views.each for column in among(tallied[at], some).values()]).T
     buyer, item = np.divmod(truth.bought, len(truth.catalogue.ids))
-    priced = [*((slates.user, slates.price) for slates in policies.values()), (buyer, truth.catalogue.price[item])]
+    priced = [(slates.user, slates.price) for slates in policies.values()]
+    priced.append((buyer, truth.catalogue.price[item]))
     in_band = np.hstack([bands.counts(user, price, users) for user, price in priced])
+    # The rows of everyone, and then of each cohort.
     members: list[Any] = [slice(None), *(np.flatnonzero(cohorts.code == code) for code in range(len(cohorts.names)))]
-    sums, exposed = [], []
+    sums = []
+    exposed = []
     for draws in bootstrap.draws(users):
         sums.append(draws @ stacked)
         exposed.append(np.stack([draws[:, some] @ in_band[some] for some in members], axis=1))
-    by_name = dict(zip(tallied[0], np.vstack(sums).reshape(-1, len(views.each), len(tallied[0])).T, strict=True))
+    by_tally = np.vstack(sums).reshape(-1, len(views.each), len(tallied[0])).T
+    by_name = dict(zip(tallied[0], by_tally, strict=True))
     wanted = [name for name, metric in METRICS.items() if known.issuperset(metric.needs)]
     with np.errstate(divide="ignore", invalid="ignore"):
         drawn = np.stack([METRICS[name].formula(by_name).T for name in wanted], axis=1)
@@ -100,20 +108,27 @@ def _metrics(
 ) -> pd.DataFrame:
     """`drawn` is by draw, metric and view."""
     spreads = pd.DataFrame([spread(slates, truth) for slates in policies.values()])
-    figures = np.full((6, len(wanted) + spreads.shape[1], len(policies)), np.nan)
-    figures[:3, : len(wanted)] = bootstrap.estimate(drawn[:, :, : len(policies)])
-    figures[3:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
-    # A resample repeats users, so it covers fewer items than they do. An interval from it would be biased.
-    figures[0, len(wanted) :], figures[3, len(wanted) :] = spreads.T, (spreads - spreads.iloc[0]).T
-    # Nor do these compare between policies that have different users.
+    # Both arrays are by (estimate, low, high), metric and policy. The metrics of spread come last.
+    shape = (3, len(wanted) + spreads.shape[1], len(policies))
+    values = np.full(shape, np.nan)
+    changes = np.full(shape, np.nan)
+    values[:, : len(wanted)] = bootstrap.estimate(drawn[:, :, : len(policies)])
+    changes[:, : len(wanted)] = bootstrap.estimate(drawn[:, :, views.compared] - drawn[:, :, views.baseline])
+    # Spread gets no interval. A resample repeats users, so it covers fewer items, and the interval would be biased.
+    values[0, len(wanted) :] = spreads.T
+    changes[0, len(wanted) :] = (spreads - spreads.iloc[0]).T
+    # Nor does spread compare between policies that have different users.
     baseline = next(iter(policies.values())).covered
-    figures[3, len(wanted) :, [not np.array_equal(some.covered, baseline) for some in policies.values()]] = np.nan
-    figures[3:] = np.where(abs(figures[3:]) < 10.0**-_DIGITS * abs(figures[0]), 0, figures[3:])
+    has_other_users = [not np.array_equal(some.covered, baseline) for some in policies.values()]
+    changes[0, len(wanted) :, has_other_users] = np.nan
+    is_rounding_error = abs(changes) < 10.0**-_DIGITS * abs(values[0])
+    changes[is_rounding_error] = 0
+    figures = np.concatenate([values, changes])
     return _long({"metric": [*wanted, *spreads], "policy": list(policies)}, (*_ESTIMATE, *_CHANGE), figures)
 
 
 def _exposure(
-    counts: Floats, policies: list[str], truth: GroundTruth, bands: Bands, cohorts: Classes, bootstrap: Bootstrap
+    counts: Floats, policies: list[str], truth: GroundTruth, bands: Bands, cohorts: Cohorts, bootstrap: Bootstrap
 ) -> pd.DataFrame:
     """`counts` is by draw, cohort, policy and band."""
     shares = bootstrap.estimate(counts / counts.sum(axis=-1, keepdims=True))

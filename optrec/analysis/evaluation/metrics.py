@@ -51,9 +51,14 @@ def tallies(slates: Slates, truth: GroundTruth, ideals: tuple[Floats, Floats], r
     def total(amounts: Floats) -> Floats:
         return truth.by_user(slates.user, amounts)
 
-    shown, hit = truth.by_user(slates.user), slates.bought.astype(np.float64)
-    hits, wanted = total(hit), truth.by_user(truth.bought // len(truth.catalogue.ids))
-    gain, price = hit * _discount(slates.rank), truth.catalogue.price[truth.product[slates.item]]
+    shown = truth.by_user(slates.user)
+    hit = slates.bought.astype(np.float64)
+    hits = total(hit)
+    wanted = truth.by_user(truth.bought // len(truth.catalogue.ids))
+    gain = hit * _discount(slates.rank)
+    price = truth.catalogue.price[truth.product[slates.item]]
+    ideal_gain, ideal_price_gain = ideals
+    # The lines of the receipts on which a pick was bought.
     lines = np.isin(truth.pairs(truth.user, truth.item), truth.pairs(slates.user, slates.item)[slates.bought])
     first_of_basket = np.unique(truth.basket[lines], return_index=True)[1]
     return {
@@ -65,8 +70,8 @@ def tallies(slates: Slates, truth: GroundTruth, ideals: tuple[Floats, Floats], r
         "precision": hits / np.maximum(shown, 1),
         "recall": hits / wanted,
         "f1": 2 * hits / (shown + wanted),
-        "ndcg": total(gain) / ideals[0],
-        "price_ndcg": total(gain * price) / np.where(ideals[1] > 0, ideals[1], np.inf),
+        "ndcg": total(gain) / ideal_gain,
+        "price_ndcg": total(gain * price) / np.where(ideal_price_gain > 0, ideal_price_gain, np.inf),
         "score": total(slates.score),
         "expected_profit": total(chance * slates.profit),
         "realised_profit": total(hit * slates.profit),
@@ -88,13 +93,14 @@ def among(tally: Sums, users: Bools) -> dict[str, Floats]:
 def ideal_gains(truth: GroundTruth, k: int) -> tuple[Floats, Floats]:
     """Each user's discounted gain from the k best of their purchases: counted alike, and by price."""
     user, item = np.divmod(truth.bought, len(truth.catalogue.ids))
-    price, rank = np.nan_to_num(truth.catalogue.price[item]), places(user)
+    price = np.nan_to_num(truth.catalogue.price[item])
+    rank = places(user)
     discount = _discount(rank) * (rank <= k)
     return truth.by_user(user, discount), truth.by_user(user, discount * price[descending(price, user)])
 
 
 def spread(slates: Slates, truth: GroundTruth) -> dict[str, float]:
-    """How the picks fall over the items on offer. These are no sums over users."""
+    """How the picks fall over the items on offer. Unlike the other metrics, these are not sums over users."""
     items = truth.catalogue.on_offer
     shown = np.sort(np.bincount(slates.item, minlength=items)[:items])
     picks = shown.sum() or np.nan

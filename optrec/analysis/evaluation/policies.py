@@ -41,6 +41,7 @@ def named_picks(picks: Any) -> dict[str, Any]:
 
 
 def claim(named: dict[str, Any], name: str, policy: Any) -> None:
+    """Adds a policy under a name, which must be free."""
     if name in named or name in (BOUGHT, ON_OFFER):
         raise InputError(f"Two of the things to compare are called {name!r}. Drop one, or name it, as in mine=...")
     named[name] = policy
@@ -62,9 +63,11 @@ def with_settings(models: Mapping[str, Model], settings: Mapping[str, float | st
 
 def usual_size(models: Mapping[str, Model]) -> int:
     """The `slots` of the first model that has a number of them."""
-    sizes = ({**model.defaults, **model.settings}.get("slots") for model in models.values())
-    numbers = (size.value for size in sizes if size is not None and isinstance(size.value, float))
-    return int(next((number for number in numbers if 1 <= number < math.inf), _USUAL_SIZE))
+    for model in models.values():
+        slots = {**model.defaults, **model.settings}.get("slots")
+        if slots is not None and isinstance(slots.value, float) and 1 <= slots.value < math.inf:
+            return int(slots.value)
+    return _USUAL_SIZE
 
 
 def sized(model: Model, k: int) -> Model:
@@ -74,11 +77,15 @@ def sized(model: Model, k: int) -> Model:
 
 def top_k(instance: Instance, k: int, allowed: Bools | None = None) -> Table:
     """The picks with the k highest scores among the allowed candidates, in order, whatever they cost."""
-    users, items, scores = (instance.tables[role] for role in ("users", "items", "scores"))
-    rows = highest(instance, np.full(len(users), k), np.ones(len(scores), np.bool_) if allowed is None else allowed)
+    users, items = instance.tables["users"], instance.tables["items"]
+    scores = instance.tables["scores"]
+    if allowed is None:
+        allowed = np.ones(len(scores), np.bool_)
+    rows = highest(instance, np.full(len(users), k), allowed)
     user = np.searchsorted(instance.offsets, rows, side="right") - 1
     columns = {"user": users.columns["user"].take(user), "item": items.columns["item"].take(instance.item[rows])}
-    columns |= {"option": scores.columns["option"].take(rows)} if "option" in scores else {}
+    if "option" in scores:
+        columns["option"] = scores.columns["option"].take(rows)
     return Table(f"top-{k}", columns, np.arange(len(rows)))
 
 

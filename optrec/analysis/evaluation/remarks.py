@@ -36,7 +36,8 @@ def on_filters(allowed: Mapping[str, Bools], models: Mapping[str, Model], k: int
     if not allowed:
         return
     first, *others = allowed
-    if (where := models[first].where) is not None and not allowed[first].all():
+    where = models[first].where
+    if where is not None and not allowed[first].all():
         yield f"top-{k} keeps to the filter of {first}: {where.text}."
     for name in others:
         if not np.array_equal(allowed[name], allowed[first]):
@@ -60,14 +61,16 @@ def on_horizon(holdout: HoldoutSplit, factor: float, known: set[str]) -> Iterato
             yield "That allows for judging only those who shopped. If the scores do too, give --chances-if-shopping."
 
 
-def _strangers(picks: Table, key: str, home: pa.Array) -> str:
+def _unknown_ids(picks: Table, key: str, known: pa.Array) -> str:
     """Says how many picks have an id that the shop does not know, and whether a spreadsheet may have changed one."""
-    unknown = picks.columns[key].filter(ids.find(picks.columns[key], home) < 0)
+    unknown = picks.columns[key].filter(ids.find(picks.columns[key], known) < 0)
     if not len(unknown):
         return ""
-    like = ids.lookalike(unknown[:1], home)
+    like = ids.lookalike(unknown[:1], known)
     effect = "Those are left out" if key == "user" else "Those are misses, unless they were bought"
-    example = f"such as {unknown[0].as_py()!r}" + f", which is not {like!r}" * (like is not None)
+    example = f"such as {unknown[0].as_py()!r}"
+    if like is not None:
+        example += f", which is not {like!r}"
     return f"the shop's records lack the {key} of {counted(len(unknown), 'pick')}, {example}. {effect}."
 
 
@@ -91,7 +94,9 @@ def on_picks(
             if blank := int(np.isnan(getattr(some, key)).sum()):
                 notes.append(f"{name}: no {key} is known for {counted(blank, 'pick')}. In sums it counts as 0.")
     for name, table in outside.items():
-        notes += [f"{name}: {note}" for key, home in holdout.homes.items() if (note := _strangers(table, key, home))]
+        for key, known_ids in holdout.known_ids.items():
+            if note := _unknown_ids(table, key, known_ids):
+                notes.append(f"{name}: {note}")
     if outside or holdout.scorer is None:
         notes.append("Picks or scores made elsewhere are trusted not to have seen the held-out receipts.")
     return notes

@@ -83,10 +83,14 @@ class Register:
             numbers[: len(self.given)] = cells.numbers(self.given, name, finite=False)
         return numbers
 
+    def name_of(self, header: str) -> str:
+        """Our name for a column, which the user may call by that name or by the shop's own header."""
+        name = column_name(header)
+        return name if name in self else self.aliases.get(name, name)
+
     def labels(self, header: str) -> Labels:
         """A column of the list, or else of the receipts."""
-        name = column_name(header)
-        name = name if name in self else self.aliases.get(name, name)
+        name = self.name_of(header)
         if name not in self:
             known = [*(self.given.columns if self.given is not None else ()), *self.seen]
             raise InputError(f"Neither the {self.key}s nor the receipts have a column {name!r}. {suggest(name, known)}")

@@ -49,9 +49,8 @@ def _confidence(weights: Matrix) -> csr_matrix[np.float32]:
 
 
 def _model(factors: int, ridge: float, threads: int) -> Any:
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # about the threads of BLAS, which the Scorer limits, and about having no GPU
+    # It warns about the threads of BLAS, which the Scorer limits, and about having no GPU.
+    with warnings.catch_warnings(action="ignore"):
         try:
             from implicit.cpu.als import AlternatingLeastSquares
         except ModuleNotFoundError as error:

@@ -28,7 +28,8 @@ class Bestsellers(Method):
 
 
 def same_for_all(scores: Singles, rows: int, wanted: Wanted) -> Matrix:
-    """The best of one list of scores for each row. Only so many of them can matter, whatever a row has barred."""
-    depth = wanted.top + (0 if wanted.barred is None else int(np.diff(wanted.barred.indptr).max(initial=0)))
+    """Each row's best of one list of scores. No row can need more of it than `top`, plus what that row has barred."""
+    most_barred = 0 if wanted.barred is None else int(np.diff(wanted.barred.indptr).max(initial=0))
+    depth = wanted.top + most_barred
     head = best_of_block(scores[None], len(scores), Wanted(depth, allowed=wanted.allowed))
     return best_of_product(csr_array(np.ones((rows, 1), dtype=np.float32)), head, wanted)

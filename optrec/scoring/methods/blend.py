@@ -30,19 +30,24 @@ _HALF_LIVES = (np.inf, 2, 1 / 4)
 _SHORTLIST = 100
 """Each source offers at least so many candidates."""
 _FAINT_COSINE = 1e-3
-_LESSON_USERS, _LESSON_MISSES = 1_000, 200_000
+_TUNING_BATCH = 1_000
+_TUNING_MISSES = 200_000
+"""The regression gets every candidate that was bought, and a sample of about this many that were not."""
 
 
 class _Signals(NamedTuple):
     candidates: Matrix
     pair: list[Singles]
+    """In the order of `_PAIR`, for each candidate. The signals of repeats are left out if there are no repeats."""
     user: Floats
+    """Users × the signals in `_USER`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Blend(Method):
     ease: Ease
     faint_ease: float
+    """The size of a weak EASE weight. It scales that signal before its logarithm is taken."""
     cosine: ItemCosine
     item: Floats
     """Columns × signals."""
@@ -52,8 +57,11 @@ class Blend(Method):
 
     @classmethod
     def fit(cls, history: History) -> Self:
-        sales, columns, evidence = history.receipts.sales, len(history.columns.item), history.profiles.weights
-        sold, horizon = history.columns.of_item[sales.item], history.settings.horizon or np.inf
+        sales = history.receipts.sales
+        columns = len(history.columns.item)
+        evidence = history.profiles.weights
+        sold = history.columns.of_item[sales.item]
+        horizon = history.settings.horizon or np.inf
         counts = [np.bincount(evidence.indices, minlength=columns).astype(np.float64)]
         counts += [np.bincount(sold, history.fading(sales, life * horizon), columns) for life in _HALF_LIVES]
         known = max(int(np.count_nonzero(counts[0])), 1)
@@ -68,7 +76,8 @@ class Blend(Method):
 
     def rank(self, profiles: Profiles, wanted: Wanted, settings: Settings) -> Matrix:
         signals = self._signals(profiles, wanted)
-        candidates, (of_pair, of_item, of_user) = signals.candidates, np.split(self.weights, [len(_PAIR), -len(_USER)])
+        candidates = signals.candidates
+        of_pair, of_item, of_user = np.split(self.weights, [len(_PAIR), -len(_USER)])
         odds = (self.item @ of_item).astype(np.float32)[candidates.indices]
         odds += np.repeat((signals.user @ of_user).astype(np.float32), np.diff(candidates.indptr))
         for weight, signal in zip(of_pair.astype(np.float32), signals.pair, strict=False):
@@ -80,10 +89,12 @@ class Blend(Method):
     def plain_cosines(self, settings: Settings) -> Matrix | None:
         return self.cosine.plain_cosines(settings)
 
-    def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
-        examples, hits, random = [], [], np.random.default_rng(0)
-        kept_share = min(_LESSON_MISSES / (2 * wanted.top * len(profiles)), 1)
-        for rows in np.array_split(np.arange(len(profiles)), len(profiles) // _LESSON_USERS + 1):
+    def tuned_fields(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
+        examples = []
+        hits = []
+        random = np.random.default_rng(0)
+        kept_share = min(_TUNING_MISSES / (2 * wanted.top * len(profiles)), 1)
+        for rows in np.array_split(np.arange(len(profiles)), len(profiles) // _TUNING_BATCH + 1):
             candidates, pair, user = self._signals(profiles.take(rows), wanted.of_rows(rows))
             hit = sparse_products.values_at(bought[rows], candidates) > 0
             kept = np.flatnonzero(hit | (random.random(len(hit)) < kept_share))
@@ -95,20 +106,24 @@ class Blend(Method):
         if hit.all() or not hit.any():
             return {}
         weights = _regression(np.vstack(examples), hit.astype(np.float64))
-        weights[-1] += np.log(kept_share)
+        weights[-1] += np.log(kept_share)  # corrects the constant for the misses that were left out
         return {"weights": weights}
 
     def _signals(self, profiles: Profiles, wanted: Wanted) -> _Signals:
-        weights, block = profiles.weights, self.ease.block(profiles)
+        weights = profiles.weights
+        block = self.ease.block(profiles)
         candidates = self._candidates(profiles, block, replace(wanted, top=max(wanted.top, _SHORTLIST)))
-        row, column = rows_of(candidates), candidates.indices
+        row = rows_of(candidates)
+        column = candidates.indices
         mass: Singles = weights.sum(axis=1)
         activity = np.log1p(np.diff(weights.indptr), dtype=np.float32)
         per_mass = reciprocal(mass)[row]
+        # A candidate outside EASE's core has no column in the block, and gets 0.
         ease = block.ravel()[row * block.shape[1] + np.minimum(column, block.shape[1] - 1)]
         ease = np.maximum(ease, 0) * (column < block.shape[1])
         cosine = sparse_products.terms(weights, self.cosine.network, candidates)[0]
-        shape, category = (len(profiles), len(self.category_share)), self.category[column]
+        shape = (len(profiles), len(self.category_share))
+        category = self.category[column]
         by_category = matrix(weights.data, rows_of(weights), self.category[weights.indices], shape)
         in_category = sparse_products.values_at(by_category, candidates, category)
         pair = [
@@ -116,15 +131,17 @@ class Blend(Method):
             np.log1p(cosine * per_mass / np.float32(_FAINT_COSINE)),
             np.log((in_category + 0.5) / (mass[row] * self.category_share[category] + 0.5)),
         ]
-        if (seen := sparse_products.values_at(weights, candidates)).any():
+        seen = sparse_products.values_at(weights, candidates)
+        if seen.any():
             times = sparse_products.values_at(profiles.bought, candidates)
             pair += [np.minimum(seen, 1), np.sign(times), np.log1p(times), np.log1p(times) * activity[row]]
         return _Signals(candidates, pair, np.column_stack([activity, np.log(mass + 0.1), np.ones(len(mass))]))
 
     def _candidates(self, profiles: Profiles, block: Singles, wanted: Wanted) -> Matrix:
-        """None for a customer of whom nothing is known, as the regression has not met their kind."""
+        """A customer with no history gets none, as the regression was not fitted on such customers."""
         weights = profiles.weights
-        selling = (np.exp(self.item[:, -2]) * (self.item[:, -2] > self.item[:, -2].min())).astype(np.float32)
+        recent_sales = self.item[:, list(_ITEM).index("recent sales")]
+        selling = (np.exp(recent_sales) * (recent_sales > recent_sales.min())).astype(np.float32)
         found = (
             sparse_products.best_of_block(block, weights.shape[1], wanted)
             + sparse_products.best_of_product(weights, self.cosine.network, wanted)
@@ -140,7 +157,8 @@ def _regression(examples: Floats, hit: Floats) -> Floats:
     trust = np.append(np.full(len(_PRIOR) - 1, _TRUST_IN_PRIOR), 1e-6)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        odds, away = examples @ weights, weights - _PRIOR
+        odds = examples @ weights
+        away = weights - _PRIOR
         surprise = np.logaddexp(0, odds).sum() - hit @ odds + trust @ away**2 / 2
         return surprise, (special.expit(odds) - hit) @ examples + trust * away
 

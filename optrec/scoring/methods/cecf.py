@@ -61,7 +61,8 @@ class Cecf(Method):
 
 def _priorities(history: History, item_group: Ints) -> tuple[Floats, Floats]:
     """The share of each user group's baskets that have something of each item group, and the number of its baskets."""
-    group, kinds = history.profiles.group, int(item_group.max()) + 1
+    group = history.profiles.group
+    kinds = int(item_group.max()) + 1
     groups = int(group.max()) + 1
     if groups > MOST_GROUPS or groups * kinds > MOST_PRIORITIES:
         raise InputError(
@@ -82,7 +83,8 @@ def _priorities(history: History, item_group: Ints) -> tuple[Floats, Floats]:
 def _likeness(priority: Floats, *, common_only: bool) -> Floats:
     """Pearson's correlation of groups, clipped at 0, over the item groups that both bought or over all of them."""
     counted = (priority > 0).astype(np.float64) if common_only else np.ones_like(priority)
-    sums, count = priority @ counted.T, np.maximum(counted @ counted.T, 1)
+    sums = priority @ counted.T
+    count = np.maximum(counted @ counted.T, 1)
     squares = priority**2 @ counted.T
     spread = squares - sums**2 / count
     spread = np.where(spread > 1e-12 * squares, spread, np.inf)

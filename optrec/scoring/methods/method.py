@@ -26,6 +26,6 @@ class Method(ABC):
         """The cosines between products over all customers, if the method has them at hand. They give the reasons."""
         return None
 
-    def lesson(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
+    def tuned_fields(self, profiles: Profiles, wanted: Wanted, settings: Settings, bought: Matrix) -> dict[str, Any]:
         """New values for fields, from what these customers bought later. They carry over to the final fit."""
         return {}

@@ -25,8 +25,9 @@ _LEAST_REMOTE_ROWS = 50_000
 """A cluster gets smaller partitions if it would be idle otherwise, but a task must outlast its dispatch."""
 _BUCKETS_PER_PARTITION = 16
 _MOST_REREADING = 3
-"""Reading the file so many times over is cheaper than sorting it."""
+"""Up to this many readings of the file cost less than sorting it by user."""
 _LINE = " line"
+"""The column of a shuffled file that holds line numbers. No column of a user's starts with a space."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,26 +132,33 @@ def _cut_stored(
     keys = ids.sort_keys(instance.tables["users"].columns["user"])
     buckets = min(len(keys), _BUCKETS_PER_PARTITION * (len(stored) // size + 1))
     firsts = np.linspace(0, len(keys), buckets + 1).astype(np.int64)
-    lots = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
-    rows, spans = np.zeros(buckets, dtype=np.int64), list[tuple[int, int]]()
+    tasks = [stored.groups[a:b] for a, b in pairwise(_even_cuts(_row_offsets(stored.groups), 2 * size))]
     readers = workers if workers.reach(*instance.files) else HERE
-    effort.progress.start("Scanning the scores", len(lots))
-    for counts, reach in readers.map(
-        partial(_count, keys.take(firsts[1:-1])), (stored.only(["user"], x) for x in lots)
-    ):
-        rows, spans = rows + counts, [*spans, *reach]
+
+    rows = np.zeros(buckets, dtype=np.int64)
+    spans: list[tuple[int, int]] = []
+    effort.progress.start("Scanning the scores", len(tasks))
+    count = partial(_count, keys.take(firsts[1:-1]))
+    for task_rows, task_spans in readers.map(count, (stored.only(["user"], groups) for groups in tasks)):
+        rows += task_rows
+        spans += task_spans
         effort.progress.advance(1)
         if effort.clock.spent:
             return [_skipped(instance, 0)]
+
     cuts = _even_cuts(offsets_of(rows), size)
-    edges, (lowest, highest) = keys.take(firsts[cuts[1:-1]]), np.array(spans).T
-    needs = [
-        [stored.groups[int(at)] for at in np.flatnonzero((lowest < b) & (highest >= a))] for a, b in pairwise(cuts)
-    ]
+    edges = keys.take(firsts[cuts[1:-1]])
+    # Each partition needs the row groups whose span of buckets overlaps its own.
+    lowest, highest = np.array(spans).T
+    needs = []
+    for first, last in pairwise(cuts):
+        overlapping = np.flatnonzero((lowest < last) & (highest >= first))
+        needs.append([stored.groups[int(at)] for at in overlapping])
+
     shuffled: list[Location] = []
     if sum(group.rows for need in needs for group in need) > _MOST_REREADING * len(stored):
-        effort.progress.start("Sorting the scores by user", len(lots))
-        pieces = (stored.only(list(stored.headers), lot) for lot in lots)
+        effort.progress.start("Sorting the scores by user", len(tasks))
+        pieces = (stored.only(list(stored.headers), groups) for groups in tasks)
         readers = readers if readers.reach(scratch) else HERE
         for paths in readers.map(partial(_shuffle, edges, scratch), pieces):
             shuffled += paths
@@ -177,20 +185,23 @@ def _row_offsets(groups: Sequence[RowGroup]) -> Ints:
 
 def _count(edges: pa.Array, stored: StoredScores) -> tuple[Ints, list[tuple[int, int]]]:
     """The rows in each bucket, and the first and last bucket of each row group."""
-    total, spans = np.zeros(len(edges) + 1, dtype=np.int64), []
+    total = np.zeros(len(edges) + 1, dtype=np.int64)
+    spans = []
     for group in stored.groups:
         counts = np.zeros_like(total)
         for batch in stored.only(["user"], [group]).batches():
             counts += np.bincount(ids.bucket(batch.columns["user"], edges), minlength=len(counts))
         counts[0] += group.rows - counts.sum()  # a row with no user is refused by the first partition
-        total, filled = total + counts, np.flatnonzero(counts)
+        total += counts
+        filled = np.flatnonzero(counts)
         spans.append((int(filled[0]), int(filled[-1])))
     return total, spans
 
 
 def _shuffle(edges: pa.Array, folder: Location, stored: StoredScores) -> list[Location]:
     """Writes the rows to files that have one batch for each partition."""
-    paths, waiting = [], [stored.empty()]
+    paths = []
+    waiting = [stored.empty()]
 
     def flush() -> None:
         table = Table.joined(waiting)

@@ -17,16 +17,20 @@ class Spilled[T]:
     outline: bytes
     path: Location
     spans: list[tuple[int, int]]
+    """Each array's start and size in the file."""
 
     @classmethod
     def of(cls, thing: T, folder: Location) -> Spilled[T]:
         buffers: list[pickle.PickleBuffer] = []
-        outline, spans = pickle.dumps(thing, protocol=5, buffer_callback=buffers.append), []
+        outline = pickle.dumps(thing, buffer_callback=buffers.append)
+        spans = []
         path = folder / f"{uuid.uuid4().hex}.arrays"
         with path.open("wb") as file:
             for buffer in buffers:
-                spans.append((file.tell(), file.write(buffer.raw())))
-                file.write(bytes(64 - file.tell() % 64))
+                start = file.tell()
+                size = file.write(buffer.raw())
+                spans.append((start, size))
+                file.write(bytes(64 - file.tell() % 64))  # so that the next array is aligned
         return cls(outline, path, spans)
 
     def opened(self) -> T:

@@ -23,7 +23,8 @@ def product_names(instance: Instance, ids: pd.Series[str]) -> list[str]:
     if column is None or ids.empty:
         return [""] * len(ids)
     rows = instance.positions(Table("picks", {"item": arrow_column(ids)}, np.arange(len(ids))), "item")
-    return [str(name) if row >= 0 and (name := items.cell(column, row)) is not None else "" for row in rows]
+    names = [items.cell(column, row) if row >= 0 else None for row in rows]
+    return ["" if name is None else str(name) for name in names]
 
 
 def named(picks: pd.DataFrame, instance: Instance) -> pd.DataFrame:

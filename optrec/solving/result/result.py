@@ -14,22 +14,33 @@ from optrec.solving.result.totals import totals_by
 
 
 class Result:
-    """An answer that has passed the independent check."""
+    """What `solve` returns: an answer that has passed the independent check. Its `picks` are what was chosen.
+
+    Attributes:
+        outcomes: A row for every user: `status`, `objective`, `bound`, `solver`, and the `reason` if they are unserved.
+        limits: How much of each limit is used, how often it binds, and the shadow prices of those that are shared.
+        summary: The totals, the settings and any notes, as in `summary.json`.
+        preview: The picks or, if they were streamed to a folder, the first of them.
+        inputs: The files that the instance was read from, which `write` will not replace.
+        folder: Where `solve` wrote it, or None.
+
+    Example:
+        >>> result = optrec.solve("picnic")
+        >>> result.status, result.gap
+        ('optimal', 0.0)
+        >>> len(result.picks) == result.summary["picks"]
+        True
+    """
 
     def __init__(
         self, picks: pd.DataFrame, outcomes: pd.DataFrame, limits: pd.DataFrame, summary: dict[str, Any]
     ) -> None:
         self.preview = picks
-        """The picks or, if they were streamed to a folder, the first of them."""
         self.outcomes = outcomes
-        """A row for every user: `status`, `objective`, `bound`, `solver`, and the `reason` if they are unserved."""
         self.limits = limits
-        """How much of each limit is used, how often it binds, and the shadow prices of those that are shared."""
         self.summary = summary
         self.inputs: tuple[Location, ...] = ()
-        """The files that the instance was read from, which `write` will not replace."""
         self.folder: Location | None = None
-        """Where `solve` wrote it."""
         self._streamed: Location | None = None
 
     @cached_property
@@ -58,11 +69,35 @@ class Result:
         return self._number("gap")
 
     def totals(self, by: str) -> pd.DataFrame:
-        """The picks' totals for each value of one of their columns. `solve(..., keep=[by])` gives them the column."""
+        """Adds up the picks by one of their columns.
+
+        Args:
+            by: The column. If the model does not use it, carry it into the picks with `solve(..., keep=[by])`.
+
+        Returns:
+            A row for each value of the column, the most profitable first, with the `picks`, `units` and `value`, and
+            such of `users`, `profit`, `revenue` and `cost` as are known.
+
+        Example:
+            >>> result = optrec.solve("shop", keep=["category"])
+            >>> int(result.totals("category")["picks"].sum()) == len(result.picks)
+            True
+        """
         return totals_by(self.picks, by)
 
     def write(self, folder: PathLike, format: str = "csv") -> None:
-        """Writes `picks`, `outcomes` and `limits` as CSV or Parquet, and `summary.json`."""
+        """Writes the tables `picks`, `outcomes` and `limits`, and `summary.json`.
+
+        Args:
+            folder: Where to write them. An earlier result there is replaced.
+            format: `csv` or `parquet`.
+
+        Example:
+            >>> from pathlib import Path
+            >>> optrec.solve("picnic").write("plan")
+            >>> sorted(file.name for file in Path("plan").glob("*.csv"))
+            ['limits.csv', 'outcomes.csv', 'picks.csv']
+        """
         tables = {"picks": self.picks, "outcomes": self.outcomes, "limits": self.limits}
         saving.write_folder(folder, format, self.inputs, "a solve", tables, self.summary)
 
@@ -80,7 +115,7 @@ class Result:
 
     def __repr__(self) -> str:
         objective = "" if self.objective is None else f", objective {self.objective:,.10g}, gap {self.gap:.2%}"
-        unserved = f", {self.summary['unserved']:,} unserved" * ("user" in self.outcomes)
+        unserved = f", {self.summary['unserved']:,} unserved" if "user" in self.outcomes else ""
         return f"Result({self.status}{objective}, {counted(self.summary['picks'], 'pick')}{unserved})"
 
     def _repr_html_(self) -> str:
@@ -91,7 +126,17 @@ class Result:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a solve. The best answer so far has passed the check like any other."""
+    """Ctrl-C stopped a solve.
+
+    Attributes:
+        result: The best answer so far, which has passed the check like any other.
+
+    Example:
+        >>> try:
+        ...     result = optrec.solve("picnic")
+        ... except optrec.Interrupted as stopped:
+        ...     result = stopped.result
+    """
 
     def __init__(self, result: Result) -> None:
         super().__init__(repr(result))
@@ -100,17 +145,29 @@ class Interrupted(KeyboardInterrupt):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict:
-    """What the check found in some picks. It is true if they keep every limit."""
+    """What `check` found in some picks. It is true if they keep every limit.
+
+    Attributes:
+        violations: A row for each broken rule: `limit`, `user` and `problem`.
+        objective: What the picks are worth.
+        limits: How much of each limit they use.
+        unserved: How many users have no picks because they have no feasible slate.
+
+    Example:
+        >>> picks = optrec.solve("picnic").picks
+        >>> verdict = optrec.check("picnic", picks=picks)
+        >>> verdict.ok, len(verdict.violations)
+        (True, 0)
+    """
 
     violations: pd.DataFrame
-    """A row for each broken rule: `limit`, `user` and `problem`."""
     objective: float
     limits: pd.DataFrame
     unserved: int
-    """The users who have no picks because they have no feasible slate."""
 
     @property
     def ok(self) -> bool:
+        """Whether the picks keep every limit."""
         return self.violations.empty
 
     def __bool__(self) -> bool:

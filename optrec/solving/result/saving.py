@@ -104,19 +104,16 @@ def drafting(folder: PathLike, format: str, inputs: Sequence[PathLike], kind: st
 
 def _refuse_if_taken(folder: Location, format: str, inputs: Sequence[PathLike], kind: str) -> None:
     present = {entry.name for entry in entries(folder)} & _FILES[kind]
-    for name in sorted(present):
-        if input_at(folder / name, inputs):
-            raise InputError(f"Cannot write to {folder}: {name} there is an input. Choose another folder.")
+    if read := sorted(name for name in present if input_at(folder / name, inputs)):
+        raise InputError(f"Cannot write to {folder}: {read[0]} there is an input. Choose another folder.")
     earlier = result_files(folder)
-    for other, names in _FILES.items():
-        if (earlier - _FILES[kind]) & names:
-            raise InputError(f"Cannot write to {folder}: it holds the result of {other}. Choose another folder.")
-    for name in sorted(present - earlier):
-        if name.endswith((f".{format}", ".json")):
-            raise InputError(
-                f"Cannot write to {folder}: {name} there is no part of an earlier result, and nothing was changed. "
-                "Choose another folder, or move it away."
-            )
+    if other_kinds := [other for other, names in _FILES.items() if (earlier - _FILES[kind]) & names]:
+        raise InputError(f"Cannot write to {folder}: it holds the result of {other_kinds[0]}. Choose another folder.")
+    if foreign := sorted(name for name in present - earlier if name.endswith((f".{format}", ".json"))):
+        raise InputError(
+            f"Cannot write to {folder}: {foreign[0]} there is no part of an earlier result, and nothing was changed. "
+            "Choose another folder, or move it away."
+        )
 
 
 def write_folder(
@@ -139,7 +136,8 @@ def read_picks(picks: Location, like: pd.DataFrame) -> pd.DataFrame:
     if picks.suffix == ".parquet":
         return pd.read_parquet(path, filesystem=filesystem)
     schema = pa.Schema.from_pandas(like, preserve_index=False)
-    names, types = csv.ReadOptions(column_names=schema.names, skip_rows=1), csv.ConvertOptions(column_types=schema)
+    names = csv.ReadOptions(column_names=schema.names, skip_rows=1)
+    types = csv.ConvertOptions(column_types=schema)
     with filesystem.open_input_stream(path) as file:
         table = csv.read_csv(file, names, csv.ParseOptions(newlines_in_values=True), types)
     frame: pd.DataFrame = pa.table(_on_text(table, spreadsheet.unguarded), schema.names).to_pandas()
@@ -154,9 +152,8 @@ def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None
         parquet.write_table(table, path)
     else:
         names = spreadsheet.guarded(pa.array(table.column_names)).to_pylist()
-        csv.write_csv(
-            pa.table(_on_text(table, spreadsheet.guarded), names), path, csv.WriteOptions(include_header=header)
-        )
+        guarded = pa.table(_on_text(table, spreadsheet.guarded), names)
+        csv.write_csv(guarded, path, csv.WriteOptions(include_header=header))
 
 
 def _on_text(table: pa.Table, change: Any) -> list[pa.ChunkedArray]:

@@ -50,9 +50,8 @@ class TextTable:
 
         def line(tag: str, cells: Sequence[str]) -> str:
             pairs = zip(sides, map(escape, cells), strict=True)
-            return "".join(
-                ["<tr>", *(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs), "</tr>"]
-            )
+            tagged = "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for side, cell in pairs)
+            return f"<tr>{tagged}</tr>"
 
         title = f"<p><strong>{escape(self.title)}</strong></p>" if self.title else ""
         head = f"<thead>{line('th', self.header)}</thead>" if self.header else ""

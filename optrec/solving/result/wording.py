@@ -38,7 +38,9 @@ def headline(result: Result) -> str:
 
 
 def text_tables(result: Result, naming: Naming = lambda picks: picks) -> list[TextTable]:
-    summary, slates, found = result.summary, "user" in result.outcomes, []
+    summary = result.summary
+    slates = "user" in result.outcomes
+    found = []
     if result.objective is not None:
         found.append(TextTable.of("", _facts(summary, slates)))
         found += [limits(result.limits, summary["tightest"]), shadow_prices(result.limits)]
@@ -51,19 +53,28 @@ def text_tables(result: Result, naming: Naming = lambda picks: picks) -> list[Te
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
-    gap = f"{at_most(summary['gap'], 3)} at most (bound {number(summary['bound'])})"
-    gap = {0: "none: proven best", math.inf: "unknown"}.get(summary["gap"], gap)
-    facts = [*_expected_facts(summary), ("Objective", number(summary["objective"])), ("Gap", gap)]
+    facts = [*_expected_facts(summary), ("Objective", number(summary["objective"])), ("Gap", _gap(summary))]
     if "profit" in summary and "expected_profit" not in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
         spend = f" {words} {number(summary[base], 2)}" if base in summary else ""
-        facts.append(("Profit", f"{number(summary['profit'], 2)}{spend}" + ", if every pick is bought" * slates))
+        condition = ", if every pick is bought" if slates else ""
+        facts.append(("Profit", f"{number(summary['profit'], 2)}{spend}{condition}"))
     if "relevance" in summary:
         each = summary["picks"] / summary["served"]
         facts.append(("Relevance", f"{summary['relevance']:.3f} mean score, {each:.1f} picks a slate"))
     if "greedy" in summary and summary["solver"] != "greedy":
         facts.append(("Over greedy", _gain(summary["objective"], summary["greedy"])))
-    return facts + [("Using", "; ".join(used)) for used in [settings(summary)] if used]
+    if used := settings(summary):
+        facts.append(("Using", "; ".join(used)))
+    return facts
+
+
+def _gap(summary: Mapping[str, Any]) -> str:
+    if summary["gap"] == 0:
+        return "none: proven best"
+    if summary["gap"] == math.inf:
+        return "unknown"
+    return f"{at_most(summary['gap'], 3)} at most (bound {number(summary['bound'])})"
 
 
 def _expected_facts(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -87,32 +98,41 @@ def _gain(objective: float, greedy: float | None) -> str:
         return "greedy finds no plan"
     share = f", {100 * (objective - greedy) / abs(greedy):+.3g}%" if greedy else ""
     gain = number(float(f"{objective:.14g}") - float(f"{greedy:.14g}"))
-    return f"{'+' * (not gain.startswith('-'))}{gain}{share} (greedy reaches {number(greedy)})"
+    sign = "" if gain.startswith("-") else "+"
+    return f"{sign}{gain}{share} (greedy reaches {number(greedy)})"
 
 
 def _parameter(name: str, source: Mapping[str, Any]) -> str:
     value, origin = source["value"], re.split(r"[/\\]", source["from"])[-1]
     if value is None:
         return f"{name} from {origin}"
-    shown = value if isinstance(value, str) else "no limit" if value == math.inf else number(value)
-    return f"{name} = {shown}"
+    if isinstance(value, str):
+        return f"{name} = {value}"
+    return f"{name} = no limit" if value == math.inf else f"{name} = {number(value)}"
 
 
 def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most: int = 20) -> TextTable:
     """A row for each limit. `tightest` is that of the summary."""
     rows = []
     for name, part in table.groupby("limit", sort=False):
-        binding, groups = int(part["binding"].sum()), int(part["groups"].sum())
-        binds = f"{binding:,} of {groups:,}" if part["per"].iloc[0] else "yes" if binding else "no"
         amounts = (number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
-        if part["per"].iloc[0] and (part["max"] == 0).all() and (part["used"] == 0).all():
-            binds = "a ban"
-        rows.append((name, part["per"].iloc[0] or "total", *amounts, binds, _tightest(tightest.get(str(name)))))
+        per = part["per"].iloc[0] or "total"
+        rows.append((name, per, *amounts, _binds(part), _tightest(tightest.get(str(name)))))
     header = ["limit", "per", "used", "min", "max", "binds", "tightest group"]
     if not any(row[-1] for row in rows):
         header.pop()
     title = "Limits (means over their groups)" if any(table["per"]) else "Limits"
     return TextTable.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
+
+
+def _binds(rows: pd.DataFrame) -> str:
+    """How often a limit binds, from its rows of the limits table."""
+    binding = int(rows["binding"].sum())
+    if not rows["per"].iloc[0]:
+        return "yes" if binding else "no"
+    if (rows["max"] == 0).all() and (rows["used"] == 0).all():
+        return "a ban"
+    return f"{binding:,} of {int(rows['groups'].sum()):,}"
 
 
 def _tightest(group: Mapping[str, Any] | None) -> str:
@@ -124,19 +144,14 @@ def _tightest(group: Mapping[str, Any] | None) -> str:
     return f"{group['group']}: {number(group['used'])}, for a min of {number(group['min'])}"
 
 
-def dearest_groups(table: pd.DataFrame, each: int) -> pd.DataFrame:
-    """The rows of a limits table with the largest shadow prices, and at most so many for each limit."""
-    size = table["shadow_price"].abs()
-    return table.loc[size[size > 0].sort_values(ascending=False, kind="stable").index].groupby("limit").head(each)
-
-
 def shadow_prices(table: pd.DataFrame, most: int = 8) -> TextTable:
-    dearest = dearest_groups(table, 3).head(most)
-    rows = [(name, group, number(price)) for name, group, price in dearest[["limit", "group", "shadow_price"]].values]
-    more = int((table["shadow_price"].abs() > 0).sum()) - len(rows)
-    return TextTable.of(
-        "Shadow prices: what raising a bound by 1 is worth", rows, ("limit", "group", "price"), more=more
-    )
+    """The largest shadow prices in a limits table, with at most three for each limit."""
+    size = table["shadow_price"].abs()
+    priced = table.loc[size[size > 0].sort_values(ascending=False, kind="stable").index]
+    shown = priced.groupby("limit").head(3).head(most)
+    rows = [(name, group, number(price)) for name, group, price in shown[["limit", "group", "shadow_price"]].values]
+    title = "Shadow prices: what raising a bound by 1 is worth"
+    return TextTable.of(title, rows, ("limit", "group", "price"), more=len(priced) - len(rows))
 
 
 def _first_picks(picks: pd.DataFrame, naming: Naming, slates: int = 2, most: int = 10) -> Iterator[TextTable]:
@@ -149,7 +164,8 @@ def _first_picks(picks: pd.DataFrame, naming: Naming, slates: int = 2, most: int
 
 def pick_columns(picks: pd.DataFrame) -> dict[str, Any]:
     """The columns of some picks that a reader wants, as text."""
-    slates, name = "user" in picks, name_column(picks.columns) or "name"
+    slates = "user" in picks
+    name = name_column(picks.columns) or "name"
     columns: dict[str, Any] = {
         key: picks[key].astype(str).fillna("") for key in ("item", "option", name) if key in picks
     }
@@ -159,10 +175,10 @@ def pick_columns(picks: pd.DataFrame) -> dict[str, Any]:
     value_key = next((key for key in ("incremental_profit", "expected_profit") if key in picks), "value")
     for key in ("price" if slates else "cost", "profit", "score", value_key):
         if key in picks and picks[key].dtype.kind == "f":
-            columns[key.removesuffix("_profit")] = column(
-                picks[key], 3 if slates and key in ("score", value_key) else 2
-            )
-    if "because" in picks and any(reasons := because(picks)):
+            places = 3 if slates and key in ("score", value_key) else 2
+            columns[key.removesuffix("_profit")] = column(picks[key], places)
+    reasons = because(picks) if "because" in picks else []
+    if any(reasons):
         columns["because"] = reasons
     return columns
 
@@ -194,8 +210,10 @@ def unserved(outcomes: pd.DataFrame, most: int = 8) -> TextTable:
 def verdict(found: Verdict, limits_of: str, most: int = 20) -> tuple[str, list[TextTable]]:
     """What follows "Passed" or "Failed", and the violations."""
     if found.ok:
-        left = f" {counted(found.unserved, 'user')} without picks had no feasible slate." * (found.unserved > 0)
-        return f": the picks keep every limit of {limits_of}, and are worth {number(found.objective)}.{left}", []
+        words = f": the picks keep every limit of {limits_of}, and are worth {number(found.objective)}."
+        if found.unserved > 0:
+            words += f" {counted(found.unserved, 'user')} without picks had no feasible slate."
+        return words, []
     broken = found.violations
     counts = ", ".join(f"{name} {count:,}" for name, count in broken["limit"].value_counts().items())
     rows = [(name, user if isinstance(user, str) else "", problem) for name, user, problem in broken.head(most).values]
