@@ -148,9 +148,9 @@ def test_on_a_phone_in_chromium(tmp_path):
     (tmp_path / "frame.html").write_text(FRAME)
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", "--allow-file-access-from-files", "--dump-dom"]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}"] + ["--no-sandbox"] * (
-        hasattr(os, "geteuid") and os.geteuid() == 0
-    )
+    flags.append(f"--user-data-dir={tmp_path / 'profile'}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
     run = subprocess.run(
         [browser, *flags, (tmp_path / "frame.html").as_uri()], capture_output=True, timeout=120, check=True
     )
