@@ -31,12 +31,12 @@ def places(keys: Ints) -> Ints:
 
 
 def sums(groups: Codes, values: NDArray[Any], count: int = 0) -> Floats:
-    """The sum of the values in each of at least so many groups."""
+    """The sum of the values in each group. The result has at least `count` groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
 
 
 def dot(left: NDArray[Any], right: NDArray[Any]) -> float:
-    """For long arrays. `@` would wake the threads of BLAS, which go on spinning and slow the engine down."""
+    """The dot product of long arrays. `@` would start BLAS's threads, which then busy-wait and slow the engine."""
     return float((left * right).sum())
 
 
@@ -66,17 +66,21 @@ def descending(values: Floats, within: Ints | None = None) -> Ints:
     """The order by `within`, then by falling value, then by position."""
     if within is not None and (order := _descending_packed(values, within)) is not None:
         return order
-    order, rank = np.argsort(-values), np.empty(len(values), dtype=np.int64)
+    order = np.argsort(-values)
+    rank = np.empty(len(values), dtype=np.int64)
     rank[order] = np.cumsum(run_starts(values[order]))
     return rising(rank if within is None else within * (len(values) + 1) + rank)
 
 
 def _descending_packed(values: Floats, within: Ints) -> Ints | None:
     """One sort of integers that hold each value's leading bits. None if those do not tell the values apart."""
-    spare = 62 - len(values).bit_length() - int(within.max(initial=0)).bit_length()
-    low, high = values.min(initial=0), values.max(initial=0)
-    if spare < 24 or not 1e-100 < high - low < 1e100:
+    value_bits = 62 - len(values).bit_length() - int(within.max(initial=0)).bit_length()
+    low = values.min(initial=0)
+    high = values.max(initial=0)
+    if value_bits < 24 or not 1e-100 < high - low < 1e100:
         return None
-    order = rising((within << spare) | ((high - values) * ((2**spare - 1) / (high - low) * 0.999)).astype(np.int64))
+    scale = (2**value_bits - 1) / (high - low) * 0.999  # a little short, so that rounding cannot overflow the bits
+    order = rising((within << value_bits) | ((high - values) * scale).astype(np.int64))
     ordered = values[order]
-    return None if ((ordered[1:] > ordered[:-1]) & ~run_starts(within[order])[1:]).any() else order
+    out_of_order = (ordered[1:] > ordered[:-1]) & ~run_starts(within[order])[1:]
+    return None if out_of_order.any() else order

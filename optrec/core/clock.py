@@ -1,4 +1,4 @@
-"""The time limit, which Ctrl-C can also run out."""
+"""The time limit of a solve. Ctrl-C ends it early."""
 
 import math
 import signal
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 GRACE = 0.5
-"""The seconds past the limit in which last resorts may still start."""
+"""The seconds past the limit in which a fallback method may still start."""
 
 
 @dataclass
@@ -23,12 +23,18 @@ class _Limit:
 
 
 class Clock:
+    """A deadline. Those from `share` and `with_grace` follow this one's pauses and interrupts."""
+
     def __init__(self, seconds: float = math.inf) -> None:
-        self._limit, self._margin = _Limit(time.time(), time.time() + seconds), 0.0
+        now = time.time()
+        self._limit = _Limit(now, now + seconds)
+        self._margin = 0.0
+        """The seconds by which this clock ends after the limit. It is negative for a share."""
 
     @property
     def left(self) -> float:
-        return self._limit.end - time.time() + (max(self._margin, 0) if self.interrupted else self._margin)
+        margin = max(self._margin, 0) if self.interrupted else self._margin
+        return self._limit.end - time.time() + margin
 
     @property
     def spent(self) -> bool:
@@ -45,24 +51,29 @@ class Clock:
 
     def share(self, share: float) -> Clock:
         """A clock that runs out after a share of the time that is left."""
-        return self._shifted(0.0 if self.left == math.inf else self._margin - (1 - share) * max(self.left, 0))
+        if self.left == math.inf:
+            return self._shifted(0.0)
+        return self._shifted(self._margin - (1 - share) * max(self.left, 0))
 
     def with_grace(self) -> Clock:
         return self._shifted(GRACE)
 
     def _shifted(self, margin: float) -> Clock:
         clock = Clock()
-        clock._limit, clock._margin = self._limit, margin
+        clock._limit = self._limit
+        clock._margin = margin
         return clock
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """For one-time waits, which the limit does not count, and which Ctrl-C ends at once."""
-        start, self._limit.paused = time.time(), True
+        start = time.time()
+        self._limit.paused = True
         try:
             yield
         finally:
-            self._limit.end, self._limit.paused = self._limit.end + time.time() - start, False
+            self._limit.end += time.time() - start
+            self._limit.paused = False
 
     @contextmanager
     def stopping_on_ctrl_c(self) -> Iterator[None]:
@@ -71,14 +82,16 @@ class Clock:
         def stop(*_: object) -> None:
             if self._limit.interrupted or self._limit.paused:
                 raise KeyboardInterrupt
-            self._limit.interrupted, self._limit.end = True, min(self._limit.end, time.time())
+            self._limit.interrupted = True
+            self._limit.end = min(self._limit.end, time.time())
 
-        ours = threading.current_thread() is threading.main_thread()
-        ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if ours:
+        # Only the main thread can set a handler, and one that the application has set must stay.
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        handles_ctrl_c = is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if handles_ctrl_c:
             signal.signal(signal.SIGINT, stop)
         try:
             yield
         finally:
-            if ours:
+            if handles_ctrl_c:
                 signal.signal(signal.SIGINT, signal.default_int_handler)

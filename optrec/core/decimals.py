@@ -24,16 +24,24 @@ _POWERS = np.array([float(f"1e{exponent}") for exponent in range(23)])
 _EXACT = Context(prec=800)
 _EPSILON = 2.0**-52
 _FEW = 2_000
+"""Up to this many numbers, one test for six decimal places is quicker than a search for their scale."""
 
 
 def rounded(numbers: Floats, digits: int) -> Floats:
     """Rounds to significant digits. Numbers that are already short are not copied."""
-    if numbers.size <= _FEW:
-        if not np.count_nonzero(np.rint(np.fmin(abs(numbers), 10.0 ** (digits - 6)) * 1e6) / 1e6 != abs(numbers)):
-            return numbers
-    elif (scale := whole_scale(numbers)) and largest(numbers) * scale < 10.0**digits:
+    if _are_short(numbers, digits):
         return numbers
     return _round_like(numbers, numbers, digits)
+
+
+def _are_short(numbers: Floats, digits: int) -> bool:
+    """A quick test that rounding would change nothing. It may say False for numbers that are short."""
+    if numbers.size <= _FEW:
+        size = abs(numbers)
+        at_six_places = np.rint(np.fmin(size, 10.0 ** (digits - 6)) * 1e6) / 1e6
+        return not np.count_nonzero(at_six_places != size)
+    scale = whole_scale(numbers)
+    return scale is not None and largest(numbers) * scale < 10.0**digits
 
 
 def as_written(numbers: NDArray[Any]) -> Floats:
@@ -72,8 +80,9 @@ def _round_at(numbers: Floats, places: Ints) -> Floats:
     with np.errstate(all="ignore"):
         short = np.rint(numbers * power) / power
     # Only these powers of ten are exact in a float. Python rounds correctly at any other place, but slowly.
-    if np.count_nonzero(odd := places.view(np.uint64) >= len(_POWERS)):
-        short[odd] = list(map(round, numbers[odd].tolist(), places[odd].tolist()))
+    inexact = places.view(np.uint64) >= len(_POWERS)  # as an unsigned number, a negative place is large too
+    if np.count_nonzero(inexact):
+        short[inexact] = list(map(round, numbers[inexact].tolist(), places[inexact].tolist()))
     return np.asarray(short)
 
 
@@ -84,8 +93,10 @@ def largest(numbers: Floats) -> float:
 
 def whole_scale(numbers: Floats) -> float | None:
     """The least power of ten that makes all the numbers whole and keeps them below LARGEST."""
-    flat, scale = numbers.ravel(), 1.0
+    flat = numbers.ravel()
     top = largest(flat)
+    scale = 1.0
+    # A scale is tried on all the numbers only once it suits a sample. Those that it fails are the next sample.
     sample = flat[:64]
     while top * scale < LARGEST and scale <= 1e22:
         if (np.rint(sample * scale) / scale != sample).any():
@@ -141,20 +152,26 @@ def exact_sums(weight: Floats, quantity: Ints, group: Ints, lower: Floats, upper
     additions = 64 if groups == 1 else np.bincount(group, minlength=groups) + 2
     error = by_group(abs(terms)) * additions * _EPSILON
     close = (abs(total - lower) < error) | (abs(total - upper) < error)
+    # Where rounding error could change the comparison, the group is summed again in decimal.
     rows = np.flatnonzero(close[group])
     rows = rows[np.argsort(group[rows], kind="stable")]
-    for key, part in zip(np.flatnonzero(close), np.split(rows, np.flatnonzero(np.diff(group[rows])) + 1), strict=False):
+    rows_by_group = np.split(rows, np.flatnonzero(np.diff(group[rows])) + 1)
+    for key, part in zip(np.flatnonzero(close), rows_by_group, strict=False):
         amount = _exact_sum(weight[part].tolist(), quantity[part].tolist())
         sums.total[key] = float(amount)
-        sums.below[key], sums.above[key] = amount < decimal(lower[key]), amount > decimal(upper[key])
+        sums.below[key] = amount < decimal(lower[key])
+        sums.above[key] = amount > decimal(upper[key])
     return sums
 
 
 def sum_within(weights: list[float], quantities: list[int], lower: float, upper: float) -> bool:
     """Whether one short sum of weight × quantity lies within its bounds, exactly."""
     terms = list(map(mul, weights, quantities))
-    amount, error = math.fsum(terms), 2 * _EPSILON * math.fsum(map(abs, terms))
-    if lower + error < amount < upper - error or (all(map(float.is_integer, weights)) and error < 0.5):
+    amount = math.fsum(terms)
+    error = 2 * _EPSILON * math.fsum(map(abs, terms))
+    if lower + error < amount < upper - error:
+        return True
+    if error < 0.5 and all(map(float.is_integer, weights)):  # the sum has no rounding error
         return lower <= amount <= upper
     return decimal(lower) <= _exact_sum(weights, quantities) <= decimal(upper)
 
@@ -166,10 +183,11 @@ def _exact_sum(weights: list[float], quantities: list[int]) -> Decimal:
 
 def total(numbers: Floats, quantity: Ints | int = 1) -> float:
     """A sum without the noise of floating point."""
-    count, anything = np.broadcast_to(quantity, len(numbers)), np.array([np.inf])
+    count = np.broadcast_to(quantity, len(numbers))
     if not np.isfinite(numbers).all():
         return float(numbers.sum())
-    return float(exact_sums(numbers, count, np.zeros_like(count), -anything, anything).total[0])
+    unbounded = np.array([np.inf])
+    return float(exact_sums(numbers, count, np.zeros_like(count), -unbounded, unbounded).total[0])
 
 
 def column_sums(rows: list[Floats]) -> Floats:
@@ -177,5 +195,6 @@ def column_sums(rows: list[Floats]) -> Floats:
     if len(rows) == 1:
         return rows[0]
     width = len(rows[0])
-    group, anything = np.tile(np.arange(width), len(rows)), np.full(width, np.inf)
-    return exact_sums(np.concatenate(rows), np.ones_like(group), group, -anything, anything).total
+    group = np.tile(np.arange(width), len(rows))
+    unbounded = np.full(width, np.inf)
+    return exact_sums(np.concatenate(rows), np.ones_like(group), group, -unbounded, unbounded).total

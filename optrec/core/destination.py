@@ -39,7 +39,7 @@ class Destination:
         target = real(self.path)
 
         def write_with_ending(file: Path) -> None:
-            named = file.with_suffix(self.path.suffix.lower())  # a link's target may end otherwise
+            named = file.with_suffix(self.path.suffix.lower())  # the target of a link may have another suffix
             writer(named)
             named.replace(file)
 
@@ -52,7 +52,8 @@ def input_at(output: Location, inputs: Iterable[PathLike]) -> Location | None:
     """An input that replacing this output would lose: the same file, or a part of it."""
     target = real(output)
     for source in map(location, inputs):
-        if target == real(source) or target in real(source).parents or _same_file(source, target):
+        resolved = real(source)
+        if target == resolved or target in resolved.parents or _same_file(source, target):
             return source
     return None
 

@@ -5,7 +5,15 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A table, model or option is wrong. The message says where, and what to do."""
+    """A table, model or option is wrong. The message says where, and what to do.
+
+    Example:
+        >>> try:
+        ...     optrec.read("picnik")
+        ... except optrec.InputError as error:
+        ...     print(error)
+        picnik: there is no such file or folder, and no bundled instance of that name. Did you mean 'picnic'?
+    """
 
 
 class CheckError(RuntimeError):
@@ -31,11 +39,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def listed(words: Iterable[str]) -> str:
-    """'a, b and c'."""
+    """Joins words as in "a, b and c"."""
     *head, last = words
     return f"{', '.join(head)} and {last}" if head else last
 
 
 def counted(count: int, noun: str) -> str:
-    """'1 item', '2,400 items'."""
+    """A count with its noun, as in "1 item" or "2,400 items"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

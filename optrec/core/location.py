@@ -139,11 +139,15 @@ def location(given: PathLike) -> Location:
 
         return Path(url2pathname(url["key"]))
     scheme = _HADOOP_SCHEMES.get(scheme, scheme)
-    store = f"{scheme}://{re.sub('^[^@]*:[^@]*@', '', url['host'])}"
+    host_without_login = re.sub("^[^@]*:[^@]*@", "", url["host"])
+    store = f"{scheme}://{host_without_login}"
+    address = url["host"]
     query = url["query"] or ""
-    is_arrows = scheme in _ARROW_SCHEMES
-    filesystem, root = _connect(scheme, url["host"] + query if is_arrows else url["host"], store)
-    top = RemotePath(store, "", filesystem, root.rstrip("/"), _settings(url), "" if is_arrows else query)
+    if scheme in _ARROW_SCHEMES:  # pyarrow reads the query as options of the connection, and not as part of the key
+        address += query
+        query = ""
+    filesystem, root = _connect(scheme, address, store)
+    top = RemotePath(store, "", filesystem, root.rstrip("/"), _settings(url), query)
     return top / url["key"].strip("/")
 
 

@@ -12,6 +12,10 @@ from pathlib import Path
 
 from optrec.core.publishing import permissions
 
+# Linux's constants for the system call renameat2.
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+
 
 def make_folder(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
@@ -73,7 +77,7 @@ def link(place: Path, destination: Path, scratch: Path) -> None:
 
 
 def is_foreign(entry: Path) -> bool:
-    """Whether it is a link, or belongs to another user in a folder such as /tmp, where users keep to their own."""
+    """Whether it is a link, or belongs to another user in a shared folder with the sticky bit, such as /tmp."""
     try:
         is_sticky = bool(entry.parent.stat().st_mode & stat.S_ISVTX)
         return entry.is_symlink() or (is_sticky and entry.stat().st_uid != os.geteuid())
@@ -87,14 +91,17 @@ def _is_folder(path: Path) -> bool:
 
 def _exchanged(first: Path, second: Path) -> bool:
     """Swaps two entries in one step, which Linux can do. Returns whether it did."""
-    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
     swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    return swap is not None and swap(here, bytes(first), here, bytes(second), exchange) == 0
+    if swap is None:
+        return False
+    status: int = swap(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _RENAME_EXCHANGE)
+    return status == 0
 
 
 def flush(entry: Path) -> None:
     """Waits until the bytes are on the disk, so that a power cut cannot leave an empty file in place of a full one."""
-    for file in entry.iterdir() if entry.is_dir() else [entry]:
+    files = entry.iterdir() if entry.is_dir() else [entry]
+    for file in files:
         with file.open("rb+") as content:
             os.fsync(content.fileno())
 

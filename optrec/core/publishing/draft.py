@@ -23,7 +23,7 @@ _DRAFT_LOCK = "lock"
 
 @dataclass(frozen=True)
 class Draft:
-    """It can be sent to other processes, which then write their own files into it."""
+    """An output that is being written. It can be sent to other processes, which then write their own files into it."""
 
     folder: Location
     """Where it will be published."""
@@ -166,8 +166,9 @@ def _clear_abandoned(folder: Location, record: str, own: str = "") -> None:
     for replacement in _drafts(folder):
         if replacement.work.name == own:
             continue
-        with storage_of(folder).locked(replacement.work / _DRAFT_LOCK, wait=False) as abandoned:
-            if abandoned or (abandoned is None and replacement.record == record):
+        with storage_of(folder).locked(replacement.work / _DRAFT_LOCK, wait=False) as taken:
+            is_abandoned = replacement.record == record if taken is None else taken
+            if is_abandoned:
                 replacement.settle()
                 _remove_if_settled(replacement)
 

@@ -10,16 +10,19 @@ from pathlib import Path
 
 def inherit(new: Path, folder: Path, earlier: Collection[str]) -> None:
     """From the earlier entry of the same name or, if the format has changed, from the one with the same stem."""
-    names = sorted((name for name in earlier if Path(name).stem == new.stem), key=lambda name: name != new.name)
-    if not names:
+    same_stem = [name for name in earlier if Path(name).stem == new.stem]
+    if not same_stem:
         return
-    old = folder / names[0]
-    pairs = [(old, new)]
+    old = folder / (new.name if new.name in same_stem else same_stem[0])
+    pairs = []
     if old.is_dir() and new.is_dir():
-        parts = sorted(part for part in old.iterdir() if part.is_file())
-        pairs = [(model, part) for model in parts[:1] for part in new.iterdir()] + pairs
-    for model, entry in pairs:
-        copy(model, entry)
+        old_parts = [part for part in old.iterdir() if part.is_file()]
+        if old_parts:
+            first_part = min(old_parts)
+            pairs = [(first_part, part) for part in new.iterdir()]
+    pairs.append((old, new))
+    for source, entry in pairs:
+        copy(source, entry)
         with suppress(OSError):
             os.utime(entry)  # it is new, though `copy` gave it the earlier times
 

@@ -43,7 +43,8 @@ class Replacement:
     @property
     def is_unsettled(self) -> bool:
         """Whether the folder still depends on the draft."""
-        return (isinstance(self.work, Path) and os.path.islink(self.work / "current")) or self.record is not None
+        is_linked = isinstance(self.work, Path) and os.path.islink(self.work / "current")
+        return is_linked or self.record is not None
 
     def perform(self, earlier: Collection[str], record: str) -> None:
         """Puts the new entries in place of the earlier ones. `settle` must follow, whether or not this succeeds."""
@@ -92,7 +93,8 @@ class Replacement:
 
     def _copy(self, side: str, name: str) -> None:
         """Makes the folder's entry like that of one side, which may not have it."""
-        storage, source = storage_of(self.work), self.work / side / name
+        storage = storage_of(self.work)
+        source = self.work / side / name
         if source.exists():
             storage.install(source, self.folder / name, self.work)
         else:
@@ -107,6 +109,7 @@ def _begin_linking(work: Path) -> bool:
 
 
 def _route(work: Path, name: str) -> Path:
+    """Where the folder's link of this name points during the replacement."""
     return Path(work.name, "current", name)
 
 
