@@ -1,4 +1,4 @@
-"""Seeded generators of synthetic instances, for trials and benchmarks."""
+"""Seeded generators of synthetic instances, for examples, tests and benchmarks."""
 
 from optrec.synthetic.knapsacks import KNAPSACK_CLASSES, knapsack
 from optrec.synthetic.plans import PLANS

@@ -1,4 +1,11 @@
-"""Buying plans with thousands of groups that bind, or with big-M rows. Each instance carries its model."""
+"""Buying plans with thousands of groups that bind, or with big-M rows. Each instance carries its model.
+
+Example:
+    >>> from optrec import synthetic
+    >>> plan = synthetic.PLANS["order-sizes"](10, 0)  # the number of products, and a seed
+    >>> list(plan.model["limits"])
+    ['one_size', 'capital', 'facings', 'shelf']
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -133,7 +140,7 @@ PLANS: dict[str, Callable[[int, int], Instance]] = {
     "crossed-caps": crossed_caps,
     "stores": stores,
 }
-"""Each takes the number of products and a seed."""
+"""Each takes the number of products and a seed, and returns an instance that has its own model."""
 
 
 def _orders(goods: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The range of a made-up grocer: each category's department, usual price, usual margin and products."""
+"""What a made-up grocer sells: each category's department, usual price, usual margin and products."""
 
 from typing import NamedTuple
 

@@ -11,7 +11,21 @@ _USERS_AT_ONCE = 2_000
 
 
 def catalogue(products: int = 1_000, *, suppliers: int = 20, seed: int = 0) -> pd.DataFrame:
-    """An items table for product selection, with `cost`, `price`, `profit`, `demand`, `space` and `weight`."""
+    """A grocer's items table, for product selection.
+
+    Args:
+        products: The number of items.
+        suppliers: The number of suppliers that they are spread over.
+        seed: The same seed gives the same table.
+
+    Returns:
+        A row for each item.
+
+    Example:
+        >>> from optrec import synthetic
+        >>> list(synthetic.catalogue(50).columns)
+        ['item', 'name', 'category', 'department', 'price', 'profit', 'cost', 'demand', 'space', 'weight', 'supplier']
+    """
     rng = np.random.default_rng(seed)
     items = priced_items(products, rng)
     size = rng.lognormal(0, 0.6, products)
@@ -27,27 +41,46 @@ def catalogue(products: int = 1_000, *, suppliers: int = 20, seed: int = 0) -> p
 def shop(
     users: int = 1_000, candidates: int = 100, items: int = 1_000, *, budget: float = 30, seed: int = 0
 ) -> Instance:
-    """Customers with budgets around `budget`, each with scores for the items that suit their tastes best."""
+    """A grocer's customers, each with scores for the items that suit their tastes best.
+
+    Args:
+        users: The number of customers.
+        candidates: The number of items that each customer has a score for.
+        items: The number of items. It is raised to `candidates` if it is less.
+        budget: The median budget.
+        seed: The same seed gives the same shop.
+
+    Returns:
+        An instance whose items have a price and a profit, and whose users have a budget and a satisfaction level.
+
+    Example:
+        >>> from optrec import synthetic
+        >>> synthetic.shop(users=5, candidates=10, items=40)
+        Instance(40 items, 5 users, 50 scores)
+    """
     rng = np.random.default_rng(seed)
     products = priced_items(max(items, candidates), rng)
     category = pd.factorize(products["category"])[0]
-    popularity, dearness = rng.normal(0, 0.6, len(products)), np.log(products["price"].to_numpy() / 3)
-    means = rng.normal(0, 0.55, users)
-    chosen, scores = [], []
+    popularity = rng.normal(0, 0.6, len(products))
+    log_price = np.log(products["price"].to_numpy() / 3)
+    wealth = rng.normal(0, 0.55, users)
+    chosen = []
+    scores = []
     for start in range(0, users, _USERS_AT_ONCE):
-        mean = means[start : start + _USERS_AT_ONCE, None]
-        taste = rng.normal(0, 0.7, (len(mean), len(CATEGORIES)))
-        # A large range is sampled, as a recommender's first stage would.
+        batch_wealth = wealth[start : start + _USERS_AT_ONCE, None]
+        taste = rng.normal(0, 0.7, (len(batch_wealth), len(CATEGORIES)))
+        # A large catalogue is sampled, as a recommender's first stage would.
         seen = np.sort(rng.permutation(len(products))[: 10 * candidates])
-        liking = taste[:, category[seen]] + popularity[seen] + (mean - 0.3) * dearness[seen]
+        liking = taste[:, category[seen]] + popularity[seen] + (batch_wealth - 0.3) * log_price[seen]
         liking += rng.normal(0, 0.6, liking.shape)
         best = np.sort(np.argpartition(-liking, candidates - 1, axis=1)[:, :candidates], axis=1)
         chosen.append(seen[best].ravel())
-        scores.append((1 / (1 + np.exp(1.9 - np.take_along_axis(liking, best, axis=1)))).round(3).ravel())
+        chance = 1 / (1 + np.exp(1.9 - np.take_along_axis(liking, best, axis=1)))
+        scores.append(chance.round(3).ravel())
     people = pd.DataFrame(
         {
             "user": numbered("C", users),
-            "budget": (budget * np.exp(means)).round(2),
+            "budget": (budget * np.exp(wealth)).round(2),
             "satisfaction": rng.choice([0.1, 0.2, 0.25, 0.3], users),
         }
     )
@@ -60,6 +93,7 @@ def shop(
 
 
 def priced_items(count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """An items table with names, categories, prices and profits. Names repeat once all have been used."""
     kinds = pd.DataFrame(
         [
             (
@@ -77,7 +111,8 @@ def priced_items(count: int, rng: np.random.Generator) -> pd.DataFrame:
     )
     kind = np.sort(np.resize(rng.permutation(len(kinds)), count))
     items = kinds.take(kind).reset_index(drop=True)
-    price = _shelf_price(items["price"].to_numpy() * rng.lognormal(0, 0.25 if count <= len(kinds) else 0.5, count), rng)
+    spread = 0.25 if count <= len(kinds) else 0.5
+    price = _shelf_price(items["price"].to_numpy() * rng.lognormal(0, spread, count), rng)
     margin = np.clip(items.pop("margin").to_numpy() + rng.normal(0, 0.05, count), 0.03, 0.7)
     items.insert(0, "item", numbered("P", count))
     return items.assign(price=price, profit=np.maximum(price * margin, 0.01).round(2))
@@ -90,4 +125,5 @@ def _shelf_price(price: Floats, rng: np.random.Generator) -> Floats:
 
 
 def numbered(prefix: str, count: int) -> pd.Series[str]:
+    """Ids of one width, such as P001, P002 and so on."""
     return prefix + pd.Series(np.arange(1, count + 1)).astype(str).str.zfill(max(3, len(str(count))))
