@@ -92,17 +92,21 @@ def recorded(
     digests = record.get("files", {scores.name: None})
     if known is None:
         is_uncalibrated = stated is None and "settings" in record and scores.name in digests
-        return stated, ["The scores were not calibrated, so they rank but are no chances."] if is_uncalibrated else []
+        if is_uncalibrated:
+            return None, ["The scores were not calibrated, so they rank but are no chances."]
+        return stated, []
+    is_described = scores.name in digests
     if stated is not None:
-        return known.overridden_by(stated) if scores.name in digests else stated, []
-    if scores.name not in digests or (verify and digests[scores.name] and digests[scores.name] != digest(scores)):
+        return (known.overridden_by(stated) if is_described else stated), []
+    recorded_digest = digests[scores.name] if verify and is_described else None
+    if not is_described or (recorded_digest and recorded_digest != digest(scores)):
         advice = "If they still are, give --chances."
         return None, [f"{scores} has changed since it was scored, so its scores are not taken as chances. {advice}"]
     return known, []
 
 
 def _chances_in(record: Mapping[str, Any]) -> Chances | None:
-    # Every release has recorded the purchases that it calibrated on, or the file whose scores it calibrated.
+    # Older records have no "chances" key, but these keys show that the scores were calibrated on receipts.
     from_receipts = "purchases" in record or "made_at" in record
     chances = record.get("chances", from_receipts or "horizon" in record)
     if not chances:

@@ -50,7 +50,7 @@ def read_delimited(path: Location, usual_separator: str, options: ReadOptions) -
         raise InputError(f"{source} cannot be read ({error}). Check the quotes in its first rows.") from error
     columns, lines = _regular(data, separator, header) or _irregular(data, separator, header, source)
     spaced = b" " in data
-    del data  # a large file is held once, and one column of it twice
+    del data  # so that a large file is not in memory twice while its columns are trimmed
     for at, column in enumerate(columns):
         columns[at] = contiguous(pa.chunked_array(pc.utf8_trim_whitespace(column) if spaced else column))
     if separator == ",":
@@ -105,15 +105,19 @@ def _separator(head: list[str], usual: str, headers: Mapping[str, str]) -> str:
     top = header_row([re.split(r'[",;\t|]', line) for line in head], headers)
     sample = "".join(head[top:])[:_SNIFFED_CHARACTERS].replace("\0", "")
     dialect = Sniffer().sniff(sample, delimiters=_SEPARATORS)
-    # So can a column of lists, and then its choice spoils the header.
+    # A column of lists can mislead it too, so the separator that reveals more known headers is taken.
     choices = [dialect.delimiter, usual] if dialect and dialect.delimiter else [usual]
     return str(max(choices, key=lambda choice: known_names(_header(head, choice, headers).cells, headers)))
 
 
 def _header(head: list[str], separator: str, headers: Mapping[str, str]) -> _Row:
-    reader, rows = csv.reader(head, delimiter=separator, skipinitialspace=True), [_Row(0, 0, [])]
-    rows.extend(_Row(rows[-1].last_line + 1, reader.line_num, cells) for cells in reader)
-    return rows[1 + header_row([row.cells for row in rows[1:]], headers)]
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    rows = []
+    first_line = 1
+    for cells in reader:
+        rows.append(_Row(first_line, reader.line_num, cells))
+        first_line = reader.line_num + 1
+    return rows[header_row([row.cells for row in rows], headers)]
 
 
 def _regular(data: bytes, separator: str, header: _Row) -> tuple[list[pa.Array], Ints] | None:
@@ -131,9 +135,14 @@ def _regular(data: bytes, separator: str, header: _Row) -> tuple[list[pa.Array],
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
         last = header.last_line + table.num_rows
-        if not quoted or data.count(b"\n") + (not data.endswith(b"\n")) == last:
+        if not quoted or _line_count(data) == last:  # otherwise, a quoted cell spans several lines
             return table.columns, np.arange(header.last_line + 1, last + 1)
     return None
+
+
+def _line_count(data: bytes) -> int:
+    line_ends = data.count(b"\n")
+    return line_ends if data.endswith(b"\n") else line_ends + 1
 
 
 def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[list[pa.Array], Ints]:
@@ -142,7 +151,8 @@ def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[
         islice(_lines(data), header.last_line, None), delimiter=separator, skipinitialspace=True, strict=True
     )
     columns: list[list[str]] = [[] for _ in header.cells]
-    lines, width = [header.last_line + 1], len(columns)
+    width = len(columns)
+    lines = [header.last_line + 1]
     try:
         for cells in reader:
             if any(map(str.strip, cells[width:])):
@@ -178,7 +188,9 @@ def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _Row, source: s
     for name, column in zip(reversed(header.cells), reversed(columns), strict=True):
         if name.strip():
             return
-        if (row := pc.index(pc.match_substring_regex(column, r"^-?[\d.]+$"), True).as_py()) >= 0:
+        is_number = pc.match_substring_regex(column, r"^-?[\d.]+$")
+        row = pc.index(is_number, True).as_py()
+        if row >= 0:
             raise _too_wide(source, lines[row], [cells[row].as_py() for cells in columns], header)
 
 

@@ -9,10 +9,10 @@ from optrec.core.errors import InputError
 # Given every code page to choose from, the detector takes short Western files for Baltic or Japanese ones.
 _NARROW = ["cp1252"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_MESS = 0.8
+_MESS_THRESHOLD = 0.8
 """How untidy the text may look to the detector. Its default, 0.2, suits prose and refuses price lists."""
 _BY_CHANCE = re.compile("[\u0240-\u027f\u0580-\u05bf\u0700-\u073f\u07c0-\u07ff]")
-"""What É, Ö, Ü and ß come to in UTF-8 when Windows-1252 text has a sign after them, as in NESTLÉ®."""
+"""Characters that Windows-1252 text forms by chance when it is read as UTF-8, as the É® of NESTLÉ® does."""
 
 
 def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) -> tuple[bytes, str]:
@@ -23,14 +23,15 @@ def as_utf8(data: bytes, source: str, advice: str, encoding: str | None = None) 
     if b"\0" not in data[:4]:  # UTF-16 with no byte-order mark can pass for UTF-8
         with suppress(UnicodeDecodeError):
             if not data.isascii():
-                data.decode()
+                data.decode()  # raises unless it is UTF-8
             return data.removeprefix(codecs.BOM_UTF8), "utf_8"
     if encoding is None:
         if b"\0" not in data:
             _refuse_mixture(data, source, advice)
         from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=_WIDE if b"\0" in data else _NARROW, threshold=_MESS).best()
+        candidates = _WIDE if b"\0" in data else _NARROW
+        match = from_bytes(data, cp_isolation=candidates, threshold=_MESS_THRESHOLD).best()
         if match is None:
             raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252. {advice}")
         encoding = match.encoding

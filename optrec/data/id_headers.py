@@ -34,7 +34,8 @@ def with_id_columns(table: Table, role: str) -> Table:
     """The table with `user` and `item` columns, as its role needs, from the usual headers where it lacks them."""
     found = {}
     for key in ID_HEADERS:
-        if key in table or (role in ("items", "users") and role != f"{key}s"):
+        is_needed = role == f"{key}s" or role not in ("items", "users")
+        if key in table or not is_needed:
             continue
         headers = matching(ID_HEADERS[key], table.columns)
         if not headers and role == f"{key}s" and "id" in table:
@@ -45,7 +46,7 @@ def with_id_columns(table: Table, role: str) -> Table:
             )
         if headers:
             found[key] = headers[0]
+    if not found:
+        return table
     choices = ", ".join(f"{key}={header}" for key, header in found.items())
-    return (
-        table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.") if found else table
-    )
+    return table.renamed(found).noting(f"Columns of the {role}: {choices}. --column chooses others.")

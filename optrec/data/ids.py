@@ -56,7 +56,12 @@ def encode(column: pa.Array) -> tuple[Ints, pa.Array]:
     # Of an id's several spellings, the one that is kept must not depend on the order of the rows.
     by_spelling = np.arange(len(key)) if len(keys) == len(key) else pc.sort_indices(spellings).to_numpy()
     example[rank[key[by_spelling]]] = by_spelling
-    return np.append(rank[key], -1)[spelling], as_shown(spellings.take(example))
+    return _per_row(rank[key], spelling), as_shown(spellings.take(example))
+
+
+def _per_row(values: Ints, codes: Ints, blank: int = -1) -> Ints:
+    """`values[codes]`, with `blank` wherever the code is -1."""
+    return np.append(values, blank)[codes]
 
 
 def find(column: pa.Array, known: pa.Array) -> Ints:
@@ -70,7 +75,7 @@ def find(column: pa.Array, known: pa.Array) -> Ints:
         position = pc.coalesce(position, pc.index_in(text(sort_keys(spellings)), text(sort_keys(known))))
     if position.null_count:
         position = pc.coalesce(position, pc.index_in(_composed(text(spellings)), _composed(text(known))))
-    return np.append(position.fill_null(-1).to_numpy().astype(np.int64), -1)[spelling]
+    return _per_row(position.fill_null(-1).to_numpy().astype(np.int64), spelling)
 
 
 def joined(parts: Sequence[pa.Array]) -> pa.Array:
@@ -113,33 +118,37 @@ def lookalike(one: pa.Array, known: pa.Array) -> str | None:
 
 
 def bucket(column: pa.Array, edges: pa.Array) -> Ints:
-    """How many of the edges, which are rising sort keys, each id has reached. A blank has reached none."""
+    """For each id, the number of edges at or below it, or 0 for a blank. The edges are sort keys, in order."""
     spelling, spellings = _distinct(column)
     keys = sort_keys(spellings)
     if not pa.types.is_integer(edges.type):
         keys = text(keys)
     elif not pa.types.is_integer(keys.type):  # some id is unknown, and will be refused wherever it lands
-        keys = pc.cast(pc.if_else(pc.match_substring_regex(keys, _INTEGER), keys, pa.scalar("0", keys.type)), "int64")
+        is_integer = pc.match_substring_regex(keys, _INTEGER)
+        keys = pc.if_else(is_integer, keys, pa.scalar("0", keys.type)).cast("int64")
     places = np.searchsorted(edges.to_numpy(zero_copy_only=False), keys.to_numpy(zero_copy_only=False), side="right")
-    return np.append(places, 0)[spelling]
+    return _per_row(places, spelling, blank=0)
 
 
 def _distinct(column: pa.Array) -> tuple[Ints, pa.Array]:
     """Codes into the distinct spellings (-1 for a blank), and those spellings."""
     if pa.types.is_signed_integer(column.type) and not column.null_count and len(column):
         numbers = column.to_numpy()
-        low, high = int(numbers.min()), int(numbers.max())
+        low = int(numbers.min())
+        high = int(numbers.max())
         if high - low < len(column) // 4:  # a table over the range is several times quicker than hashing
-            present, offset = np.zeros(high - low + 1, dtype=np.bool_), np.subtract(numbers, low, dtype=np.int64)
+            offset = np.subtract(numbers, low, dtype=np.int64)
+            present = np.zeros(high - low + 1, dtype=np.bool_)
             present[offset] = True
-            spellings = pa.array(np.flatnonzero(present) + low, column.type)
-            return offset if present.all() else (np.cumsum(present) - 1).take(offset), spellings
+            codes = offset if present.all() else (np.cumsum(present) - 1).take(offset)
+            return codes, pa.array(np.flatnonzero(present) + low, column.type)
     encoded = pc.dictionary_encode(column)
     codes = encoded.indices.fill_null(-1).to_numpy().astype(np.int64)
     blank = is_blank(encoded.dictionary)
     if not blank.any():
         return codes, encoded.dictionary
-    return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], encoded.dictionary.filter(~blank)
+    renumbered = np.where(blank, -1, np.cumsum(~blank) - 1)
+    return _per_row(renumbered, codes), encoded.dictionary.filter(~blank)
 
 
 def sort_keys(spellings: pa.Array) -> pa.Array:

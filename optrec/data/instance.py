@@ -299,7 +299,7 @@ def _tables(
 
 def _from_matrix(
     scores: Any, tables: Mapping[str, Table], headers: Mapping[str, str], axes: Mapping[str, Any]
-) -> matrices.Long | None:
+) -> matrices.LongScores | None:
     """The scores as a long table, unless they are one already."""
     if matrices.is_positional(scores):
         users = matrices.MatrixAxis("user", tables.get("users"), axes["user"])

@@ -51,12 +51,16 @@ def without_totals(table: Table) -> Table:
     It also drops the fence that closes a table pasted from Markdown.
     """
     last = len(table) - 1
-    cells = (str(cell).strip() for name in table.columns if last > 0 and (cell := table.cell(name, last)))
-    if (label := next(cells, "")) == "```":
+    if last < 1:
+        return table
+    cells = (table.cell(name, last) for name in table.columns)
+    label = str(next(filter(None, cells), "")).strip()
+    if label == "```":
         return without_totals(table.slice(0, last))
     if not _TOTAL.fullmatch(label):
         return table
-    probe, place = replace(table), f"{table.source}, row {table.lines[last]}"
+    place = f"{table.source}, row {table.lines[last]}"
+    probe = replace(table)  # a copy, as a table remembers which of its columns were read as numbers
     if any(_ends_in_sum(probe, name) for name in table.columns):
         return table.slice(0, last).noting(f"{place}: skipped this row of totals.")
     return table.noting(f"{place}: {label!r} is read as data, since it holds no column's sum.")

@@ -19,7 +19,7 @@ _FILTERED = float(np.finfo(np.float32).min)
 """The score that `implicit` gives to an item that it was told to leave out."""
 
 
-class Long(NamedTuple):
+class LongScores(NamedTuple):
     """A matrix as a table of scores."""
 
     scores: Table
@@ -40,11 +40,13 @@ class MatrixAxis:
     def names(self, size: int | None, used: NDArray[Any] | None = None) -> pa.Array:
         """The id at each position. There are `size` of them, if that is known."""
         if self.given is not None:
-            names, origin = arrow_column(pd.Series(self.given)), f"{self.key}_ids"
+            names = arrow_column(pd.Series(self.given))
+            origin = f"{self.key}_ids"
         elif self.table is None:
             return pa.array(np.arange(size or 0))
         else:
-            names, origin = self._rows(self.table, np.arange(size or 0) if used is None else used), self.table.source
+            names = self._rows(self.table, np.arange(size or 0) if used is None else used)
+            origin = self.table.source
         if size not in (None, len(names)):
             raise InputError(
                 f"The scores cover {counted(size or 0, self.key)}, and {origin} has {len(names):,}. "
@@ -57,6 +59,7 @@ class MatrixAxis:
         return f"Give {self.key}_ids=, the id at each position."
 
     def _rows(self, table: Table, used: NDArray[Any]) -> pa.Array:
+        """The table's ids in row order. It is refused if the `used` positions could as well be ids."""
         table.require(self.key)
         names = table.columns[self.key]
         if len(table) and table.lines[-1] - table.lines[0] >= len(table):
@@ -76,7 +79,7 @@ def is_positional(scores: Any) -> bool:
     return isinstance(scores, (np.ndarray, tuple)) or hasattr(scores, "tocoo")
 
 
-def from_positions(scores: Any, users: MatrixAxis, items: MatrixAxis) -> Long:
+def from_positions(scores: Any, users: MatrixAxis, items: MatrixAxis) -> LongScores:
     """The long table for a dense or sparse matrix, or for (ids, scores)."""
     if isinstance(scores, tuple):
         return _from_top(scores, users, items)
@@ -87,11 +90,12 @@ def from_positions(scores: Any, users: MatrixAxis, items: MatrixAxis) -> Long:
     else:
         entries = scores.tocoo(copy=True)
         entries.sum_duplicates()
-        row, column, score = entries.row, entries.col, entries.data
+        row, column = entries.coords
+        score = entries.data
     return _long(users.names(scores.shape[0]), row, items.names(scores.shape[1]).take(column), score)
 
 
-def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Long | None:
+def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> LongScores | None:
     """The long table for a DataFrame with a column for each item, or None if it is not one."""
     if not isinstance(frame, pd.DataFrame) or "item" not in items:
         return None
@@ -115,7 +119,7 @@ def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> Long | No
     return _long(arrow_column(pd.Series(frame.index)), row, labels.take(column), score)
 
 
-def _from_top(pair: tuple[Any, ...], users: MatrixAxis, items: MatrixAxis) -> Long:
+def _from_top(pair: tuple[Any, ...], users: MatrixAxis, items: MatrixAxis) -> LongScores:
     try:
         chosen, scores = (np.atleast_2d(part) for part in pair)
     except ValueError as error:
@@ -133,7 +137,9 @@ def _from_top(pair: tuple[Any, ...], users: MatrixAxis, items: MatrixAxis) -> Lo
     real &= score != 0
     if not real.any():
         raise InputError("(ids, scores) holds only padding and scores of 0, which mark filtered items. Give others.")
-    row, item, score = row[real], item[real], score[real]
+    row = row[real]
+    item = item[real]
+    score = score[real]
     names = arrow_column(pd.Series(item)) if chosen.dtype.kind in "UO" else _at_positions(item, row, items)
     long = _long(users.names(len(chosen)), row, names, score)
     if zeros:
@@ -144,7 +150,8 @@ def _from_top(pair: tuple[Any, ...], users: MatrixAxis, items: MatrixAxis) -> Lo
 
 def _at_positions(item: Ints, row: Ints, items: MatrixAxis) -> pa.Array:
     names = items.names(None, pd.unique(item))
-    if len(outside := np.flatnonzero((item < 0) | (item >= len(names)))):
+    outside = np.flatnonzero((item < 0) | (item >= len(names)))
+    if len(outside):
         raise InputError(
             f"The scores, row {row[outside[0]]}: there is no position {item[outside[0]]} among "
             f"{counted(len(names), 'item')}. Positions count from 0, and -1 is padding. {items.advice}"
@@ -161,7 +168,7 @@ def _present(matrix: NDArray[Any]) -> tuple[Ints, Ints, NDArray[Any]]:
     return row, column, values[row, column]
 
 
-def _long(users: pa.Array, row: Ints, item: pa.Array, score: NDArray[Any]) -> Long:
+def _long(users: pa.Array, row: Ints, item: pa.Array, score: NDArray[Any]) -> LongScores:
     table = pa.table({"user": users.take(row), "item": item, "score": score})
     scores = Table.from_arrow("the scores matrix", table, lines=row.astype(np.int64))
-    return Long(scores, Table.from_arrow(scores.source, pa.table({"user": users}), first_line=0))
+    return LongScores(scores, Table.from_arrow(scores.source, pa.table({"user": users}), first_line=0))

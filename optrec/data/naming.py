@@ -34,19 +34,25 @@ def table_files(folder: Location, roles: Iterable[str], taken: Collection[Locati
     entries = [entry for entry in entries_of(folder) if not _NO_TABLE.search(entry.name)]
     found = {}
     for role in roles:
-        named = [entry for entry in entries if unzipped_name(entry).stem == role]
-        # A table in a form that cannot be read is found too, so that it is refused.
-        named = [entry for entry in named if unzipped_name(entry).suffix in SUFFIXES or entry.is_dir()] or named
-        if len(named) > 1:
-            names = listed(entry.name for entry in named)
-            raise InputError(f"{folder} has {names}. Remove one, or choose with --{role}.")
-        others = [entry for entry in entries if entry not in named and not (named and _BACKUP.search(entry.name))]
-        for entry in others:
-            if _resembles(entry.name, role, bool(named)) and not _has_other_use(entry, taken):
-                raise _unread(f"{entry}", role, named[0].name if named else None)
-        if named:
-            found[role] = named[0]
+        file = _file_named(role, folder, entries)
+        for entry in entries:
+            if entry == file or (file and _BACKUP.search(entry.name)):
+                continue
+            if _resembles(entry.name, role, file is not None) and not _has_other_use(entry, taken):
+                raise _unread(str(entry), role, file.name if file else None)
+        if file:
+            found[role] = file
     return found
+
+
+def _file_named(role: str, folder: Location, entries: Iterable[Location]) -> Location | None:
+    named = [entry for entry in entries if unzipped_name(entry).stem == role]
+    readable = [entry for entry in named if unzipped_name(entry).suffix in SUFFIXES or entry.is_dir()]
+    named = readable or named  # a table in a form that cannot be read is found too, so that it is refused
+    if len(named) > 1:
+        names = listed(entry.name for entry in named)
+        raise InputError(f"{folder} has {names}. Remove one, or choose with --{role}.")
+    return named[0] if named else None
 
 
 def refuse_similar_sheets(workbook: Location, unread: Iterable[str], role: str, found: str | None = None) -> None:

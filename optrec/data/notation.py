@@ -41,7 +41,8 @@ class Misread(Exception):
     """Some cells cannot be read. `problem` follows the words "price is '1,234', "."""
 
     def __init__(self, cells: Bools, problem: str) -> None:
-        self.cells, self.problem = cells, problem
+        self.cells = cells
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,14 @@ class Notation:
         """With the marks that these columns show, in rows from all over the table."""
         shown: set[str] = set()
         for column in columns:
-            if pa.types.is_large_string(column.type):
-                sample = column.take(np.arange(0, len(column), len(column) // _SAMPLE_ROWS + 1))
-                if _matches(sample, r"\d[.,]\d").any() and (cells := _Cells(sample)).valid.all():
-                    shown |= {mark for mark in _OTHER if cells.only(mark).any()}
+            if not pa.types.is_large_string(column.type):
+                continue
+            sample = column.take(np.arange(0, len(column), len(column) // _SAMPLE_ROWS + 1))
+            if not _matches(sample, r"\d[.,]\d").any():
+                continue
+            cells = _Cells(sample)
+            if cells.valid.all():
+                shown |= {mark for mark in _OTHER if cells.only(mark).any()}
         return replace(self, shown=frozenset(shown))
 
     def numbers(self, text: pa.Array) -> pa.Array:
@@ -92,15 +97,18 @@ class Notation:
             raise Misread(rows, error.problem) from None
 
     def _mark(self, cells: _Cells) -> str:
+        """The column's decimal mark: as its own cells show, or else as the user said, or else as its table shows."""
         own = [mark for mark in _OTHER if cells.only(mark).any()]
         if len(own) == 2:
             first, second = sorted(own, key=lambda mark: int(cells.only(mark).argmax()))
             example = cells.first(cells.only(first))
             raise Misread(cells.only(second), f"but the column also has {example!r}. Write all with one decimal mark.")
-        open_ = {mark: cells.either & _matches(cells.digits, f"[{mark}]") for mark in _OTHER}
-        # A column such as 0.912, 1.000 speaks for itself, whatever the other files need.
-        if not cells.either.any() or (own and not open_[_OTHER[own[0]]].any()):
+        if not cells.either.any():
             return own[0] if own else "."
+        unclear = {mark: cells.either & _matches(cells.digits, f"[{mark}]") for mark in _OTHER}
+        # In a column such as 0.912, 1.000 the clear cells settle the rest, even if --decimal names the other mark.
+        if own and not unclear[_OTHER[own[0]]].any():
+            return own[0]
         if self.decimal and own and own != [self.decimal]:
             raise Misread(cells.only(own[0]), f"which does not fit --decimal '{self.decimal}'. Change one of them.")
         if self.decimal:
@@ -108,13 +116,16 @@ class Notation:
         known = set(own) or self.shown
         if known == {"."}:
             return "."
-        if known == {","} and (not open_["."].any() or (cells.only(",") & _matches(cells.digits, r"\.")).any()):
-            return ","
+        if known == {","}:
+            points_group_thousands = (cells.only(",") & _matches(cells.digits, r"\.")).any()
+            if points_group_thousands or not unclear["."].any():
+                return ","
         # 1.234 is an ordinary decimal, but Rp 15.000 is not.
-        if not (own or self.doubts_points or open_[","].any() or (cells.either & (cells.currency != "")).any()):
+        has_currency = (cells.either & (cells.currency != "")).any()
+        if not (own or self.doubts_points or unclear[","].any() or has_currency):
             return "."
         raise Misread(
-            open_["."] if known == {","} else cells.either,
+            unclear["."] if known == {","} else cells.either,
             "where the mark could separate thousands or decimals. "
             "Name the decimal mark with --decimal . or --decimal , (decimal= in Python).",
         )
@@ -136,14 +147,17 @@ class _Cells:
             return pc.binary_join_element_wise(*(pc.struct_field(parts, name) for name in names), "").fill_null("")
 
         self.digits = joined("digits")
-        sign, unit = joined("open", "sign", "inner", "trailing", "close"), joined("before", "after")
-        self.negative, self.percent = _matches(sign, r"[(-]"), _matches(unit, "%")
+        sign = joined("open", "sign", "inner", "trailing", "close")
+        unit = joined("before", "after")
+        self.negative = _matches(sign, r"[(-]")
+        self.percent = _matches(unit, "%")
         self.currency = np.where(self.percent, "", unit.to_numpy(zero_copy_only=False))
         self.blank = _matches(text, "^(nan)?$")
         whole = _flags(pc.is_in(sign, pa.array(_SIGNS))) & _matches(unit, f"^({_CURRENCY}|%|)$")
         self.fits = {mark: whole & _matches(self.digits, _number(mark)) for mark in _OTHER}
         self.valid = self.fits["."] | self.fits[","] | self.blank
         self.either = self.fits["."] & self.fits[","] & _matches(self.digits, "[.,]")
+        """The cells, such as 1,234, whose mark could separate thousands or decimals."""
 
     def only(self, mark: str) -> Bools:
         """The cells that are numbers with this decimal mark, and not with the other."""
@@ -156,13 +170,17 @@ class _Cells:
         if not self.valid.all():
             raise Misread(~self.valid, "which is not a number. Write it like 1234.50.")
         priced = self.currency != ""
-        if priced.any() and (other := priced & (self.currency != self.currency[priced.argmax()])).any():
+        if not priced.any():
+            return
+        other = priced & (self.currency != self.currency[priced.argmax()])
+        if other.any():
             raise Misread(other, f"but the column also has {self.first(priced)!r}. Convert all to one currency.")
 
     def numbers(self, mark: str) -> pa.Array:
         plain = pc.replace_substring(pc.replace_substring_regex(self.digits, f"[{_OTHER[mark]}' ]", ""), ",", ".")
         numbers = pc.cast(pc.if_else(self.blank, "nan", plain), "double").to_numpy()
-        if self.percent.any() and (bare := ~self.percent & (numbers > 1)).any():
+        bare = ~self.percent & (numbers > 1)
+        if self.percent.any() and bare.any():
             raise Misread(bare, f"but the column also has {self.first(self.percent)!r}. Write % on all or on none.")
         return pa.array(np.where(self.negative, -numbers, numbers) / np.where(self.percent, 100, 1))
 
@@ -170,7 +188,8 @@ class _Cells:
 def _number(mark: str) -> str:
     """The pattern of an unsigned number. Its thousands may be in threes, or in the Indian 12,34,567."""
     groups = [rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{3}})+" for gap in (_OTHER[mark], " ", "'")]
-    groups += [r"[1-9]\d?(?:,\d\d)+,\d{3}"] if mark == "." else []
+    if mark == ".":
+        groups.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")
     plain = rf"(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:e[+-]?\d+)?"
     return rf"^(?:{plain}|(?:{'|'.join(groups)})(?:[{mark}]\d*)?|inf|infinity)$"
 

@@ -53,7 +53,8 @@ def open_parts(place: Location, parts: Sequence[Part]) -> Parquet:
         return fragment, pa.schema([*schema, *(pa.field(key, pa.string()) for key in outside)])
 
     with ThreadPoolExecutor() as pool:  # an object store is slow to answer each request
-        fragments, schemas = zip(*(pool.map(opened, parts) if len(parts) > 1 else map(opened, parts)), strict=True)
+        footers = pool.map(opened, parts) if len(parts) > 1 else [opened(parts[0])]
+        fragments, schemas = zip(*footers, strict=True)
     schema, notes = unified(str(place), schemas)
     files = dataset.FileSystemDataset(fragments, schema, form, filesystem)
     before = accumulate((fragment.metadata.num_rows for fragment in fragments[:-1]), initial=0)
@@ -62,14 +63,15 @@ def open_parts(place: Location, parts: Sequence[Part]) -> Parquet:
 
 
 def _expression(part: Part) -> Any:
+    """The part's keys as a partition expression, from which Arrow fills in their columns."""
     facts = [pc.field(key).is_null() if value is None else pc.field(key) == value for key, value in part.keys.items()]
     return reduce(operator.and_, facts) if facts else None
 
 
 def _with_zones(fragment: Any) -> pa.Schema:
     """A file's schema, with UTC as the zone of its INT96 times. Spark writes them in UTC, and does not say so."""
-    schema, stored = fragment.physical_schema, fragment.metadata.schema
-    instants = {column.path for column in stored if column.physical_type == "INT96"}
+    schema = fragment.physical_schema
+    instants = {column.path for column in fragment.metadata.schema if column.physical_type == "INT96"}
     return pa.schema(
         field.with_type(pa.timestamp("us", "UTC")) if field.name in instants else field for field in schema
     )

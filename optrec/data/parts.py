@@ -36,10 +36,11 @@ def is_one_table(folder: Location) -> bool:
     if unzipped_name(folder).suffix in SUFFIXES:
         return True
     entries = {entry.name: entry for entry in folder.iterdir()}
-    is_sparks = "_SUCCESS" in entries and any(name.startswith("part-") for name in entries)
-    is_icebergs = {"data", "metadata"} <= entries.keys()
+    is_spark_output = "_SUCCESS" in entries and any(name.startswith("part-") for name in entries)
+    is_iceberg = {"data", "metadata"} <= entries.keys()
     has_keys = any("=" in name and entry.is_dir() for name, entry in entries.items())
-    return is_sparks or is_icebergs or has_keys or not entries.keys().isdisjoint([DELTA_LOG, "_temporary", ".hoodie"])
+    has_marker = any(name in entries for name in (DELTA_LOG, "_temporary", ".hoodie"))
+    return is_spark_output or is_iceberg or has_keys or has_marker
 
 
 def parts_of(folder: Location) -> list[Part]:
@@ -60,12 +61,12 @@ def parts_of(folder: Location) -> list[Part]:
     ]
     if not parts:
         raise InputError(f"{folder} holds no data files. Put the table's parts in it, or remove it.")
-    for part in parts:
-        if part.keys.keys() != parts[0].keys.keys():
-            raise InputError(
-                f"{parts[0].file} and {part.file} are not under the same keys, so they may not be parts of one table. "
-                f"Keep only the table's parts in {folder}."
-            )
+    stray = next((part for part in parts if part.keys.keys() != parts[0].keys.keys()), None)
+    if stray is not None:
+        raise InputError(
+            f"{parts[0].file} and {stray.file} are not under the same keys, so they may not be parts of one table. "
+            f"Keep only the table's parts in {folder}."
+        )
     return parts
 
 
@@ -88,11 +89,14 @@ def unified(source: str, schemas: Sequence[pa.Schema]) -> tuple[pa.Schema, tuple
     distinct = [schema for at, schema in enumerate(schemas) if at == 0 or not schema.equals(schemas[at - 1])]
     if len(distinct) == 1:
         return distinct[0], ()
-    for field in (field for schema in distinct for field in schema):
-        types.setdefault(field.name, {})[field.type] = None
+    for part in distinct:
+        for field in part:
+            types.setdefault(field.name, {})[field.type] = None
     schema = pa.schema({name: _common_type(list(found)) for name, found in types.items()})
     lacking = [name for name in types if any(name not in part.names for part in distinct)]
-    return schema, (f"{source}: some parts have no {listed(lacking)}, so those cells are empty.",) if lacking else ()
+    if not lacking:
+        return schema, ()
+    return schema, (f"{source}: some parts have no {listed(lacking)}, so those cells are empty.",)
 
 
 def _common_type(types: Sequence[pa.DataType]) -> pa.DataType:

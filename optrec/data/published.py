@@ -1,5 +1,6 @@
 """The whitespace-separated layouts in which research instances are published."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,9 @@ class _Numbers:
     """A file's numbers, to be taken in order."""
 
     def __init__(self, path: Location, format: str) -> None:
-        self.path, self.format, self.taken = path, format, 0
+        self.path = path
+        self.format = format
+        self.taken = 0
         try:
             text, _ = as_utf8(path.read_bytes(), str(path), "Save it as UTF-8.")
             self.lines = [line.split() for line in text.decode().splitlines() if line.strip()]
@@ -36,7 +39,8 @@ class _Numbers:
         return InputError(f"{self.path} is not in the {self.format} layout: {problem}. Check --format.")
 
     def take(self, *shape: int) -> Floats:
-        start, self.taken = self.taken, self.taken + int(np.prod(shape, dtype=object))
+        start = self.taken
+        self.taken += math.prod(shape)
         if self.taken > len(self.all):
             raise self.fault(f"it ends after {counted(len(self.all), 'number')}, and {self.taken:,} are needed")
         return self.all[start : self.taken].reshape(shape)
@@ -60,7 +64,8 @@ def read_published(path: Location, format: str, index: int) -> Instance:
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
     numbers = _Numbers(path, format)
-    problems = [FORMATS[format](numbers) for _ in range(1 if format == "knapsack" else numbers.count())]
+    count = 1 if format == "knapsack" else numbers.count()
+    problems = [FORMATS[format](numbers) for _ in range(count)]
     numbers.finish()
     if not 0 <= index < len(problems):
         raise InputError(
@@ -68,46 +73,54 @@ def read_published(path: Location, format: str, index: int) -> Instance:
         )
     tables, model = problems[index]
     instance = Instance(**tables)
-    instance.model, instance.files = model, (path.absolute(),)
+    instance.model = model
+    instance.files = (path.absolute(),)
     return instance
 
 
-Problem = tuple[dict[str, Any], dict[str, Any]]
+_PublishedProblem = tuple[dict[str, Any], dict[str, Any]]
 """Tables, and the keys of a model."""
 
 
-def _knapsack(numbers: _Numbers) -> Problem:
+def _knapsack(numbers: _Numbers) -> _PublishedProblem:
     """n, the capacity and n × (profit, weight), perhaps with a solution; or n, n × (id, profit, weight), capacity."""
     count = numbers.count()
-    if len(numbers.lines) > 1 and (len(numbers.lines[0]), len(numbers.lines[1])) == (1, 3):
-        (item, profit, cost), capital = numbers.take(count, 3).T, numbers.take(1)[0]
+    has_ids = [len(line) for line in numbers.lines[:2]] == [1, 3]
+    if has_ids:
+        item, profit, cost = numbers.take(count, 3).T
+        capital = numbers.take(1)[0]
     else:
-        capital, (profit, cost), item = numbers.take(1)[0], numbers.take(count, 2).T, np.arange(1, count + 1)
-        if len(numbers.all) - numbers.taken == count and np.isin(numbers.all[numbers.taken :], (0, 1)).all():
+        capital = numbers.take(1)[0]
+        profit, cost = numbers.take(count, 2).T
+        item = np.arange(1, count + 1)
+        rest = numbers.all[numbers.taken :]
+        if len(rest) == count and np.isin(rest, (0, 1)).all():  # a solution, which is skipped
             numbers.take(count)
     items = numbers.table(item=item.astype(np.int64), profit=profit, cost=cost, capital=np.full(count, capital))
     return {"items": items}, {"extends": "selection"}
 
 
-def _multidimensional(numbers: _Numbers) -> Problem:
+def _multidimensional(numbers: _Numbers) -> _PublishedProblem:
     """n, m, the optimum or 0, n profits, m × n weights and m capacities."""
-    count, rows = numbers.count(), numbers.count()
-    _, profit, weights, capacities = (
-        numbers.take(1),
-        numbers.take(count),
-        numbers.take(rows, count),
-        numbers.take(rows),
-    )
+    count = numbers.count()
+    rows = numbers.count()
+    numbers.take(1)  # the optimum is not used
+    profit = numbers.take(count)
+    weights = numbers.take(rows, count)
+    capacities = numbers.take(rows)
     columns = {f"weight_{row}": weight for row, weight in enumerate(weights, 1)}
     limits = {f"capacity_{row}": {"sum": f"weight_{row}", "max": cap} for row, cap in enumerate(capacities.tolist(), 1)}
     items = numbers.table(item=np.arange(1, count + 1), profit=profit, **columns)
     return {"items": items}, {"candidates": "items", "maximize": "profit", "limits": limits}
 
 
-def _assignment(numbers: _Numbers) -> Problem:
+def _assignment(numbers: _Numbers) -> _PublishedProblem:
     """m, n, m × n profits, m × n weights and m capacities. Jobs become users, and agents items."""
-    agents, jobs = numbers.count(), numbers.count()
-    profit, weight, capacity = numbers.take(agents * jobs), numbers.take(agents * jobs), numbers.take(agents)
+    agents = numbers.count()
+    jobs = numbers.count()
+    profit = numbers.take(agents * jobs)
+    weight = numbers.take(agents * jobs)
+    capacity = numbers.take(agents)
     agent, job = np.indices((agents, jobs)).reshape(2, -1) + 1
     tables = {
         "items": numbers.table(item=np.arange(1, agents + 1), capacity=capacity),
@@ -120,7 +133,7 @@ def _assignment(numbers: _Numbers) -> Problem:
     return tables, {"maximize": "score", "limits": limits}
 
 
-FORMATS: dict[str, Callable[[_Numbers], Problem]] = {
+FORMATS: dict[str, Callable[[_Numbers], _PublishedProblem]] = {
     "knapsack": _knapsack,
     "mknap": _multidimensional,
     "gap": _assignment,

@@ -39,11 +39,15 @@ class StoredScores:
     @classmethod
     def of(cls, opened: Parquet, decimal: str | None) -> StoredScores:
         """Reads only the footers."""
-        source, files = opened.source, opened.dataset
-        groups, line = [], 1
-        for fragment in (group for file in files.get_fragments() for group in file.split_by_row_group()):
-            groups.append(RowGroup(fragment, line, fragment.row_groups[0].num_rows))
-            line += groups[-1].rows
+        source = opened.source
+        files = opened.dataset
+        groups = []
+        line = 1
+        for file in files.get_fragments():
+            for fragment in file.split_by_row_group():
+                rows = fragment.row_groups[0].num_rows
+                groups.append(RowGroup(fragment, line, rows))
+                line += rows
         names = Table.from_arrow(source, files.schema.empty_table()).columns
         headers = {column_name(header): header for header in files.schema.names if column_name(header) in names}
         filled = [group for group in groups if group.rows]
@@ -85,7 +89,7 @@ class StoredScores:
         found = [self.empty().columns["user"]]
         for batch in self.only(["user"]).batches():
             found.append(pc.unique(batch.columns["user"]))
-            # Merging only when the newcomers outnumber the rest keeps the total work linear.
+            # Merging only when the unmerged ids outnumber the merged ones keeps the total work linear.
             if sum(map(len, found)) > 2 * len(found[0]):
                 found = [pc.unique(pa.chunked_array(found))]
         return Table.from_arrow(self.source, pa.table({"user": pc.unique(pa.chunked_array(found))}))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -77,7 +77,9 @@ class Table:
                 raise InputError(f"{source}: two columns are called {name!r}. Rename or remove one.")
             if name:
                 columns[name] = contiguous(column)
-        whole = cls(source, columns, np.arange(first_line, first_line + table.num_rows) if lines is None else lines)
+        if lines is None:
+            lines = np.arange(first_line, first_line + table.num_rows)
+        whole = cls(source, columns, lines)
         empty = np.ones(table.num_rows, dtype=np.bool_)
         for column in columns.values():
             if empty.any():
@@ -172,13 +174,17 @@ class Table:
         """Refuses a table that lacks one of these columns."""
         for name in names:
             if name not in self:
-                unsplit = len(self.columns) == 1 and name in next(iter(self.columns))
-                raise InputError(
-                    f"{self.source}: there is no {name!r} column, only {', '.join(self.columns) or 'nothing'}. "
-                    f"Add it, or name the column that holds it with --column {name}=HEADER."
-                    + (" If that is several columns, name what parts them with --separator." if unsplit else "")
-                )
+                raise self._missing(name)
             self.refuse_unusable(name)
+
+    def _missing(self, name: str) -> InputError:
+        message = (
+            f"{self.source}: there is no {name!r} column, only {', '.join(self.columns) or 'nothing'}. "
+            f"Add it, or name the column that holds it with --column {name}=HEADER."
+        )
+        if len(self.columns) == 1 and name in next(iter(self.columns)):
+            message += " If that is several columns, name what parts them with --separator."
+        return InputError(message)
 
     def refuse_unusable(self, name: str) -> None:
         """Refuses a column whose cells are not single values."""
@@ -225,7 +231,11 @@ class Table:
         `problem` may quote that row's cell in a column as `<name>`.
         """
         row = int(rows[np.argmin(self.lines[rows])])
-        problem = re.sub(r"<([^<>]+)>", lambda m: repr(self.cell(m[1], row)) if m[1] in self else m[0], problem)
+
+        def quoted_cell(field: re.Match[str]) -> str:
+            return repr(self.cell(field[1], row)) if field[1] in self else field[0]
+
+        problem = re.sub(r"<([^<>]+)>", quoted_cell, problem)
         others = f" The same goes for {counted(len(rows) - 1, 'more row')}." if len(rows) > 1 else ""
         return InputError(f"{self.place(row)}: {problem}{others}")
 
@@ -270,7 +280,8 @@ class Table:
 
 def _index_columns(role: str, frame: pd.DataFrame) -> list[pd.Series[Any]]:
     """The named levels of the index. Unnamed ones are the ids if they hold text: numbers may only count rows."""
-    index, taken = frame.index, {column_name(header) for header in frame.columns}
+    index = frame.index
+    taken = {column_name(header) for header in frame.columns}
     keys = {"items": ["item"], "users": ["user"]}.get(role, ["user", "item"])
     levels = [pd.Series(index.get_level_values(level), copy=False) for level in range(index.nlevels)]
     if len(levels) == len(keys):
@@ -282,6 +293,7 @@ def _index_columns(role: str, frame: pd.DataFrame) -> list[pd.Series[Any]]:
 
 
 def arrow_column(series: pd.Series[Any]) -> pa.Array:
+    """A series as one Arrow array, which is text if its values are of mixed types."""
     if isinstance(series.dtype, pd.SparseDtype):
         series = pd.Series(series.to_numpy())
     try:
@@ -297,7 +309,7 @@ def contiguous(column: pa.ChunkedArray) -> pa.Array:
         values = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
         column = pa.chunked_array([part.dictionary.cast(values).take(part.indices) for part in column.chunks], values)
     if isinstance(column.type, pa.UuidType):
-        column = pa.chunked_array([[x and str(x) for x in column.to_pylist()]], pa.large_string())
+        column = _as_text(column, str)
     elif (
         pa.types.is_binary(column.type)
         or pa.types.is_large_binary(column.type)
@@ -306,9 +318,14 @@ def contiguous(column: pa.ChunkedArray) -> pa.Array:
         try:
             column = column.cast(pa.large_string())
         except pa.ArrowInvalid:  # not text, but a hash or a packed key
-            column = pa.chunked_array([[x and x.hex() for x in column.to_pylist()]], pa.large_string())
+            column = _as_text(column, bytes.hex)
     elif pa.types.is_float16(column.type):
         column = pa.chunked_array([column.to_numpy().astype(str).astype(np.float64)])  # so that 0.1 stays 0.1
     elif pa.types.is_string(column.type) or pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
         column = column.cast(pa.large_string())
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _as_text(column: pa.ChunkedArray, spell: Callable[[Any], str]) -> pa.ChunkedArray:
+    cells = [None if cell is None else spell(cell) for cell in column.to_pylist()]
+    return pa.chunked_array([cells], pa.large_string())

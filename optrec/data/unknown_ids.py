@@ -22,17 +22,17 @@ _NO_ID = {
 }
 """What is wrong with an unknown id that matches each pattern."""
 _WESTERN = r"^[\x00-\x{17f}\x{192}\x{2c6}\x{2dc}\x{2013}-\x{2122}\x{fffd}]*$"
-"""Text that holds only what bytes come to in Windows-1252, whichever encoding they were meant for."""
+"""Text that could be bytes of any encoding that were read as Windows-1252."""
 _LIST = r"[,;|\t\r\n]"
 _STRAYS = r"\x1b\[[\d;]*m|</?\w[^<>]*>|&#?\w+;|[^[:ascii:]]"
-"""A terminal's colour codes, HTML, and the characters that stray bytes come to."""
+"""A terminal's colour codes, HTML, and any character beyond ASCII."""
 
 
 def excluded_pairs(exclusions: Table, users: Table, items: Table) -> tuple[Ints, int]:
     """Each excluded pair as one number, in rising order, and the count of rows that were skipped."""
     exclusions.require("user", "item")
-    homes = {"user": users, "item": items}
-    found = {key: ids.find(exclusions.columns[key], home.columns[key]) for key, home in homes.items()}
+    listings = {"user": users, "item": items}
+    found = {key: ids.find(exclusions.columns[key], listing.columns[key]) for key, listing in listings.items()}
     known = (found["user"] >= 0) & (found["item"] >= 0)
     pairs = np.sort(found["user"][known] * len(items) + found["item"][known])
     if known.all():
@@ -40,15 +40,16 @@ def excluded_pairs(exclusions: Table, users: Table, items: Table) -> tuple[Ints,
     rows = np.flatnonzero(~known)
     skipped = exclusions.take(rows)
     found = {key: position[rows] for key, position in found.items()}
-    meant = {key: _meant(skipped.columns[key], found[key], home.columns[key]) for key, home in homes.items()}
+    meant = {key: _meant(skipped.columns[key], found[key], listing.columns[key]) for key, listing in listings.items()}
     user, item = meant["user"], meant["item"]
-    is_pair = (user >= 0) & (item >= 0)
-    lost = (user != -1) & (item != -1) & ~(is_pair & np.isin(user * len(items) + item, pairs))
-    for key, home in homes.items():
-        _refuse_misspelt(skipped, key, lost & (found[key] < 0), meant[key], home)
+    may_be_known = (user != -1) & (item != -1)
+    is_banned_anyway = (user >= 0) & (item >= 0) & np.isin(user * len(items) + item, pairs)
+    lost = may_be_known & ~is_banned_anyway
+    for key, listing in listings.items():
+        _refuse_misspelt(skipped, key, lost & (found[key] < 0), meant[key], listing)
     if not len(pairs):
         key = "item" if (found["item"] < 0).all() or found["user"][0] >= 0 else "user"
-        raise nothing_matches(skipped, key, homes[key])
+        raise nothing_matches(skipped, key, listings[key])
     return pairs, len(rows)
 
 
@@ -58,11 +59,11 @@ def refuse_misspelt_items(unknown: Table, items: Table) -> None:
     _refuse_misspelt(unknown, "item", meant != -1, meant, items)
 
 
-def nothing_matches(table: Table, key: str, home: Table) -> InputError:
-    """For a table of which every row would be skipped. The first row's `key` is not in `home`."""
+def nothing_matches(table: Table, key: str, listing: Table) -> InputError:
+    """For a table of which every row would be skipped. The first row's `key` is not in `listing`."""
     return InputError(
         f"{table.source}: no row matches the other tables. For example, {key} {_id(table, key, 0)!r} is not in "
-        f"{home.source}, whose ids look like {_id(home, key, 0)!r}. Use the same ids in both."
+        f"{listing.source}, whose ids look like {_id(listing, key, 0)!r}. Use the same ids in both."
     )
 
 
@@ -70,14 +71,14 @@ def _id(table: Table, key: str, row: int) -> str:
     return str(ids.text(table.columns[key][row : row + 1]).fill_null("")[0])
 
 
-def _refuse_misspelt(table: Table, key: str, wrong: Bools, meant: Ints, home: Table) -> None:
+def _refuse_misspelt(table: Table, key: str, wrong: Bools, meant: Ints, listing: Table) -> None:
     if not wrong.any():
         return
     rows = np.flatnonzero(wrong)
     first = int(rows[np.argmin(table.lines[rows])])
     if meant[first] >= 0:
-        advice = f"Did you mean {_id(home, key, meant[first])!r}? Ids match exactly, and a row names one {key}."
-        raise table.fault(rows, f"{key} <{key}> is not in {home.source}. {advice}")
+        advice = f"Did you mean {_id(listing, key, meant[first])!r}? Ids match exactly, and a row names one {key}."
+        raise table.fault(rows, f"{key} <{key}> is not in {listing.source}. {advice}")
     cell = _cells(table.columns[key][first : first + 1])
     problems = (problem for pattern, problem in _NO_ID.items() if pc.match_substring_regex(cell, pattern)[0].as_py())
     if pa.types.is_floating(table.columns[key].type):
@@ -94,11 +95,13 @@ def _cells(column: pa.Array) -> pa.Array:
 
 def _meant(column: pa.Array, found: Ints, known: pa.Array) -> Ints:
     """The position that was found, or else that of the known id that each cell may stand for, or `_ANY`, or -1."""
-    meant, rows = found.copy(), np.flatnonzero(found < 0)
+    meant = found.copy()
+    rows = np.flatnonzero(found < 0)
     if not len(rows):
         return meant
     encoded = pc.dictionary_encode(column.take(rows), null_encoding="encode")
-    spellings, cells = encoded.dictionary, _cells(encoded.dictionary)
+    spellings = encoded.dictionary
+    cells = _cells(spellings)
     both_integers = pa.types.is_integer(column.type) and pa.types.is_integer(known.type)
     position = np.full(len(cells), -1) if both_integers else _near_matches(cells, known)
     no_id = pc.match_substring_regex(cells, "|".join(f"(?:{pattern})" for pattern in _NO_ID))
@@ -126,7 +129,8 @@ def _is_garbled(cells: pa.Array, known: pa.Array) -> Bools:
     if not pc.any(suspect).as_py():
         return np.zeros(len(cells), dtype=np.bool_)
     known = ids.text(known)
-    outlines, known_outlines = (pc.replace_substring_regex(words, foreign, "?") for words in (cells, known))
+    outlines = pc.replace_substring_regex(cells, foreign, "?")
+    known_outlines = pc.replace_substring_regex(known, foreign, "?")
     cell_garbled = pc.and_(pc.match_substring_regex(cells, _WESTERN), pc.is_in(outlines, known_outlines))
     known_garbled = pc.is_in(outlines, known_outlines.filter(pc.match_substring_regex(known, _WESTERN)))
     return np.asarray(pc.or_(cell_garbled, known_garbled).to_numpy(zero_copy_only=False))

@@ -92,16 +92,19 @@ def _fill_merged(rows: list[list[Any]], ranges: Sequence[str], top: int, role: s
     """Gives every cell of a merged range the value that is shown across it. `top` is the header's row, from 0."""
     from openpyxl.utils.cell import range_boundaries
 
+    if not ranges:
+        return
     width = max(map(len, rows))
-    for row in rows if ranges else ():
+    for row in rows:
         row += [None] * (width - len(row))
     for cells in ranges:
-        left, first, right, last = (number - 1 for number in range_boundaries(cells) if number)
+        left, first, right, last = [number - 1 for number in range_boundaries(cells) if number]  # from 0
         if first >= len(rows) or left >= width:
             continue
         value = rows[first][left]
         if first <= top <= last:  # a header that is two rows high
-            rows[first][left], rows[top][left] = None, value
+            rows[first][left] = None
+            rows[top][left] = value
         # An order's total that spans its lines must not count once for each.
         elif first > top and not (role == "receipts" and _ORDER_TOTAL.search(column_name(rows[top][left]))):
             for row in rows[first : last + 1]:
@@ -130,11 +133,12 @@ def _readable(path: Location) -> Iterator[None]:
 
 
 def _chosen(path: Location, sheets: list[Any], role: str, options: ReadOptions) -> Any:
-    found = [sheet for sheet in sheets if column_name(sheet.title) == role] or [
-        sheet
-        for sheet in sheets
-        if len(sheets) == 1 or any(known_names(row, options.headers) for row in islice(_rows(sheet), HEADER_ROWS))
-    ]
+    def looks_like_table(sheet: Any) -> bool:
+        return any(known_names(row, options.headers) for row in islice(_rows(sheet), HEADER_ROWS))
+
+    found = [sheet for sheet in sheets if column_name(sheet.title) == role]
+    if not found:
+        found = sheets if len(sheets) == 1 else list(filter(looks_like_table, sheets))
     if len(found) != 1:
         names = listed(repr(sheet.title) for sheet in found or sheets)
         raise InputError(f"{path} has the sheets {names}. Give the name {role!r} to the one that holds the {role}.")
