@@ -61,8 +61,8 @@ def numbers(table: Table, header: str, *, finite: bool = True) -> Floats:
     except InputError:
         column = blanked(table.columns[header], words_like(table.columns[header], NULL))
         found = table.with_columns({header: column}).numbers(header, blanks=True)
-    if finite and len(endless := np.flatnonzero(np.isinf(found))):
-        raise table.fault(endless, f"{header} is <{header}>. Write a finite number.")
+    if finite and np.isinf(found).any():
+        raise table.fault(np.flatnonzero(np.isinf(found)), f"{header} is <{header}>. Write a finite number.")
     return found
 
 
@@ -117,7 +117,10 @@ def mostly_match(column: pa.Array, pattern: str) -> bool:
     if pa.types.is_nested(column.type):
         return False
     found = words(column[:_PROBED_CELLS]) or words(column.unique()[:_PROBED_CELLS])
-    return bool(found) and pc.sum(pc.match_substring_regex(pa.array(found), pattern)).as_py() > len(found) / 2
+    if not found:
+        return False
+    matching_count: int = pc.sum(pc.match_substring_regex(pa.array(found), pattern)).as_py()
+    return matching_count > len(found) / 2
 
 
 def _is_null(word: str | None) -> bool:

@@ -27,13 +27,15 @@ class _Clue(NamedTuple):
 
 def with_currency(found: MappedTable) -> MappedTable:
     """With the column of currencies, if there is money that it could be about. Of several, the most varied counts."""
-    if not found.is_open("currency") or not (headers := _money_headers(found)):
+    headers = _money_headers(found)
+    if not found.is_open("currency") or not headers:
         return found
     if all(_in_header(header) for header in headers):  # such as amount_usd, which is already converted
         return found
     columns = found.table.columns
     candidates = cells.headers_like(found.unused(), _HEADERS)
-    candidates = candidates or [x for x in found.unused() if re.fullmatch(f"(?i){_CODES}", str(columns[x][0]))]
+    if not candidates:  # a column with any header will do, if it starts with a currency's code
+        candidates = [header for header in found.unused() if re.fullmatch(f"(?i){_CODES}", str(columns[header][0]))]
     candidates.sort(key=lambda header: -len(cells.words(columns[header])))
     return found.using("currency", *candidates[:1])
 

@@ -42,13 +42,16 @@ def with_discount(found: MappedTable, products: MappedTable | None) -> MappedTab
         return found
     if "amount" in found and "price" not in found and "gross" not in found.header("amount"):
         return found
-    pending = [x for header in _candidates(found) if (x := _pending(found, header, products))]
+    examined = [_pending(found, header, products) for header in _candidates(found)]
+    pending = [discount for discount in examined if discount is not None]
     if not pending:
         return found
     first = pending[0]
     if first.name is not None and all(_same(first, other) for other in pending[1:]):
         return found.using(first.name, first.header)
-    problem = f"{' and '.join(x.header for x in pending)} may be a discount that is still to be taken off."
+    problem = (
+        f"{' and '.join(discount.header for discount in pending)} may be a discount that is still to be taken off."
+    )
     choices = {found.option(name, first.header): meaning for name, meaning in _MEANINGS.items()}
     raise InputError(found.question(problem, choices | {found.option("discount"): "the prices are already net of it"}))
 
@@ -77,15 +80,22 @@ def taken_off(name: str, discount: Floats, gross: Floats, quantity: Floats) -> F
 def _candidates(found: MappedTable) -> list[str]:
     """The unused columns of numbers that have a discount's header. A flag such as `has_discount` is none."""
     columns = found.table.columns
-    headers = [x for x in cells.headers_like(found.unused(), _DISCOUNT) if cells.holds_numbers(columns[x])]
-    return [x for x in headers if not (re.search("^(is|has)|applied|flag|used", x) and cells.holds_flags(columns[x]))]
+
+    def is_flag(header: str) -> bool:
+        return bool(re.search("^(is|has)|applied|flag|used", header)) and cells.holds_flags(columns[header])
+
+    headers = cells.headers_like(found.unused(), _DISCOUNT)
+    return [header for header in headers if cells.holds_numbers(columns[header]) and not is_flag(header)]
 
 
 def _pending(found: MappedTable, header: str, products: MappedTable | None) -> _Discount | None:
     """The column as a discount, unless it is always 0 or has already been taken off."""
     with optional("discount", found.option("discount")):
         rows = np.flatnonzero(abs(cells.numbers(found.table, header)) > 0)
-    if not len(rows) or _is_taken_off(header, sample := MoneySample(found, products, rows)):
+    if not len(rows):
+        return None
+    sample = MoneySample(found, products, rows)
+    if _is_taken_off(header, sample):
         return None
     return _Discount(header, _meaning(header, sample, MoneySample(found, products)), sample)
 
@@ -100,7 +110,8 @@ def _is_taken_off(header: str, sample: MoneySample) -> bool:
     before = cells.headers_like(sample.found.unused(), "(list|regular|retail|original|base|full)price|mrp|msrp|rrp")
     for price in (sample.listed_price, *map(sample.numbers, before)):
         gross = price * sample.quantity
-        if any(agree(paid, gross - taken_off(x, sample.numbers(header), gross, sample.quantity)) for x in OF_A_LINE):
+        nets = (gross - taken_off(kind, sample.numbers(header), gross, sample.quantity) for kind in OF_A_LINE)
+        if any(agree(paid, net) for net in nets):
             return not agree(paid, gross)
     return False
 
@@ -121,17 +132,18 @@ def _same(first: _Discount, second: _Discount) -> bool:
 
 def _meaning(header: str, discounted: MoneySample, whole: MoneySample) -> str | None:
     """Which kind of discount a column is, by the line's total if there is one, else by its header and its values."""
-    values, gross = discounted.numbers(header), _gross(discounted)
-    totals = [x for x in discounted.found.unused() if x != header and cells.holds_numbers(discounted.table.columns[x])]
+    values = discounted.numbers(header)
+    gross = _gross(discounted)
+    columns = discounted.table.columns
+    named_as_totals = cells.headers_like(discounted.found.unused(), ".*(total|amount|net|paid|sales).*")
+    totals = [other for other in named_as_totals if other != header and cells.holds_numbers(columns[other])]
     for name in OF_A_LINE:
         net = gross - taken_off(name, values, gross, discounted.quantity)
-        if any(discounted.equals(x, net) for x in cells.headers_like(totals, ".*(total|amount|net|paid|sales).*")):
+        if any(discounted.equals(total, net) for total in totals):
             return name
-    if re.search("rate|percent|pct|perc|%", header) or cells.mostly_match(discounted.table.columns[header], "%"):
+    if re.search("rate|percent|pct|perc|%", header) or cells.mostly_match(columns[header], "%"):
         return "discount_rate" if values.max() <= 100 and (values != 1).any() else None
-    is_money = re.search("amount|amt|value|total", header) or cells.mostly_match(
-        discounted.table.columns[header], "[$£€¥₹]"
-    )
+    is_money = re.search("amount|amt|value|total", header) or cells.mostly_match(columns[header], "[$£€¥₹]")
     if re.match("order|cart|basket|invoice", header):
         return "order_discount" if is_money else None
     if not is_money:
@@ -150,24 +162,32 @@ def _quantities(found: MappedTable) -> Floats:
 
 
 def _net(found: MappedTable, products: MappedTable | None) -> dict[str, Floats]:
-    quantity, amount = _quantities(found), found.numbers("amount")
+    """Each line's amount after discounts and refunds and, if there are refunds, its quantity and profit too."""
+    quantity = _quantities(found)
+    amount = found.numbers("amount")
     price = found.numbers("price") if "price" in found or "amount" in found else listed_prices(found, products)
     amount = np.where(np.isnan(amount), price * quantity, amount)
     gross = paid = abs(amount)
     for name in OF_A_LINE:
         if name in found:
             paid = paid - taken_off(name, abs(found.numbers(name)), gross, abs(quantity))
-    paid, order = np.maximum(paid, 0), _Orders(found)
-    if "discount" in found and (further := np.isnan(gross) & ids.is_blank(found.column("item"))).any():
+    paid = np.maximum(paid, 0)
+    order = _Orders(found)
+    if "discount" in found:
         # Amazon puts an order's further promotions on rows of their own.
-        paid = paid * (1 - np.minimum(_ratio(order.sum(further * abs(found.numbers("discount"))), order.sum(paid)), 1))
+        is_promotion = np.isnan(gross) & ids.is_blank(found.column("item"))
+        if is_promotion.any():
+            promotions = order.sum(np.where(is_promotion, abs(found.numbers("discount")), 0))
+            paid = paid * (1 - np.minimum(_ratio(promotions, order.sum(paid)), 1))
     if "order_discount" in found:
         paid = paid * order.share_left_by_discount(gross, paid)
     if not any(name in found for name in REFUNDS):
         return {"amount": np.copysign(paid, amount)}
     kept = _share_kept(found, paid, abs(quantity), order)
     net = {"amount": np.copysign(paid, amount) * kept, "quantity": quantity * kept}
-    return net | ({"profit": found.numbers("profit") * kept} if "profit" in found else {})
+    if "profit" in found:
+        net["profit"] = found.numbers("profit") * kept
+    return net
 
 
 def _share_kept(found: MappedTable, paid: Floats, quantity: Floats, order: _Orders) -> Floats:
@@ -184,14 +204,16 @@ def _share_kept(found: MappedTable, paid: Floats, quantity: Floats, order: _Orde
 
 def _shares_of_the_total(found: MappedTable) -> dict[str, Floats]:
     """An order's total is the amount of its only line. Among several lines, it is shared by units for the budget."""
-    order, quantity = _Orders(found), _quantities(found)
+    order = _Orders(found)
+    quantity = _quantities(found)
     share = order.given("order_total") * _ratio(abs(quantity), order.sum(abs(quantity)))
     share = np.where((quantity < 0) | (found.numbers("order_total") < 0), -share, share)
-    return {"amount": np.where(order.sum(np.ones(len(share))) == 1, share, np.nan), "order_share": abs(share)}
+    is_only_line = order.sum(np.ones(len(share))) == 1
+    return {"amount": np.where(is_only_line, share, np.nan), "order_share": abs(share)}
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    """0 where it is unknown."""
+    """`part / whole`, or 0 where either is unknown or the whole is not positive."""
     return np.nan_to_num(part / np.where(whole > 0, whole, np.nan))
 
 
@@ -215,8 +237,9 @@ class _Orders:
         return largest[self._number]
 
     def share_left_by_discount(self, gross: Floats, paid: Floats) -> Floats:
-        """Spreads what the order's discount has beyond those of its lines, which have left `paid` of `gross`."""
-        discount, subtotal = self.given("order_discount"), self.given("order_subtotal")
+        """The share of `paid` that the order's discount leaves. That discount includes the lines', `gross - paid`."""
+        discount = self.given("order_discount")
+        subtotal = self.given("order_subtotal")
         shortfall = (self.sum(gross) - subtotal).round(6)
         # A subtotal under the lines' sum says exactly what was taken off them. Free shipping takes nothing off.
         free_shipping = (shortfall == 0) & (discount == self.given("order_shipping"))

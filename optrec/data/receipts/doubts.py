@@ -41,7 +41,9 @@ def refuse_doubtful(found: MappedTable, products: MappedTable | None) -> None:
     sample = MoneySample(found, products)
     questions = list(_about_quantity(found, sample))
     if found.is_open("price", "amount", "order_total"):
-        if "price" not in found and ("amount" not in found or (questions and found.header("amount") == "amount")):
+        # If the quantity is in doubt, a column called `amount` may be that quantity, and then it is no money.
+        has_amount = "amount" in found and not (questions and found.header("amount") == "amount")
+        if "price" not in found and not has_amount:
             questions += _about_missing_money(found, products)
         elif not questions:
             questions += _about_used_money(found, sample)
@@ -50,18 +52,12 @@ def refuse_doubtful(found: MappedTable, products: MappedTable | None) -> None:
 
 
 def refuse_doubtful_list(products: MappedTable) -> None:
-    """The same for the list of products."""
+    """Asks all the questions about the list of products at once."""
     questions = list(statuses.questions(products))
     if products.is_open("price", "sale_price"):
         questions += _about_listed_price(products)
     if products.is_open("cost", "profit", "margin_rate") and "cost" not in products and "profit" not in products:
-        for header in _candidates(products, f"{_COST}|{_PROFIT}")[:1]:
-            choices = {products.option("cost", header): "the shop pays that for one unit"}
-            if re.search(_PROFIT, header):
-                choices = {products.option("profit", header): "it is the money that one unit earns"}
-                choices[products.option("margin_rate", header)] = "it is the share of the price that is profit"
-            choices[products.option("cost")] = "it is something else"
-            questions.append(products.question(f"{header} may give the cost.", choices))
+        questions += _about_listed_cost(products)
     _ask(questions)
 
 
@@ -75,7 +71,8 @@ def _candidates(found: MappedTable, pattern: str, unless: str = _NOT_THE_GOODS) 
     words = {header: re.sub(_QUALIFICATION, "", bare(header)) for header in found.unused()}
     headers = [header for header, word in words.items() if re.search(pattern, word) and not re.search(unless, word)]
     columns = found.table.columns
-    return [x for x in headers if cells.holds_numbers(columns[x]) and cells.has_other_than_zero(columns[x])]
+    numeric = [header for header in headers if cells.holds_numbers(columns[header])]
+    return [header for header in numeric if cells.has_other_than_zero(columns[header])]
 
 
 def _prices(found: MappedTable) -> list[str]:
@@ -84,7 +81,7 @@ def _prices(found: MappedTable) -> list[str]:
     named = _candidates(found, _PRICE, unless)
     if "price" in found or "amount" in found:
         return named
-    signed = [x for x in found.unused() if cells.mostly_match(found.table.columns[x], _CURRENCY_SIGN)]
+    signed = [header for header in found.unused() if cells.mostly_match(found.table.columns[header], _CURRENCY_SIGN)]
     return named or [header for header in _candidates(found, "", unless) if header in signed]
 
 
@@ -96,7 +93,7 @@ def _meanings(found: MappedTable, header: str) -> dict[str, str]:
 
 
 def _about_quantity(found: MappedTable, sample: MoneySample) -> Iterator[str]:
-    """To take every line for one unit would make purchases of returns, and prices of totals."""
+    """If a column of quantities were missed, returns would be read as purchases, and line totals as unit prices."""
     if "quantity" in found or not found.is_open("quantity"):
         return
     for header in found.unused():
@@ -124,11 +121,16 @@ def _may_count_units(found: MappedTable, sample: MoneySample) -> bool:
         return not _is_whole(amount / np.where(sample.of("price") > 0, sample.of("price"), np.nan))
     if any(not agree(sample.numbers(header), amount) for header in _prices(found)):
         return True
-    if (listed := (sample.listed_price > 0) & (amount > 0)).any():
+    listed = (sample.listed_price > 0) & (amount > 0)
+    if listed.any():
         ratio = amount[listed] / sample.listed_price[listed]
-        return bool(np.median(ratio) < 0.5 or (amount[listed] == 1).mean() > 0.5 > (ratio == 1).mean())
+        is_mostly_one = (amount[listed] == 1).mean() > 0.5
+        is_seldom_the_price = (ratio == 1).mean() < 0.5
+        return bool(np.median(ratio) < 0.5 or (is_mostly_one and is_seldom_the_price))
     positive = amount[amount > 0]
-    return bool(len(positive) and positive.min() == 1 < positive.max() and np.median(positive) <= _USUAL_COUNT)
+    if not len(positive):
+        return False
+    return bool(positive.min() == 1 and positive.max() > 1 and np.median(positive) <= _USUAL_COUNT)
 
 
 def _about_missing_money(found: MappedTable, products: MappedTable | None) -> Iterator[str]:
@@ -136,13 +138,18 @@ def _about_missing_money(found: MappedTable, products: MappedTable | None) -> It
     headers = [header for header in _prices(found) if not (listed and re.match(_OF_THE_ORDER, header))]
     if not headers and not listed and "cost" in found and found.is_open("cost"):
         headers = [found.header("cost")]
-    for header in headers[:1]:
-        choices = _meanings(found, header)
-        if "basket" in found:
-            choices[found.option("order_total", header)] = f"{header} is what was paid for the whole order"
-        choices[found.option("price")] = "the receipts do not say what was paid"
-        others = f" So may {', '.join(headers[1:])}." if len(headers) > 1 else ""
-        yield found.question(f"{header} may be what was paid.{others}", choices)
+    if not headers:
+        return
+    header = headers[0]
+    choices = _meanings(found, header)
+    if "basket" in found:
+        choices[found.option("order_total", header)] = f"{header} is what was paid for the whole order"
+    choices[found.option("price")] = "the receipts do not say what was paid"
+    yield found.question(f"{header} may be what was paid.{_so_may(headers[1:])}", choices)
+
+
+def _so_may(others: Sequence[str]) -> str:
+    return f" So may {', '.join(others)}." if others else ""
 
 
 def _about_used_money(found: MappedTable, sample: MoneySample) -> Iterator[str]:
@@ -186,21 +193,27 @@ def _about_cost(found: MappedTable, sample: MoneySample, products: MappedTable |
         headers = [found.header("cost")] if grows else []
     else:
         headers = _candidates(found, f"{_COST}|{_PROFIT}", f"{_NOT_THE_GOODS}|percent|pct|rate|^order")
-    for header in headers[:1]:
+    if not headers:
+        return
+    header = headers[0]
+    if re.search(_PROFIT, header):
+        choices = {found.option("profit", header): "it is the money that the whole line earned"}
+    else:
         choices = {
             found.option("cost", header): "the shop paid that for one unit",
             found.option("line_cost", header): "the shop paid that for the whole line",
         }
-        if re.search(_PROFIT, header):
-            choices = {found.option("profit", header): "it is the money that the whole line earned"}
-        choices[found.option("cost")] = "it is something else"
-        yield found.question(f"{header} may give the cost.", choices)
+    choices[found.option("cost")] = "it is something else"
+    yield found.question(f"{header} may give the cost.", choices)
 
 
 def _about_refunds(found: MappedTable) -> Iterator[str]:
-    if not found.is_open("cancelled", *REFUNDS) or (found.layout and not found.is_open("status", "event", *ORDER_SUMS)):
+    is_settled_by_layout = found.layout and not found.is_open("status", "event", *ORDER_SUMS)
+    if is_settled_by_layout or not found.is_open("cancelled", *REFUNDS):
         return
-    for header in _candidates(found, _REFUND, "(?<!vo)id$|key$|code$|no$|number$|rate|reason|policy|days|tax|ship")[:1]:
+    headers = _candidates(found, _REFUND, "(?<!vo)id$|key$|code$|no$|number$|rate|reason|policy|days|tax|ship")
+    if headers:
+        header = headers[0]
         choices = {
             found.option("returned", header): "it counts the line's units that came back",
             found.option("refunded", header): "it is money given back for the line",
@@ -214,18 +227,36 @@ def _about_refunds(found: MappedTable) -> Iterator[str]:
 def _about_listed_price(products: MappedTable) -> Iterator[str]:
     headers = [header for header in _prices(products) if not re.search("total|sales$|revenue|spen", header)]
     if "price" not in products:
-        for header in headers[:1]:
-            choices = {products.option("price", header): "customers pay that for one unit"}
-            choices[products.option("price")] = "the list has no prices"
-            others = f" So may {', '.join(headers[1:])}." if len(headers) > 1 else ""
-            yield products.question(f"{header} may be the price.{others}", choices)
-        return
-    used, sample = products.header("price"), MoneySample(products, None)
-    for header in _candidates(products, f"({_REDUCED}).*price|price.*({_REDUCED})", f"{_COST}|tax|vat"):
-        if not agree(sample.numbers(header), sample.numbers(used)):
+        if headers:
             choices = {
-                products.option("sale_price", header): f"customers pay {header} where it is filled in",
-                products.option("price", used): f"customers pay {used}",
+                products.option("price", headers[0]): "customers pay that for one unit",
+                products.option("price"): "the list has no prices",
             }
-            yield products.question(f"{header} and {used} could each be the price.", choices)
-            return
+            yield products.question(f"{headers[0]} may be the price.{_so_may(headers[1:])}", choices)
+        return
+    used = products.header("price")
+    sample = MoneySample(products, None)
+    reduced = _candidates(products, f"({_REDUCED}).*price|price.*({_REDUCED})", f"{_COST}|tax|vat")
+    rival = next((header for header in reduced if not agree(sample.numbers(header), sample.numbers(used))), None)
+    if rival is not None:
+        choices = {
+            products.option("sale_price", rival): f"customers pay {rival} where it is filled in",
+            products.option("price", used): f"customers pay {used}",
+        }
+        yield products.question(f"{rival} and {used} could each be the price.", choices)
+
+
+def _about_listed_cost(products: MappedTable) -> Iterator[str]:
+    headers = _candidates(products, f"{_COST}|{_PROFIT}")
+    if not headers:
+        return
+    header = headers[0]
+    if re.search(_PROFIT, header):
+        choices = {
+            products.option("profit", header): "it is the money that one unit earns",
+            products.option("margin_rate", header): "it is the share of the price that is profit",
+        }
+    else:
+        choices = {products.option("cost", header): "the shop pays that for one unit"}
+    choices[products.option("cost")] = "it is something else"
+    yield products.question(f"{header} may give the cost.", choices)

@@ -16,12 +16,17 @@ _SEARCHED_ROWS = 2_000
 
 def of_a_line(files: Sequence[MappedTable], lines: Mapping[str, Any], *, dated: bool) -> list[str]:
     """A purchase near the top of a file, with several units if there is one. `lines` runs over all the files."""
+    if "amount" not in lines:
+        return []
     start = 0
-    for found in files if "amount" in lines else ():
-        top = {name: data[start : start + min(len(found.table), _SEARCHED_ROWS)] for name, data in lines.items()}
-        fit = (top["event"] == Event.PURCHASE) & (top["amount"] > 0) & (top["user"] >= 0) & (top["item"] >= 0)
-        if fit.any():
-            return [_worked_line(found, top, int(np.argmax(fit * (1 + (top["quantity"] != 1)))), dated=dated)]
+    for found in files:
+        end = start + min(len(found.table), _SEARCHED_ROWS)
+        top = {name: data[start:end] for name, data in lines.items()}
+        suitable = (top["event"] == Event.PURCHASE) & (top["amount"] > 0) & (top["user"] >= 0) & (top["item"] >= 0)
+        if suitable.any():
+            several_units = suitable & (top["quantity"] != 1)
+            row = np.argmax(several_units if several_units.any() else suitable)
+            return [_worked_line(found, top, int(row), dated=dated)]
         start += len(found.table)
     return []
 
@@ -47,13 +52,13 @@ def of_a_product(products: Table | None) -> list[str]:
     if products is None or "price" not in products:
         return []
     money = {name: products.numbers(name, blanks=True) for name in ("price", "cost", "profit") if name in products}
-    if not len(rows := np.flatnonzero(money["price"] > 0)):
+    priced = money["price"] > 0
+    if not priced.any():
         return []
-    facts = [
-        f"a {name} of {_money(values[rows[0]])}" for name, values in money.items() if not np.isnan(values[rows[0]])
-    ]
-    item = products.cell("item", rows[0])
-    return [f"For example, row {products.lines[rows[0]]} of {products.source} gives item {item} {listed(facts)}."]
+    row = int(priced.argmax())
+    facts = [f"a {name} of {_money(values[row])}" for name, values in money.items() if not np.isnan(values[row])]
+    item = products.cell("item", row)
+    return [f"For example, row {products.lines[row]} of {products.source} gives item {item} {listed(facts)}."]
 
 
 def _money(amount: float) -> str:

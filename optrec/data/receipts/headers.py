@@ -161,7 +161,8 @@ def _without_strange_name(found: MappedTable) -> MappedTable:
     if any(pa.types.is_nested(column.type) for column in columns.values()):
         return found
     sample = pa.table(columns)[:_SAMPLE_ROWS].drop_null()
-    items, pairs = (len(sample.group_by(keys).aggregate([])) for keys in (["item"], ["item", "name"]))
+    items = len(sample.group_by("item").aggregate([]))
+    pairs = len(sample.group_by(["item", "name"]).aggregate([]))
     if pairs - items < 0.5 * min(items, len(sample) - items):
         return found
     table = found.table.noting("The receipts' name is not used, as it is not shown to go with the item.")

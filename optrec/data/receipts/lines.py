@@ -66,9 +66,8 @@ class Lines:
         pair = np.cumsum(self.pair_starts(), dtype=np.int64)
         rows = np.flatnonzero(np.isin(pair, pair[returned & (self.user >= 0)]) & (self.event <= Event.RETURN))
         # Lines of the same moment go in an order of their own, so that the file's order decides nothing.
-        keys = [
-            data[rows] for data in (self.amount, self.quantity, self.basket, self.event, self.time) if data is not None
-        ]
+        tie_breakers = (self.amount, self.quantity, self.basket, self.event, self.time)
+        keys = [data[rows] for data in tie_breakers if data is not None]
         rows = rows[np.lexsort((*keys, pair[rows]))]
         change = pd.Series(np.where(returned[rows], -1, 1) * self._layers(rows, pair[rows]))
         height = change.groupby(pair[rows]).cumsum()
@@ -79,7 +78,7 @@ class Lines:
         return replace(self, **scaled).take((share > 0) & ~returned)
 
     def _layers(self, rows: Ints, pair: Ints) -> Floats:
-        """How thick each line is on its stack: in money if the stack has a refund and every amount, else in units."""
+        """Each line's size on its stack, in units. It is in money if the stack has a refund and no amount is blank."""
         units = self.quantity[rows]
         if self.amount is None or not np.isnan(units).any():
             return units
@@ -88,7 +87,7 @@ class Lines:
         return np.where(in_money[pair], money, np.nan_to_num(units, nan=1))
 
     def spent(self, price: Floats) -> Floats:
-        """Each line's amount or, where it has none, its units at these prices, of which each line has one."""
+        """Each line's amount or, where it has none, its quantity times `price`, which has a value for each line."""
         listed = price * self.quantity
         return listed if self.amount is None else np.where(np.isnan(self.amount), listed, self.amount)
 

@@ -50,20 +50,24 @@ def load(
     numbers = [_numbers_from_text(found) for found in files]
     files = [discounts.with_discount(found, products) for found in files]
     # Files with the same headers have the same meaning, and the longest shows it best.
-    for found in {tuple(x.table.columns): x for x in sorted(files, key=lambda x: len(x.table))}.values():
+    by_length = sorted(files, key=lambda found: len(found.table))
+    longest = {tuple(found.table.columns): found for found in by_length}
+    for found in longest.values():
         doubts.refuse_doubtful(found, products)
     with_money = files if products is None else [*files, products]
     statuses.refuse_unknown_words(with_money, skip_status)
     currencies.refuse_mixed(with_money, currency)
     parts = [found.named() for found in files]
     parsing.refuse_unlike(parts)
-    if "quantity" not in files[0] and files[0].is_open("quantity") and ("price" in files[0] or "amount" in files[0]):
+    has_money = "price" in files[0] or "amount" in files[0]
+    if has_money and "quantity" not in files[0] and files[0].is_open("quantity"):
         parts[0] = parts[0].noting("The receipts have no quantity, so each line is one unit.")
     parts = [
         part.with_columns(read | discounts.net_columns(found, products))
         for part, found, read in zip(parts, files, numbers, strict=True)
     ]
-    named, withdrawn = {role: found.named() for role, found in mapped_lists.items()}, None
+    named = {role: found.named() for role, found in mapped_lists.items()}
+    withdrawn = None
     if products is not None:
         named["items"], withdrawn = _products(products, named["items"], currency, skip_status)
     for key in ("user", "item"):
@@ -78,13 +82,16 @@ def load(
 def _mapped(
     receipts: Sequence[Table], lists: Mapping[str, Table], chosen: Mapping[str, str], beside: Sequence[Table]
 ) -> tuple[list[MappedTable], dict[str, MappedTable]]:
-    if not (filled := [table for table in receipts if len(table)]):
+    """The files of receipts, and the lists by their role, with the meaning of each column."""
+    filled = [table for table in receipts if len(table)]
+    if not filled:
         raise InputError("The receipts have no rows. Add some below the header.")
-    for table in lists.values():
-        if not len(table):
-            raise InputError(f"{table.source} has no rows. Add some below the header.")
+    empty_lists = [table for table in lists.values() if not len(table)]
+    if empty_lists:
+        raise InputError(f"{empty_lists[0].source} has no rows. Add some below the header.")
     lines = orders.joined(filled, headers.for_role(chosen, "receipts"))
-    require_headers([*receipts, *lines, *lists.values(), *beside], {x: y for x, y in chosen.items() if y})
+    wanted = {name: header for name, header in chosen.items() if header}
+    require_headers([*receipts, *lines, *lists.values(), *beside], wanted)
     headers.refuse_unclear(lines, lists, chosen)
     files = [headers.mapped(table, "receipts", chosen, alone="items" not in lists) for table in lines]
     mapped = {role: headers.mapped(table, role, chosen, alone=False) for role, table in lists.items()}
@@ -113,15 +120,17 @@ def _numbers_from_text(found: MappedTable) -> dict[str, pa.Array]:
 
 def _with_lower_case_emails(found: MappedTable) -> MappedTable:
     """Shop systems keep an address as the customer typed it, which may differ from one order to the next."""
-    if "user" not in found or not pa.types.is_large_string((column := found.column("user")).type):
+    if "user" not in found or not pa.types.is_large_string(found.column("user").type):
         return found
+    column = found.column("user")
     lower = pc.if_else(pc.match_substring(column, "@"), pc.utf8_lower(column), column)
     return replace(found, table=found.table.with_columns({found.header("user"): lower}))
 
 
 def _with_listed_ids(found: MappedTable, products: MappedTable) -> MappedTable:
     """A line that was sold without a SKU has the product's name for an id. It takes the id that the list has now."""
-    written, listed = ids.text(found.column("item")), ids.text(products.column("item"))
+    written = ids.text(found.column("item"))
+    listed = ids.text(products.column("item"))
     place = ids.find(written, ids.text(products.column("name")))
     by_name = (place >= 0) & (ids.find(written, listed) < 0)
     if not by_name.any():

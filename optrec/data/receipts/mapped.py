@@ -55,7 +55,9 @@ class MappedTable:
 
     def require(self, *names: str) -> None:
         """Refuses a table that lacks one of these names, or has lists in a column that is read as labels."""
-        for name in (name for name in names if name not in self):
+        missing = [name for name in names if name not in self]
+        for name in missing:
+            # The table raises the usual message. An unused column of that name must not satisfy it.
             self.table.renamed({f"{name}_as_given": name}).require(name)
         for name in self.headers:
             if name in (*names, "basket", "time", *QUALIFIERS.get(self.role, ())):
@@ -86,7 +88,9 @@ class MappedTable:
         """The table under our names, with a note of the mapping. An unused column that had such a name loses it."""
         qualifiers = QUALIFIERS.get(self.role, ())
         names = {name: self.header(name) for name in self.headers if name not in qualifiers}
-        reserved = (self.settled | ({"name", "time"} if self.role == "receipts" else set())) - set(qualifiers)
+        reserved = set(self.settled).difference(qualifiers)
+        if self.role == "receipts":
+            reserved |= {"name", "time"}
         aside = {f"{header}_as_given": header for header in self.unused() if header in reserved}
         table = self.table.renamed(aside | names)
         if all(headers == (name,) and name not in qualifiers for name, headers in self.headers.items()):

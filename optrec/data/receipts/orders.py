@@ -40,14 +40,17 @@ def with_follow_on_rows(found: MappedTable) -> MappedTable:
     blank = {name: ids.is_blank(found.column(name)) for name in ("user", "time", "status") if name in found}
     if not any(rows.any() for rows in blank.values()):
         return found
-    if not (follows := _follow_on_rows(found, blank)).any() and not found.layout:
+    follows = _follow_on_rows(found, blank)
+    if not follows.any() and not found.layout:
         return found
     order: Ints = np.cumsum(~follows, dtype=np.int64)
     table = found.table
     if found.layout:  # its order numbers are never used again, so the rows need not be together
         basket = cells.filled_in_groups(found.column("basket"), order)
-        table, order = table.with_columns({found.header("basket"): basket}), ids.encode(basket)[0]
-    filled = {x: cells.filled_in_groups(table.columns[x], order) for name in names for x in found.headers[name]}
+        table = table.with_columns({found.header("basket"): basket})
+        order = ids.encode(basket)[0]
+    of_the_order = [header for name in names for header in found.headers[name]]
+    filled = {header: cells.filled_in_groups(table.columns[header], order) for header in of_the_order}
     return replace(found, table=table.with_columns(filled))
 
 
@@ -92,11 +95,12 @@ def _headers(table: Table, name: str, chosen: Mapping[str, str]) -> list[str]:
 
 def _keys(lines: Table, orders: Table, chosen: Mapping[str, str]) -> tuple[str, str]:
     """The header of the order's id in the lines, and in the orders."""
-    in_lines, in_orders = _headers(lines, "basket", chosen), _headers(orders, "basket", chosen)
-    shared = [(x, y) for x in in_lines for y in orders.columns if bare(x) == bare(y)]
+    in_lines = _headers(lines, "basket", chosen)
+    in_orders = _headers(orders, "basket", chosen)
+    shared = [(left, right) for left in in_lines for right in orders.columns if bare(left) == bare(right)]
     if "id" in orders and chosen.get("basket", "") not in orders:
         in_orders = ["id"]
-    pairs = shared or [(x, y) for x in in_lines for y in in_orders]
+    pairs = shared or [(left, right) for left in in_lines for right in in_orders]
     if len(pairs) != 1:
         raise InputError(
             f"{orders.source}: there is no 'item' column. If it holds the orders of the lines in {lines.source}, name "

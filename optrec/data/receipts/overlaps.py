@@ -26,9 +26,12 @@ def repeated(lines: Mapping[str, Any], files: Sequence[Table], cancelled: Bools)
     if len(files) < 2 or all(re.search(_PART, table.source) for table in files):
         return repeats
     sizes = [len(table) for table in files]
-    time, starts = lines.get("time", np.zeros(len(cancelled))), offsets_of(np.array(sizes))[:-1]
-    first, last = np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)
-    if not len(rows := _in_several_periods(time, first, last)):
+    time = lines.get("time", np.zeros(len(cancelled)))
+    starts = offsets_of(np.array(sizes))[:-1]
+    first = np.minimum.reduceat(time, starts)
+    last = np.maximum.reduceat(time, starts)
+    rows = _in_several_periods(time, first, last)
+    if not len(rows):
         return repeats
     recency = np.argsort(np.argsort(last, kind="stable"))
     file = recency[np.searchsorted(starts, rows, side="right") - 1]
@@ -36,7 +39,9 @@ def repeated(lines: Mapping[str, Any], files: Sequence[Table], cancelled: Bools)
     rank = pd.Series(file + len(sizes) * cancelled[rows]).groupby(key)
     outranked = (rank.transform("max") % len(sizes)).to_numpy() != file
     shared = pd.Series(outranked).groupby(key).transform("any")
-    block = [np.floor(time[rows]), lines["basket"][rows]] if "basket" in lines else [np.floor(time[rows])]
+    block = [np.floor(time[rows])]
+    if "basket" in lines:
+        block.append(lines["basket"][rows])
     confirmed = shared.groupby([file, *block]).transform("all").groupby(block).transform("any")
     repeats[rows[outranked & confirmed.to_numpy()]] = True
     return repeats
@@ -44,7 +49,8 @@ def repeated(lines: Mapping[str, Any], files: Sequence[Table], cancelled: Bools)
 
 def _in_several_periods(time: Floats, first: Floats, last: Floats) -> Ints:
     """The lines whose time lies within the periods of two files or more."""
-    first, last = np.sort(first), np.sort(last)
+    first = np.sort(first)
+    last = np.sort(last)
     if (first[1:] > last[:-1]).all():
         return np.zeros(0, dtype=np.int64)
     return np.flatnonzero(np.searchsorted(first, time, side="right") - np.searchsorted(last, time) > 1)

@@ -38,13 +38,16 @@ def refuse_unlike(tables: Sequence[Table]) -> None:
     for name in ("basket", "time", *MEASURES):
         names = ("price", "amount") if name in ("price", "amount") else (name,)
         having = [table.source for table in tables if name in table]
-        for table in tables if having else ():
-            # A file of views has no money in it.
-            if not any(x in table for x in names) and (name == "time" or "event" not in table):
-                raise InputError(
-                    f"{table.source} has no {name} column, but {having[0]} has. "
-                    "Give files with the same columns, and name a product list with --items."
-                )
+        if not having:
+            continue
+        lacking = [table for table in tables if table.columns.keys().isdisjoint(names)]
+        if name != "time":  # a file of views has no money in it
+            lacking = [table for table in lacking if "event" not in table]
+        if lacking:
+            raise InputError(
+                f"{lacking[0].source} has no {name} column, but {having[0]} has. "
+                "Give files with the same columns, and name a product list with --items."
+            )
 
 
 def without_nulls(table: Table, key: str, listed: Table | None) -> Table:
@@ -82,8 +85,9 @@ def joined_labels(tables: Sequence[Table], name: str) -> Labels:
         return parts[0]
     names = [part.names for part in parts if len(part.names)] or [pa.array([], pa.large_string())]
     code, joined = ids.encode(ids.joined(names))
-    own = np.split(code, np.cumsum([len(part.names) for part in parts[:-1]]))
-    return Labels(np.concatenate([np.append(o, -1)[part.codes] for o, part in zip(own, parts, strict=True)]), joined)
+    new_codes = np.split(code, np.cumsum([len(part.names) for part in parts[:-1]]))
+    recoded = [np.append(new, -1)[part.codes] for new, part in zip(new_codes, parts, strict=True)]
+    return Labels(np.concatenate(recoded), joined)
 
 
 def stacked(tables: Sequence[Table], without: Collection[str] = ()) -> dict[str, pa.ChunkedArray]:
@@ -113,7 +117,8 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     )
     uncounted &= ~(abs(quantity) > 0) & (abs(found["amount"]) > 0 if "amount" in found else False)
     quantity[np.isnan(quantity) | ((quantity == 0) & (event > Event.RETURN))] = 1
-    price, cost = found.pop("price", None), found.pop("cost", None)
+    price = found.pop("price", None)
+    cost = found.pop("cost", None)
     if price is not None:
         found["amount"] = _filled(found.get("amount"), price * quantity)
     if cost is not None and "amount" in found:
@@ -123,7 +128,8 @@ def measures(tables: Sequence[Table]) -> dict[str, NDArray[Any]]:
     if "amount" in found:
         refund = (event == Event.PURCHASE) & (found["amount"] < 0) & (quantity >= 0)
         refund |= (event == Event.RETURN) & uncounted
-        event[refund], quantity[refund] = Event.RETURN, np.nan
+        event[refund] = Event.RETURN
+        quantity[refund] = np.nan
     event[(event == Event.PURCHASE) & (quantity < 0)] = Event.RETURN
     event[(event <= Event.RETURN) & (quantity == 0)] = Event.OTHER
     return found | {"event": event, "quantity": abs(quantity)}
@@ -142,7 +148,8 @@ def _refunds(table: Table) -> Bools:
     if "event" not in table:
         return np.zeros(len(table), dtype=np.bool_)
     codes, words = table.labels("event")
-    return np.array([*("refund" in word.lower() for word in ids.text(words).to_pylist()), False])[codes]
+    is_refund = ["refund" in word.lower() for word in ids.text(words).to_pylist()]
+    return np.array([*is_refund, False])[codes]  # the last is for a blank, whose code is -1
 
 
 def _filled(given: Floats | None, implied: Floats) -> Floats:
@@ -154,7 +161,8 @@ def _numbers(table: Table, name: str) -> Floats:
         return np.full(len(table), np.nan)
     with optional(name):
         numbers = cells.numbers(table, name)
-    if name in ("rating", "engagement") and len(negative := np.flatnonzero(numbers < 0)):
+    if name in ("rating", "engagement") and (numbers < 0).any():
+        negative = np.flatnonzero(numbers < 0)
         raise table.fault(negative, f"{name} is <{name}>. Shift the scale so that it starts at 0 or above.")
     return numbers
 
@@ -164,7 +172,8 @@ def _events(table: Table) -> NDArray[np.int8]:
         return np.zeros(len(table), dtype=np.int8)
     codes, words = table.labels("event")
     events = [event_named(word) for word in ids.text(words).to_pylist()]
-    found = np.array([-1 if event is None else event for event in [*events, Event.PURCHASE]], dtype=np.int8)[codes]
+    events.append(Event.PURCHASE)  # for a blank, whose code is -1
+    found = np.array([-1 if event is None else event for event in events], dtype=np.int8)[codes]
     if len(unknown := np.flatnonzero(found < 0)):
         with optional("event"):
             raise table.fault(unknown, "event is <event>. Write purchase, return, cart or view.")

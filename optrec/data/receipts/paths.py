@@ -11,7 +11,8 @@ from optrec.data.parts import is_one_table
 
 def receipt_files(paths: Iterable[PathLike], lists: Iterable[Location]) -> list[Location]:
     """Each file once. A folder or a pattern leaves out the lists of products and customers."""
-    others, files = {path.resolve() for path in lists}, dict[Location, Location]()
+    others = {path.resolve() for path in lists}
+    files: dict[Location, Location] = {}
     for path in map(location, paths):
         try:
             found = _files_at(path, others)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.core.arrays import Bools, Ints, rising
+from optrec.core.arrays import Bools, Codes, Ints, rising
 from optrec.core.errors import InputError, counted
 from optrec.core.location import PATH_TYPES, Location, PathLike, location
 from optrec.data.read_options import ReadOptions
@@ -25,14 +25,30 @@ from optrec.data.table import Labels, Table, column_names
 
 
 class Receipts:
-    """Lines with `user` and `item`, and perhaps `basket`, `time`, `quantity`, `amount`, `price`, `cost`, `profit`,
-    `rating`, `engagement` and `event`. `amount` and `profit` are for the line; `price` and `cost` are for a unit.
+    """A shop's sales and clicks, checked and ready to score. `Receipts.read` takes files instead of frames.
 
-    `lines` is a DataFrame or a list of them, which may include a table of orders. `items` and `users` are the shop's
-    lists. `columns` maps names to headers. `dates` is "day-first", "month-first" or "year-first", for dates such as
-    1/2/26. `timezone` is the shop's, such as "America/New_York". `currency` picks the one whose rows give prices.
-    `skip_status` has the statuses that mean no sale, besides the usual words. `beside` are other tables, whose
-    headers `columns` may name too.
+    Args:
+        lines: A DataFrame, or a list of them that may include a table of orders. Lines have `user` and `item`, and
+            perhaps `basket`, `time`, `quantity`, `amount`, `price`, `cost`, `profit`, `rating`, `engagement` and
+            `event`. `amount` and `profit` are for the whole line; `price` and `cost` are for one unit.
+        items: The shop's list of products, with any prices and costs.
+        users: The shop's list of customers, with any budgets.
+        columns: The header that holds each name, such as `{"item": "SKU"}`. Usual headers are found without it.
+        decimal: The decimal mark, "." or ",", of text such as `1,234`.
+        dates: "day-first", "month-first" or "year-first", for dates such as 1/2/26.
+        timezone: The shop's time zone, such as "America/New_York".
+        currency: If there are several, the one whose rows give the prices.
+        skip_status: Statuses that mean no sale, besides the usual ones such as "cancelled".
+        beside: Other tables, whose headers `columns` may also name.
+
+    Raises:
+        InputError: A table is wrong, or the meaning of a column is unclear. The message lists the choices.
+
+    Example:
+        >>> import pandas as pd
+        >>> lines = pd.DataFrame({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"], "price": [3, 4, 3]})
+        >>> optrec.Receipts(lines)
+        Receipts(3 lines, 2 users, 2 items)
     """
 
     def __init__(
@@ -62,7 +78,8 @@ class Receipts:
         """How the input was read, and what was left out."""
         self.dated = False
         """Whether times are days since 1970, and not numbers of the shop's own."""
-        self._date_order, self._timezone = dates, timezone
+        self._date_order = dates
+        self._timezone = timezone
         labels = {key: parsing.joined_labels(parts, key) for key in ("user", "item")}
         found: dict[str, Any] = parsing.measures(parts) | self._when(parts)
         found |= {key: labels[key].codes for key in labels}
@@ -80,14 +97,13 @@ class Receipts:
         self.lines = Lines(**{name: found.pop(name)[order] for name in list(found)})
         """Every line, returns included."""
         spare = spare_columns(parts)
-        self.users, self.items = (
-            replace(
-                side,
-                aliases=loaded.aliases,
-                attribute_histories=attribute_histories(spare, self.lines, order, owner, len(side)),
-            )
-            for side, owner in ((self.users, self.lines.user), (self.items, self.lines.item))
-        )
+
+        def described(register: Register, owner: Codes) -> Register:
+            histories = attribute_histories(spare, self.lines, order, owner, len(register))
+            return replace(register, aliases=loaded.aliases, attribute_histories=histories)
+
+        self.users = described(self.users, self.lines.user)
+        self.items = described(self.items, self.lines.item)
 
     @classmethod
     def read(
@@ -106,7 +122,25 @@ class Receipts:
         skip_status: str | Collection[str] = (),
         beside: Sequence[Table] = (),
     ) -> Receipts:
-        """Reads files, patterns such as `sales-*.csv`, or folders of files, in the forms that `optrec.read` takes."""
+        """Reads receipts from files, in any of the formats that `optrec.read` takes.
+
+        Args:
+            paths: One or more files, folders of files, or patterns such as `sales-*.csv`. They may be URLs.
+            items: The file with the list of products.
+            users: The file with the list of customers.
+            separator: The character between columns, or "tab". By default it is detected.
+            encoding: The encoding of files that are not UTF-8, such as "cp1251".
+            columns, decimal, dates, timezone, currency, skip_status, beside: As in `Receipts`.
+
+        Returns:
+            The receipts. Their `notes` say how the columns were read, and which lines were left out.
+
+        Example:
+            >>> from optrec import synthetic
+            >>> synthetic.receipts(users=5, items=8, lines=100).lines.to_csv("sales.csv", index=False)
+            >>> optrec.Receipts.read("sales.csv")
+            Receipts(... lines, ... users, ... items)
+        """
         options = ReadOptions(decimal, separator, encoding, column_names(columns))
         lists = {role: location(file) for role, file in (("items", items), ("users", users)) if file is not None}
         files = receipt_files([paths] if isinstance(paths, PATH_TYPES) else paths, lists.values())
@@ -121,9 +155,9 @@ class Receipts:
     @classmethod
     def of(cls, source: Any) -> Receipts:
         """From whatever a function was given: Receipts, paths or frames."""
-        first = source[0] if isinstance(source, (list, tuple)) and source else source
         if isinstance(source, cls):
             return source
+        first = source[0] if isinstance(source, (list, tuple)) and source else source
         return cls.read(source) if isinstance(first, PATH_TYPES) else cls(source)
 
     @cached_property
@@ -138,7 +172,7 @@ class Receipts:
 
     @property
     def purchases(self) -> pd.DataFrame:
-        """`sales` as a frame, with ids and dates. Its baskets are numbered."""
+        """A row for each purchase by a known customer, net of returns, with its ids, time and basket number."""
         columns = {name: pa.array(data) for name, data in self.sales.columns().items() if name != "event"}
         columns |= {side.key: side.ids.take(columns[side.key]) for side in (self.users, self.items)}
         columns["basket"] = pa.array(self.sales.baskets())
@@ -148,9 +182,23 @@ class Receipts:
         return frame
 
     def split(self, at: Any) -> tuple[Receipts, Receipts]:
-        """The lines before a time, and the rest. A share below 1, such as 0.2, holds out the latest purchases.
+        """Splits the receipts in time, to fit on one part and judge on the other.
 
         Each part nets only its own returns, and the earlier one knows no product that only the later shows.
+
+        Args:
+            at: A time, such as "2026-03-31", or the share of the purchases to hold out, such as 0.2.
+
+        Returns:
+            The lines before that time, and the rest.
+
+        Example:
+            >>> import pandas as pd
+            >>> days = ["2026-01-05", "2026-02-05", "2026-03-05"]
+            >>> receipts = optrec.Receipts(pd.DataFrame({"user": "ann", "item": "tea", "time": days}))
+            >>> earlier, later = receipts.split("2026-03-01")
+            >>> len(earlier), len(later)
+            (2, 1)
         """
         earlier = self.before(at)
         if earlier.all() or not earlier.any():
@@ -164,7 +212,8 @@ class Receipts:
             raise InputError("The receipts have no time to split them by. Name one with --column time=HEADER.")
         if isinstance(at, float) and 0 < at < 1:
             bought = self.lines.time[self.lines.event == Event.PURCHASE]
-            return self.lines.time < np.quantile(bought if len(bought) else self.lines.time, 1 - at, method="higher")
+            moments = bought if len(bought) else self.lines.time
+            return self.lines.time < np.quantile(moments, 1 - at, method="higher")
         return self.lines.time < times.moment(at, self._date_order, self._timezone, dated=self.dated)
 
     @property
@@ -178,7 +227,9 @@ class Receipts:
         part = copy(self)
         part.lines = self.lines.take(lines)
         if part.lines.time is not None and len(part):
-            part.users, part.items = (replace(side, until=part.lines.time.max()) for side in (self.users, self.items))
+            last = part.lines.time.max()
+            part.users = replace(self.users, until=last)
+            part.items = replace(self.items, until=last)
         for cached in ("net", "sales"):
             vars(part).pop(cached, None)
         return part
@@ -203,7 +254,8 @@ class Receipts:
         if "time" in parts[0]:
             with optional("time"):
                 read = times.read_times(parts, self._date_order, self._timezone)
-            found["time"], self._date_order = read.days, read.order
+            found["time"] = read.days
+            self._date_order = read.order
             if read.date is not None:
                 self.dated = True
                 basket = parsing.visits(basket, read.days, read.date)
@@ -263,7 +315,8 @@ def _registered(
     if not kept.all():
         codes = np.where(kept, codes, -1)
         seen = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
-        codes, names = np.append(np.cumsum(seen) - 1, -1)[codes], names.filter(seen)
+        codes = np.append(np.cumsum(seen) - 1, -1)[codes]
+        names = names.filter(seen)
     register, place = Register.of(key, given, names, withdrawn)
     return register, np.append(place, -1).astype(np.int32)[codes]
 

@@ -25,12 +25,12 @@ class Register:
     given: Table | None
     """The shop's list, whose rows are the first of the ids."""
     withdrawn: int = 0
-    """So many of the list's rows are not for sale. They come after the others."""
+    """The number of the list's rows that are not for sale. They come after the others."""
     attribute_histories: dict[str, AttributeHistory] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     """Our name for each of the shop's headers."""
     until: float = np.inf
-    """Later lines are not to be known."""
+    """What lines after this time say is left out of `seen`, so that held-out receipts reveal nothing."""
 
     @classmethod
     def of(
@@ -74,7 +74,8 @@ class Register:
     @property
     def listed(self) -> Bools:
         """Which are in the shop's list, and not withdrawn from sale. All are, if there is no list."""
-        return np.arange(len(self)) < len(self if self.given is None else self.given) - self.withdrawn
+        in_list = len(self) if self.given is None else len(self.given)
+        return np.arange(len(self)) < in_list - self.withdrawn
 
     def numbers(self, name: str) -> Floats:
         """A column of the list, with NaN wherever there is no value."""

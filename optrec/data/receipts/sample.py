@@ -57,15 +57,17 @@ class MoneySample:
 
     def equals(self, header: str, money: Floats) -> bool:
         """Whether a column holds this money, perhaps with the line's tax and shipping added."""
-        given, totals = self.numbers(header), [money]
+        given = self.numbers(header)
+        totals = [money]
         for pattern in _CHARGES:
-            charges = [np.nan_to_num(self.numbers(x)) for x in cells.headers_like(self.found.unused(), pattern)]
+            charges = [np.nan_to_num(self.numbers(other)) for other in cells.headers_like(self.found.unused(), pattern)]
             totals += [total + charge for total in totals for charge in charges[:4]]
         return any(agree(given, total) for total in totals)
 
     def is_for_a_unit(self, header: str) -> bool | None:
         """Whether an item's money stays the same when more is bought, or grows in step. None if neither is shown."""
-        money, quantity = self.numbers(header), self.quantity
+        money = self.numbers(header)
+        quantity = self.quantity
         rows = np.flatnonzero((money > 0) & (quantity > 0))
         if (quantity[rows] == 1).all():
             return None
@@ -85,13 +87,14 @@ class MoneySample:
         return False if (in_step & ~same).sum() > len(same) / 2 else None
 
     def is_for_the_order(self, header: str, least: int = _LEAST_ORDERS) -> bool:
-        """Whether the lines of each order repeat one number, or leave it blank. So many orders must show it."""
+        """Whether the lines of each order repeat one number, or leave it blank. `least` orders must show it."""
         if "basket" not in self.found:
             return False
         rows = rising(self.order)
         order, money = self.order[rows], self.numbers(header)[rows]
         starts = np.flatnonzero(run_starts(order))
-        low, high = np.fmin.reduceat(money, starts), np.fmax.reduceat(money, starts)
+        low = np.fmin.reduceat(money, starts)
+        high = np.fmax.reduceat(money, starts)
         shown = (np.diff(starts, append=len(rows)) > 1) & (high > 0)
         return bool(shown.sum() >= least and (low == high)[shown].all())
 
@@ -114,5 +117,5 @@ def agree(first: Floats, second: Floats) -> bool:
 
 
 def _close(first: Floats, second: Floats) -> Bools:
-    """Within a cent or a thousandth. A cent is not allowed for where it is much of the sum."""
+    """Within a cent or a thousandth, whichever is more. For small sums, 3% takes the place of the cent."""
     return np.asarray(abs(first - second) <= np.maximum(np.minimum(0.0101, 0.03 * second), 0.001 * second))

@@ -23,7 +23,8 @@ def shop_table(
     register: Register, kept: Bools, estimates: Mapping[str, Floats], used: Sequence[str], notes: list[str]
 ) -> pa.Table:
     """The ids, the estimates that are complete, every column of the list, and the `used` columns of the receipts."""
-    rows, columns = np.flatnonzero(kept), {register.key: register.ids.filter(kept)}
+    rows = np.flatnonzero(kept)
+    columns = {register.key: register.ids.filter(kept)}
     if (given := register.given) is not None:
         place = pa.array(rows, mask=rows >= len(given))
         for name in given.columns:
@@ -54,6 +55,7 @@ def _portable(table: Table, name: str) -> pa.Array | None:
     with suppress(InputError):
         return pa.array(table.numbers(name, blanks=True), from_pandas=True)
     with suppress(InputError):
+        # If naming a decimal mark makes it readable, it holds unclear numbers. Otherwise it is text.
         replace(table, notation=Notation(".")).numbers(name, blanks=True)
         return None
     return column

@@ -76,9 +76,13 @@ def with_statuses(found: MappedTable) -> MappedTable:
     for name, pattern in _FLAG_HEADERS[found.role].items():
         if found.is_open(name):
             headers = cells.headers_like(found.unused(), pattern)
-            flags = [x for x in headers if cells.holds_flags(columns[x]) or cells.holds_dates(columns[x])]
-            found = found.using(name, *flags)
+            found = found.using(name, *(header for header in headers if _can_be_flag(columns[header])))
     return found
+
+
+def _can_be_flag(column: pa.Array) -> bool:
+    """A date, such as that of a cancellation, also says that something has happened."""
+    return cells.holds_flags(column) or cells.holds_dates(column)
 
 
 def questions(found: MappedTable) -> Iterator[str]:
@@ -104,7 +108,8 @@ def refuse_unknown_words(tables: Sequence[MappedTable], skipped: Collection[str]
     explained = {role for (role, _), seen in words.items() if own.intersection(map(_word, seen))}
     if skipped and not explained:  # these files happen to have none of them
         return
-    for found in (found for found in tables if found.role not in explained):
+    unexplained = [found for found in tables if found.role not in explained]
+    for found in unexplained:
         for header in found.headers.get("status", ()):
             _refuse_unknown_words(found, header, sorted(words[found.role, header]))
 
@@ -114,8 +119,11 @@ def ruled_out(found: MappedTable, skipped: Collection[str]) -> Bools:
 
     `skipped` are the user's own statuses for those.
     """
-    out, columns = np.zeros(len(found.table), dtype=np.bool_), found.table.columns
-    own = {_word(word) for word in (*skipped, *(found.layout.unsold if found.layout else ()))}
+    out = np.zeros(len(found.table), dtype=np.bool_)
+    columns = found.table.columns
+    own = set(map(_word, skipped))
+    if found.layout:
+        own.update(map(_word, found.layout.unsold))
     for header in found.headers.get("status", ()):
         out |= cells.where(columns[header], lambda word: _word(word) in own or _rules_out(word, found.role))
     for header in (*found.headers.get("cancelled", ()), *found.headers.get("discontinued", ())):

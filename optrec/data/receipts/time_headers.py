@@ -35,11 +35,13 @@ def with_times(found: MappedTable) -> MappedTable:
         return found
     if "time" not in found:
         found = _with_composed_date(found)
-    columns, unused = found.table.columns, found.unused()
+    columns = found.table.columns
+    unused = found.unused()
     timed = sorted(cells.headers_like(unused, _TIME), key=lambda header: header != "time")
     clocks = [header for header in timed if times.is_clock(columns[header])]
     dates = cells.headers_like(unused, _DATE)
-    short = [x for x in cells.headers_like(unused, _SHORT) if x not in dates + timed and cells.holds_dates(columns[x])]
+    short = [header for header in cells.headers_like(unused, _SHORT) if header not in dates + timed]
+    short = [header for header in short if cells.holds_dates(columns[header])]
     best = list(found.headers.get("time", dates))
     if clocks and (best or short):
         return found.using("time", _only(found, best or short)).using(times.TIME_OF_DAY, clocks[0])

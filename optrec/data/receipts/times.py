@@ -20,6 +20,12 @@ TIME_OF_DAY = "time_of_day"
 DAY = "shop_day"
 """A column of dates beside the times, which says on which of the shop's days each line was sold."""
 _SHORT_DATE = r"^(?P<first>\d{1,2})(?P<mark>[./-]) ?(?P<second>\d{1,2})[./-] ?(?P<third>\d{4}|\d\d)\b,?(?P<rest>.*)$"
+_GROUPS_BY_ORDER = {
+    "day-first": {"day": "first", "month": "second", "year": "third"},
+    "month-first": {"month": "first", "day": "second", "year": "third"},
+    "year-first": {"year": "first", "month": "second", "day": "third"},
+}
+"""Which group of `_SHORT_DATE` holds each part of the date."""
 _CLOCK = (
     r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?\p{Zs}?(?P<half>(?i:[ap]m))?"
     r" ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
@@ -48,10 +54,12 @@ class _Written(NamedTuple):
     @classmethod
     def of(cls, column: pa.Array) -> _Written:
         spelt = pc.dictionary_encode(column)
-        text, row = ids.text(spelt.dictionary), spelt.indices.to_numpy()
+        text = ids.text(spelt.dictionary)
+        row = spelt.indices.to_numpy()
         parts = pc.extract_regex(text, f"^(?P<date>.*?)(?:,? +|T){_CLOCK}")
         dates = pc.dictionary_encode(pc.coalesce(pc.struct_field(parts, "date"), text))
-        return cls(dates.take(row), *(days[row] for days in _clock(parts)))
+        clock, offset = _clock(parts)
+        return cls(dates.take(row), clock[row], offset[row])
 
 
 def is_clock(column: pa.Array) -> bool:
@@ -80,18 +88,20 @@ def read_times(tables: list[Table], order: str | None, zone: str | None = None) 
     written = {table: _Written.of(text) for table, text in texts.items() if text is not None}
     order = order or _order({table: column.dates for table, column in written.items()})
     parts = [_from_text(table, written[table], order) if table in written else _from_values(table) for table in tables]
-    dates = [part.date for part in parts if part.date is not None]
-    if 0 < len(dates) < len(parts):
-        dated, plain = (tables[[part.date is None for part in parts].index(kind)].source for kind in (False, True))
+    is_dated = [part.date is not None for part in parts]
+    if any(is_dated) and not all(is_dated):
+        dated = tables[is_dated.index(True)].source
+        plain = tables[is_dated.index(False)].source
         raise InputError(f"time holds dates in {dated} but plain numbers in {plain}. Write both in one way.")
-    if not dates:
+    if not any(is_dated):
         return Times(np.concatenate([part.days for part in parts]), None, order)
     parts = [_with_time_of_day(table, part) for table, part in zip(tables, parts, strict=True)]
     if zone is not None:
         parts = [_in_zone(part, zone) for part in parts]
     else:
         parts = [_on_the_shops_days(table, part, order) for table, part in zip(tables, parts, strict=True)]
-    days, date = (np.concatenate([getattr(part, name) for part in parts]) for name in ("days", "date"))
+    days = np.concatenate([part.days for part in parts])
+    date = np.concatenate([part.date for part in parts if part.date is not None])
     if all(part.offset is not None and not part.offset.any() for part in parts):
         date = np.floor(days - _start_of_day(days))
     return Times(days, date, order)
@@ -101,7 +111,9 @@ def moment(when: Any, order: str | None, zone: str | None, *, dated: bool) -> fl
     """A time that the user names, on the scale of the receipts."""
     table = Table("the time given", {"time": pa.array([str(when)], pa.large_string())}, np.ones(1, dtype=np.int64))
     with suppress(InputError):
-        if ((found := read_times([table], order, zone)).date is not None) == dated:
+        found = read_times([table], order, zone)
+        is_date = found.date is not None
+        if is_date == dated:
             return float(found.days[0])
     form = "a date such as 2026-03-31" if dated else "a number, as in the receipts' time column"
     raise InputError(f"{when!r} is no time in these receipts. Give {form}.")
@@ -125,26 +137,29 @@ def _clock(parts: pa.StructArray) -> tuple[Floats, Floats]:
     def group(name: str) -> pa.Array:
         return pc.struct_field(parts, name).fill_null("")
 
-    hour, minute, second, hours, minutes = (
-        pc.utf8_lpad(group(name), 1, "0").cast("double").to_numpy()
-        for name in ("hour", "minute", "second", "hours", "minutes")
-    )
-    morning, evening, west = (
-        pc.starts_with(group(name), mark, ignore_case=True).to_numpy(zero_copy_only=False)
-        for name, mark in (("half", "a"), ("half", "p"), ("sign", "-"))
-    )
-    hour = np.where(morning | evening, hour % 12 + 12 * evening, hour)
+    def number(name: str) -> Floats:
+        return np.asarray(pc.utf8_lpad(group(name), 1, "0").cast("double").to_numpy())
+
+    def starts_with(name: str, mark: str) -> Bools:
+        return np.asarray(pc.starts_with(group(name), mark, ignore_case=True).to_numpy(zero_copy_only=False))
+
+    hour = number("hour")
+    hour = np.where(starts_with("half", "a"), hour % 12, hour)
+    hour = np.where(starts_with("half", "p"), hour % 12 + 12, hour)
+    clock = (3_600 * hour + 60 * number("minute") + number("second")) / _DAY
     zoned = pc.or_(pc.not_equal(group("utc"), ""), pc.not_equal(group("sign"), "")).to_numpy(zero_copy_only=False)
-    offset = np.where(west, -1, 1) * (hours + minutes / 60) / 24
-    return (3_600 * hour + 60 * minute + second) / _DAY, np.where(zoned, offset, np.nan)
+    sign = np.where(starts_with("sign", "-"), -1, 1)
+    offset = sign * (number("hours") + number("minutes") / 60) / 24
+    return clock, np.where(zoned, offset, np.nan)
 
 
 def _with_time_of_day(table: Table, times: Times) -> Times:
     if TIME_OF_DAY not in table or (times.days != times.date).any():
         return times
     spelt = pc.dictionary_encode(table.columns[TIME_OF_DAY], null_encoding="encode")
-    clock, offset = (days[spelt.indices.to_numpy()] for days in _clock(_times_of_day(spelt.dictionary)))
-    return _at(times.days, clock, offset)
+    row = spelt.indices.to_numpy()
+    clock, offset = _clock(_times_of_day(spelt.dictionary))
+    return _at(times.days, clock[row], offset[row])
 
 
 def _at(days: Floats, clock: Floats, offset: Floats) -> Times:
@@ -208,11 +223,15 @@ def _unpacked(table: Table, order: str | None) -> pa.Array | None:
 
 def _has_six_digit_dates(table: Table, order: str | None) -> bool:
     """Only a date has a leading zero. A spreadsheet's day numbers stay such if their middle digits are no month."""
-    text, numbers = ids.text(table.columns["time"]), table.numbers("time")
+    text = ids.text(table.columns["time"])
+    numbers = table.numbers("time")
     if pc.any(pc.match_substring_regex(text, r"^0\d{5}$")).as_py():
         return True
-    middle, most = numbers // 100 % 100, 31 if order == "month-first" else 12
-    return bool(order and (not _are_spreadsheet_days(numbers) or ((middle >= 1) & (middle <= most)).all()))
+    if order is None:
+        return False
+    middle = numbers // 100 % 100
+    largest_middle = 31 if order == "month-first" else 12
+    return not _are_spreadsheet_days(numbers) or bool(((middle >= 1) & (middle <= largest_middle)).all())
 
 
 def _are_spreadsheet_days(numbers: Floats) -> bool:
@@ -269,15 +288,16 @@ def _order(spelt: dict[Table, pa.DictionaryArray]) -> str | None:
         return "month-first"
     # Days vary more than years do.
     year_first = not (second > 12).any() and not (third > 31).any() and len(np.unique(third)) > len(np.unique(first))
-    for table, parts in dates.items() if year_first else ():
+    if year_first:
         advice = "which could have the year first. Say which with --dates year-first, day-first or month-first."
-        _refuse(table, spelt[table], parts["mark"].isin(["/", "-"]).to_numpy(), advice)
+        for table, parts in dates.items():
+            _refuse(table, spelt[table], parts["mark"].isin(["/", "-"]).to_numpy(), advice)
     if (first > 12).any():
         return "day-first"
     for table, parts in dates.items():
-        open_ = parts["mark"].isin(["/", "-"]) & (parts["first"].astype(float) != parts["second"].astype(float))
+        unclear = parts["mark"].isin(["/", "-"]) & (parts["first"].astype(float) != parts["second"].astype(float))
         advice = "which could have the day or the month first. Say which with --dates day-first or --dates month-first."
-        _refuse(table, spelt[table], open_.to_numpy(), advice)
+        _refuse(table, spelt[table], unclear.to_numpy(), advice)
     return None
 
 
@@ -287,10 +307,14 @@ def _from_text(table: Table, written: _Written, order: str | None) -> Times:
         with suppress(pa.ArrowInvalid):  # the slower way says which date is wrong
             days = column.dictionary.cast(pa.date32()).cast(pa.int32()).to_numpy().astype(np.float64)
             return _at(days[column.indices.to_numpy()], written.clock, written.offset)
-    text, parts = ids.text(column.dictionary).to_pandas(), _short_dates(column.dictionary)
-    places = {"month-first": ("second", "first", "third"), "year-first": ("third", "second", "first")}
-    day, month, year = (parts[name].str.zfill(2) for name in places.get(order or "", ("first", "second", "third")))
-    year = year.mask(year.str.len() == 2, ("19" + year).mask(year < "70", "20" + year))
+    text = ids.text(column.dictionary).to_pandas()
+    parts = _short_dates(column.dictionary)
+    groups = _GROUPS_BY_ORDER[order or "day-first"]
+    day = parts[groups["day"]].str.zfill(2)
+    month = parts[groups["month"]].str.zfill(2)
+    year = parts[groups["year"]].str.zfill(2)
+    with_century = ("19" + year).mask(year < "70", "20" + year)
+    year = year.mask(year.str.len() == 2, with_century)
     advice = f"but the dates are {order or 'day-first'}. Write all in one way."
     _refuse(table, column, (month.astype(float) > 12).to_numpy(), advice)
     text = (year + "-" + month + "-" + day + parts["rest"]).fillna(text)

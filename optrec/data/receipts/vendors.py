@@ -125,10 +125,12 @@ def _title(table: Table, headers: Sequence[str]) -> pa.Array:
 
 
 def _only_in_period(table: Table, headers: Sequence[str]) -> Table:
+    """Empties the first column wherever today is outside the dates in the other two."""
     if len(headers) < 3:
         return table
     header, *ends = headers
-    start, end = (_days(table.columns[name]) for name in ends)
+    start = _days(table.columns[ends[0]])
+    end = _days(table.columns[ends[1]])
     today = np.datetime64(date.today())
     column = table.columns[header]
     return table.with_columns({header: pc.if_else((start > today) | (end < today), None, column)})
