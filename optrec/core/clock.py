@@ -13,7 +13,7 @@ GRACE = 0.5
 
 
 @dataclass
-class _Limit:
+class _TimeLimit:
     """On the wall clock, so that it means the same on another worker."""
 
     start: float
@@ -27,7 +27,7 @@ class Clock:
 
     def __init__(self, seconds: float = math.inf) -> None:
         now = time.time()
-        self._limit = _Limit(now, now + seconds)
+        self._limit = _TimeLimit(now, now + seconds)
         self._margin = 0.0
         """The seconds by which this clock ends after the limit. It is negative for a share."""
 

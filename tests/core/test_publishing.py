@@ -42,7 +42,8 @@ class Fault:
     """Fails one of the calls that change files. After a kill, every later one fails too, as nothing else runs."""
 
     def __init__(self, step, *, kills):
-        self.steps_left, self.kills = step, kills
+        self.steps_left = step
+        self.kills = kills
 
     @property
     def happened(self):
@@ -115,9 +116,32 @@ def in_parts(parts, folder):
         draft.publish()
 
 
+@cache
+def scored(top):
+    """The arguments of `Folder.write` for a scored shop, so that the tests repeat only the writing."""
+    arguments = []
+
+    def record(lists, scores, rows, model_and_facts, progress):
+        arguments.extend([lists, list(scores), rows, cache(model_and_facts), progress])
+
+    shop = Shop.of(optrec.Receipts(TILL), 0.3).scored_by(optrec.Scorer("bestsellers", calibrate=False), top)
+    shop.write(SimpleNamespace(model_file=Path("absent.toml"), write=record), Progress())
+    return arguments
+
+
 def score(top, format, folder):
-    shop = Shop.of(optrec.Receipts(TILL), 0.3)
-    shop.scored_by(optrec.Scorer("bestsellers", calibrate=False), top).write(Folder.at(folder, format, ()), Progress())
+    Folder.at(folder, format, ()).write(*scored(top))
+
+
+@cache
+def problem(name):
+    instance = optrec.read(name)
+    return instance, optrec.Model.load(instance.model)
+
+
+def export(name, folder):
+    instance, model = problem(name)
+    optrec.export(instance, folder / "a.lp", model)
 
 
 def run_init(folder):
@@ -141,7 +165,7 @@ OUTPUTS = {
     "file over parts": (partial(in_parts, 2), partial(in_parts, 0)),
     "parts over file": (partial(in_parts, 0), partial(in_parts, 2)),
     "score": (partial(score, 1, "csv"), partial(score, 2, "parquet")),
-    "export": (lambda out: optrec.export("picnic", out / "a.lp"), lambda out: optrec.export("last-cake", out / "a.lp")),
+    "export": (partial(export, "picnic"), partial(export, "last-cake")),
     "init": (lambda out: None, run_init),
 }
 """How to write an earlier output, and the new one."""
@@ -161,13 +185,15 @@ def fail_at_every_step(output, place, failing, *, kills, atomic):
     add_mine(place / "earlier")
     write_earlier(place / "earlier")
     write_new(shutil.copytree(place / "earlier", place / "new"))
-    before, after = contents(place / "earlier"), contents(place / "new")
+    before = contents(place / "earlier")
+    after = contents(place / "new")
     assert before != after
     assert MINE.items() <= after.items()
     record = next((name for name in ("summary.json", "scoring.json", "items.csv") if name in after), None)
     for step in count():
         folder = shutil.copytree(place / "earlier", place / str(step))
-        fault, expected = Fault(step, kills=kills), [before, after]
+        fault = Fault(step, kills=kills)
+        expected = [before, after]
         try:
             with failing(fault, folder) as faulty:
                 write_new(faulty)
@@ -222,7 +248,8 @@ def test_a_failure_at_every_step_in_a_store(output, kills, tmp_path):
 def test_a_new_folder_appears_whole_or_not_at_all(tmp_path):
     with_picnic(tmp_path / "reference")
     for step in count():
-        folder, fault = tmp_path / str(step) / "out", Fault(step, kills=True)
+        folder = tmp_path / str(step) / "out"
+        fault = Fault(step, kills=True)
         folder.parent.mkdir()
         with suppress(Killed), fault.on_disk(folder):
             with_picnic(folder)
@@ -237,7 +264,8 @@ def test_a_file_that_another_program_has_locked(name, has_links, tmp_path):
     """As when Excel has it open on Windows: it can be read, but neither moved nor replaced."""
     add_mine(tmp_path)
     with_picnic(tmp_path)
-    before, replace_file = contents(tmp_path), os.replace
+    before = contents(tmp_path)
+    replace_file = os.replace
 
     def replace_unless_locked(source, target):
         if tmp_path / name in (source, target):
@@ -285,7 +313,8 @@ def test_a_half_replaced_instance_is_never_read(has_links, has_locks, tmp_path, 
     seen = set()
     score(1, "csv", tmp_path / "earlier")
     for step in count(0, 5):
-        folder, fault = shutil.copytree(tmp_path / "earlier", tmp_path / str(step)), Fault(step, kills=True)
+        folder = shutil.copytree(tmp_path / "earlier", tmp_path / str(step))
+        fault = Fault(step, kills=True)
         with suppress(Killed), fault.on_disk(folder):
             score(2, "csv", folder)
         try:

@@ -45,7 +45,8 @@ def test_a_store_gets_the_same_files_as_a_disk(command, bucket, cli, tmp_path, m
     assert cli(*command.format("out").split())[0] == 0
     code, output, _ = cli(*command.format(bucket / "out").split())
     assert (code, str(bucket / "out") in "".join(output.split())) == (0, True)
-    local, remote = contents(tmp_path / "out"), contents(bucket / "out", hidden=True)
+    local = contents(tmp_path / "out")
+    remote = contents(bucket / "out", hidden=True)
     assert sorted(remote) == sorted(local) == COMMANDS[command]
     assert all(remote[name] == local[name] for name in local if name not in TIMED)
     assert all(remote.values())

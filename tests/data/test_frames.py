@@ -91,7 +91,8 @@ def test_scores_in_any_shape_give_the_same_candidates(scores):
 
 @pytest.mark.parametrize("scores", [MATRIX, WIDE, TOP])
 def test_a_matrix_goes_with_mapped_headers(scores):
-    items, users = ITEMS.rename(columns={"item": "SKU"}), USERS.rename(columns={"user": "Customer"})
+    items = ITEMS.rename(columns={"item": "SKU"})
+    users = USERS.rename(columns={"user": "Customer"})
     assert candidates(Instance(items, users, scores, columns={"item": "SKU", "user": "Customer"})) == LONG
 
 
@@ -106,7 +107,8 @@ def test_without_a_users_table_users_are_numbered():
 
 
 def test_numbers_that_could_be_ids_or_positions_are_refused():
-    items, top = ITEMS.assign(item=[1, 2, 3]), (np.array([1, 2]), np.array([0.5, 0.25]))
+    items = ITEMS.assign(item=[1, 2, 3])
+    top = (np.array([1, 2]), np.array([0.5, 0.25]))
     with pytest.raises(InputError, match=r"could be the id 1 or position 1.*item_ids="):
         Instance(items, scores=top)
     assert candidates(Instance(items, scores=top, item_ids=items["item"])) == [(0, 2, 0.5), (0, 3, 0.25)]
@@ -143,7 +145,8 @@ def test_an_unnamed_index_of_numbers_is_not_taken_for_ids():
 
 
 def test_ambiguous_text_takes_the_named_mark():
-    items, model = pd.DataFrame({"item": ["a"], "cost": 1, "profit": "1,234"}), Model.load("selection", capital=1)
+    items = pd.DataFrame({"item": ["a"], "cost": 1, "profit": "1,234"})
+    model = Model.load("selection", capital=1)
     with pytest.raises(InputError, match="decimal="):
         optrec.solve(Instance(items), model)
     assert optrec.solve(Instance(items, decimal=","), model).objective == 1.234
@@ -161,16 +164,20 @@ def test_inputs_are_not_modified():
 
 @pytest.mark.parametrize("as_matrix", [False, True])
 def test_an_instance_does_not_see_later_changes(as_matrix):
-    item, user, number = np.arange(2), np.zeros(2, dtype=np.int64), np.array([1.0, 2.0])
+    item = np.arange(2)
+    user = np.zeros(2, dtype=np.int64)
+    number = np.array([1.0, 2.0])
     items = pd.DataFrame({"item": item, "price": number, "profit": number}, copy=False)
     scores = pd.DataFrame({"user": user, "item": item, "score": number}, copy=False)
     shop = Instance(items, scores=number[None] if as_matrix else scores)
-    item[:], user[:], number[:] = 9, 9, 9
+    for array in (item, user, number):
+        array[:] = 9
     assert candidates(shop) == [(0, 0, 1), (0, 1, 2)]
     assert (shop.items["price"].tolist(), shop.users["user"].tolist()) == ([1, 2], [0])
 
 
 def test_the_example_in_the_manual_runs():
-    page, names = (Path(__file__).parents[2] / "docs/instances.md").read_text(encoding="utf-8"), {}
+    page = (Path(__file__).parents[2] / "docs/instances.md").read_text(encoding="utf-8")
+    names = {}
     exec(page.partition("```python")[2].partition("```")[0], names)
     assert names["result"].objective == 9

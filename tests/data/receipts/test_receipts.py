@@ -22,7 +22,10 @@ def test_returns_cancel_the_latest_earlier_purchases_as_a_stack_would():
     stacks = {}
     for user, item, time, quantity in frame.itertuples(index=False):
         stack = stacks.setdefault((user, item), [])
-        stack[:] = stack + [time] * quantity if quantity > 0 else stack[:quantity]
+        if quantity > 0:
+            stack.extend([time] * quantity)
+        else:
+            del stack[quantity:]
     expected = pd.Series([time for stack in stacks.values() for time in stack]).value_counts().to_dict()
     found = Receipts(frame.sample(frac=1, random_state=1).assign(price=2.5)).purchases
     assert dict(zip(found["time"], found["quantity"].round(6), strict=True)) == expected
@@ -98,7 +101,8 @@ def test_unclear_dates_are_refused(times, words):
 
 
 def test_the_order_of_day_and_month_comes_from_the_user_or_from_another_file():
-    first, second = lines("u a 1 1/2/2026"), lines("u b 1 13/2/2026")
+    first = lines("u a 1 1/2/2026")
+    second = lines("u b 1 13/2/2026")
     assert Receipts(first, dates="month-first").period[0] == "2026-01-02"
     assert Receipts([first, second]).period == ("2026-02-01", "2026-02-13")
 
@@ -175,7 +179,8 @@ def test_a_refund_cancels_only_what_it_would_buy():
 
 
 def test_an_id_that_may_be_the_lines_own_needs_a_table():
-    till, items = {"ref": [1, 2], "user": ["u", "v"], "product_id": [2, 2]}, {"ref": [1, 2]}
+    till = {"ref": [1, 2], "user": ["u", "v"], "product_id": [2, 2]}
+    items = {"ref": [1, 2]}
     with pytest.raises(optrec.InputError, match=r"--column items\.item=ref"):
         Receipts(till, items, columns={"item": "ref"})
     assert Receipts(till, items, columns={"items.item": "ref"}).purchases["item"].tolist() == [2, 2]
@@ -194,7 +199,8 @@ def test_columns_that_mean_something_else():
 
 
 def test_a_description_comes_from_the_latest_line_that_has_one():
-    old, new = lines("u a 1 Tea Drinks", "user item time title category"), lines("u a 2", "user item time")
+    old = lines("u a 1 Tea Drinks", "user item time title category")
+    new = lines("u a 2", "user item time")
     items = Receipts([old, new.assign(title="")]).items
     assert [items.labels(header).names.to_pylist() for header in ("Title", "category")] == [["Tea"], ["Drinks"]]
 

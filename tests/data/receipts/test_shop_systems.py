@@ -46,7 +46,8 @@ def shopify(*orders):
     return text.getvalue()
 
 
-MUGS, TEA = (2, "Mug", "10.00", "MUG"), (1, "Tea", "5.00", "TEA")
+MUGS = (2, "Mug", "10.00", "MUG")
+TEA = (1, "Tea", "5.00", "TEA")
 
 
 def test_each_shopify_order_is_a_basket_and_cancelled_ones_do_not_count(tmp_path):
