@@ -4,7 +4,7 @@ import logging
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from optrec.core.clock import Clock
 from optrec.core.errors import InputError
+from optrec.core.workers import worker_pool
 
 
 def option(name: str, value: Any, default: float, valid: Callable[[Any], bool], expected: str) -> float:
@@ -23,7 +24,7 @@ def option(name: str, value: Any, default: float, valid: Callable[[Any], bool], 
 
 def thread_count(threads: int | None = None) -> int:
     """What the user asked for, or else every core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     return int(option("threads", threads, cores, lambda x: x in range(1, 1025), "a whole number from 1"))
 
 
@@ -103,9 +104,9 @@ class Effort:
 
         if self.clock.left <= 0:
             return
-        with ThreadPoolExecutor(self.threads) as pool:
+        with worker_pool(self.threads) as workers:
             try:
-                futures = [pool.submit(unless_stopped, job) for job in jobs]
+                futures = [workers.start(unless_stopped, job) for job in jobs]
                 for future in futures:
                     while self.clock.left > 0 and not wait([future], min(self.clock.left, 0.05)).done:
                         pass

@@ -8,7 +8,8 @@ from benchmarks.meter import measured
 from benchmarks.peers.peer import whole_scale
 from benchmarks.records import Entry, ObjectiveAndBound, answers
 from optrec.program.fields import Level
-from optrec.program.program import GroupedSum, Program
+from optrec.program.limits import GroupedSum
+from optrec.program.program import Program
 
 _SHAPE = [(False, True), (False, False), (True, False)]
 """Whether each limit is shared, and whether it is a total: a user's size, a user's groups, and shared groups."""
@@ -18,7 +19,7 @@ def as_flow(program: Program) -> Entry | None:
     """Nothing, unless the program is a flow."""
     from ortools.graph.python import min_cost_flow
 
-    limits = sorted(program.limits.values(), key=lambda limit: (limit.shared, not limit.is_total))
+    limits = sorted(program.sums.values(), key=lambda limit: (limit.shared, not limit.is_total))
     counts = all(limit.weight.level is Level.CONSTANT and not limit.needs_picks for limit in limits)
     if not counts or [(limit.shared, limit.is_total) for limit in limits] != _SHAPE:
         return None

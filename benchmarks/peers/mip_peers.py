@@ -11,9 +11,10 @@ from benchmarks.meter import solver_clock, timed
 from benchmarks.peers.peer import Peer, PeerAttempt, integers, whole_scale
 from benchmarks.records import ObjectiveAndBound
 from optrec.core.arrays import Floats, Ints
-from optrec.program.matrix import Matrix, SparseRows
-from optrec.solvers import linear
+from optrec.program.matrix import Matrix
+from optrec.program.rows import SparseRows
 from optrec.solvers.adapters.library import LibrarySettings, load
+from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import Status
 
 _HUGE = 2**60
@@ -88,19 +89,18 @@ def _through(module: str, solver: str, matrix: Matrix, limit: float) -> PeerAtte
     """Solves the plain model in PuLP or Pyomo, by the calls that optrec's adapter makes."""
     if not len(matrix.value):
         return _without_columns(matrix, 0.0)
-    problem = linear.Linear([f"x{at}" for at in range(len(matrix.value))], matrix.value, matrix.copies)
-    for columns, weight, lower, upper in (row for rows in matrix.limits.values() for row in _each_row(rows)):
-        # A floor on a group with no candidates still needs a term, for the library to take it as a row.
-        column, weights = (columns.tolist(), weight.tolist()) if len(columns) else ([0], [0.0])
-        for bound, is_floor in ((lower, True), (upper, False)):
-            if math.isfinite(bound):
-                problem.rows.append(linear.LinearRow(f"r{len(problem.rows)}", column, weights, bound, is_floor))
+    problem = Linear()
+    problem.add_columns([f"x{at}" for at in range(len(matrix.value))], matrix.value, matrix.copies)
+    for rows in matrix.limits.values():
+        for sign in (-1, 1):
+            problem.add_rows(rows, sign)
+    problem.fill_empty_rows()
     library = load(module)
     model, variables = library.build(problem)
     name = library.resolve(solver)
     with solver_clock() as spent:
         status = library.run(model, name, LibrarySettings(0.0, 0.0, limit, lambda: False))
-    x = library.values(variables) if status in (Status.FEASIBLE, Status.OPTIMAL) else None
+    x = library.values(variables)[: len(matrix.value)] if status in (Status.FEASIBLE, Status.OPTIMAL) else None
     return PeerAttempt.of(matrix, x, status >= Status.OPTIMAL, sum(spent))
 
 

@@ -13,11 +13,12 @@ from benchmarks.meter import Cost, measured
 from benchmarks.records import Entry, ObjectiveAndBound, answers
 from optrec.core import decimals
 from optrec.core.arrays import Floats
-from optrec.program.matrix import Matrix, SparseRows
+from optrec.program.matrix import Matrix
+from optrec.program.rows import SparseRows
 
 _ONE = np.ones(1)
 _ZERO = np.zeros(1, dtype=np.int64)
-_WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": SparseRows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)})
+_WARM_UP = Matrix(_ZERO, _ONE, _ONE, {"room": SparseRows(_ZERO, _ZERO, _ONE, _ZERO, -np.inf * _ONE, _ONE)}, _ONE == 0)
 
 
 class PeerAttempt(NamedTuple):

@@ -21,7 +21,7 @@ from optrec.effort import Effort
 from optrec.model.formulation import formulate
 from optrec.model.scope import Scope
 from optrec.program.program import Program
-from optrec.solvers import auto
+from optrec.solvers import choice
 
 SLOTS = 10
 
@@ -40,7 +40,7 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 def _routes(library: str, solver: str, program: Program) -> dict[str, Callable[[], list[float]]]:
     """Each gives the users' optima."""
-    adapter = auto.named(f"{library}:{solver}")
+    adapter = choice.named(f"{library}:{solver}")
     slates = _slates(program)
     by_hand = partial(_by_hand_in_pulp if library == "pulp" else _by_hand_in_pyomo, solver)
     return {
@@ -106,7 +106,7 @@ def _by_hand_in_pyomo(solver: str, slate: PlainProblem) -> float:
 
 
 def _slates(program: Program) -> list[PlainProblem]:
-    budget, offsets = program.limits["budget"], program.candidates.offsets
+    budget, offsets = program.sums["budget"], program.candidates.offsets
     price = program.candidates.each(budget.weight)
     users = np.arange(program.blocks)
     budgets = budget.bounds(users, np.zeros_like(users))[1].tolist()

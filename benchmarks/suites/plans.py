@@ -14,8 +14,8 @@ from benchmarks.write_up import duration
 from optrec import synthetic
 from optrec.model.scope import Scope
 from optrec.program.matrix import flatten
-from optrec.solving.ideal_point import formulated
 from optrec.solving.pipeline import bind
+from optrec.solving.problem import Problem
 
 
 def rows(setting: Setting) -> Iterator[Row]:
@@ -24,7 +24,7 @@ def rows(setting: Setting) -> Iterator[Row]:
         for family, make in synthetic.PLANS.items():
             instance, model = bind(make(products, 1), None)
             result, cost = measured(partial(optrec.solve, instance, model, threads=1))
-            program = formulated(Scope(instance, model))
+            program = Problem.of(Scope(instance, model)).program
             plain = HIGHS.run({0: flatten(program if program.single_block else program.merged())}, limit)
             note = f"optrec {duration(cost.seconds)}, HiGHS {duration(plain.seconds)}"
             ours = Entry("optrec", cost, whole(result.summary))

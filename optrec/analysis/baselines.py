@@ -8,7 +8,6 @@ import pandas as pd
 
 from optrec.analysis.solve_settings import SolveSettings
 from optrec.analysis.top_k import eligible, highest
-from optrec.analysis.user_problem import Use
 from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.core.errors import counted
@@ -19,7 +18,7 @@ from optrec.model.scope import Scope
 from optrec.program.fields import Level
 from optrec.program.program import Program
 from optrec.solving.audit.audit import Picks
-from optrec.solving.ideal_point import formulated
+from optrec.solving.problem import Problem
 from optrec.solving.result import frames, summary
 from optrec.solving.result.expected import EXPECTED, are_chances
 from optrec.solving.result.result import Result
@@ -57,11 +56,13 @@ class Plan:
 
 def baselines(scope: Scope, result: Result, search: SolveSettings) -> list[Plan]:
     """The fair comparison, which keeps the same limits, comes first if it has an answer."""
-    shop, model, keep = scope.instance, scope.model, frames.telling_columns(scope)
+    keep = frames.telling_columns(scope)
     if scope.has_users:
-        name, fair = "Most relevant", search.solve(shop, replace(model, maximize=_relevance(scope)), keep)
+        name = "Most relevant"
+        fair = search.solve(scope.instance, replace(scope.model, maximize=_relevance(scope)), keep)
     else:
-        name, fair = "Greedy", replace(search, solver="greedy").solve(shop, model, keep)
+        name = "Greedy"
+        fair = replace(search, solver="greedy").solve(scope.instance, scope.model, keep)
     found = [] if fair.objective is None else [Plan.of(name, fair)]
     return [*found, top_k(scope, result, search)] if scope.has_users else found
 
@@ -89,7 +90,7 @@ def top_k(scope: Scope, result: Result, search: SolveSettings) -> Plan:
     wanted = np.asarray(result.picks["user"].value_counts().reindex(result.outcomes["user"], fill_value=0), np.int64)
     if are_chances(scope):
         wanted = np.maximum(wanted, _slots(scope, int(wanted.max())))
-    program = formulated(scope, search.effort())
+    program = Problem.of(scope, search.effort()).program
     candidate = np.sort(highest(scope.instance, wanted, eligible(scope)))
     picks = Picks(candidate, scope.candidates.some(candidate), np.ones_like(candidate))
     columns = {
@@ -112,13 +113,14 @@ def _slots(scope: Scope, otherwise: int) -> Ints:
 
 
 def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> dict[str, str]:
-    quantity, found = np.zeros(len(program.value), dtype=np.int64), {}
+    found = {}
+    quantity = np.zeros(len(program.value), dtype=np.int64)
     quantity[picks.candidate] = 1
     for name, limit in program.limits.items():
         if not limit.shared:
             if users := int((replace(program, limits={name: limit}).broken(quantity) & (wanted > 0)).sum()):
                 found[name] = f"for {counted(users, 'customer')}"
-        elif groups := int((Use.of(limit, picks.rows, picks.quantity).excess > 0).sum()):
+        elif groups := int(program.use(limit, quantity).broken.sum()):
             found[name] = "" if limit.is_total else f"in {counted(groups, 'group')}"
     if users := len(np.unique(picks.rows.user[picks.rows.of(program.copies) == 0])):
         found["copies"] = f"for {counted(users, 'customer')}"

@@ -26,7 +26,8 @@ def limit_costs(shop: Instance, model: Model, result: Result, search: SolveSetti
         found = _solvable(shop, [without(model, names) for names in lifts], search)
         return [{"status": "unknown", "proven": False} if x is None else _gains(x, base, model) for x in found]
 
-    rows, binding = each_and_together(names, costs), result.limits.groupby("limit")[["binding", "groups"]].sum()
+    rows = each_and_together(names, costs)
+    binding = result.limits.groupby("limit")[["binding", "groups"]].sum()
     binding = binding[[not model.limits[name].is_ban for name in binding.index]]  # a ban is always at its bound
     gains = [key for key in PROFITS if key in base]
     if model.candidates == "scores":

@@ -45,9 +45,22 @@ def explain(
 ) -> Explanation:
     """Explains a user's slate, an item's fate or, with neither, what each limit costs in total.
 
-    In product selection, `item` goes alone. `picks` is a Result, a frame or a file of what was delivered; without it,
-    the picks are those that `solve` gives. Under shared limits, the other users' picks are held fixed.
-    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
+    Under shared limits, the other users' picks are held fixed.
+
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        model: A Model, a bundled name or a file. The default is the instance's own.
+        user: Whose slate to explain.
+        item: An item to account for. In product selection, it goes without a user.
+        picks: A Result, a frame or a file of what was delivered. The default is what `solve` gives.
+        **options: `solver`, `time_limit`, `gap` and `threads`, as in `solve`. They hold for each solve.
+
+    Returns:
+        The findings in sentences, and the tables behind them.
+
+    Example:
+        >>> optrec.explain("shop", user=optrec.read("shop").users["user"][0]).status
+        'optimal'
     """
     search = SolveSettings.of(options)
     shop, model = bind(instance, model)
@@ -56,25 +69,25 @@ def explain(
     if user is None and model.candidates == "scores":
         raise InputError(f"Name the user for whom to explain the item {str(item)!r}, with --user.")
     wanted = None if item is None else shop.position("item", item)
-    user_problem, delivered, problem, status = extract(shop, model, user, picks, search)
-    best = user_problem.best()
-    quantity = delivered if delivered is not None else best.quantity if best.answered and not problem else None
+    problem, delivered, failure, status = extract(shop, model, user, picks, search)
+    best = problem.best()
+    quantity = delivered
+    if quantity is None and best.answered and not failure:
+        quantity = best.quantity
     if quantity is not None:
-        found = _served(user_problem, quantity, best)
-        if picks is None and user_problem.residual_bounds and "optimal" not in (found.status, status):
+        found = _served(problem, quantity, best)
+        if picks is None and problem.residual_bounds and "optimal" not in (found.status, status):
             found.findings.append("The plan for everyone stopped within its gap, which can leave a user such room.")
     elif best.status is Status.INFEASIBLE:
-        found = _unserved(user_problem)
+        found = _unserved(problem)
     else:
-        why = problem or UNKNOWN
+        why = failure or UNKNOWN
         found = Explanation(status, None, [sentence(why)])
     if wanted is not None:
-        found = about_item(found, user_problem, wanted, quantity)
-    return replace(
-        found,
-        findings=found.findings + [what_if.HELD_FIXED] * bool(user_problem.residual_bounds),
-        names=_names(user_problem),
-    )
+        found = about_item(found, problem, wanted, quantity)
+    if problem.residual_bounds:
+        found.findings.append(what_if.HELD_FIXED)
+    return replace(found, names=_names(problem))
 
 
 def _in_total(shop: Instance, model: Model, picks: Any, search: SolveSettings) -> Explanation:
@@ -92,7 +105,8 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: SolveSettings) -
         short = what_if.cost(objective_and_bound(result.summary), (verdict.objective,) * 2, result.status == "optimal")
         findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
     limits = limit_costs(shop, model, result, search, what_if.rules(model))
-    findings += ["Each limit is lifted alone, so the costs do not add up."] * (len(limits) > 1)
+    if len(limits) > 1:
+        findings.append("Each limit is lifted alone, so the costs do not add up.")
     findings += what_if.on_losses(limits, model)
     return Explanation(result.status, result.objective, findings, limits=limits)
 
@@ -110,47 +124,43 @@ def _earning(totals: Mapping[str, Any], having: str, otherwise: str) -> str:
     return f"{having} an {expected.words(key)} of {amount(totals[key])}. In the objective they are"
 
 
-def _subject(user_problem: UserProblem) -> str:
-    return (
-        f"User {label(user_problem.scope, 'user', user_problem.block)}"
-        if user_problem.scope.has_users
-        else "The selection"
-    )
+def _subject(problem: UserProblem) -> str:
+    return f"User {label(problem.scope, 'user', problem.block)}" if problem.scope.has_users else "The selection"
 
 
-def _served(user_problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
-    objective = user_problem.checked(quantity)
+def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
+    objective = problem.checked(quantity)
     better = best.objective - objective > TOLERANCE * abs(objective)
     proven = best.status is Status.OPTIMAL and not better
     picked = np.flatnonzero(quantity)
-    each = expected.per_unit(user_problem.scope, user_problem.scope.candidates.some(user_problem.rows[picked]))
+    each = expected.per_unit(problem.scope, problem.scope.candidates.some(problem.rows[picked]))
     totals = {key: float(amounts @ quantity[picked]) for key, amounts in each.items() if np.isfinite(amounts).all()}
-    opening = f"{_subject(user_problem)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
+    opening = f"{_subject(problem)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
     findings = [f"{opening} {_objective_in_words(objective, best.bound, proven)}."]
     if better:
         short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)
         findings = [f"{opening} worth {number(objective)}."]
         findings.append(f"The best picks would be worth {amount(short['cost'])} more ({assurance(short)}).")
     found = Explanation("optimal" if proven else "feasible", objective, findings)
-    if not user_problem.scope.has_users:  # a solve for each product would take too long
+    if not problem.scope.has_users:  # a solve for each product would take too long
         return found
-    limits = what_if.limits(user_problem, quantity, best)
-    findings += what_if.on_losses(limits, user_problem.scope.model)
-    return replace(found, picks=what_if.slate(user_problem, quantity, objective), limits=limits)
+    limits = what_if.limits(problem, quantity, best)
+    findings += what_if.on_losses(limits, problem.scope.model)
+    return replace(found, picks=what_if.slate(problem, quantity, objective), limits=limits)
 
 
-def _unserved(user_problem: UserProblem) -> Explanation:
+def _unserved(problem: UserProblem) -> Explanation:
     # Only a user's own limits can leave them unserved, though a remedy must fit in what the others leave.
     own = replace(
-        user_problem.program,
-        limits={name: x for name, x in user_problem.program.limits.items() if name not in user_problem.residual_bounds},
+        problem.program,
+        limits={name: x for name, x in problem.program.limits.items() if name not in problem.residual_bounds},
     )
-    own = own if user_problem.search_for(own).status[0] == Status.INFEASIBLE else user_problem.program
-    conflict, fewest = conflicts.smallest_conflict(user_problem, own)
-    remedies = conflicts.remedies(user_problem)
-    (reason,) = reasons(user_problem.scope, own, user_problem.search_for)
+    own = own if problem.search_for(own).status[0] == Status.INFEASIBLE else problem.program
+    conflict, fewest = conflicts.smallest_conflict(problem, own)
+    remedies = conflicts.remedies(problem)
+    (reason,) = reasons(problem.scope, own, problem.search_for)
     findings = [
-        f"{_subject(user_problem)} can have no picks (proven): {reason}.",
+        f"{_subject(problem)} can have no picks (proven): {reason}.",
         f"The {'smallest' if fewest else 'smallest known'} set of limits that cannot be met is: {listed(conflict)}.",
     ]
     if remedies.empty:
@@ -158,10 +168,10 @@ def _unserved(user_problem: UserProblem) -> Explanation:
     return Explanation("infeasible", None, findings, conflict=conflict, remedies=remedies)
 
 
-def _names(user_problem: UserProblem) -> dict[str, str]:
-    if not user_problem.scope.has_users:
+def _names(problem: UserProblem) -> dict[str, str]:
+    if not problem.scope.has_users:
         return {}
-    keys = user_problem.labels(np.arange(len(user_problem.rows)), np.ones(len(user_problem.rows), dtype=np.int64))
-    items = user_problem.scope.tables["items"].columns["item"].take(user_problem.items).to_pandas()
-    names = product_names(user_problem.scope.instance, pd.Series(items))
+    keys = problem.labels(np.arange(len(problem.rows)), np.ones(len(problem.rows), dtype=np.int64))
+    items = problem.scope.tables["items"].columns["item"].take(problem.items).to_pandas()
+    names = product_names(problem.scope.instance, pd.Series(items))
     return {key: name for key, name in zip(keys, names, strict=True) if name}

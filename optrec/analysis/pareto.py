@@ -5,7 +5,6 @@ maximises one total under a floor on the other, and then raises the floor just p
 """
 
 import math
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -42,23 +41,36 @@ def pareto(
     """A slate for each pair of profit and total relevance that no other slate of this user's beats on both.
 
     Where the scores are chances, that is expected profit.
-    The model gives the limits, and its objective plays no part. Under shared limits, the other users keep their
-    `picks`, or those of a solve. `on_hull` marks the slates that some beta would choose, and `proven` those that are
-    proven to be in the set. The frame is empty if the user has no slate.
-    `solver`, `time_limit`, `gap` and `threads` are those of `solve`, and hold for each solve.
+
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        model: It gives the limits. Its objective plays no part.
+        user: Whose slates to find.
+        picks: What the other users keep under shared limits. The default is what `solve` gives.
+        **options: `solver`, `time_limit`, `gap` and `threads`, as in `solve`. They hold for each solve.
+
+    Returns:
+        A row for each slate, or none if the user has no slate. `on_hull` marks those that some beta would choose, and
+        `proven` those that are proven to be in the set.
+
+    Example:
+        >>> slates = optrec.pareto("picnic", user=optrec.read("picnic").users["user"][0])
+        >>> bool(slates["profit"].is_monotonic_increasing)
+        True
     """
     if user is None:
         raise InputError("A Pareto set is one user's. Name the user.")
     search = SolveSettings.of(options)
-    user_problem, _, problem, _ = extract(*bind(instance, model), user, picks, search)
-    profit, score = (_finite(user_problem, name, user_problem.numbers(name)) for name in ("profit", "score"))
-    expectations = expected.per_unit(user_problem.scope, user_problem.scope.candidates.some(user_problem.rows))
+    problem, _, failure, _ = extract(*bind(instance, model), user, picks, search)
+    profit, score = (_finite(problem, name, problem.numbers(name)) for name in ("profit", "score"))
+    expectations = expected.per_unit(problem.scope, problem.scope.candidates.some(problem.rows))
     y = expected.leading_profit(expectations) or "profit"
-    traded = _finite(user_problem, y, expectations.get(y, profit))
-    whole_profit, whole_score = _whole(traded), _whole(score)
-    found, complete = ([], True) if problem else _walk(user_problem, whole_profit, whole_score)
+    traded = _finite(problem, y, expectations.get(y, profit))
+    whole_profit = _whole(traded)
+    whole_score = _whole(score)
+    found, complete = ([], True) if failure else _walk(problem, whole_profit, whole_score)
     frame = pd.DataFrame(
-        [_row(user_problem, attempt, profit, score) for attempt in found],
+        [_row(problem, attempt, profit, score) for attempt in found],
         columns=["profit", "total_relevance", "relevance", "picks", "items"],
     )
     if y != "profit":
@@ -66,48 +78,55 @@ def pareto(
     add_tradeoff(frame, "total_relevance", y)
     frame["on_hull"] = _on_hull([(int(whole_profit @ a.quantity), int(whole_score @ a.quantity)) for a in found])
     frame["proven"] = complete
-    notes = [problem] if problem else [HELD_FIXED] * bool(user_problem.residual_bounds)
+    notes = [failure] if failure else []
+    if problem.residual_bounds:
+        notes.append(HELD_FIXED)
     frame.attrs = {"user": str(user), "x": "total_relevance", "y": y, "notes": notes}
     return frame.drop(columns="efficient")
 
 
-def _finite(user_problem: UserProblem, name: str, numbers: Floats) -> Floats:
-    numbers = np.where(user_problem.copies > 0, numbers, 0.0)
-    if len(wrong := np.flatnonzero(~np.isfinite(numbers))):
-        item = label(user_problem.scope, "item", user_problem.items[wrong[0]])
+def _finite(problem: UserProblem, name: str, numbers: Floats) -> Floats:
+    numbers = np.where(problem.copies > 0, numbers, 0.0)
+    wrong = np.flatnonzero(~np.isfinite(numbers))
+    if len(wrong):
+        item = label(problem.scope, "item", problem.items[wrong[0]])
         raise InputError(f"The item {item!r} has no {name}. Fill in a number.")
     return numbers
 
 
 def _whole(numbers: Floats) -> Floats:
     """The numbers in whole steps, so that "just past" is one more."""
-    scale, top = decimals.whole_scale(numbers), decimals.largest(numbers)
+    scale = decimals.whole_scale(numbers)
+    top = decimals.largest(numbers)
     if scale is None or top * scale >= 1e12:
         scale = 10.0 ** (_DIGITS - 1 - math.floor(math.log10(top)))
     whole = np.rint(numbers * scale)
     return np.asarray(whole / max(int(np.gcd.reduce(whole.astype(np.int64))), 1))
 
 
-def _walk(user_problem: UserProblem, profit: Floats, score: Floats) -> tuple[list[Attempt], bool]:
+def _walk(problem: UserProblem, profit: Floats, score: Floats) -> tuple[list[Attempt], bool]:
     """The slates by rising profit, and whether every step was proven."""
     # A tie in the maximised total costs a further solve, so the one with the finer steps is maximised.
     floored, maximised = sorted((profit, score), key=decimals.largest)
-    program, floor, proven = replace(user_problem.program, value=maximised), -np.inf, True
+    program = problem.program.maximising(maximised)
+    floor = -np.inf
+    proven = True
     found: list[Attempt] = []
-    user_problem.search.progress.start("Walking the Pareto set", 0)
-    while (attempt := user_problem.best(with_floor(program, floored, floor))).answered:
+    problem.search.progress.start("Walking the Pareto set", 0)
+    while (attempt := problem.best(with_floor(program, floored, floor))).answered:
         while found and maximised @ found[-1].quantity <= maximised @ attempt.quantity:
             found.pop()
         found.append(attempt)
-        floor, proven = float(floored @ attempt.quantity) + 1, proven and attempt.proven
+        floor = float(floored @ attempt.quantity) + 1
+        proven &= attempt.proven
     return found if floored is profit else found[::-1], proven and attempt.status is Status.INFEASIBLE
 
 
-def _row(user_problem: UserProblem, attempt: Attempt, profit: Floats, score: Floats) -> list[Any]:
+def _row(problem: UserProblem, attempt: Attempt, profit: Floats, score: Floats) -> list[Any]:
     picked = np.flatnonzero(attempt.quantity)
     units = attempt.quantity[picked]
     earned, relevance = (decimals.total(numbers[picked], units) for numbers in (profit, score))
-    items = user_problem.labels(picked, units)
+    items = problem.labels(picked, units)
     return [earned, relevance, relevance / max(int(units.sum()), 1), len(picked), items]
 
 
@@ -115,7 +134,9 @@ def _on_hull(points: list[tuple[int, int]]) -> list[bool]:
     """Which points, in order of rising profit, lie on the upper convex hull (Andrew's monotone chain)."""
 
     def below(a: int, b: int, c: int) -> bool:
-        (ax, ay), (bx, by), (cx, cy) = points[a], points[b], points[c]
+        ax, ay = points[a]
+        bx, by = points[b]
+        cx, cy = points[c]
         return (bx - ax) * (cy - ay) > (by - ay) * (cx - ax)
 
     hull: list[int] = []

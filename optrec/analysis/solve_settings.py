@@ -8,7 +8,8 @@ from optrec.core.errors import InputError, suggest
 from optrec.data.instance import Instance
 from optrec.effort import Effort, Progress
 from optrec.model.model import Model
-from optrec.solvers import auto
+from optrec.solvers import choice
+from optrec.solvers.solver import Solver
 from optrec.solving.pipeline import solve
 from optrec.solving.result.result import Result
 
@@ -34,16 +35,20 @@ class SolveSettings:
     @classmethod
     def of(cls, options: Options) -> SolveSettings:
         """Refuses bad options at once."""
-        for name in sorted(options.keys() - Options.__optional_keys__):
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            name = unknown[0]
             raise InputError(
                 f"There is no option {name!r}. {suggest(name, Options.__annotations__)} "
                 f"To set a parameter, give optrec.Model.load(NAME, {name}=...) as the model."
             )
         given: dict[str, Any] = {**options, "progress": options.get("progress") or Progress()}
         search = cls(**given)
-        auto.named(search.solver)
+        search.chosen_solver()
         search.effort()
         return search
+
+    def chosen_solver(self) -> Solver:
+        return choice.named(self.solver)
 
     def effort(self) -> Effort:
         """With a clock that starts now."""

@@ -5,36 +5,26 @@ once. No tables are built, nobody's reasons are looked for, and the models run s
 overlaps the kernels of another.
 """
 
-import tempfile
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from optrec.analysis.solve_settings import SolveSettings
-from optrec.core import decimals
 from optrec.core.arrays import run_starts
 from optrec.core.workers import worker_pool
 from optrec.data.instance import Instance
 from optrec.effort import Effort, Progress
-from optrec.model import evaluator
-from optrec.model.expression import Call, parse
-from optrec.model.formulation import formulate
 from optrec.model.model import Model
 from optrec.model.scope import Scope
-from optrec.program.program import Program
-from optrec.solvers import auto
-from optrec.solvers.protocol import Solver, Status
-from optrec.solving.ideal_point import formulated
+from optrec.solvers import choice
+from optrec.solvers.protocol import Status
 from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
-from optrec.solving.pipeline import columns_to_read
+from optrec.solving.pipeline import columns_to_read, temporary_folder
+from optrec.solving.problem import Problem
 from optrec.solving.result.assemble import totals
-from optrec.solving.result.partition_result import Answer, checked_answer
 from optrec.solving.result.result import Result
 
 Totals = dict[str, Any]
@@ -42,7 +32,6 @@ Totals = dict[str, Any]
 
 _MOST_ABREAST = 4
 """Each model that is being solved holds arrays as long as the candidates."""
-_NOTHING = parse(0, "")
 
 
 def totals_of(result: Result) -> Totals:
@@ -75,7 +64,7 @@ def sweep_totals(instance: Instance, models: Sequence[Model], search: SolveSetti
     ]
 
 
-class _Part(NamedTuple):
+class _PartTotals(NamedTuple):
     """What one model came to in one partition."""
 
     sums: dict[str, float]
@@ -83,94 +72,50 @@ class _Part(NamedTuple):
     users: int
 
 
-@dataclass(frozen=True, eq=False)
-class _Prepared:
-    """A partition, formulated under the first model."""
-
-    scope: Scope
-    program: Program
-    solver: Solver
-    progress: Progress
-
-    @classmethod
-    def of(cls, instance: Instance, model: Model, solver: Solver, effort: Effort, progress: Progress) -> _Prepared:
-        scope = Scope(instance, model)
-        return cls(scope, formulated(scope, effort), solver, progress)
-
-    def run(self, effort: Effort, model: Model) -> _Part:
-        if effort.clock.interrupted:
-            raise KeyboardInterrupt
-        scope = self.scope if model is self.scope.model else Scope(self.scope.instance, model)
-        program = self.program if scope is self.scope else self._program(scope, effort)
-        solution = self.solver(program, effort)
-        checked = checked_answer(scope, Answer.of(program, solution, {}))
-        self.progress.advance(1)
-        reached = int(run_starts(checked.picks.rows.user).sum())
-        return _Part(checked.sums | {"reached": reached}, Status(int(solution.status.min())), program.blocks)
-
-    def _program(self, scope: Scope, effort: Effort) -> Program:
-        """Takes what it can from the first: the values of best(), and then the limits."""
-        model, first = scope.model, self.scope.model
-        if _yardsticks(model) != _yardsticks(first):
-            return formulated(scope, effort)
-        scope.bests = self.scope.bests
-        if _rules(model) != _rules(first) or model.require != first.require:
-            return formulate(scope)
-        changed = {name for name in model.names() if model.settings.get(name) != first.settings.get(name)}
-        doubtful = tuple(rule for rule in model.require if any(name.name in changed for name in rule.names()))
-        bare = replace(model, maximize=_NOTHING, require=doubtful, where=None, copies=None, limits={})
-        formulate(Scope(scope.instance, bare))  # refuses a setting that breaks a requirement
-        value = evaluator.value(model.maximize, scope, scope.candidates)
-        if not decimals.largest(value.data) < decimals.LARGEST:
-            return formulate(scope)  # which knows whether such values matter
-        return replace(self.program, value=np.ascontiguousarray(scope.candidates.each(value)))
-
-
-def _essence(model: Model) -> Model:
-    """Without what cannot change its answer, so that models can be compared."""
-    model = replace(model, require=())
-    return replace(model, settings={name: model.settings[name] for name in model.names() if name in model.settings})
-
-
-def _rules(model: Model) -> Model:
-    """What says which picks are allowed."""
-    return _essence(replace(model, maximize=_NOTHING))
-
-
-def _yardsticks(model: Model) -> dict[Call, Model]:
-    return {call: _essence(yardstick) for call, yardstick in model.yardsticks().items()}
+def _solved(first: Problem, progress: Progress, effort: Effort, model: Model) -> _PartTotals:
+    """`first` is the partition under the first model."""
+    if effort.clock.interrupted:
+        raise KeyboardInterrupt
+    problem = first if model is first.scope.model else first.under(model, effort)
+    solution = problem.solve(effort)
+    checked = problem.check(solution)
+    progress.advance(1)
+    reached = int(run_starts(checked.picks.rows.user).sum())
+    return _PartTotals(checked.sums | {"reached": reached}, Status(int(solution.status.min())), problem.program.blocks)
 
 
 def _abreast(search: SolveSettings, effort: Effort) -> tuple[int, int]:
-    """How many models to solve at once, and the threads for each. Other libraries' solvers go one at a time."""
-    width = min(effort.threads, _MOST_ABREAST) if search.solver in auto.SOLVERS else 1
+    """How many models to solve at once, and the threads for each."""
+    width = min(effort.threads, _MOST_ABREAST) if search.chosen_solver().is_thread_safe else 1
     return width, effort.threads // width
 
 
 def _by_model(
     instance: Instance, models: Sequence[Model], search: SolveSettings, effort: Effort, task: str
-) -> list[Sequence[_Part]]:
+) -> list[Sequence[_PartTotals]]:
     search.progress.start(task, len(models))
-    prepared = _Prepared.of(instance.in_memory(), models[0], auto.named(search.solver), effort, search.progress)
-    first = prepared.run(effort, models[0])  # in this thread, where Ctrl-C can end a wait for compiling
+    problem = Problem.of(Scope(instance.in_memory(), models[0]), effort, search.chosen_solver())
+    solve = partial(_solved, problem, search.progress)
+    first = solve(effort, models[0])  # in this thread, where Ctrl-C can end a wait for compiling
     width, threads = _abreast(search, effort)
-    with worker_pool(width, None) as workers:
-        rest = workers.map(partial(prepared.run, replace(effort, threads=threads)), models[1:])
+    with worker_pool(width) as workers:
+        rest = workers.map(partial(solve, replace(effort, threads=threads)), models[1:])
         return [[part] for part in (first, *rest)]
 
 
 def _by_partition(
     instance: Instance, models: Sequence[Model], search: SolveSettings, effort: Effort, task: str
-) -> list[Sequence[_Part]]:
-    solver, quiet = auto.named(search.solver, large=True), replace(effort, threads=1)
+) -> list[Sequence[_PartTotals]]:
+    solver = search.chosen_solver().for_large_job()
+    quiet = replace(effort, threads=1)
 
-    def run(partition: cut.Partition) -> list[_Part]:
-        prepared = _Prepared.of(partition.opened(), models[0], solver, quiet, search.progress)
-        return [prepared.run(quiet, model) for model in models]
+    def run(partition: cut.Partition) -> list[_PartTotals]:
+        problem = Problem.of(Scope(partition.opened(), models[0]), quiet, solver)
+        return [_solved(problem, search.progress, quiet, model) for model in models]
 
-    auto.warm_up(search.solver, effort)
-    with tempfile.TemporaryDirectory(prefix="optrec-") as scratch, worker_pool(effort.threads, None) as workers:
-        partitions = cut.cut(instance, columns_to_read(models), workers, Path(scratch), effort)
+    choice.warm_up(solver, effort)
+    with temporary_folder() as scratch, worker_pool(effort.threads) as workers:
+        partitions = cut.cut(instance, columns_to_read(models), workers, scratch, effort)
         search.progress.start(task, len(partitions) * len(models))
         return list(zip(*workers.map(run, partitions), strict=True))
 
@@ -189,7 +134,8 @@ class _CancelToken(Progress):
 
 def _whole_solves(instance: Instance, models: Sequence[Model], search: SolveSettings) -> list[Totals]:
     """Pricing one partition keeps only one core busy, so several models are priced at once."""
-    token, (width, threads) = _CancelToken(search.progress), _abreast(search, search.effort())
+    token = _CancelToken(search.progress)
+    width, threads = _abreast(search, search.effort())
 
     def run(threads: int | None, model: Model) -> Totals:
         result = replace(search, threads=threads, progress=token).solve(instance, model)
@@ -198,7 +144,7 @@ def _whole_solves(instance: Instance, models: Sequence[Model], search: SolveSett
 
     if width == 1 or search.time_limit is not None or cut.worth_cutting(instance, remote=False):
         return [run(search.threads, model) for model in models]
-    with worker_pool(width, None) as workers:
+    with worker_pool(width) as workers:
         try:
             return list(workers.map(partial(run, threads), models))
         finally:

@@ -4,31 +4,28 @@ Under shared limits, everyone else keeps their picks, and what they leave of eac
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from optrec.analysis.solve_settings import SolveSettings
-from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import CheckError
 from optrec.data import ids
 from optrec.model.evaluator import figure
-from optrec.model.formulation import formulate
 from optrec.model.model import Model
 from optrec.model.scope import Scope
-from optrec.program.fields import Field, Level, Sample
-from optrec.program.program import GroupedSum, Program
-from optrec.solvers import auto
-from optrec.solvers.protocol import Solution, Solver, Status
+from optrec.program.fields import Field, Level
+from optrec.program.limits import GroupedSum, Use
+from optrec.program.program import Program
+from optrec.solvers.protocol import Solution, Status
 from optrec.solving.audit.audit import Picks
-from optrec.solving.ideal_point import formulated
+from optrec.solving.problem import Problem
 from optrec.solving.result import frames
-from optrec.solving.result.partition_result import Answer, checked_answer
 
-FLOOR = "\0"
+FLOOR = "\1"
 """The name of the limit that `with_floor` adds. No model has one so called."""
 ResidualBounds = Mapping[str, tuple[Floats, Floats]]
 """The lower and upper bounds that the others leave in each group of each shared limit."""
@@ -56,64 +53,37 @@ class Attempt(NamedTuple):
         return self.status >= Status.OPTIMAL
 
 
-class Use(NamedTuple):
-    """How some quantities stand in each group of a limit."""
-
-    used: Floats
-    lower: Floats
-    upper: Floats
-
-    @classmethod
-    def of(cls, limit: GroupedSum, picks: Sample, units: Ints) -> Use:
-        """For a limit of one block, or one that is shared."""
-        group, (lower, upper) = picks.of(limit.group), limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
-        inside = group >= 0
-        sums = decimals.exact_sums(picks.of(limit.weight)[inside], units[inside], group[inside], lower, upper)
-        return cls(sums.total, lower, upper)
-
-    @property
-    def excess(self) -> Floats:
-        """How far each group is beyond a bound or, if negative, within the nearer one."""
-        return np.maximum(decimals.add(self.used, -self.upper), decimals.add(self.lower, -self.used))
-
-
 @dataclass(frozen=True, eq=False)
 class UserProblem:
-    scope: Scope
+    whole: Problem
     block: int
     rows: Ints
-    """Its candidates, among those of the scope."""
+    """Its candidates, among those of the whole."""
     program: Program
-    """One block, with no shared limits."""
-    solver: Solver
+    """One block, with nothing shared."""
     search: SolveSettings
-    residual_bounds: ResidualBounds = field(default_factory=dict)
+    residual_bounds: ResidualBounds
 
     @classmethod
-    def of(
-        cls, scope: Scope, block: int, search: SolveSettings, residual_bounds: ResidualBounds, *, large: bool = False
-    ) -> UserProblem:
-        """Shared limits for which there is no `residual_bounds` are left out."""
-        whole = formulate(scope) if scope.bests else formulated(scope, search.effort())
+    def of(cls, whole: Problem, block: int, search: SolveSettings, residual_bounds: ResidualBounds) -> UserProblem:
+        """Shared limits for which there are no residual bounds are left out."""
         blocks = np.array([block])
-        program = whole if whole.single_block else whole.take(blocks)
-        limits = program.alone().limits | {
-            name: replace(program.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
-            for name, (lower, upper) in residual_bounds.items()
-            if name in program.limits and len(lower)
-        }
-        # The solver that the whole job would get, so that ties fall as they do in `solve`.
-        solver = auto.named(search.solver, large=large or not auto.is_small(whole))
-        return cls(
-            scope, block, whole.members(blocks), replace(program, limits=limits), solver, search, residual_bounds
-        )
+        own = whole.program if whole.program.single_block else whole.program.take(blocks)
+        program = own.alone()
+        for name, (lower, upper) in residual_bounds.items():
+            if name in own.limits and len(lower):
+                residual = replace(own.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
+                program = program.with_limit(name, residual)
+        return cls(whole, block, whole.program.members(blocks), program, search, residual_bounds)
 
     def under(self, model: Model) -> UserProblem:
         """The same problem, under another model."""
-        return replace(
-            UserProblem.of(Scope(self.scope.instance, model), self.block, self.search, self.residual_bounds),
-            solver=self.solver,
-        )
+        whole = self.whole.under(model, self.search.effort())
+        return UserProblem.of(whole, self.block, self.search, self.residual_bounds)
+
+    @property
+    def scope(self) -> Scope:
+        return self.whole.scope
 
     @property
     def items(self) -> Ints:
@@ -123,42 +93,42 @@ class UserProblem:
     def copies(self) -> Floats:
         return self.program.candidates.each(self.program.copies).astype(float)
 
-    def search_for(self, program: Program) -> Solution:
+    def search_for(self, program: Program, start: Ints | None = None) -> Solution:
         effort = self.search.effort()
-        # A floor that a question adds must not make a plain knapsack settle for the gap of one with several limits.
-        return self.solver(program, effort.settling_for(0.0) if self.program.rows <= 1 else effort)
+        if self.program.row_count <= 1:  # a floor that a question adds must not widen a plain knapsack's default gap
+            effort = effort.settling_for(0.0)
+        return self.whole.solve(effort, program, start)
 
-    def best(self, program: Program | None = None, waived: Collection[str] = ()) -> Attempt:
+    def best(self, program: Program | None = None, waived: Collection[str] = (), start: Ints | None = None) -> Attempt:
         """Solves its program, or a variant that keeps all but the `waived` limits, and checks the answer.
 
         If the variant has other values, only the quantities and the status mean anything.
         """
-        solution = self.search_for(program or self.program)
-        status, bound = Status(solution.status[0]), float(solution.bound[0])
+        solution = self.search_for(program or self.program, start)
+        status = Status(solution.status[0])
+        bound = float(solution.bound[0])
         if not solution.answered[0]:
             return Attempt(status, solution.quantity, -np.inf, -np.inf if status is Status.INFEASIBLE else bound)
         objective = self.checked(solution.quantity, waived)
-        return Attempt(
-            status, solution.quantity, objective, objective if status is Status.OPTIMAL else max(bound, objective)
-        )
+        bound = objective if status is Status.OPTIMAL else max(bound, objective)
+        return Attempt(status, solution.quantity, objective, bound)
 
     def checked(self, quantity: Ints, waived: Collection[str] = ()) -> float:
         """What the independent check finds these quantities to be worth."""
-        picked, users = np.flatnonzero(quantity), len(self.scope.candidates.offsets) - 1
-        status = np.where(np.arange(users) == self.block, Status.OPTIMAL, Status.INFEASIBLE).astype(np.int8)
-        outcome = Solution(quantity[:0], status, np.zeros(users), np.empty(0, dtype=np.object_))
-        answer = Answer(self.rows[picked], quantity[picked], float(self.program.objective(quantity)[0]), outcome)
-        found = checked_answer(self.scope, answer, waived).audit
+        solution = Solution.blank(self.whole.program, "")
+        solution.quantity[self.rows] = quantity
+        solution.status[self.block] = Status.OPTIMAL
+        found = self.whole.check(solution, waived).audit
         for usage in found.usages:
-            if (name := usage.limit.name) in self.residual_bounds and name not in waived:
+            name = usage.limit.name
+            if name in self.residual_bounds and name not in waived:
                 lower, upper = self.residual_bounds[name]
                 if ((usage.sums.total < lower) | (usage.sums.total > upper)).any():
                     raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
         return float(found.objective[self.block])
 
     def use(self, name: str, quantity: Ints) -> Use:
-        picked = np.flatnonzero(quantity)
-        return Use.of(self.program.limits[name], self.program.candidates.some(picked), quantity[picked])
+        return self.program.use(self.program.limits[name], quantity)
 
     def numbers(self, name: str) -> Floats:
         """Its profit or score, for each of its candidates. One that may not be picked may have a gap in it."""
@@ -166,7 +136,8 @@ class UserProblem:
 
     def labels(self, candidates: Ints, units: Ints) -> list[str]:
         """The item ids of some of its candidates, each with any option, and with its units if there are several."""
-        tables, rows = self.scope.tables, self.scope.candidates.some(self.rows[candidates])
+        tables = self.scope.tables
+        rows = self.scope.candidates.some(self.rows[candidates])
         found: list[str] = ids.text(tables["items"].columns["item"].take(rows.item)).to_pylist()
         if "option" in tables.get("scores", ()):
             options = ids.text(tables["scores"].columns["option"].take(rows.candidate)).to_pylist()
@@ -186,5 +157,4 @@ class UserProblem:
 
 def with_floor(program: Program, weight: Floats, least: float) -> Program:
     """The program with one more limit: a least sum of these weights."""
-    floor = GroupedSum(Field(Level.ROW, weight), Field.constant(0), 1, np.full((1, 1), least), np.full((1, 1), np.inf))
-    return replace(program, limits=program.limits | {FLOOR: floor})
+    return program.with_limit(FLOOR, GroupedSum.total(Field(Level.ROW, weight), lower=least))

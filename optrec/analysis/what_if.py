@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.user_problem import Attempt, Use, UserProblem, with_floor
+from optrec.analysis.user_problem import Attempt, UserProblem, with_floor
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError, listed
 from optrec.model.groups import groups_of
 from optrec.model.model import Model
 from optrec.program.fields import Field, Level
+from optrec.program.limits import Use
 from optrec.program.program import Program
 from optrec.solving.result.product_labels import named
 
@@ -25,9 +26,11 @@ COST = ["cost", "least", "most", "proven"]
 
 def cost(better: tuple[float, float], worse: tuple[float, float], proven: bool) -> dict[str, Any]:
     """What separates two answers, each given as its objective and its bound. Without one, there is no figure."""
-    (high, high_bound), (low, low_bound) = better, worse
+    high, high_bound = better
+    low, low_bound = worse
     with np.errstate(invalid="ignore"):
-        first, second = np.array([high, high, high_bound]), np.array([low, low_bound, low])
+        first = np.array([high, high, high_bound])
+        second = np.array([low, low_bound, low])
         # An objective is a sum of products, whose last digits are noise. Equal optima must differ by 0.
         figures = np.where(abs(first - second) < 1e-13 * abs(first), 0.0, decimals.add(first, -second))
     if not np.isfinite(figures[0]) and not (proven and figures[0] > 0):
@@ -40,24 +43,23 @@ def loss(objective: float, other: Attempt) -> dict[str, Any]:
     return cost((objective, objective), (other.objective, other.bound), other.proven)
 
 
-def forcing(user_problem: UserProblem, candidates: Bools) -> Program:
+def forcing(problem: UserProblem, candidates: Bools) -> Program:
     """The program in which one of these candidates must be picked."""
-    return with_floor(user_problem.program, candidates.astype(float), 1)
+    return with_floor(problem.program, candidates.astype(float), 1)
 
 
-def banning(user_problem: UserProblem, candidates: Bools) -> Program:
-    return replace(user_problem.program, copies=Field(Level.ROW, np.where(candidates, 0.0, user_problem.copies)))
+def banning(problem: UserProblem, candidates: Bools) -> Program:
+    return replace(problem.program, copies=Field(Level.ROW, np.where(candidates, 0.0, problem.copies)))
 
 
-def slate(user_problem: UserProblem, quantity: Ints, objective: float) -> pd.DataFrame:
+def slate(problem: UserProblem, quantity: Ints, objective: float) -> pd.DataFrame:
     """The picks, each with what leaving it out would cost and what would come in instead."""
-    picks, rows = named(user_problem.table(quantity), user_problem.scope.instance), []
+    picks = named(problem.table(quantity), problem.scope.instance)
+    rows = []
     for candidate in picks.index:
-        other = user_problem.best(banning(user_problem, np.arange(len(quantity)) == candidate))
+        other = problem.best(banning(problem, np.arange(len(quantity)) == candidate))
         added = np.flatnonzero(other.quantity > quantity)
-        rows.append(
-            loss(objective, other) | {"instead": user_problem.labels(added, (other.quantity - quantity)[added])}
-        )
+        rows.append(loss(objective, other) | {"instead": problem.labels(added, (other.quantity - quantity)[added])})
     return beside(picks, pd.DataFrame(rows, columns=[*COST, "instead"]).rename(columns={"cost": "loss"}))
 
 
@@ -66,9 +68,9 @@ def beside(picks: pd.DataFrame, figures: pd.DataFrame) -> pd.DataFrame:
     return picks.reset_index(drop=True).assign(**{str(key): column for key, column in figures.items()})
 
 
-def changes(user_problem: UserProblem, before: Ints, after: Ints) -> pd.DataFrame:
+def changes(problem: UserProblem, before: Ints, after: Ints) -> pd.DataFrame:
     """What comes in and, with a negative quantity, what goes out."""
-    moved = named(user_problem.table(after - before), user_problem.scope.instance).drop(columns="rank")
+    moved = named(problem.table(after - before), problem.scope.instance).drop(columns="rank")
     return moved.reset_index(drop=True)
 
 
@@ -78,7 +80,7 @@ def filter_name(model: Model) -> str:
 
 
 def rules(model: Model) -> list[str]:
-    return [*model.limits, *[filter_name(model)] * (model.where is not None)]
+    return list(model.limits) if model.where is None else [*model.limits, filter_name(model)]
 
 
 def without(model: Model, names: Collection[str]) -> Model:
@@ -91,11 +93,15 @@ def each_and_together(names: list[str], costs: Callable[[list[list[str]]], list[
     """A row for each rule, lifted alone. Rules that back each other up cost nothing so, and get a row together."""
     alone = [row | {"limit": name} for name, row in zip(names, costs([[x] for x in names]), strict=True)]
     free = [row["limit"] for row in alone if row["proven"] and row["cost"] == 0]
-    if len(free) < 2 or not (together := costs([free])[0]).get("cost", 0) > 0:
+    if len(free) < 2:
+        return alone
+    together = costs([free])[0]
+    if not together.get("cost", 0) > 0:
         return alone
     for name in list(free):  # leaves out those that add nothing
         fewer = [other for other in free if other != name]
-        if len(fewer) > 1 and (row := costs([fewer])[0]).get("cost", 0) >= together["cost"]:
+        row = costs([fewer])[0] if len(fewer) > 1 else {}
+        if row.get("cost", 0) >= together["cost"]:
             free, together = fewer, row
     return [*alone, together | {"limit": f"{listed(free)} together"}]
 
@@ -103,35 +109,35 @@ def each_and_together(names: list[str], costs: Callable[[list[list[str]]], list[
 def on_losses(costs: pd.DataFrame, model: Model) -> list[str]:
     """Why a cost is below 0, if one is."""
     words = "Lifting a limit also raises best(), and what other limits ask of it. So it can lose, as a cost below 0."
-    return [words] * bool(model.yardsticks() and (costs["cost"] < 0).any())
+    return [words] if model.yardsticks() and (costs["cost"] < 0).any() else []
 
 
-def limits(user_problem: UserProblem, quantity: Ints, best: Attempt) -> pd.DataFrame:
+def limits(problem: UserProblem, quantity: Ints, best: Attempt) -> pd.DataFrame:
     """A row for each rule: how these quantities stand against it, and what the problem would gain without it."""
 
     def gain(names: list[str]) -> Row:
         try:
-            freed = user_problem.under(without(user_problem.scope.model, names)).best()
+            freed = problem.under(without(problem.scope.model, names)).best(start=quantity)
         except InputError:  # the rule kept out candidates that have no usable numbers
             freed = Attempt.unknown(quantity)
         row = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
         name = names[0]
-        if len(names) == 1 and name in user_problem.program.limits and user_problem.program.limits[name].groups:
+        if len(names) == 1 and name in problem.program.limits and problem.program.limits[name].groups:
             row |= _tightest(
-                user_problem,
+                problem,
                 name,
-                user_problem.use(name, quantity),
-                user_problem.use(name, freed.quantity * freed.answered),
+                problem.use(name, quantity),
+                problem.use(name, freed.quantity * freed.answered),
             )
-        return row | {"shared": len(names) == 1 and name in user_problem.residual_bounds}
+        return row | {"shared": len(names) == 1 and name in problem.residual_bounds}
 
-    rows = each_and_together(rules(user_problem.scope.model), lambda lifts: list(map(gain, lifts)))
+    rows = each_and_together(rules(problem.scope.model), lambda lifts: list(map(gain, lifts)))
     return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])
 
 
-def _tightest(user_problem: UserProblem, name: str, use: Use, freed: Use) -> dict[str, Any]:
+def _tightest(problem: UserProblem, name: str, use: Use, freed: Use) -> dict[str, Any]:
     """The group that the problem would overrun most if it could, or else the fullest of those that it uses."""
     excess = freed.excess if freed.excess.max() > 0 else np.where(use.used != 0, use.excess, -np.inf)
     at = int(excess.argmax())
-    group = groups_of(user_problem.scope.model.limits[name], user_problem.scope).label(at)
+    group = groups_of(problem.scope.model.limits[name], problem.scope).label(at)
     return {"group": group, "used": use.used[at], "min": use.lower[at], "max": use.upper[at]}

@@ -62,6 +62,15 @@ def rising(keys: Ints) -> Ints:
     return packed
 
 
+def distinct_keys(keys: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys in order, and each key's place among them. No key is negative."""
+    order = rising(keys)
+    is_first = run_starts(keys[order])
+    place = np.empty_like(order)
+    place[order] = np.cumsum(is_first) - 1
+    return keys[order[is_first]], place
+
+
 def descending(values: Floats, within: Ints | None = None) -> Ints:
     """The order by `within`, then by falling value, then by position."""
     if within is not None and (order := _descending_packed(values, within)) is not None:

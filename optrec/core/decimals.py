@@ -111,6 +111,11 @@ def whole_scale(numbers: Floats) -> float | None:
     return None
 
 
+def step(numbers: Floats) -> float:
+    """A power of ten that divides all the numbers, or 0."""
+    return 1 / (whole_scale(numbers) or np.inf)
+
+
 def decimal(number: float) -> Decimal:
     """The decimal that a float stands for."""
     return Decimal(repr(float(number)))

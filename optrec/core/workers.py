@@ -44,6 +44,10 @@ class Workers:
         found = self.client.run(_describe, places, on_error="return").values()
         return bool(found) and all(description == expected for description in found)
 
+    def start[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        assert self.executor is not None
+        return self.executor.submit(function, *map(_packed, arguments))
+
     def map[T](self, function: Callable[..., T], *columns: Iterable[Any]) -> Iterator[T]:
         """Results in order. Only a few tasks are queued ahead, so each starts with what is true by then."""
         if self.executor is None:
@@ -52,7 +56,7 @@ class Workers:
         pending: deque[Future[T]] = deque()
         try:
             for arguments in zip(*columns, strict=False):
-                pending.append(self.executor.submit(function, *map(_packed, arguments)))
+                pending.append(self.start(function, *arguments))
                 if len(pending) > 2 * self.width:
                     yield pending.popleft().result()
             while pending:
@@ -65,8 +69,13 @@ class Workers:
 HERE = Workers(None, 1)
 
 
+def on_another_thread[T](task: Callable[[], T]) -> T:
+    with worker_pool(1) as workers:
+        return workers.start(task).result()
+
+
 @contextmanager
-def worker_pool(threads: int, cluster: Any) -> Iterator[Workers]:
+def worker_pool(threads: int, cluster: Any = None) -> Iterator[Workers]:
     """Threads; or a Dask cluster, given as a client, as an address, or as "local" to start one."""
     if cluster is None:
         with ThreadPoolExecutor(threads) as pool:

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate
@@ -13,8 +12,11 @@ import pyarrow.compute as pc
 
 from optrec.core.errors import InputError
 from optrec.core.location import Location, in_filesystem
+from optrec.core.workers import worker_pool
 from optrec.data.parts import Part, unified
 from optrec.data.table import Table
+
+_REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def open_parts(place: Location, parts: Sequence[Part]) -> Parquet:
             raise InputError(f"{part.file} cannot be read ({error}). Save it again as Parquet.") from error
         return fragment, pa.schema([*schema, *(pa.field(key, pa.string()) for key in outside)])
 
-    with ThreadPoolExecutor() as pool:  # an object store is slow to answer each request
+    with worker_pool(_REQUESTS_AT_ONCE) as pool:  # an object store is slow to answer each request
         footers = pool.map(opened, parts) if len(parts) > 1 else [opened(parts[0])]
         fragments, schemas = zip(*footers, strict=True)
     schema, notes = unified(str(place), schemas)

@@ -76,7 +76,8 @@ def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
 
 def figure(name: str, scope: Scope, rows: Sample, *, blanks: bool = False) -> Floats:
     """Each row's price, cost, profit or score, as the model defines it. With `blanks`, an empty cell is NaN."""
-    evaluator, defined = Evaluator(scope, rows, blanks), scope.model.figures.get(name)
+    evaluator = Evaluator(scope, rows, blanks)
+    defined = scope.model.figures.get(name)
     return rows.each(_run(defined, evaluator.amount) if defined else evaluator.read(scope.resolve(Name(name))))
 
 
@@ -151,7 +152,8 @@ class Evaluator:
 
     def summary(self, call: Call) -> Field:
         """A statistic within groups. It is taken once, over all the rows, whichever are being evaluated."""
-        scope, key = self.scope, (call, self.blanks)
+        scope = self.scope
+        key = (call, self.blanks)
         if key not in scope.summaries:
             in_catalogue = is_in_catalogue(call, scope)
             scope.looks_across_users |= not (in_catalogue or call.per_user)
@@ -179,7 +181,8 @@ class Evaluator:
 
     def groups(self, keys: list[Node]) -> tuple[Field, int]:
         """A code for each combination of these keys, or -1 where one is blank; and a number above all the codes."""
-        codes, count = Field.constant(0), 1
+        codes = Field.constant(0)
+        count = 1
         for key in keys:
             if is_user(key) and self.scope.has_users:
                 size = len(self.scope.tables["users"])
@@ -243,7 +246,8 @@ class Evaluator:
 
     def _summarised(self, call: Call) -> Field:
         """Over the items, the users or the candidates: the first of them that holds the numbers and the keys."""
-        scope, values = self.scope, self.amount(call.arguments[0])
+        scope = self.scope
+        values = self.amount(call.arguments[0])
         codes, count = self.groups(list(call.per))
         level = Level.ROW if call.per_user else aligned([values, codes], self.rows)[0] or Level.ITEM
 
@@ -278,7 +282,8 @@ class Evaluator:
 
     def _same_label(self, left: Node, right: Node) -> Field:
         """Equality of labels. A blank equals nothing."""
-        (first, first_names), (second, second_names) = self._labels(left), self._labels(right)
+        first, first_names = self._labels(left)
+        second, second_names = self._labels(right)
         position = ids.find(second_names, first_names)
         if (position < 0).all() and (first.level or second.level):
             self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
@@ -296,10 +301,13 @@ class Evaluator:
 
     def _scaled(self, node: Node) -> Field:
         """Divides by the largest magnitude in the items table, or over all candidates if it is not there."""
-        scope, key = self.scope, _written(node)
+        scope = self.scope
+        key = _written(node)
         if key not in scope.divisors:
-            if not (catalogue := scope.catalogue()).has(node):
-                catalogue, scope.looks_across_users = scope, True
+            catalogue = scope.catalogue()
+            if not catalogue.has(node):
+                catalogue = scope
+                scope.looks_across_users = True
             data = Evaluator(catalogue, scope.candidates, blanks=self.blanks).number(node).data
             scope.divisors[key] = decimals.largest(data[np.isfinite(data)])
         return self.apply(np.divide, [self.number(node), Field.constant(scope.divisors[key] or 1.0)])
@@ -326,7 +334,8 @@ def _written(node: Node) -> str:
     if not isinstance(node, Call):
         return str(node) if isinstance(node, Name) else repr(node)
     parts = [_written(argument) for argument in node.arguments]
-    parts += [f"per=[{', '.join(map(_written, node.per))}]"] * bool(node.per)
+    if node.per:
+        parts.append(f"per=[{', '.join(map(_written, node.per))}]")
     if node.operation.isalpha():
         return f"{node.operation}({', '.join(parts)})"
     return f"({f' {node.operation} '.join(parts)})"

@@ -5,7 +5,7 @@ import math
 import re
 import reprlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, time
 from itertools import islice
@@ -213,16 +213,7 @@ def _convert(node: ast.expr, depth: int) -> Node:
         raise InputError(f"it nests more than {MAX_DEPTH} deep. Move part of it into a column.")
 
     def call(operation: str, *arguments: ast.expr) -> Call:
-        return Call(operation, tuple(_convert(argument, depth + 1) for argument in arguments))
-
-    def comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Call:
-        if type(operator) in _OPERATORS:
-            return call(_OPERATORS[type(operator)], left, right)
-        if not isinstance(right, (ast.Tuple, ast.List)) or not right.elts:
-            raise InputError("'in' needs a list, such as category in ['Tea', 'Coffee'].")
-        sought = _convert(left, depth + 1)
-        found = Call("or", tuple(Call("==", (sought, _convert(element, depth + 1))) for element in right.elts))
-        return found if isinstance(operator, ast.In) else Call("not", (found,))
+        return _call(operation, arguments, depth)
 
     match node:
         case ast.Constant(value=int() | float() as number):
@@ -246,16 +237,36 @@ def _convert(node: ast.expr, depth: int) -> Node:
         case ast.BoolOp():
             return call(_OPERATORS[type(node.op)], *node.values)
         case ast.Compare():
-            # An operand is repeated in the tree, so comparisons inside it could double at each level.
-            repeated = len(node.ops) > 1 or isinstance(node.ops[0], (ast.In, ast.NotIn))
-            if repeated and sum(isinstance(inner, ast.Compare) for inner in ast.walk(node)) > 1:
-                raise InputError("a chained comparison or 'in' cannot hold another comparison. Use 'and'.")
-            links = tuple(map(comparison, [node.left, *node.comparators], node.ops, node.comparators, strict=False))
-            return links[0] if len(links) == 1 else Call("and", links)
+            return _chain(node, depth)
         case ast.Call(func=ast.Name(id=name)):
             applied = call(_function(name[1:], len(node.args)), *node.args)
             return replace(applied, per=_per(name[1:], node.keywords, depth)) if node.keywords else applied
     raise InputError("only + - * / **, comparisons, and, or, not, in and functions are allowed.")
+
+
+def _call(operation: str, arguments: Iterable[ast.expr], depth: int) -> Call:
+    return Call(operation, tuple(_convert(argument, depth + 1) for argument in arguments))
+
+
+def _chain(node: ast.Compare, depth: int) -> Call:
+    """One comparison, or several in a row such as `0 <= beta <= 1`."""
+    # An operand is repeated in the tree, so comparisons inside it could double at each level.
+    repeated = len(node.ops) > 1 or isinstance(node.ops[0], (ast.In, ast.NotIn))
+    if repeated and sum(isinstance(inner, ast.Compare) for inner in ast.walk(node)) > 1:
+        raise InputError("a chained comparison or 'in' cannot hold another comparison. Use 'and'.")
+    steps = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
+    links = tuple(_comparison(*step, depth) for step in steps)
+    return links[0] if len(links) == 1 else Call("and", links)
+
+
+def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr, depth: int) -> Call:
+    if type(operator) in _OPERATORS:
+        return _call(_OPERATORS[type(operator)], (left, right), depth)
+    if not isinstance(right, (ast.Tuple, ast.List)) or not right.elts:
+        raise InputError("'in' needs a list, such as category in ['Tea', 'Coffee'].")
+    sought = _convert(left, depth + 1)
+    found = Call("or", tuple(Call("==", (sought, _convert(element, depth + 1))) for element in right.elts))
+    return found if isinstance(operator, ast.In) else Call("not", (found,))
 
 
 def _per(function: str, keywords: list[ast.keyword], depth: int) -> tuple[Node, ...]:
@@ -276,6 +287,6 @@ def _function(name: str, arguments: int) -> str:
     least, most = FUNCTIONS[name]
     if not least <= arguments <= most:
         wanted = least if least == most else f"{least} to {most}"
-        hint = " To group, write per=NAME." * (name in SUMMARIES and arguments > most)
+        hint = " To group, write per=NAME." if name in SUMMARIES and arguments > most else ""
         raise InputError(f"{name}() takes {wanted} argument{'s' if most > 1 else ''}, not {arguments}.{hint}")
     return name

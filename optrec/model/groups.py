@@ -9,7 +9,7 @@ from optrec.core.arrays import Ints
 from optrec.data import ids
 from optrec.model import evaluator
 from optrec.model.expression import Expression, is_user
-from optrec.model.model import Limit
+from optrec.model.limit import Limit
 from optrec.model.scope import Column, Scope, aligned
 from optrec.model.summaries import combined
 from optrec.program.fields import Field, Level, Rows

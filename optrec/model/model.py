@@ -1,11 +1,8 @@
-"""The Model: what to maximise, which candidates may be picked, and the limits on grouped sums."""
+"""The Model: what to maximise, which candidates may be picked, and the limits on groups of picks."""
 
 import math
 import numbers
-import os
-import re
-import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -13,92 +10,25 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optrec.core import bundled
 from optrec.core.errors import InputError, suggest
-from optrec.core.location import PATH_TYPES, Location, PathLike, is_url, location
-from optrec.data.encoding import as_utf8
+from optrec.core.location import PATH_TYPES, Location, PathLike
+from optrec.model import validation
 from optrec.model.definitions import meanings, redefined_figures, written_out
-from optrec.model.expression import (
-    MAX_PER,
-    Call,
-    Expression,
-    Name,
-    Node,
-    described,
-    finite,
-    is_condition,
-    is_user,
-    names_in,
-    parse,
-)
+from optrec.model.expression import Call, Expression, described, finite, names_in, parse
+from optrec.model.limit import Limit
+from optrec.model.model_file import read_model_file
+from optrec.model.validation import MODEL_KEYS
 
-MAX_FILE_BYTES = 250_000
 MAX_LIMITS = 1_000
-MAX_ANCESTORS = 20
 MAX_PARAMETERS = 1_000
 MAX_DEFINITIONS = 100
 MAX_REQUIREMENTS = 1_000
 MAX_MODEL_TERMS = 100_000
-MAX_KEY_PARTS = 20
-
-# The TOML parser's time and memory grow with the square of the number of parts in a.dotted.key.
-_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
-_PASTED = {
-    "\u00a0": "Replace its no-break space with a plain one.",
-    "\u201c": "Replace its curly quotes with straight ones.",
-    "```": "Remove the code fence.",
-}
-
-_KEYS = (
-    "extends",
-    "maximize",
-    "where",
-    "where_label",
-    "require",
-    "copies",
-    "candidates",
-    "parameters",
-    "define",
-    "limits",
-)
-_LIMIT_KEYS = ("sum", "per", "min", "max", "label", "structural")
 
 
 class Parameter(NamedTuple):
     value: float | str
     origin: str
-
-
-@dataclass(frozen=True)
-class Limit:
-    """For each group of `per`: min <= the sum over the picks <= max."""
-
-    name: str
-    sum: Expression
-    per: tuple[Expression, ...]
-    min: Expression | None
-    max: Expression | None
-    label: str = ""
-    """What a report calls it, in place of its name."""
-    structural: bool = False
-    """Whether nobody could lift it, so that a report leaves it out."""
-
-    @property
-    def per_user(self) -> bool:
-        return any(is_user(key.tree) for key in self.per)
-
-    @property
-    def is_ban(self) -> bool:
-        """Whether it allows no pick for which a condition holds, as `sum = "price > budget"` with `max = 0` does."""
-        return is_condition(self.sum.tree) and self.min is None and self.max is not None and self.max.tree == 0
-
-    def expressions(self) -> Iterator[Expression]:
-        yield from (part for part in (self.sum, *self.per, self.min, self.max) if part is not None)
-
-    def written_out(self, meaning: Mapping[Name, Node]) -> Limit:
-        lower, upper = (bound and written_out(bound, meaning) for bound in (self.min, self.max))
-        per = tuple(written_out(key, meaning) for key in self.per)
-        return replace(self, sum=written_out(self.sum, meaning), per=per, min=lower, max=upper)
 
 
 @dataclass(frozen=True)
@@ -137,16 +67,53 @@ class Model:
 
     @classmethod
     def load(cls, source: PathLike, /, **settings: float | str) -> Model:
-        """Loads a bundled model by name, or a TOML file. Keywords set parameters."""
+        """Loads a model.
+
+        Args:
+            source: The name of a bundled model, or the path of a TOML file.
+            **settings: Parameters to set, as `set` does.
+
+        Returns:
+            The model.
+
+        Example:
+            >>> optrec.Model.load("win-win", beta=0.7, slots=10).name
+            'win-win'
+        """
         return _checked(*_load(source, Path(), ())).set(**settings)
 
     @classmethod
     def define(cls, name: str = "model", /, **keys: Any) -> Model:
-        """Builds a model from the keys of a model file, such as `maximize="score * profit"`."""
+        """Builds a model with no file.
+
+        Args:
+            name: What results and messages call it.
+            **keys: Those of a model file. A section is a dict.
+
+        Returns:
+            The model.
+
+        Example:
+            >>> size = {"per": ["user"], "max": 3}
+            >>> optrec.Model.define(maximize="score * profit", limits={"size": size}).names()
+            ['score', 'profit', 'user']
+        """
         return _checked(*_build(keys, name, name, Path(), ()))
 
     def set(self, /, **settings: float | str) -> Model:
-        """Sets parameters, overriding the model's defaults and any columns of the same names."""
+        """Sets parameters, overriding the model's defaults and any columns of the same names.
+
+        Args:
+            **settings: A number or a text for each. The model must use every name.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> penniless = optrec.Model.load("max-profit").set(budget=0)
+            >>> optrec.solve("picnic", penniless).picks.empty
+            True
+        """
         used = self.names()
         for name in settings:
             if name.lower() in self.definitions:
@@ -155,27 +122,49 @@ class Model:
                 raise InputError(f"The model {self.name} does not use {name!r}. {suggest(name, used)}")
         return replace(self, settings={**self.settings, **_parameters(settings, "setting", "")})
 
-    def limit(
-        self,
-        name: str,
-        *,
-        sum: float | str = 1,
-        per: Sequence[str] | None = None,
-        min: float | str | None = None,
-        max: float | str | None = None,
-        label: str | None = None,
-        structural: bool = False,
-    ) -> Model:
-        """Adds a limit, or replaces the one of that name."""
-        keys = {"sum": sum, "per": per, "min": min, "max": max, "label": label, "structural": structural}
+    def limit(self, name: str, **keys: Any) -> Model:
+        """Adds a limit, or replaces the one of that name.
+
+        Args:
+            name: What results and messages call it.
+            **keys: Those of a limit in a model file, such as `sum`, `per`, `min`, `max` and `label`. None is the same
+                as leaving a key out.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> model = optrec.Model.load("max-profit").limit("size", per=["user"], max=1)
+            >>> len(optrec.solve("picnic", model).picks)
+            1
+        """
         return self._with_limit(name, {key: value for key, value in keys.items() if value is not None}, "")
 
     def without(self, name: str) -> Model:
-        """Removes a limit."""
+        """Removes a limit.
+
+        Args:
+            name: The limit's name.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> "budget" in optrec.Model.load("win-win").without("budget").limits
+            False
+        """
         return self._with_limit(name, False, "")
 
     def rescaled(self) -> Model:
-        """For ratings, logits and other raw scores: each user's lowest counts as 0, and their highest as 1."""
+        """For ratings, logits and other raw scores: each user's lowest counts as 0, and their highest as 1.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> optrec.solve("shop", optrec.Model.load("win-win").rescaled()).picks["score"].max().item()
+            1.0
+        """
         if "score" in self.definitions:
             raise self.definitions["score"].fault("the model defines the score itself, so it cannot be rescaled too.")
         if "score" in self.settings or self.candidates != "scores":
@@ -233,7 +222,8 @@ class Model:
             return replace(self, limits={key: limit for key, limit in self.limits.items() if key != name})
         if len(self.limits) >= MAX_LIMITS:
             raise InputError(f"{origin}: a model has at most {MAX_LIMITS:,} limits. Group them with 'per'.")
-        return replace(self, limits={**self.limits, name: _limit(name, keys, origin, self.candidates)})
+        limit = Limit.parse(name, keys, origin, has_users=self.candidates == "scores")
+        return replace(self, limits={**self.limits, name: limit})
 
 
 def _checked(model: Model, mentioned: set[str]) -> Model:
@@ -251,117 +241,65 @@ def _checked(model: Model, mentioned: set[str]) -> Model:
 
 def _load(given: PathLike, folder: Location, children: tuple[Location, ...]) -> tuple[Model, set[str]]:
     """A model file, and the names that it and its ancestors mention."""
-    source = os.fspath(given) if isinstance(given, os.PathLike) else str(given)
-    if is_url(given):
-        path = location(given)
-        source = str(path)
-    else:
-        path = bundled.models().get(source) or folder / source
-    label = source if source in bundled.models() else str(path)
-    context = f"{children[-1]}: extends = " if children else ""
-    try:
-        if not (os.path.isfile(path) if isinstance(path, Path) else path.is_file()):
-            hint = suggest(source, bundled.models())
-            raise InputError(f"{context}{source!r} is neither a model file nor a bundled model. {hint}")
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{label} cannot be read: {error.strerror or error}.") from error
-    if len(children) > MAX_ANCESTORS or any(path.resolve() == child.resolve() for child in children):
-        raise InputError(f"{context}{source!r} leads in a circle, or through over {MAX_ANCESTORS} files.")
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{label} is over {MAX_FILE_BYTES:,} bytes. Keep data in the tables, not the model.")
-    return _build(_keys(content, label), Path(label).name, label, path.parent, (*children, path))
-
-
-def _keys(content: bytes, label: str) -> dict[str, Any]:
-    data, _ = as_utf8(content, label, "Save it as UTF-8.")
-    lines = [line.decode() for line in data.splitlines()]
-    if any(map(_DEEP_KEY.search, lines)):
-        raise InputError(f"{label} has a key of over {MAX_KEY_PARTS} dotted parts. Write it like limits.budget.max.")
-    try:
-        return tomllib.loads("\n".join([*lines, ""]))
-    except RecursionError:
-        raise InputError(f"{label} nests its brackets too deeply. A model needs only plain lists.") from None
-    except ValueError as error:
-        number = re.search(r"at line (\d+), column \d+\)$", str(error))
-        line = lines[int(number[1]) - 1] if number else ""
-        hints = (hint for mark, hint in _PASTED.items() if mark in line)
-        hint = next(hints, "Put expressions and text in quotes, and write numbers like 1234.5.")
-        shown = f" in {line.strip()[:80]!r}" if line.strip() else ""
-        raise InputError(f"{label} cannot be read as TOML: {error}{shown}. {hint}") from error
+    file = read_model_file(given, folder, children)
+    return _build(file.keys, Path(file.label).name, file.label, file.path.parent, (*children, file.path))
 
 
 def _build(
     keys: Mapping[str, Any], name: str, label: str, folder: Location, files: tuple[Location, ...]
 ) -> tuple[Model, set[str]]:
-    _known_keys(keys, _KEYS, label)
-    own: dict[str, Any] = {
-        key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
-    }
-    if "where" in keys or "where_label" in keys:  # the parent's label would not describe another filter
-        own["where_label"] = _text(keys.get("where_label", ""), f"{label}: where_label")
-    if "require" in keys:
-        own["require"] = _expressions(keys["require"], f"{label}: require", MAX_REQUIREMENTS)
-    if "candidates" in keys:
-        if keys["candidates"] not in ("scores", "items"):
-            raise InputError(f'{label}: candidates must be "scores" or "items", not {described(keys["candidates"])}.')
-        own["candidates"] = keys["candidates"]
+    validation.refuse_unknown_keys(keys, MODEL_KEYS, label)
+    own = _single_keys(keys, label)
     if "extends" in keys:
         if not isinstance(keys["extends"], PATH_TYPES):
             raise InputError(f"{label}: extends must be a name or a path in quotes, not {described(keys['extends'])}.")
         parent, mentioned = _load(keys["extends"], folder, files)
         model = replace(parent, name=name, **own)
     elif "maximize" in own:
-        model, mentioned = Model(name, **own), set()
+        model = Model(name, **own)
+        mentioned = set()
     else:
         raise InputError(f'{label}: there is nothing to maximise. Add maximize = "..." or extends = "win-win".')
-    defaults = _parameters(_section(keys, "parameters", label), label, f"{label}: parameters.")
-    definitions = {**model.definitions, **_definitions(_section(keys, "define", label), label)}
-    for both in defaults.keys() & definitions.keys():
-        raise InputError(f"{label}: parameters.{both} is also a definition. Give its value under [define] alone.")
-    model = replace(model, defaults={**model.defaults, **defaults}, definitions={})  # written out once, at the end
-    for limit, limit_keys in _section(keys, "limits", label).items():
-        model = model._with_limit(limit, limit_keys, f"{label}: ")
-    model = replace(model, definitions=definitions)
-    if any(terms > MAX_MODEL_TERMS for terms in accumulate(part.terms() for part in model.expressions())):
+    model = _with_sections(model, keys, label)
+    if any(size > MAX_MODEL_TERMS for size in accumulate(part.terms() for part in model.expressions())):
         raise InputError(f"{label} has over {MAX_MODEL_TERMS:,} terms in all. Keep data in the tables, not the model.")
-    parts = (*model.expressions(), *definitions.values())
+    parts = (*model.expressions(), *model.definitions.values())
     return model, mentioned | {name.name for part in parts for name in names_in(part.written)}
 
 
-def _known_keys(keys: Mapping[str, Any], known: Sequence[str], origin: str) -> None:
-    for key in keys:
-        if key not in known:
-            hint = f"Move {key} above the first [section]." if key in _KEYS else suggest(key, known)
-            raise InputError(f"{origin}: unknown key {key!r}. {hint}")
+def _single_keys(keys: Mapping[str, Any], label: str) -> dict[str, Any]:
+    """The keys above the first section, as fields of a Model."""
+    own: dict[str, Any] = {
+        key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
+    }
+    if "where" in keys or "where_label" in keys:  # the parent's label would not describe another filter
+        own["where_label"] = validation.text(keys.get("where_label", ""), f"{label}: where_label")
+    if "require" in keys:
+        own["require"] = validation.expressions(keys["require"], f"{label}: require", MAX_REQUIREMENTS)
+    if "candidates" in keys:
+        if keys["candidates"] not in ("scores", "items"):
+            raise InputError(f'{label}: candidates must be "scores" or "items", not {described(keys["candidates"])}.')
+        own["candidates"] = keys["candidates"]
+    return own
 
 
-def _text(value: Any, origin: str) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{origin} must be text in quotes, not {described(value)}.")
-    return value.strip()
-
-
-def _section(keys: Mapping[str, Any], name: str, label: str) -> Mapping[str, Any]:
-    section = keys.get(name, {})
-    if not isinstance(section, Mapping):
-        raise InputError(f"{label}: {name} must be a section, as in [parameters] or [limits.budget].")
-    return section
-
-
-def _expressions(sources: Any, origin: str, most: int) -> tuple[Expression, ...]:
-    sources = sources if isinstance(sources, (list, tuple)) else [sources]
-    if len(sources) > most:
-        raise InputError(f"{origin} has over {most:,} entries. Combine some in a column.")
-    return tuple(parse(text, origin) for text in sources)
+def _with_sections(model: Model, keys: Mapping[str, Any], label: str) -> Model:
+    """Adds a file's parameters, definitions and limits to those of its parent."""
+    defaults = _parameters(validation.section(keys, "parameters", label), label, f"{label}: parameters.")
+    definitions = {**model.definitions, **_definitions(validation.section(keys, "define", label), label)}
+    if both := sorted(defaults.keys() & definitions.keys()):
+        raise InputError(f"{label}: parameters.{both[0]} is also a definition. Give its value under [define] alone.")
+    model = replace(model, defaults={**model.defaults, **defaults}, definitions={})  # written out once, at the end
+    for name, section in validation.section(keys, "limits", label).items():
+        model = model._with_limit(name, section, f"{label}: ")
+    return replace(model, definitions=definitions)
 
 
 def _definitions(sources: Mapping[str, Any], label: str) -> dict[str, Expression]:
     if len(sources) > MAX_DEFINITIONS:
         raise InputError(f"{label} has over {MAX_DEFINITIONS} definitions. Keep data in the tables, not the model.")
     for name in sources:
-        if name in _KEYS:
+        if name in MODEL_KEYS:
             raise InputError(f"{label}: define.{name} is a key of the model. Move it above the first [section].")
         if name.lower() in ("user", "item", "option"):
             raise InputError(f"{label}: define.{name} would hide the ids of that name. Choose another.")
@@ -373,7 +311,7 @@ def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str
         raise InputError(f"{origin} has over {MAX_PARAMETERS:,} parameters. Keep data in the tables, not the model.")
     parameters = {}
     for name, value in values.items():
-        if prefix and name in _KEYS:
+        if prefix and name in MODEL_KEYS:
             raise InputError(f"{prefix}{name} is a key of the model. Move it above the first [section].")
         if isinstance(value, (numbers.Real, Decimal)):
             exact = isinstance(value, numbers.Rational)
@@ -383,26 +321,3 @@ def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str
             raise InputError(f"{prefix}{name} must be a number or text, not {described(value)}.")
         parameters[name.lower()] = Parameter(value, origin)
     return parameters
-
-
-def _limit(name: str, keys: Any, origin: str, candidates: str) -> Limit:
-    if not isinstance(keys, Mapping):
-        raise InputError(f"{origin} must be a section with per and min or max, or false to remove the limit.")
-    _known_keys(keys, _LIMIT_KEYS, origin)
-    if "min" not in keys and "max" not in keys:
-        raise InputError(f"{origin} has neither min nor max. Add one.")
-    if "per" not in keys and candidates == "scores":
-        raise InputError(f'{origin} has no per. Write per = ["user"] for each user, or per = [] for one total.')
-    per = _expressions(keys.get("per", []), f"{origin}.per", MAX_PER)
-    for key in per:
-        if not isinstance(key.tree, Name):
-            raise key.fault('per lists column names, such as per = ["user", "category"].')
-    lower, upper = (parse(keys[key], f"{origin}.{key}") if key in keys else None for key in ("min", "max"))
-    label = _text(keys.get("label", ""), f"{origin}.label")
-    if not isinstance(structural := keys.get("structural", False), bool):
-        raise InputError(f"{origin}.structural must be true or false, not {described(structural)}.")
-    limit = Limit(name, parse(keys.get("sum", 1), f"{origin}.sum"), per, lower, upper, label, structural)
-    if lower and upper and isinstance(lower.tree, float) and isinstance(upper.tree, float):  # noqa: SIM102
-        if lower.tree > upper.tree:
-            raise InputError(f"{origin}: min ({lower.text}) is above max ({upper.text}). Swap or change them.")
-    return limit

@@ -42,6 +42,8 @@ class Derived:
 
 
 Source = Parameter | Column | Derived
+type Bests = dict[Call, Floats]
+"""The value of each best(), by block."""
 
 
 class UnknownName(InputError):
@@ -51,7 +53,9 @@ class UnknownName(InputError):
 class Scope:
     """Binds a model to an instance, and gathers what the summary says of that."""
 
-    def __init__(self, instance: Instance, model: Model, tables: dict[str, Table] | None = None) -> None:
+    def __init__(
+        self, instance: Instance, model: Model, tables: dict[str, Table] | None = None, *, bests: Bests | None = None
+    ) -> None:
         self.instance = instance
         self.model = model
         self.has_users = model.candidates == "scores"
@@ -64,8 +68,8 @@ class Scope:
         """What each scaled() divides by."""
         self.summaries: dict[tuple[Call, bool], Field] = {}
         """Each mean(), rank() and the like, with and without blanks allowed."""
-        self.bests: dict[Call, Floats] = {}
-        """Each best(), by block. `optrec.solving.ideal_point` solves for them, and must do so before formulating."""
+        self.bests = dict(bests or {})
+        """`optrec.solving.ideal_point` solves for those that are not given."""
         self.tables = tables or (instance.tables if self.has_users else {"items": _stock_items(instance, model)})
         if not self.has_users:
             if implied := [name for name in self.tables["items"].columns if name not in instance.tables["items"]]:
@@ -113,7 +117,8 @@ class Scope:
             return source
         if name.name in _DERIVED:
             first, operation, second = _DERIVED[name.name]
-            left, right = self._given(Name(first, name.table)), self._given(Name(second, name.table))
+            left = self._given(Name(first, name.table))
+            right = self._given(Name(second, name.table))
             if left and right:
                 return Derived(left, operation, right)
         return None
@@ -187,7 +192,8 @@ def aligned(fields: list[Field], rows: Rows) -> tuple[Level, list[NDArray[Any]]]
 
 def _stock_items(instance: Instance, model: Model) -> Table:
     """The items table. A missing `demand` is the sum of an item's scores, and `reach` their mean over all users."""
-    items, scores = instance.tables["items"], instance.tables.get("scores")
+    items = instance.tables["items"]
+    scores = instance.tables.get("scores")
     missing: list[str] = [name for name in ("demand", "reach") if name in model.names() and name not in items]
     if scores is None or not missing:
         return items

@@ -54,8 +54,10 @@ class _Grouped(NamedTuple):
         return place - offsets_of(self.sizes)[self.group]
 
     def quantile(self, share: float) -> Floats:
-        falling, filled = self.values[descending(self.values, self.group)], self.sizes > 0
-        least, steps = offsets_of(self.sizes)[1:][filled] - 1, share * (self.sizes[filled] - 1)
+        falling = self.values[descending(self.values, self.group)]
+        filled = self.sizes > 0
+        least = offsets_of(self.sizes)[1:][filled] - 1
+        steps = share * (self.sizes[filled] - 1)
         low, high = (falling[least - whole(steps).astype(np.int64)] for whole in (np.floor, np.ceil))
         found = np.zeros(len(filled))
         found[filled] = low + (high - low) * (steps % 1)
@@ -81,7 +83,8 @@ def summarise(operation: str, values: Floats, group: Ints, groups: int, *options
     Rows in the group -1, and numbers that are not finite, are left out. A group with no rows gives 0.
     """
     counts = np.isfinite(values) & (group >= 0)
-    if not (all_count := counts.all()):
+    all_count = counts.all()
+    if not all_count:
         values, group = values[counts], group[counts]
     found = _STATISTICS[operation](_Grouped(values, group, np.bincount(group, minlength=groups)), *options)
     if operation not in BY_ROW:

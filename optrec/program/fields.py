@@ -83,6 +83,9 @@ class Sample:
             return field.data.take(self.user)
         return field.data.take(self.item) if field.level is Level.ITEM else field.data
 
+    def take(self, rows: Ints) -> Sample:
+        return Sample(self.user[rows], self.item[rows], None if self.candidate is None else self.candidate[rows])
+
     def narrow(self, column: NDArray[Any]) -> NDArray[Any]:
         assert self.candidate is not None
         return column.take(self.candidate)

@@ -1,64 +1,51 @@
 """The Program: the only thing that solvers see."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 
-from optrec.core import decimals
-from optrec.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from optrec.core.arrays import Bools, Floats, Ints, offsets_of, ranges, sums
 from optrec.program.fields import Candidates, Field, Level
+from optrec.program.grouped import Grouped, GroupedPicks, look_up
+from optrec.program.limits import GroupedLimit, GroupedSum, Use
+from optrec.program.rows import SparseRows
 
 MAX_COPIES = 10**12
+PICK, INTEGER, CONTINUOUS = range(3)
+"""What a variable is: a candidate's quantity, or an auxiliary variable of one of two kinds.
 
-
-@dataclass(frozen=True, eq=False)
-class GroupedSum:
-    """A limit: in each group, lower <= the sum of weight × quantity <= upper, in exact decimals."""
-
-    weight: Field
-    group: Field
-    """Each candidate's group, or -1 if it is in none."""
-    groups: int
-    lower: Floats
-    upper: Floats
-    """Bounds by block and group. An axis has length 1 if the bound is the same all along it."""
-    shared: bool = False
-    """Whether a group sums over all the blocks, and not over each one apart."""
-
-    @property
-    def is_total(self) -> bool:
-        """Whether it is one sum over every candidate of a block."""
-        return self.group.level is Level.CONSTANT
-
-    @property
-    def needs_picks(self) -> bool:
-        """Whether a group can break it by having no picks."""
-        return bool(self.lower.max(initial=0) > 0 or self.upper.min(initial=0) < 0)
-
-    def bounds(self, block: Ints, group: Ints) -> tuple[Floats, Floats]:
-        """The lower and upper bounds of these groups."""
-
-        def at(bound: Floats) -> Floats:
-            found = bound[block if bound.shape[0] != 1 else 0, group if bound.shape[1] != 1 else 0]
-            return np.broadcast_to(found, group.shape)
-
-        return at(self.lower), at(self.upper)
+A continuous variable is the slack of a row. It is held as a whole number of fine units, and only MIP solvers see
+it as continuous.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
     """Choose a whole quantity of each candidate, from 0 to its copies, for the most value within the limits.
 
-    Candidates are cut into blocks, one for each user; product selection is one block. Without shared
-    limits each block is a problem of its own. A candidate that may not be picked has no copies.
+    Candidates are cut into blocks, one for each user; product selection is one block. With nothing shared,
+    each block is a problem of its own. A candidate that may not be picked has no copies.
+
+    In a linearised program, each block's candidates are followed by its auxiliary variables, which solvers treat as
+    further candidates.
     """
 
     candidates: Candidates
     value: Floats
     copies: Field
-    limits: dict[str, GroupedSum]
+    limits: Mapping[str, GroupedLimit]
+    """The hard limits."""
     single_block: bool = False
     """Whether its one block is a whole problem. A user's slate is not, even when there is only one."""
+    terms: Mapping[str, Grouped] = field(default_factory=dict)
+    """What the objective has besides value · quantity. Soft limits are here."""
+    general_rows: Mapping[str, SparseRows] = field(default_factory=dict)
+    """Each lies within one block."""
+    variable_kind: Field = field(default_factory=lambda: Field.constant(PICK))
+    start: Ints | None = None
+    """A warm start: quantities to improve on. A block in which they break a limit starts without them."""
 
     @property
     def blocks(self) -> int:
@@ -69,17 +56,51 @@ class Program:
         return np.diff(self.candidates.offsets)
 
     @property
-    def rows(self) -> int:
+    def row_count(self) -> int:
         """How many groups a block has, over all the limits."""
         return sum(limit.groups for limit in self.limits.values())
 
     @property
-    def shared_limits(self) -> dict[str, GroupedSum]:
+    def parts(self) -> dict[str, Grouped]:
+        """The limits and the terms."""
+        return {**self.limits, **self.terms}
+
+    @property
+    def sums(self) -> Mapping[str, GroupedSum]:
+        """The limits of a linear program, which are all grouped sums."""
+        assert all(limit.is_linear for limit in self.limits.values())
+        return cast(Mapping[str, GroupedSum], self.limits)
+
+    @property
+    def shared_limits(self) -> dict[str, GroupedLimit]:
         return {name: limit for name, limit in self.limits.items() if limit.shared}
 
+    @property
+    def has_auxiliaries(self) -> bool:
+        return self.variable_kind.level is not Level.CONSTANT
+
     def alone(self) -> Program:
-        """Without the shared limits."""
-        return replace(self, limits={name: limit for name, limit in self.limits.items() if not limit.shared})
+        """Without the limits and terms that blocks share."""
+        limits = {name: limit for name, limit in self.limits.items() if not limit.shared}
+        terms = {name: term for name, term in self.terms.items() if not term.shared}
+        return replace(self, limits=limits, terms=terms)
+
+    def with_limit(self, name: str, limit: GroupedLimit) -> Program:
+        return replace(self, limits={**self.limits, name: limit})
+
+    def maximising(self, value: Floats | float) -> Program:
+        """With these values as its whole objective. With 0, any answer is a best one."""
+        return replace(self, value=np.zeros(len(self.value)) + value, terms={})
+
+    def with_parts(self, change: Callable[[Grouped], Any]) -> Program:
+        """With each limit and term changed."""
+        limits = {name: change(limit) for name, limit in self.limits.items()}
+        return replace(self, limits=limits, terms={name: change(term) for name, term in self.terms.items()})
+
+    def with_fields(self, change: Callable[[Field], Field]) -> Program:
+        """With every Field changed, those of its limits and terms too."""
+        changed = self.with_parts(lambda part: part.with_fields(change))
+        return replace(changed, copies=change(self.copies), variable_kind=change(self.variable_kind))
 
     def block_of(self) -> Ints:
         """Each candidate's block."""
@@ -90,83 +111,107 @@ class Program:
         starts = self.candidates.offsets[blocks]
         return ranges(starts, self.candidates.offsets[blocks + 1] - starts)
 
-    def objective(self, quantity: Ints) -> Floats:
-        """Each block's objective."""
+    def picks_in(self, part: Grouped, quantity: Ints) -> GroupedPicks:
         picked = np.flatnonzero(quantity != 0)
-        terms = self.value[picked] * quantity[picked]
+        return part.gather(self.candidates.some(picked), quantity[picked], self.blocks)
+
+    def use(self, limit: GroupedLimit, quantity: Ints) -> Use:
+        """For a shared limit, or a single block, it lists every group."""
+        return limit.use(self.picks_in(limit, quantity))
+
+    def objective(self, quantity: Ints) -> Floats:
+        """Each block's objective. The terms that blocks share are in none of them."""
+        picked = np.flatnonzero(quantity != 0)
+        values = self.value[picked] * quantity[picked]
         if self.blocks == 1:
-            return np.array([terms.sum()])
-        return np.asarray(np.bincount(self.candidates.some(picked).user, terms, self.blocks), float)
+            objective = np.array([values.sum()])
+        else:
+            objective = sums(self.candidates.some(picked).user, values, self.blocks)
+        for term in self.terms.values():
+            if not term.shared:
+                picks = self.picks_in(term, quantity)
+                objective += sums(picks.block, term.values(picks), self.blocks)
+        return objective
 
-    def take(self, blocks: Ints) -> Program:
-        """The program of some blocks alone."""
-        rows, item = self.members(blocks), self.candidates.item
-        offsets = offsets_of(self.candidates.offsets[blocks + 1] - self.candidates.offsets[blocks])
-
-        def part(field: Field) -> Field:
-            index = {Level.USER: blocks, Level.ROW: rows}.get(field.level)
-            return field if index is None else Field(field.level, field.data[index])
-
-        limits = {
-            name: replace(
-                limit,
-                weight=part(limit.weight),
-                group=part(limit.group),
-                lower=limit.lower[blocks] if len(limit.lower) > 1 else limit.lower,
-                upper=limit.upper[blocks] if len(limit.upper) > 1 else limit.upper,
-            )
-            for name, limit in self.limits.items()
-        }
-        candidates = Candidates(offsets, rows if item is None else item[rows])
-        return Program(candidates, self.value[rows], part(self.copies), limits, self.single_block)
-
-    def merged(self) -> Program:
-        """The same problem as one block, in which shared limits are like any other."""
-        block = self.block_of()
-
-        def flat(field: Field) -> Field:
-            return Field(Level.ROW, self.candidates.spread(field)) if field.level is Level.USER else field
-
-        def merge(limit: GroupedSum) -> GroupedSum:
-            if limit.shared:
-                return replace(limit, weight=flat(limit.weight), group=flat(limit.group), shared=False)
-            group = self.candidates.each(limit.group)
-            keys = np.where(group < 0, -1, block * limit.groups + group)
-            used = np.arange(self.blocks * limit.groups) if limit.needs_picks else np.unique(keys[keys >= 0])
-            lower, upper = limit.bounds(*np.divmod(used, max(limit.groups, 1)))
-            codes = Field(Level.ROW, np.where(keys < 0, -1, np.searchsorted(used, keys)))
-            return GroupedSum(flat(limit.weight), codes, len(used), lower[None, :], upper[None, :])
-
-        candidates = Candidates(self.candidates.offsets[[0, -1]], self.candidates.item)
-        limits = {name: merge(limit) for name, limit in self.limits.items()}
-        return Program(candidates, self.value, flat(self.copies), limits, single_block=True)
+    def broken(self, quantity: Ints) -> Bools:
+        """Which blocks' quantities break one of their limits or rows, in exact arithmetic."""
+        picked = np.flatnonzero(quantity != 0)
+        picks = self.candidates.some(picked)
+        broken = np.zeros(self.blocks, dtype=np.bool_)
+        for limit in self.limits.values():
+            use = limit.use(limit.gather(picks, quantity[picked], self.blocks))
+            broken[use.block[use.broken]] = True
+        for rows in self.general_rows.values():
+            found = rows.sums(quantity)
+            broken[rows.group[found.below | found.above]] = True
+        return broken
 
     def affordable(self) -> Floats:
         """Each candidate's copies, less those that a limit rules out whatever else is picked."""
-        copies, block = self.candidates.each(self.copies).astype(np.float64), self.block_of()
+        copies = self.candidates.each(self.copies).astype(np.float64)
+        block = self.block_of()
         for limit in self.limits.values():
-            weight, group = self.candidates.each(limit.weight), self.candidates.each(limit.group)
-            if limit.groups and limit.weight.data.min(initial=0) >= 0:
+            if isinstance(limit, GroupedSum) and limit.groups and limit.weight.data.min(initial=0) >= 0:
+                weight = self.candidates.each(limit.weight)
+                group = self.candidates.each(limit.group)
                 rows = np.flatnonzero((group >= 0) & (weight > 0))
-                room = np.maximum(limit.bounds(block[rows], group[rows])[1], 0)
+                room = np.maximum(look_up(limit.upper, block[rows], group[rows]), 0)
                 with np.errstate(over="ignore"):
                     copies[rows] = np.minimum(copies[rows], np.floor(room / weight[rows] * (1 + 1e-15)))
         return copies
 
-    def broken(self, quantity: Ints) -> Bools:
-        """Which blocks' quantities break one of their limits, in exact arithmetic."""
-        picked = np.flatnonzero(quantity != 0)
-        picks, broken = self.candidates.some(picked), np.zeros(self.blocks, dtype=np.bool_)
-        for limit in self.limits.values():
-            group = picks.of(limit.group)
-            inside = group >= 0
-            keys = (picks.user * limit.groups + group)[inside]
-            if limit.needs_picks or limit.is_total:
-                used = np.arange(self.blocks * limit.groups)
-            else:
-                used, keys = np.unique(keys, return_inverse=True)
-            block, group = np.divmod(used, max(limit.groups, 1))
-            weight = picks.of(limit.weight)[inside]
-            sums = decimals.exact_sums(weight, quantity[picked][inside], keys, *limit.bounds(block, group))
-            broken[block[sums.below | sums.above]] = True
-        return broken
+    def take(self, blocks: Ints) -> Program:
+        """The program of some blocks alone."""
+        members = self.members(blocks)
+        starts = self.candidates.offsets[blocks]
+        offsets = offsets_of(self.candidates.offsets[blocks + 1] - starts)
+
+        def part_of_field(field: Field) -> Field:
+            index = {Level.USER: blocks, Level.ROW: members}.get(field.level)
+            return field if index is None else Field(field.level, field.data[index])
+
+        def part_of_table(table: Floats) -> Floats:
+            return table[blocks] if len(table) > 1 else table
+
+        def part_of_rows(rows: SparseRows) -> SparseRows:
+            first = np.searchsorted(rows.group, blocks)
+            counts = np.searchsorted(rows.group, blocks, side="right") - first
+            taken = rows.take(ranges(first, counts))
+            block = np.repeat(np.arange(len(blocks)), counts)
+            return replace(taken, column=taken.column + (offsets[:-1] - starts)[block[taken.row]], group=block)
+
+        item = self.candidates.item
+        return replace(
+            self.with_fields(part_of_field).with_parts(lambda part: part.with_tables(part_of_table)),
+            candidates=Candidates(offsets, members if item is None else item[members]),
+            value=self.value[members],
+            general_rows={name: part_of_rows(rows) for name, rows in self.general_rows.items()},
+            start=None if self.start is None else self.start[members],
+        )
+
+    def all_members(self, part: Grouped) -> GroupedPicks:
+        """Every candidate in its group. The list is that of the groups which the part has once it is merged."""
+        every = np.arange(len(self.value))
+        return part.gather(self.candidates.some(every), np.ones_like(every), self.blocks)
+
+    def merged(self) -> Program:
+        """The same problem as one block, in which shared limits and terms are like any other."""
+
+        def without_users(field: Field) -> Field:
+            return Field(Level.ROW, self.candidates.spread(field)) if field.level is Level.USER else field
+
+        def merge(part: Grouped) -> Grouped:
+            if part.shared:
+                return replace(part, shared=False)
+            members = self.all_members(part)
+            group = np.full(len(self.value), -1)
+            group[members.column] = members.place
+            by_group = part.with_tables(lambda table: members.look_up(table)[None])
+            return replace(by_group, group=Field(Level.ROW, group), groups=members.size)
+
+        return replace(
+            self.with_parts(merge).with_fields(without_users),
+            candidates=Candidates(self.candidates.offsets[[0, -1]], self.candidates.item),
+            general_rows={name: replace(rows, group=0 * rows.group) for name, rows in self.general_rows.items()},
+            single_block=True,
+        )

@@ -52,8 +52,16 @@ class Slate:
 class Recommender:
     """Turns one user's candidates and scores into their best slate. One can serve many threads at once.
 
-    `items` is a DataFrame, or an Instance whose items to use. One user cannot keep a limit that users
-    share, so for each of those the model pays `prices` instead: a batch run's Result, or its `limits`.
+    Args:
+        items: A DataFrame, or an Instance whose items to use.
+        model: A Model, a bundled name or a file.
+        prices: A batch run's Result, or its `limits`. One user cannot keep a limit that users share, so the model
+            pays that limit's shadow prices instead.
+
+    Example:
+        >>> recommend = optrec.Recommender(optrec.read("shop"), "win-win")
+        >>> recommend(["P001", "P002", "P003"], [0.9, 0.8, 0.7], budget=40).status
+        'optimal'
     """
 
     def __init__(
@@ -64,7 +72,8 @@ class Recommender:
         if self._model.candidates != "scores":
             raise InputError(f"The model {self._model.name} selects products. A Recommender needs a model for slates.")
         column = self._shop.tables["items"].columns["item"]
-        self._ids, self._names = column.to_pylist(), self._model.names()
+        self._ids = column.to_pylist()
+        self._names = self._model.names()
         self._places = {spelling: place for place, spelling in enumerate(self._ids)}
         for form in (ids.text(column), ids.sort_keys(column)):
             self._places = {spelling: place for place, spelling in enumerate(form.to_pylist())} | self._places
@@ -75,7 +84,16 @@ class Recommender:
         return self.__dict__ | {"_routes": {}}
 
     def __call__(self, candidates: Any, scores: Any, /, **columns: Any) -> Slate:
-        """Keywords are this user's columns: a number such as `budget=40`, or one for each candidate such as `price`."""
+        """Finds and checks one user's slate.
+
+        Args:
+            candidates: Item ids.
+            scores: One for each candidate.
+            **columns: This user's columns: a number such as `budget=40`, or one for each candidate such as `price`.
+
+        Returns:
+            The slate, best first.
+        """
         try:
             with np.errstate(all="ignore"):
                 if (slate := self._fast(candidates, columns | {"score": scores})) is not None:
@@ -85,10 +103,10 @@ class Recommender:
         result = pipeline.solve(
             self._instance(candidates, columns | {"score": scores}), self._model, solver="native", threads=1
         )
-        picks, outcome = result.picks, result.outcomes.iloc[0]
+        picks = result.picks
         items, units, values = (picks[name].tolist() for name in ("item", "quantity", "value"))
         options = picks["option"].tolist() if "option" in picks else None
-        return Slate(items, units, values, result.status, outcome["reason"], options)
+        return Slate(items, units, values, result.status, result.outcomes["reason"].iloc[0], options)
 
     def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
         spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates
@@ -165,13 +183,19 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
     """Each shared limit becomes a column of prices, and a charge in the objective."""
     table = prices.limits if isinstance(prices, Result) else prices
     items = shop.tables["items"]
-    catalogue, objective = Scope(shop, replace(model, candidates="items")), f"({model.maximize.text})"
+    catalogue = Scope(shop, replace(model, candidates="items"))
+    objective = f"({model.maximize.text})"
     for number, limit in enumerate(limit for limit in model.limits.values() if not limit.per_user):
         mine = None if table is None else table[(table["limit"] == limit.name) & table["shadow_price"].notna()]
         if mine is None or mine.empty:
             raise InputError(
                 f"The limit {limit.name} is shared between users, so one user cannot keep it. "
                 f"Give prices= from a batch run of this model, or use model.without({limit.name!r})."
+            )
+        if not limit.kind.adds_over_users:
+            raise InputError(
+                f"The limit {limit.name} is shared, and is no sum over the users, so it has no price for one pick. "
+                f"Use model.without({limit.name!r})."
             )
         if not all(catalogue.has(key.tree) for key in limit.per):
             raise InputError(
@@ -185,7 +209,8 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
         every = np.arange(len(items))
         price = by_group[groups.group_of(Sample(np.zeros_like(every), every))]
         items = items.with_columns({f"shadow_price_{number}": pa.array(price)})
-        model, objective = model.without(limit.name), f"{objective} - shadow_price_{number} * ({limit.sum.text})"
+        model = model.without(limit.name)
+        objective += f" - shadow_price_{number} * ({limit.operand.text})"
     if items is shop.tables["items"]:
         return shop, model
     return Instance(items), replace(model, maximize=parse(objective, model.maximize.origin))

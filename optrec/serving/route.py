@@ -10,19 +10,22 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.effort import Effort, Stop
-from optrec.model.formulation import formulate
+from optrec.model.expression import Expression
+from optrec.model.limit import Limit
 from optrec.model.scope import Scope
 from optrec.program.fields import Candidates, Field, Level
-from optrec.program.program import GroupedSum, Program
+from optrec.program.limits import GroupedSum
+from optrec.program.program import Program
 from optrec.serving.slate_check import LimitCheck
 from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
+from optrec.solvers.many_blocks import SLATE_WORK
 from optrec.solvers.multipliers import NO_MULTIPLIERS
 from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
-from optrec.solvers.native.engine import SLATE_WORK
 from optrec.solvers.native.entry import SearchPlan, Task
-from optrec.solvers.protocol import Solution, Status
+from optrec.solvers.protocol import Solution, Status, features_of
 from optrec.solving.ideal_point import reachable
+from optrec.solving.problem import Problem
 
 _OPTIMAL = int(Status.OPTIMAL)
 
@@ -45,6 +48,24 @@ class _Rule:
     upper: Reader | None
     check: LimitCheck
 
+    @classmethod
+    def of(cls, limit: Limit, template: GroupedSum, staged: Staged) -> _Rule:
+        def bound_reader(bound: Expression | None) -> Reader | None:
+            field = None if bound is None else staged.amount(bound.tree)
+            if field is None or not callable(field.data):
+                return None
+            if field.level is Level.ROW:
+                raise Unstaged
+            return reader(field)
+
+        weight = staged.amount(limit.operand.tree)
+        varies = callable(weight.data)
+        if template.group.level is Level.ROW or not (varies or decimals.largest(weight.data) < decimals.LARGEST):
+            raise Unstaged
+        lower, upper = bound_reader(limit.min), bound_reader(limit.max)
+        check = LimitCheck.of(limit, staged.scope, reader(weight), lower, upper)
+        return cls(limit.name, template, reader(weight), varies, lower, upper, check)
+
 
 class _Slots(NamedTuple):
     weight: Floats
@@ -56,32 +77,25 @@ class Route:
     """Serves requests that have the same columns as the one-user instance that it was built from."""
 
     def __init__(self, scope: Scope) -> None:
-        model, staged = scope.model, Staged(scope, scope.candidates)
+        model = scope.model
         yardsticks = model.yardsticks()
         self._bests = {best_key(call): Route(Scope(scope.instance, other)) for call, other in yardsticks.items()}
         scope.bests = dict.fromkeys(yardsticks, np.ones(1))  # the program is only a template
-        program = formulate(scope)
-        if scope.looks_across_users or (solve := runner.compiled(Effort())) is None:
+        self._program = Problem.of(scope).program
+        solve = runner.compiled(Effort())
+        if scope.looks_across_users or features_of(self._program) or solve is None:
             raise Unstaged
-        self._program, self._solve, self._buffers = program, solve, threading.local()
+        self._solve = solve
+        self._buffers = threading.local()
+        staged = Staged(scope, scope.candidates)
         self._value = reader(staged.number(model.maximize.tree))
         truths = [staged.truth(rule.tree) for rule in model.require]
         self._required = [reader(truth) for truth in truths if callable(truth.data)]
         self._where = None if model.where is None else reader(staged.truth(model.where.tree))
         self._copies = None if model.copies is None else reader(staged.amount(model.copies.tree))
-        self._rules = []
-        for name in in_order(program):
-            limit, template = model.limits[name], program.limits[name]
-            weight = staged.amount(limit.sum.tree)
-            bounds = [None if bound is None else staged.amount(bound.tree) for bound in (limit.min, limit.max)]
-            later = [bound if bound is not None and callable(bound.data) else None for bound in bounds]
-            if template.group.level is Level.ROW or any(bound and bound.level is Level.ROW for bound in later):
-                raise Unstaged
-            if not callable(weight.data) and not decimals.largest(weight.data) < decimals.LARGEST:
-                raise Unstaged
-            lower, upper = (None if bound is None else reader(bound) for bound in later)
-            check = LimitCheck.of(limit, scope, reader(weight), lower, upper)
-            self._rules.append(_Rule(name, template, reader(weight), callable(weight.data), lower, upper, check))
+        self._rules = [
+            _Rule.of(model.limits[name], self._program.sums[name], staged) for name in in_order(self._program)
+        ]
 
     def __call__(self, request: Request) -> Picked | None:
         """The proven best picks among candidates that are in item order, or None if it declines."""
@@ -94,30 +108,8 @@ class Route:
         buffers = getattr(self._buffers, "buffers", None)
         if buffers is None or buffers.room < count:
             buffers = self._buffers.buffers = _ThreadBuffers(self._program, self._rules, max(2 * count, 256))
-        for required in self._required:
-            holds = required(request)
-            if np.count_nonzero(holds) < len(holds):
-                return None
-        value = buffers.value[:count]
-        value[:] = self._value(request)
-        copies = np.empty(count)  # the check reads this one, and the engine its own
-        copies[:] = 1 if self._where is None else self._where(request)
-        if self._copies is not None:
-            copies *= np.floor(self._copies(request))
-            if not 0 <= copies.min() <= copies.max() <= 1e6:
-                return None
-        buffers.copies[:count] = copies
-        buffers.item[:count], buffers.offsets[1], buffers.quantity[:count] = request[ITEMS], count, 0
-        size = value @ value
-        for rule, slots in zip(self._rules, buffers.slots, strict=True):
-            if rule.varies:
-                slots.weight[:count] = weight = rule.weight(request)
-                size += weight @ weight
-            if rule.lower is not None:
-                slots.lower[:] = rule.lower(request)
-            if rule.upper is not None:
-                slots.upper[:] = rule.upper(request)
-        if not size < decimals.LARGEST**2:
+        copies = self._copies_of(request, count)
+        if copies is None or not self._load(request, copies, buffers):
             return None
         self._solve(buffers.task, 0, 1)
         if buffers.status[0] != _OPTIMAL:
@@ -127,11 +119,43 @@ class Route:
         for rule in self._rules:
             if not rule.check.holds(request, picked, units):
                 return None
-        return (
-            Picked(picked.tolist(), units, value[picked].tolist())
-            if all(map(ge, copies[picked].tolist(), units))
-            else None
-        )
+        if not all(map(ge, copies[picked].tolist(), units)):
+            return None
+        return Picked(picked.tolist(), units, buffers.value[picked].tolist())
+
+    def _copies_of(self, request: Request, count: int) -> Floats | None:
+        """The check reads this array, and the engine a copy of it. None if the request breaks a requirement."""
+        for required in self._required:
+            holds = required(request)
+            if np.count_nonzero(holds) < len(holds):
+                return None
+        copies = np.empty(count)
+        copies[:] = 1 if self._where is None else self._where(request)
+        if self._copies is not None:
+            copies *= np.floor(self._copies(request))
+            if not 0 <= copies.min() <= copies.max() <= 1e6:
+                return None
+        return copies
+
+    def _load(self, request: Request, copies: Floats, buffers: _ThreadBuffers) -> bool:
+        """Writes the request into the engine's buffers, and says whether its numbers are within range."""
+        count = len(copies)
+        value = buffers.value[:count]
+        value[:] = self._value(request)
+        buffers.copies[:count] = copies
+        buffers.item[:count] = request[ITEMS]
+        buffers.offsets[1] = count
+        buffers.quantity[:count] = 0
+        size = value @ value
+        for rule, slots in zip(self._rules, buffers.slots, strict=True):
+            if rule.varies:
+                slots.weight[:count] = weight = rule.weight(request)
+                size += weight @ weight
+            if rule.lower is not None:
+                slots.lower[:] = rule.lower(request)
+            if rule.upper is not None:
+                slots.upper[:] = rule.upper(request)
+        return bool(size < decimals.LARGEST**2)
 
 
 class _ThreadBuffers:
@@ -142,10 +166,14 @@ class _ThreadBuffers:
             return Field(Level.ROW, np.zeros(room))
 
         limits = {rule.name: replace(rule.template, weight=blank()) if rule.varies else rule.template for rule in rules}
-        self.room, self.offsets, self.item = room, np.array([0, 0]), np.zeros(room, dtype=np.int64)
+        self.room = room
+        self.offsets = np.array([0, 0])
+        self.item = np.zeros(room, dtype=np.int64)
         program = Program(Candidates(self.offsets, self.item), np.zeros(room), blank(), limits)
-        batch, solution = as_batch(program, lean=1), Solution.blank(program, "native")
-        self.value, self.copies = program.value, batch.pool[:room]
+        batch = as_batch(program, lean=1)
+        solution = Solution.blank(program, "native")
+        self.value = program.value
+        self.copies = batch.pool[:room]
         self.quantity, self.status = solution.quantity, solution.status
         self.slots = [
             _Slots(

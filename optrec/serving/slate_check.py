@@ -10,7 +10,7 @@ import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Ints
-from optrec.model.model import Limit
+from optrec.model.limit import Limit
 from optrec.model.scope import Scope
 from optrec.program.fields import Sample
 from optrec.serving.staged import ITEMS, Reader, Request
@@ -39,7 +39,7 @@ class LimitCheck:
         group = grouping.group_of(Sample(np.zeros_like(items), items)) if grouping.tables else None
         lows, highs = bounds_of(limit, grouping, np.arange(len(grouping)), scope)
         is_one_cap = limit.min is None and len(set(highs.tolist())) == 1
-        counted = None if limit.sum.tree == 1 else weight
+        counted = None if limit.counts_units else weight
         return cls(counted, group, lower or lows.tolist(), upper or highs.tolist(), len(grouping), is_one_cap)
 
     def holds(self, request: Request, picked: Ints, units: list[int]) -> bool:

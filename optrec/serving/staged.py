@@ -38,6 +38,16 @@ def reader(field: Field) -> Reader:
     return lambda _: data
 
 
+def _applied(function: Callable[..., Array], first: Reader, *rest: Reader) -> Reader:
+    """The usual numbers of arguments are spelt out, as unpacking would take as long as the arithmetic."""
+    if not rest:
+        return lambda request: function(first(request))
+    if len(rest) == 1:
+        second = rest[0]
+        return lambda request: function(first(request), second(request))
+    return lambda request: function(first(request), *(other(request) for other in rest))
+
+
 class Staged(Evaluator):
     """Where the data of a field depends on the request, it is a Reader."""
 
@@ -49,16 +59,8 @@ class Staged(Evaluator):
     def apply(self, function: Callable[..., Array], fields: list[Field]) -> Field:
         if not any(callable(field.data) for field in fields):
             return super().apply(function, fields)
-        first, *rest = map(reader, fields)
         levels = {field.level for field in fields} - {Level.CONSTANT}
-        # The usual arities are spelt out, as unpacking would take as long as the arithmetic.
-        later: Any = (
-            (lambda request: function(first(request)))
-            if not rest
-            else (lambda request, second=rest[0]: function(first(request), second(request)))
-            if len(rest) == 1
-            else (lambda request: function(first(request), *(other(request) for other in rest)))
-        )
+        later: Any = _applied(function, *map(reader, fields))
         return Field(Level.USER if levels == {Level.USER} else Level.ROW, later)
 
     def labels(self, column: Column) -> tuple[Field, Any]:
@@ -78,7 +80,8 @@ class Staged(Evaluator):
         keys = [key for key in call.per if not is_user(key)]
         if not all(isinstance(key, Name) for key in keys):
             raise Unstaged
-        values, options = reader(self.amount(call.arguments[0])), self.options(call)
+        values = reader(self.amount(call.arguments[0]))
+        options = self.options(call)
         codes, count = self.groups(keys)
         groups = reader(codes)
 

@@ -6,15 +6,15 @@ at a time, and frees more whenever that stops paying. Last comes every candidate
 """
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.effort import Effort
-from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
-from optrec.solvers import highs, integer_scaling, mip, relaxation, shrink
+from optrec.solvers import highs, relaxation, shrink
 from optrec.solvers.neighbourhoods import neighbourhoods
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 from optrec.solvers.relaxation import Guide
@@ -36,12 +36,14 @@ _WORTHWHILE_GAIN = 0.1
 """A pass over the neighbourhoods is repeated if it closed this share of the gap."""
 
 
-def solve(program: Program, effort: Effort, start: Ints | None, bound: float) -> Solution:
-    """Goes on from what is known: quantities that keep the limits, if there are any, and a bound."""
+def solve(program: Program, effort: Effort, bound: float) -> Solution:
+    """Goes on from a known bound, and from the warm start if there is one."""
     solution = Solution.blank(program, "highs")
     solution.bound[0] = bound
-    if start is not None:
-        solution.quantity[:], solution.status[0], solution.solver[0] = start, Status.FEASIBLE, "native"
+    if program.start is not None and not program.broken(program.start)[0]:
+        solution.quantity[:] = program.start
+        solution.status[0] = Status.FEASIBLE
+        solution.solver[0] = "native"
     CoreSearch(program, solution, effort).run()
     return solution
 
@@ -93,7 +95,8 @@ class CoreSearch:
 
     def _find_first_answer(self, guide: Guide, fractional: int) -> None:
         """With many fractions, the core is too hard to be worth solving whole unless there is no answer without it."""
-        size, effort = FIRST_CORE // 4 + 2 * fractional, self._for_share(0.5)
+        size = FIRST_CORE // 4 + 2 * fractional
+        effort = self._for_share(0.5)
         if size <= min(FIRST_CORE, self._changeable(guide) // 2) and not self.is_done():
             self._show_gap()
             self.solve_core(guide, size, self._briefly(effort))
@@ -105,7 +108,8 @@ class CoreSearch:
             self.solve_core(guide, size, self._briefly(effort))
 
     def _search_neighbourhoods(self, guide: Guide, fractional: int) -> None:
-        rng, size = np.random.default_rng(0), _FIRST_NEIGHBOURHOOD
+        rng = np.random.default_rng(0)
+        size = _FIRST_NEIGHBOURHOOD
         work = _SEARCH_WORK + 2 * fractional if self.effort.bounded else np.inf
         order = np.argsort(guide.loss, kind="stable")
         while self.solution.answered[0] and _GROWTH * size < self._changeable(guide):
@@ -148,8 +152,8 @@ class CoreSearch:
         quantity[free] = 0
         best = self.solution.quantity
         starts_inside = self.solution.answered[0] and np.array_equal(np.delete(best, free), np.delete(held, free))
-        as_matrix = partial(_strengthened, start=best[free] if starts_inside else None)
-        inner = mip.solve(shrink.core(self.program, free, quantity), effort, "highs", highs.Highs, as_matrix)
+        core = replace(shrink.core(self.program, free, quantity), start=best[free] if starts_inside else None)
+        inner = highs.solve(core, effort)
         bound = float(inner.bound[0] + self.program.objective(quantity)[0])
         quantity[free] = inner.quantity
         return quantity if inner.answered[0] else None, bound
@@ -173,15 +177,14 @@ class CoreSearch:
 
     @cached_property
     def _step(self) -> float:
-        return integer_scaling.step(self.program.value)
+        return decimals.step(self.program.value)
 
     def _rounded_down(self, bound: float) -> float:
         """To the step that divides every value, if there is one."""
-        return (
-            float(np.floor(bound / self._step + 1e-6 + 1e-15 * abs(bound / self._step)) * self._step)
-            if self._step
-            else bound
-        )
+        if not self._step:
+            return bound
+        steps = bound / self._step
+        return float(np.floor(steps + 1e-6 + 1e-15 * abs(steps)) * self._step)
 
     def _nonzeros(self, candidates: int) -> int:
         return candidates * len(self.program.limits)
@@ -197,8 +200,3 @@ class CoreSearch:
         headroom = self.solution.bound[0] - self.objective
         state = f": gap {headroom / abs(self.objective):.3%}" if np.isfinite(headroom) and self.objective else ""
         self._progress.start(f"Searching with HiGHS{state}", 0)
-
-
-def _strengthened(program: Program, start: Ints | None) -> Matrix:
-    matrix = relaxation.with_implied_bounds(flatten(program))
-    return replace(matrix, start=None if start is None else start[matrix.candidate])

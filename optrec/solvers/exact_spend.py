@@ -12,21 +12,23 @@ import numpy as np
 
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.effort import Effort, Stop
-from optrec.program.matrix import Matrix, SparseRows, flatten
+from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
+from optrec.program.rows import SparseRows
 from optrec.solvers import integer_scaling
 from optrec.solvers.protocol import Solution, Status
 
 _MOST_CELLS = 200_000_000
 """The most cells that one block may fill, over all its stages. That takes about half a second, and a byte for each."""
-_JOB_CELLS, _LEAST_CELLS = 4_000_000_000, 10_000_000
+_JOB_CELLS = 4_000_000_000
+_LEAST_CELLS = 10_000_000
 """By default, the blocks of a job share the first number, but each is allowed the second."""
 _STAGE_CELLS = 5_000
 """What a stage costs besides its cells."""
 _LARGEST_WEIGHT = 2.0**30
 
 
-class _Axis(NamedTuple):
+class _SumAxis(NamedTuple):
     """A limit in whole numbers. A column outside its rows has the row -1."""
 
     row: Ints
@@ -38,7 +40,7 @@ class _Axis(NamedTuple):
 def narrow_blocks(program: Program) -> Bools:
     """The blocks with a weighted total whose floor and cap are closer than its average weight."""
     narrow = np.zeros(program.blocks, dtype=np.bool_)
-    for limit in program.limits.values():
+    for limit in program.sums.values():
         if limit.is_total and limit.needs_picks and limit.weight.data.size > 1:
             lower, upper = limit.bounds(np.arange(program.blocks), np.zeros(program.blocks, dtype=np.int64))
             if np.isfinite(upper).any() and not np.isin(limit.weight.data, (0, 1)).all():
@@ -49,7 +51,9 @@ def narrow_blocks(program: Program) -> Bools:
 def improve(program: Program, solution: Solution, effort: Effort) -> None:
     """Solves the narrow blocks that are still open."""
     blocks = solution.unsettled(program, effort.gap)
-    if len(blocks) and len(blocks := blocks[narrow_blocks(program)[blocks]]):
+    if len(blocks):
+        blocks = blocks[narrow_blocks(program)[blocks]]
+    if len(blocks):
         share = effort.portion * _JOB_CELLS / len(blocks) if effort.bounded else _MOST_CELLS
         most_cells = int(np.clip(share, _LEAST_CELLS, _MOST_CELLS))
         solution.improve(program, blocks, lambda part: solve(part, effort, most_cells))
@@ -71,20 +75,20 @@ def solve(program: Program, effort: Effort, most_cells: int = _MOST_CELLS) -> So
 
 
 def _solve_matrix(matrix: Matrix, most_cells: int, stop: Stop) -> tuple[Ints, Status, float]:
-    nothing, bound = np.zeros(len(matrix.value), dtype=np.int64), np.inf
+    nothing = np.zeros(len(matrix.value), dtype=np.int64)
+    bound = np.inf
     value = integer_scaling.objective(matrix.value)[0] if matrix.value.any() else matrix.value
     totals = {name: rows for name, rows in matrix.limits.items() if len(rows.upper) == 1 and rows.lower[0] > 0}
-    wanted = sorted(totals, key=lambda name: (totals[name].upper[0] - totals[name].lower[0]) / totals[name].lower[0])[
-        :1
-    ]
-    tracked: dict[str, _Axis] = {}
+    narrowest_first = sorted(totals, key=lambda name: totals[name].upper[0] / totals[name].lower[0])
+    wanted = narrowest_first[:1]
+    tracked: dict[str, _SumAxis] = {}
     while wanted:
         found = {name: axis for name in wanted if (axis := _axis(matrix.limits[name], matrix.copies)) is not None}
         if not found:
             break
         name = min(found, key=lambda name: found[name].upper.max())
         tracked[name] = found[name]
-        table = _Table(value, matrix.copies, list(tracked.values()))
+        table = _SumTable(value, matrix.copies, list(tracked.values()))
         if not table.fits(most_cells):
             break
         x = table.best(stop)
@@ -99,24 +103,26 @@ def _solve_matrix(matrix: Matrix, most_cells: int, stop: Stop) -> tuple[Ints, St
     return nothing, Status.UNKNOWN, bound + 1e-12 * abs(bound)
 
 
-def _axis(rows: SparseRows, copies: Floats) -> _Axis | None:
+def _axis(rows: SparseRows, copies: Floats) -> _SumAxis | None:
     """None unless the weights are positive multiples of one step."""
-    if (
-        not len(rows.weight)
-        or rows.weight.min() < 0
-        or (grain := integer_scaling.grain(rows.weight, _LARGEST_WEIGHT)) is None
-    ):
+    if not len(rows.weight) or rows.weight.min() < 0:
+        return None
+    grain = integer_scaling.grain(rows.weight, _LARGEST_WEIGHT)
+    if grain is None:
         return None
     divisor, scale = grain
     steps = np.rint(rows.weight * scale) // divisor
     most = np.bincount(rows.row, steps * copies[rows.column], len(rows.upper))
-    upper, lower = most.copy(), np.zeros(len(most))
-    upper[rows.upper < np.inf] = integer_scaling.coarse(rows, 1, _LARGEST_WEIGHT).cap
-    lower[rows.lower > -np.inf] = -integer_scaling.coarse(rows, -1, _LARGEST_WEIGHT).cap
-    row, weight = np.full(len(copies), -1), np.zeros(len(copies), dtype=np.int64)
+    upper = most.copy()
+    lower = np.zeros(len(most))
+    upper[rows.upper < np.inf] = integer_scaling.coarse(rows, 1, _LARGEST_WEIGHT).upper
+    lower[rows.lower > -np.inf] = -integer_scaling.coarse(rows, -1, _LARGEST_WEIGHT).upper
+    row = np.full(len(copies), -1)
+    weight = np.zeros(len(copies), dtype=np.int64)
     row[rows.column], weight[rows.column] = rows.row, steps
-    floors, caps = np.clip(lower, 0, 2.0**60), np.clip(np.minimum(upper, most), -1, 2.0**60)
-    return _Axis(row, weight, floors.astype(np.int64), caps.astype(np.int64))
+    floors = np.clip(lower, 0, 2.0**60)
+    caps = np.clip(np.minimum(upper, most), -1, 2.0**60)
+    return _SumAxis(row, weight, floors.astype(np.int64), caps.astype(np.int64))
 
 
 class _Stage(NamedTuple):
@@ -127,15 +133,15 @@ class _Stage(NamedTuple):
     shift: tuple[int, ...]
 
 
-class _Table:
+class _SumTable:
     """Its first axis is for the limit with groups, and has length 1 if there is none. The rest are for totals."""
 
-    def __init__(self, value: Floats, copies: Floats, axes: list[_Axis]) -> None:
+    def __init__(self, value: Floats, copies: Floats, axes: list[_SumAxis]) -> None:
         self.value, self.copies = value, copies
         self.totals = [axis for axis in axes if len(axis.upper) == 1]
         self.grouped = [axis for axis in axes if len(axis.upper) > 1]
         none = np.zeros(0, dtype=np.int64)
-        ungrouped = _Axis(np.full(len(value), -1), np.zeros(len(value), dtype=np.int64), none, none)
+        ungrouped = _SumAxis(np.full(len(value), -1), np.zeros(len(value), dtype=np.int64), none, none)
         self.groups = self.grouped[0] if self.grouped else ungrouped
         self.shape = tuple(max(int(axis.upper[0]) + 1, 1) for axis in self.totals)
 
@@ -171,13 +177,15 @@ class _Table:
         stages = []
         for column in columns.tolist():
             weights = [int(axis.weight[column]) for axis in (self.groups, *self.totals)]
-            left, units = int(self.copies[column]), 1
+            left = int(self.copies[column])
+            units = 1
             while left > 0:
                 units = min(units, left)
                 shift = tuple(units * weight for weight in weights)
                 if all(step < length for step, length in zip(shift, shape, strict=True)):
                     stages.append(_Stage(column, units, shift))
-                left, units = left - units, 2 * units
+                left -= units
+                units *= 2
         return stages
 
     def _take(self, layers: Floats, stage: _Stage) -> Bools:

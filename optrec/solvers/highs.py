@@ -7,7 +7,6 @@ caller's thread, where the caller may use it too.
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,12 +14,14 @@ import highspy
 import numpy as np
 
 from optrec.core import decimals
-from optrec.core.arrays import Floats, Ints
+from optrec.core.arrays import Bools, Floats
 from optrec.core.clock import GRACE
+from optrec.core.workers import on_another_thread
 from optrec.effort import Effort, Stop
 from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
-from optrec.solvers import integer_scaling, mip
+from optrec.program.rows import SparseRows
+from optrec.solvers import continuous, integer_scaling, mip
 from optrec.solvers.backend import BackendRun
 from optrec.solvers.protocol import Solution
 
@@ -34,7 +35,8 @@ _NONZEROS_FOR_A_ROW = 50
 """A row slows the work between checks as much as so many nonzeros do."""
 _ROOT_CHECKS = 60
 """The checks during its rounds of cuts and its first heuristics."""
-_LEAST_ROOT_WORK, _MOST_ROOT_WORK = 1_500_000, 8_000_000
+_LEAST_ROOT_WORK = 1_500_000
+_MOST_ROOT_WORK = 8_000_000
 """Where work is limited, these are the checks × nonzeros that the root node is sure of, and may not exceed."""
 _SIMPLEX_WORK = 400_000_000
 """A relaxation that needs more pivots × columns than this is left to the interior point method."""
@@ -56,18 +58,19 @@ def solve(program: Program, effort: Effort) -> Solution:
 
 def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
     """The quantities at the optimum of the linear relaxation, and each limit's prices by row. NaN if there is none."""
+    given, unit, _ = continuous.rescaled(matrix)
+    value, scale, _ = integer_scaling.objective(given.value) if given.value.any() else (given.value, 1.0, True)
     lp = Highs(effort, Stop())
-    value, scale, _ = integer_scaling.objective(matrix.value) if matrix.value.any() else (matrix.value, 1.0, True)
-    lp.add_columns(value, matrix.copies)
-    units = {name: decimals.largest(rows.weight) or 1.0 for name, rows in matrix.limits.items()}
+    lp.add_columns(value, given.copies)
+    divisors = {}
     for name, rows in matrix.limits.items():
-        lower, upper, weight = (numbers / units[name] for numbers in (rows.lower, rows.upper, rows.weight))
-        lp.add_rows(integer_scaling.Caps(rows.row, rows.column, weight, upper), lower)
+        in_units = replace(rows, weight=rows.weight / unit[rows.column])
+        divisors[name] = decimals.largest(in_units.weight) or 1.0
+        lp.add_rows(in_units.divided(divisors[name]))
     optimum = lp.relax()
-    duals, prices = optimum.prices / scale, {}
-    for name, rows in matrix.limits.items():
-        prices[name], duals = duals[: len(rows.group)] / units[name], duals[len(rows.group) :]
-    return optimum.x, prices
+    ends = np.cumsum([len(rows) for rows in matrix.limits.values()], dtype=np.int64)
+    by_limit = zip(matrix.limits, np.split(optimum.prices / scale, ends), strict=False)
+    return optimum.x / unit, {name: prices / divisors[name] for name, prices in by_limit}
 
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
@@ -84,12 +87,12 @@ def by_group(program: Program, matrix: Matrix, prices: dict[str, Floats]) -> dic
     return spread
 
 
-def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[integer_scaling.Caps], effort: Effort) -> float:
+def relaxed_bound(value: Floats, upper: Floats, rows: Sequence[SparseRows], effort: Effort) -> float:
     """What a model is worth at most if its variables may be fractions. Infinite if time runs out."""
     lp = Highs(_with_grace(effort), Stop())
     lp.add_columns(value, upper)
-    for caps in rows:
-        lp.add_rows(caps)
+    for some in rows:
+        lp.add_rows(some)
     return lp.relax().bound
 
 
@@ -98,35 +101,37 @@ def _with_grace(effort: Effort) -> Effort:
 
 
 class Highs:
-    largest_weight, blur = 2.0**16, 0.0
+    largest_weight = 2.0**16
+    blur = 0.0
 
     def __init__(self, effort: Effort, stop: Stop) -> None:
-        self._highs, self._effort, self._stop = highspy.Highs(), effort, stop
+        self._highs = highspy.Highs()
+        self._effort = effort
+        self._stop = stop
         self._abandoned = False
         self._set(**OPTIONS)
 
-    def add_columns(self, value: Floats, upper: Floats) -> None:
+    def add_columns(self, value: Floats, upper: Floats, is_continuous: Bools | bool = False) -> None:
         if self._abandoned:
             return
-        first, count = self._highs.getNumCol(), len(value)
+        first = self._highs.getNumCol()
+        count = len(value)
+        is_whole = np.where(np.broadcast_to(is_continuous, count), 0, 1).astype(np.uint8)
         _checked(self._highs.addCols(count, -value, np.zeros(count), upper, 0, [], [], []))
-        _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), np.ones(count, np.uint8)))
+        _checked(self._highs.changeColsIntegrality(count, np.arange(first, first + count), is_whole))
 
-    def add_rows(self, caps: integer_scaling.Caps, floors: Floats | None = None) -> None:
+    def add_rows(self, rows: SparseRows) -> None:
         if self._abandoned:
             return
-        count = len(caps.cap)
-        starts, lower = (
-            np.searchsorted(caps.row, np.arange(count)),
-            np.full(count, -np.inf) if floors is None else floors,
-        )
-        _checked(self._highs.addRows(count, lower, caps.cap, len(caps.row), starts, caps.column, caps.weight))
+        starts = np.searchsorted(rows.row, np.arange(len(rows)))
+        lower, upper = np.array([rows.lower, rows.upper])  # highspy takes no broadcast arrays
+        _checked(self._highs.addRows(len(rows), lower, upper, len(rows.row), starts, rows.column, rows.weight))
 
     def run(
         self,
         relative_gap: float,
         absolute_gap: float,
-        start: Ints | None,
+        start: Floats | None,
         report: Callable[[BackendRun], None] | None = None,
     ) -> BackendRun:
         """Call it on a worker thread."""
@@ -135,12 +140,13 @@ class Highs:
         self._set(mip_rel_gap=relative_gap, mip_abs_gap=absolute_gap, time_limit=max(self._effort.clock.left, 0.0))
         self._limit_work()
         if start is not None:
-            self._highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start.astype(float))
+            self._highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start)
         if self._highs.getNumNz() <= _SLOW_TO_STOP:
             self._highs.run()
         elif (abandoned := self._run_aside(report)) is not None:
             return abandoned
-        status, info = self._highs.getModelStatus(), self._highs.getInfo()
+        status = self._highs.getModelStatus()
+        info = self._highs.getInfo()
         if status == highspy.HighsModelStatus.kInfeasible:
             return BackendRun(None, -np.inf)
         found = info.valid and info.primal_solution_status == highspy.kSolutionStatusFeasible
@@ -151,8 +157,11 @@ class Highs:
 
     def _limit_work(self) -> None:
         """HiGHS can limit its nodes, but one node can take minutes. So its checks whether to stop are counted too."""
-        work, stop, checks = self._effort.mip_work, self._stop, itertools.count()
-        size, most, most_at_root = self._highs.getNumNz() + 500, np.inf, np.inf
+        work = self._effort.mip_work
+        stop = self._stop
+        checks = itertools.count()
+        size = self._highs.getNumNz() + 500
+        most = most_at_root = np.inf
         if work is not None:
             self._set(mip_max_nodes=1 + work // size)
             most = _CHECKS_FOR_A_NODE * work / (size + _NONZEROS_FOR_A_ROW * self._highs.getNumRow())
@@ -192,17 +201,17 @@ class Highs:
         for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
             callback.subscribe(lambda event: event.interrupt(clock.left <= 0))
         self._set(solve_relaxation=True, presolve="off")
-        with ThreadPoolExecutor(1) as pool:
-            if columns <= _SIMPLEX_COLUMNS:
-                self._set(solver="simplex", simplex_iteration_limit=_SIMPLEX_WORK // max(columns, 1))
-                pool.submit(highs.run).result()
-            unfinished = (highspy.HighsModelStatus.kNotset, highspy.HighsModelStatus.kIterationLimit)
-            if highs.getModelStatus() in unfinished and clock.left > 0:
-                self._set(solver="ipm", simplex_iteration_limit=highspy.kHighsIInf)
-                pool.submit(highs.run).result()
+        if columns <= _SIMPLEX_COLUMNS:
+            self._set(solver="simplex", simplex_iteration_limit=_SIMPLEX_WORK // max(columns, 1))
+            on_another_thread(highs.run)
+        unfinished = (highspy.HighsModelStatus.kNotset, highspy.HighsModelStatus.kIterationLimit)
+        if highs.getModelStatus() in unfinished and clock.left > 0:
+            self._set(solver="ipm", simplex_iteration_limit=highspy.kHighsIInf)
+            on_another_thread(highs.run)
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return Relaxation(np.inf, np.full(columns, np.nan), np.full(highs.getNumRow(), np.nan))
-        bound, solution = -float(highs.getObjectiveValue()), highs.getSolution()
+        bound = -float(highs.getObjectiveValue())
+        solution = highs.getSolution()
         return Relaxation(bound + 1e-7 * abs(bound), np.array(solution.col_value), -np.array(solution.row_dual))
 
     def _set(self, **options: object) -> None:

@@ -8,25 +8,15 @@ row for each digit, with whole carries between them.
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
-from optrec.program.matrix import SparseRows
+from optrec.program.rows import SparseRows
 
 _DIGIT = 2**10
 _LARGEST_VALUE = 1e6
-
-
-class Caps(NamedTuple):
-    """Rows of the form sum <= cap, with entries in row order."""
-
-    row: Ints
-    column: Ints
-    weight: Floats
-    cap: Floats
 
 
 def grain(weight: Floats, largest: float) -> tuple[int, float] | None:
@@ -42,59 +32,64 @@ def _divisor(whole: Floats) -> int:
     return max(int(np.gcd.reduce(whole.astype(np.int64))), 1)
 
 
-def coarse(rows: SparseRows, sign: int, largest: float) -> Caps:
+def coarse(rows: SparseRows, sign: int, largest: float) -> SparseRows:
     """The upper bounds, or the lower if the sign is -1: exactly if whole weights up to `largest` can, else relaxed."""
-    weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
+    weight = sign * rows.weight
+    cap = rows.upper if sign > 0 else -rows.lower
     kept = cap < np.inf
     if not kept.any():
-        return Caps(rows.row[:0], rows.column[:0], weight[:0], cap[:0])
-    scale, top = decimals.whole_scale(weight), decimals.largest(weight)
+        return SparseRows.capped(rows.row[:0], rows.column[:0], weight[:0], cap[:0])
     with np.errstate(all="ignore"):
-        if scale is not None:
-            weight, whole = np.rint(weight * scale), np.rint(cap * scale)
-            cap = np.where(abs(whole) < decimals.LARGEST, whole - (whole / scale > cap), whole + abs(whole) * 1e-15)
-            divisor = _divisor(weight)
-            divisor *= max(math.ceil(decimals.largest(weight) / divisor / largest), 1)
-            weight, cap = weight // divisor, cap // divisor
-        else:
-            weight, cap = weight / top * largest, cap / top * largest
-            weight, cap = np.floor(weight - 1e-9), np.floor(cap + abs(cap) * 1e-15)
+        weight, cap = _rounded_down(weight, cap, largest)
     entries = kept[rows.row] & (weight != 0)
     cap = np.clip(np.nan_to_num(cap[kept], nan=-1e19), -1e19, 1e19)
-    return Caps((np.cumsum(kept) - 1)[rows.row[entries]], rows.column[entries], weight[entries], cap)
+    return SparseRows.capped((np.cumsum(kept) - 1)[rows.row[entries]], rows.column[entries], weight[entries], cap)
 
 
-def spelt_out(column: Ints, weight: Floats, cap: float, copies: Floats, first_carry: int) -> tuple[Caps, Floats]:
+def _rounded_down(weight: Floats, cap: Floats, largest: float) -> tuple[Floats, Floats]:
+    """Whole weights up to `largest`, and whole caps, that every answer to the given rows keeps."""
+    scale = decimals.whole_scale(weight)
+    if scale is None:
+        top = decimals.largest(weight)
+        cap = cap / top * largest
+        return np.floor(weight / top * largest - 1e-9), np.floor(cap + abs(cap) * 1e-15)
+    weight = np.rint(weight * scale)
+    nearest = np.rint(cap * scale)
+    cap = np.where(abs(nearest) < decimals.LARGEST, nearest - (nearest / scale > cap), nearest + abs(nearest) * 1e-15)
+    divisor = _divisor(weight)
+    divisor *= max(math.ceil(decimals.largest(weight) / divisor / largest), 1)
+    return weight // divisor, cap // divisor
+
+
+def spelt_out(column: Ints, weight: Floats, cap: float, copies: Floats, first_carry: int) -> tuple[SparseRows, Floats]:
     """One row, exactly, as a row for each digit. Also returns how large each carry can be, in either sign.
 
     The carries are new whole variables, numbered from `first_carry`.
     """
     exact = [Fraction(decimals.decimal(number)) for number in weight]
     scale = math.lcm(*(number.denominator for number in exact))
-    rest, rest_cap = (
-        [int(number * scale) for number in exact],
-        math.floor(Fraction(decimals.decimal(cap)) * scale),
-    )
+    rest = [int(number * scale) for number in exact]
+    rest_cap = math.floor(Fraction(decimals.decimal(cap)) * scale)
     entries: list[tuple[int, int, int]] = []
     caps: list[int] = []
     carries = [0.0]
     while True:
-        place, last = len(caps), max(map(abs, rest)) <= _DIGIT
+        place = len(caps)
+        last = max(map(abs, rest)) <= _DIGIT
         digits = rest if last else [number % _DIGIT for number in rest]
         entries += [(place, int(at), digit) for at, digit in zip(column, digits, strict=True) if digit]
-        entries += [(place, first_carry + place - 1, 1)] * (place > 0)
+        if place > 0:
+            entries.append((place, first_carry + place - 1, 1))
         caps.append(rest_cap if last else rest_cap % _DIGIT)
         if last:
             row, columns, weights = np.array(entries).T
-            return Caps(row, columns, weights.astype(float), np.array(caps, dtype=float)), np.array(carries[1:])
+            return SparseRows.capped(row, columns, weights.astype(float), np.array(caps, dtype=float)), np.array(
+                carries[1:]
+            )
         entries.append((place, first_carry + place, -_DIGIT))
         carries.append(math.ceil((np.dot(digits, copies[column]) + carries[-1]) / _DIGIT))
-        rest, rest_cap = [number // _DIGIT for number in rest], rest_cap // _DIGIT
-
-
-def step(value: Floats) -> float:
-    """A power of ten that divides every value, or 0."""
-    return 1 / (decimals.whole_scale(value) or np.inf)
+        rest = [number // _DIGIT for number in rest]
+        rest_cap //= _DIGIT
 
 
 def _readings(value: Floats, top: float) -> Iterator[tuple[Floats, float]]:
@@ -106,9 +101,12 @@ def _readings(value: Floats, top: float) -> Iterator[tuple[Floats, float]]:
         yield decimals.rounded(value, decimals.COMPUTED_DIGITS), 1e9
 
 
-def objective(value: Floats) -> tuple[Floats, float, bool]:
+def objective(value: Floats, *, may_be_whole: bool = True) -> tuple[Floats, float, bool]:
     """Values of a size that solvers handle well, what they were multiplied by, and whether they are whole."""
     top = decimals.largest(value)
+    if not may_be_whole:
+        factor = _LARGEST_VALUE / (top or 1)
+        return value * factor, factor, False
     for numbers, most in _readings(value, top):
         scale = decimals.whole_scale(numbers)
         if scale is not None and decimals.largest(numbers) * scale < min(most, 1e9 if scale > 100 else most):

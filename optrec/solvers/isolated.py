@@ -21,10 +21,10 @@ from typing import IO
 
 import numpy as np
 
-from optrec.core.arrays import Floats, Ints
+from optrec.core.arrays import Bools, Floats
 from optrec.effort import Effort, Progress, Stop
+from optrec.program.rows import SparseRows
 from optrec.solvers.backend import Backend, BackendFactory, BackendRun
-from optrec.solvers.integer_scaling import Caps
 
 _WAIT_SECONDS = 1.0
 """How long after the time limit the process may take to send its answer."""
@@ -43,17 +43,17 @@ class Isolated:
         backend = factory(effort, stop)
         self.largest_weight, self.blur = backend.largest_weight, backend.blur
 
-    def add_columns(self, value: Floats, upper: Floats) -> None:
-        self._steps.append(methodcaller("add_columns", value, upper))
+    def add_columns(self, value: Floats, upper: Floats, is_continuous: Bools | bool = False) -> None:
+        self._steps.append(methodcaller("add_columns", value, upper, is_continuous))
 
-    def add_rows(self, caps: Caps) -> None:
-        self._steps.append(methodcaller("add_rows", caps))
+    def add_rows(self, rows: SparseRows) -> None:
+        self._steps.append(methodcaller("add_rows", rows))
 
     def run(
         self,
         relative_gap: float,
         absolute_gap: float,
-        start: Ints | None,
+        start: Floats | None,
         report: Callable[[BackendRun], None] | None = None,
     ) -> BackendRun:
         self._latest = BackendRun(None, np.inf)
@@ -110,7 +110,8 @@ def serve() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     factory, effort, steps, arguments = pickle.load(sys.stdin.buffer)
-    stop, parent = Stop(), os.getppid()
+    stop = Stop()
+    parent = os.getppid()
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -11,6 +11,8 @@ from optrec.solvers import exact_spend, highs
 from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.protocol import Solution
 
+SLATE_WORK = 30_000_000
+"""The engine's steps for one block: about as long as HiGHS takes on a hard one."""
 _JOB_STEPS = 3_000_000_000
 """The engine's steps for a whole job, beyond the few that each slate is sure of."""
 _JOB_MIP_WORK = 10_000_000
@@ -25,16 +27,16 @@ _GROWTH = 4
 """A slate is searched again only if it can have so many times more work than before."""
 
 
-def solve(program: Program, effort: Effort, work: int, *, pooled: bool) -> Solution:
-    """Each block gets `work` steps of the engine or, if `pooled`, up to so many from the steps for the whole job."""
+def solve(program: Program, effort: Effort, *, pooled: bool) -> Solution:
+    """Each block gets SLATE_WORK steps or, if `pooled`, up to so many from the steps for the whole job."""
     portion = effort.portion * max(len(program.value) / JOB_CANDIDATES, 1)
-    search = KernelSearch(effort, work, total_work=int(portion * _JOB_STEPS) if pooled else None)
+    search = KernelSearch(effort, SLATE_WORK, program.start, total_work=int(portion * _JOB_STEPS) if pooled else None)
     is_table_first = pooled and exact_spend.narrow_blocks(program).any()
     solution = (replace(search, total_work=0) if is_table_first else search)(program)[0]
     exact_spend.improve(program, solution, replace(effort, portion=portion))
     if pooled and (is_table_first or not effort.bounded):
-        again = search if effort.bounded else replace(search, total_work=None)
-        solution.improve(program, solution.unsettled(program, effort.gap), lambda part: again(part)[0])
+        again = replace(search, start=None, total_work=search.total_work if effort.bounded else None)
+        solution.improve_open(program, effort.gap, lambda part: again(part)[0])
     if effort.bounded:
         _share_default_work(program, solution, effort, portion)
     else:
@@ -45,13 +47,17 @@ def solve(program: Program, effort: Effort, work: int, *, pooled: bool) -> Solut
 def _share_default_work(program: Program, solution: Solution, effort: Effort, portion: float) -> None:
     """Rounds of HiGHS, each of which divides a set amount of work among the open blocks with the widest gaps."""
     for answered, share in ((False, _UNANSWERED_PORTION * portion), (True, portion)):
-        total, before = share * _JOB_MIP_WORK, 0
+        total = share * _JOB_MIP_WORK
+        before = 0
         for _ in range(2):
             blocks = solution.unsettled(program, effort.gap)
             blocks = blocks[solution.answered[blocks] == answered]
-            headroom = solution.bound[blocks] - program.objective(solution.quantity)[blocks] if len(blocks) else blocks
-            blocks = np.sort(blocks[np.argsort(-headroom, kind="stable")][: 1 + int(total / _LEAST_MIP_WORK)])
-            work = min(int(total / max(len(blocks), 1)), effort.mip_work or 0)
+            if not len(blocks):
+                break
+            headroom = solution.bound[blocks] - program.objective(solution.quantity)[blocks]
+            widest_first = blocks[np.argsort(-headroom, kind="stable")]
+            blocks = np.sort(widest_first[: 1 + int(total / _LEAST_MIP_WORK)])
+            work = min(int(total / len(blocks)), effort.mip_work or 0)
             if work >= _GROWTH * before:
                 solution.improve(program, blocks, partial(highs.solve, effort=replace(effort, mip_work=work)))
             before = work

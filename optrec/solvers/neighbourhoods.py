@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from optrec.core.arrays import Bools, Ints
-from optrec.program.program import GroupedSum, Program
+from optrec.program.limits import GroupedSum
+from optrec.program.program import Program
 
 _MOST_RIVALS = 8
 
@@ -16,7 +17,7 @@ def neighbourhoods(program: Program, pool: Ints, size: int, rng: np.random.Gener
         yield pool
         return
     rows = program.candidates.some(pool)
-    limits = [limit for limit in program.limits.values() if not limit.is_total]
+    limits = [limit for limit in program.sums.values() if not limit.is_total]
     groups = [rows.of(limit.group) + 1 for limit in limits]
     choices = [group for group, limit in zip(groups, limits, strict=True) if _is_choice(limit)]
     is_new = np.ones(len(pool), dtype=np.bool_)
@@ -49,7 +50,8 @@ def _grown(groups: list[Ints], is_new: Bools, size: int, rng: np.random.Generato
 
 def _touched_groups(group: Ints, inside: Bools, is_new: Bools, room: int, rng: np.random.Generator) -> Bools:
     """The members of as many touched groups as there is room for, those with most new candidates first."""
-    members, outside = np.bincount(group), np.bincount(group, ~inside)
+    members = np.bincount(group)
+    outside = np.bincount(group, ~inside)
     touched = np.flatnonzero((outside > 0) & (outside < members) & (outside <= room))
     touched = touched[touched > 0]
     novelty = np.bincount(group, is_new)[touched] / members[touched]

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Protocol
+from enum import Flag, IntEnum, auto
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,12 @@ TOLERANCE = 1e-9
 """The relative gap that counts as proof where values are not multiples of a common step."""
 
 
+def relative_gap(headroom: float, objective: float) -> float:
+    if objective:
+        return headroom / abs(objective)
+    return np.inf if headroom else 0.0
+
+
 class Status(IntEnum):
     """What is known of a block. Among blocks that may have an answer, a lower status is weaker."""
 
@@ -26,6 +31,25 @@ class Status(IntEnum):
 
     def __str__(self) -> str:
         return self.name.lower()
+
+
+class Feature(Flag):
+    """What a Program may have besides plain grouped sums. Each solver declares which of these it accepts."""
+
+    NONE = 0
+    NONLINEAR_PARTS = auto()
+    """Terms, soft limits, and limits on other measures."""
+    GENERAL_ROWS = auto()
+
+
+def features_of(program: Program) -> Feature:
+    """Of what its blocks have for themselves."""
+    found = Feature.NONE
+    if not all(part.is_linear or part.shared for part in program.parts.values()):
+        found |= Feature.NONLINEAR_PARTS
+    if program.general_rows:
+        found |= Feature.GENERAL_ROWS
+    return found
 
 
 @dataclass(eq=False)
@@ -70,15 +94,25 @@ class Solution:
             blocks &= ~self.answered | (self.bound - objective > gap * abs(objective))
         return np.flatnonzero(blocks)
 
+    def part(self, program: Program, blocks: Ints) -> Solution:
+        """A copy of what it says of some blocks."""
+        quantity = self.quantity[program.members(blocks)]
+        return Solution(quantity, self.status[blocks], self.bound[blocks], self.solver[blocks])
+
+    def improve_open(self, program: Program, gap: float, solve: Callable[[Program], Solution]) -> None:
+        """Solves again the blocks that are neither proven nor within the gap."""
+        self.improve(program, self.unsettled(program, gap), solve)
+
     def improve(self, program: Program, blocks: Ints, solve: Callable[[Program], Solution]) -> None:
         """Solves some blocks again, and keeps the better answer and the tighter bound of each."""
         if not len(blocks):
             return
         part = program if len(blocks) == program.blocks else program.take(blocks)
         rows = program.members(blocks)
-        old = Solution(self.quantity[rows], self.status[blocks], self.bound[blocks], self.solver[blocks])
+        old = self.part(program, blocks)
         new = solve(part)
-        before, after = old.objective(part), new.objective(part)
+        before = old.objective(part)
+        after = new.objective(part)
         best = np.maximum(before, after)
         with np.errstate(invalid="ignore"):
             noise = np.nan_to_num(abs(best) * 2e-15, posinf=0)
@@ -101,6 +135,5 @@ class Solution:
         )
 
 
-class Solver(Protocol):
-    def __call__(self, program: Program, effort: Effort, /) -> Solution:
-        """Solves a program without shared limits. Every answer keeps its limits exactly."""
+type Method = Callable[[Program, Effort], Solution]
+"""Solves a program in which blocks share nothing. Every answer keeps its limits exactly."""

@@ -8,8 +8,9 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, dot, sums
 from optrec.effort import Effort
-from optrec.program.matrix import Matrix, SparseRows, flatten
+from optrec.program.matrix import Matrix, flatten, with_implied_bounds
 from optrec.program.program import Program
+from optrec.program.rows import SparseRows
 from optrec.solvers import highs
 
 _WHOLE_WITHIN = 1e-6
@@ -50,41 +51,13 @@ def relax(program: Program, effort: Effort) -> Relaxed | None:
     rounded = np.clip(np.floor(x + _WHOLE_WITHIN), 0, copies)
     is_fractional = x - rounded > _WHOLE_WITHIN
     own_loss = np.where(rounded == np.where(reduced > 0, copies, 0), abs(reduced), 0.0)
-    point, loss = np.zeros(len(program.value), dtype=np.int64), np.full(len(program.value), np.inf)
+    point = np.zeros(len(program.value), dtype=np.int64)
+    loss = np.full(len(program.value), np.inf)
     point[matrix.candidate] = rounded
     loss[matrix.candidate] = _with_partners(matrix, rounded, copies, own_loss)
     # Many losses may be 0, and the fractional candidates must come first among those.
     loss[matrix.candidate[is_fractional]] = -np.finfo(float).tiny
     return Relaxed(Guide(point, loss, bound), int(is_fractional.sum()), highs.by_group(program, matrix, prices))
-
-
-def with_implied_bounds(matrix: Matrix) -> Matrix:
-    """Adds the row x <= copies × y wherever a big-M row allows a candidate x only together with a candidate y.
-
-    No answer is lost, but the relaxation can no longer buy all of a supplier's range for a sliver of the fee.
-    """
-    pairs = [_implications(rows, sign) for rows in matrix.limits.values() for sign in (1, -1)]
-    if not sum(pair.shape[1] for pair in pairs):
-        return matrix
-    dependent, enabling = np.concatenate(pairs, axis=1)
-    count = len(dependent)
-    rows = SparseRows(
-        row=np.repeat(np.arange(count), 2),
-        column=np.column_stack([dependent, enabling]).ravel(),
-        weight=np.column_stack([np.ones(count), -matrix.copies[dependent]]).ravel(),
-        group=np.arange(count),
-        lower=np.full(count, -np.inf),
-        upper=np.zeros(count),
-    )
-    # No limit of a model can have this name.
-    return replace(matrix, limits=matrix.limits | {"": rows})
-
-
-def has_big_m_rows(program: Program) -> bool:
-    if not any(limit.weight.data.min(initial=0) < 0 for limit in program.limits.values()):
-        return False
-    limits = flatten(program, tighten=False).limits.values()
-    return any(_implications(rows, sign).size for rows in limits for sign in (1, -1))
 
 
 def _with_reachable_bounds(rows: SparseRows) -> SparseRows:
@@ -104,20 +77,10 @@ def _with_reachable_bounds(rows: SparseRows) -> SparseRows:
         return replace(rows, lower=-rounded_down(-rows.lower), upper=rounded_down(rows.upper))
 
 
-def _implications(rows: SparseRows, sign: int) -> Ints:
-    """Columns [0] that break the upper bound (or the lower, if the sign is -1) unless a column [1] makes room."""
-    weight, cap = sign * rows.weight, rows.upper if sign > 0 else -rows.lower
-    makes_room = weight < 0
-    enabling = np.zeros(len(cap), dtype=np.int64)
-    enabling[rows.row[makes_room]] = rows.column[makes_room]
-    is_only_one = sums(rows.row, makes_room, len(cap)) == 1
-    depends = is_only_one[rows.row] & (weight > np.maximum(cap, 0)[rows.row])
-    return np.stack([rows.column[depends], enabling[rows.row[depends]]])
-
-
 def _lagrangian(matrix: Matrix, prices: dict[str, Floats], copies: Floats) -> tuple[Floats, float]:
     """Each column's value less its weights at these prices, and the bound that follows, with rounding allowed for."""
-    reduced, size = matrix.value.copy(), abs(matrix.value)
+    reduced = matrix.value.copy()
+    size = abs(matrix.value)
     bound = bound_size = 0.0
     for name, rows in matrix.limits.items():
         side = np.where(prices[name] > 0, rows.upper, rows.lower)
@@ -125,7 +88,8 @@ def _lagrangian(matrix: Matrix, prices: dict[str, Floats], copies: Floats) -> tu
         charge = price[rows.row] * rows.weight
         reduced -= sums(rows.column, charge, len(reduced))
         size += sums(rows.column, abs(charge), len(reduced))
-        bound, bound_size = bound + dot(price, side), bound_size + dot(abs(price), abs(side))
+        bound += dot(price, side)
+        bound_size += dot(abs(price), abs(side))
     error = 1e-13 * (dot(size, copies) + bound_size)
     return reduced, bound + dot(np.maximum(reduced, 0), copies) + error
 

@@ -1,4 +1,4 @@
-"""Smaller programs that stand for one large block."""
+"""Smaller programs that stand for one large block of grouped sums."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,8 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, dot, offsets_of, run_starts
 from optrec.program.fields import Candidates, Field, Level
-from optrec.program.program import MAX_COPIES, GroupedSum, Program
+from optrec.program.limits import GroupedSum
+from optrec.program.program import MAX_COPIES, Program
 
 
 def subset(program: Program, candidates: Ints) -> Program:
@@ -17,35 +18,27 @@ def subset(program: Program, candidates: Ints) -> Program:
     def part(field: Field) -> Field:
         return field if field.level is Level.CONSTANT else Field(Level.ROW, rows.of(field))
 
-    limits = {
-        name: replace(limit, weight=part(limit.weight), group=part(limit.group))
-        for name, limit in program.limits.items()
-    }
     block = Candidates(np.array([0, len(candidates)]), None)
-    return Program(block, program.value[candidates], part(program.copies), limits, single_block=True)
+    value = program.value[candidates]
+    return replace(program.with_fields(part), candidates=block, value=value, single_block=True, start=None)
 
 
 def core(program: Program, free: Ints, fixed: Ints) -> Program:
     """The choice that is left among the `free` candidates, when the others have the `fixed` quantities."""
-    picked = np.flatnonzero(fixed)
-    rows, part = program.candidates.some(picked), subset(program, free)
+    part = subset(program, free)
 
     def remainder(whole: GroupedSum, limit: GroupedSum) -> GroupedSum:
-        group, (lower, upper) = (
-            rows.of(whole.group),
-            whole.bounds(np.zeros(1, np.int64), np.arange(whole.groups)),
-        )
-        weight, quantity = rows.of(whole.weight)[group >= 0], fixed[picked][group >= 0]
-        used = decimals.exact_sums(weight, quantity, group[group >= 0], lower, upper).total
+        picks = program.picks_in(whole, fixed)
+        use = whole.use(picks)
+        weight, quantity = whole.amounts(picks)
         # Sums of long decimals are not exact, so they are given the benefit of the doubt.
-        doubt = (
-            0.0 if decimals.whole_scale(weight) and decimals.whole_scale(used) else 1e-14 * dot(abs(weight), quantity)
-        )
-        lower, upper = (decimals.add(bound, -used) + sign * doubt for bound, sign in ((lower, -1), (upper, 1)))
+        is_exact = decimals.whole_scale(weight) and decimals.whole_scale(use.used)
+        doubt = 0.0 if is_exact else 1e-14 * dot(abs(weight), quantity)
+        lower = decimals.add(use.lower, -use.used) - doubt
+        upper = decimals.add(use.upper, -use.used) + doubt
         return replace(limit, lower=lower[None, :], upper=upper[None, :])
 
-    limits = {name: remainder(program.limits[name], limit) for name, limit in part.limits.items()}
-    return replace(part, limits=limits)
+    return replace(part, limits={name: remainder(program.sums[name], limit) for name, limit in part.sums.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +56,14 @@ class Twins:
     @classmethod
     def of(cls, program: Program) -> Twins:
         each = program.candidates.each
-        fields = [field for limit in program.limits.values() for field in (limit.weight, limit.group)]
+        fields = [field for limit in program.sums.values() for field in (limit.weight, limit.group)]
         traits = [program.value, *(each(field) for field in fields if field.level is not Level.CONSTANT)]
         order = np.lexsort(traits)
         first = np.logical_or.reduce([run_starts(trait[order]) for trait in traits])
         leader = np.empty_like(order)
         leader[order] = order[first][np.cumsum(first) - 1]
-        leaders, copies = np.sort(order[first]), each(program.copies).astype(np.float64)
+        leaders = np.sort(order[first])
+        copies = each(program.copies).astype(np.float64)
         pool = np.searchsorted(leaders, leader)
         pooled = np.bincount(pool, copies)
         if pooled.max(initial=0) > MAX_COPIES:
@@ -82,7 +76,8 @@ class Twins:
     def dealt(self, quantity: Ints) -> Ints:
         """Shares out each pool's quantity, filling its candidates in order."""
         order = np.argsort(self.pool, kind="stable")
-        pool, copies = self.pool[order], self.copies[order].astype(np.int64)
+        pool = self.pool[order]
+        copies = self.copies[order].astype(np.int64)
         before = offsets_of(copies)[:-1]
         before -= before[run_starts(pool)][pool]
         shares = np.empty_like(copies)

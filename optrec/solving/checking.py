@@ -17,14 +17,12 @@ from optrec.data.table import Table
 from optrec.effort import Effort, thread_count
 from optrec.model.model import Model
 from optrec.model.scope import Scope
-from optrec.solvers import auto
-from optrec.solvers.protocol import Status
 from optrec.solving.audit import outside_picks
 from optrec.solving.audit.audit import Usage, Violation, audit, broken
-from optrec.solving.ideal_point import formulated
 from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
 from optrec.solving.pipeline import bind, columns_to_read, temporary_folder
+from optrec.solving.problem import Problem
 from optrec.solving.result.limits import Tally, added, limits_table, tally
 from optrec.solving.result.result import Result, Verdict
 
@@ -39,15 +37,28 @@ class _Findings(NamedTuple):
 
 
 def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | None = None) -> Verdict:
-    """Audits any system's picks: a Result, or a DataFrame or file with `user`, `item` and perhaps `quantity`.
+    """Audits any system's picks.
 
     A user may have no picks only if they have no feasible slate, or if their limits allow an empty one.
+
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        picks: A Result, or a DataFrame or file with `user`, `item` and perhaps `option` and `quantity`.
+        model: A Model, a bundled name or a file. The default is the instance's own.
+
+    Returns:
+        Whether the picks are `ok`, their `violations`, their objective and their use of each limit.
+
+    Example:
+        >>> optrec.check("picnic", optrec.solve("picnic")).ok
+        True
     """
-    (shop, model), effort = bind(instance, model), Effort(threads=thread_count())
+    shop, model = bind(instance, model)
+    effort = Effort(threads=thread_count())
     table = outside_picks.read(picks.picks if isinstance(picks, Result) else picks, shop.options)
     table = with_id_columns(table.renamed(shop.headers), "picks")
     if splittable(shop, model) and cut.worth_cutting(shop, remote=False):
-        with temporary_folder() as scratch, worker_pool(effort.threads, None) as workers:
+        with temporary_folder() as scratch, worker_pool(effort.threads) as workers:
             partitions = cut.cut(shop, columns_to_read([model]), workers, scratch, effort)
             work = partial(_findings, model, replace(effort, threads=1))
             parts = list(workers.map(work, partitions, _by_partition(table, shop, partitions)))
@@ -75,13 +86,14 @@ def _by_partition(picks: Table, shop: Instance, partitions: list[cut.Partition])
 
 def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Table) -> _Findings:
     scope = Scope(partition.opened(), model)
-    program = formulated(scope, effort)  # refuses the input that `solve` would
+    problem = Problem.of(scope, effort)  # refuses the input that `solve` would
     matched, strays = outside_picks.match(picks, scope)
-    served = np.ones(program.blocks, dtype=np.bool_)
-    if scope.has_users and len(empty := np.setdiff1d(np.arange(program.blocks), matched.rows.user)):
-        alone = program.alone().take(empty)
-        served[empty] = auto.solve(replace(alone, value=np.zeros(len(alone.value))), effort).status != Status.INFEASIBLE
-    checked, shared = audit(scope, matched, served), [name for name, x in model.limits.items() if not x.per_user]
+    served = np.ones(problem.program.blocks, dtype=np.bool_)
+    if scope.has_users:
+        without_picks = np.setdiff1d(np.arange(len(served)), matched.rows.user)
+        served[problem.unservable(without_picks, effort)] = False
+    checked = audit(scope, matched, served)
+    shared = [name for name, limit in model.limits.items() if not limit.per_user]
     return _Findings(
         [*strays, *(found for found in checked.violations if found.user is not None or found.limit not in shared)],
         [usage for usage in checked.usages if usage.limit.name in shared],
@@ -92,9 +104,8 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
 
 
 def _together(usages: tuple[Usage, ...]) -> Usage:
-    first, total = usages[0], decimals.column_sums([usage.sums.total for usage in usages])
-    return (
-        first
-        if len(usages) == 1
-        else replace(first, sums=decimals.Sums(total, total < first.lower, total > first.upper))
-    )
+    first = usages[0]
+    if len(usages) == 1:
+        return first
+    total = decimals.column_sums([usage.sums.total for usage in usages])
+    return replace(first, sums=decimals.Sums(total, total < first.lower, total > first.upper))

@@ -1,52 +1,31 @@
-"""Gives `best(x)` its value, by solving for it first. Formulating cannot, as it knows of no solver."""
+"""The values of `best(x)`. Each is the optimum of a smaller model, which is solved before the model itself."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
-from optrec.core.errors import CheckError, InputError, counted
-from optrec.effort import Effort, thread_count
 from optrec.model import evaluator
-from optrec.model.formulation import formulate
 from optrec.model.scope import Scope
-from optrec.program.program import Program
-from optrec.solvers import auto
-from optrec.solvers.protocol import Status
-from optrec.solving.audit.audit import Picks, audit
+from optrec.solvers.protocol import Solution, Status
 
-_PORTION = 10
-"""A user whose best() is not proven cannot be served, so it gets more than the default effort."""
+PORTION = 10
+"""A user whose best() is not proven cannot be served, so it gets so many times the default effort."""
 
 
-def formulated(scope: Scope, effort: Effort | None = None) -> Program:
-    """The Program of any model. It is an error if the value of a `best()` cannot be proven."""
-    if len(unproven := attain(scope, effort or Effort(threads=thread_count()))):
-        whose = f" for {counted(len(unproven), 'user')}" * scope.has_users
-        raise InputError(
-            f"best() in the model {scope.model.name} could not be proven{whose}, so its limits are not known. "
-            "Solve for that objective with a time limit, and put the value in a column or a parameter."
-        )
-    return formulate(scope)
-
-
-def attain(scope: Scope, effort: Effort, *, large: bool = False) -> Ints:
-    """Fills `scope.bests`, and returns the blocks in which one is not proven. It is 0 where there is no answer.
-
-    The values are a part of the problem, so they never depend on the solver or the gap that the user chose.
-    """
-    exact = replace(effort.aside(), portion=_PORTION * effort.portion)
+def attain(scope: Scope, solve: Callable[[Scope], Solution]) -> Ints:
+    """Fills `scope.bests`, and returns the blocks in which one is not proven. It is 0 where there is no answer."""
     unproven = np.zeros(len(scope.candidates.offsets) - 1, dtype=np.bool_)
     for call, model in scope.model.yardsticks().items():
+        if call in scope.bests:
+            continue
         own = Scope(scope.instance, model)
-        solution = auto.solve(formulate(own), exact, large=large)
+        solution = solve(own)
         picked = np.flatnonzero(solution.quantity != 0)
-        picks = Picks(picked, own.candidates.some(picked), solution.quantity[picked])
-        if solution.answered.any() and (violations := audit(own, picks, solution.answered).violations):
-            raise CheckError(f"A solver's answer for best() failed the check: {violations[0]}")
-        weight = picks.rows.each(evaluator.value(model.maximize, own, picks.rows))
-        scope.bests[call] = reachable(weight, picks.quantity, picks.rows.user, len(unproven))
+        rows = own.candidates.some(picked)
+        weight = rows.each(evaluator.value(model.maximize, own, rows))
+        scope.bests[call] = reachable(weight, solution.quantity[picked], rows.user, len(unproven))
         unproven |= solution.status < Status.OPTIMAL
     return np.flatnonzero(unproven)
 

@@ -9,8 +9,9 @@ from distributed import Client
 
 import optrec
 from optrec import InputError, Instance, Model, Recommender, synthetic
-from optrec.solvers import auto
+from optrec.solvers import choice
 from optrec.solvers.protocol import Status
+from optrec.solvers.solver import Solver
 from optrec.solving.partitions.splittable import splittable
 from tests.support.truth import about, exact, random_problem
 
@@ -152,12 +153,12 @@ def test_the_users_may_keep_a_share_of_their_best_between_them():
 
 
 def test_nothing_is_claimed_for_a_user_whose_best_is_not_proven(monkeypatch):
-    def unsure_of_the_first(program, effort, large):
-        solution = auto.named("highs")(program, effort)
+    def unsure_of_the_first(program, effort):
+        solution = choice.named("highs")(program, effort)
         solution.status[0] = Status.FEASIBLE
         return solution
 
-    monkeypatch.setattr(auto, "solve", unsure_of_the_first)
+    monkeypatch.setattr(choice, "AUTO", Solver("auto", unsure_of_the_first))
     result = optrec.solve(SHOP, "trust", solver="native")
     assert (result.status, result.bound) == ("unknown", np.inf)
     assert result.outcomes["status"][:2].tolist() == ["unknown", "optimal"]

@@ -12,7 +12,7 @@ from optrec.effort import Effort
 from optrec.model.scope import Scope
 from optrec.solvers import exact_spend
 from optrec.solvers.protocol import Status
-from optrec.solving.ideal_point import formulated
+from optrec.solving.problem import Problem
 
 SPEND = Model.define(maximize="worth", copies="most").limit("spend", sum="price", per=["user"], min="low", max="high")
 
@@ -41,7 +41,7 @@ def test_the_table_agrees_with_brute_force(seed):
     if seed % 3 == 0:
         model = model.limit("size", per=["user"], min=3, max=4)
         points = points[np.isin(points.sum(axis=1), (3, 4))]
-    program = formulated(Scope(instance, model))
+    program = Problem.of(Scope(instance, model)).program
     solution, spends = exact_spend.solve(program, Effort()), points @ items["cents"].to_numpy() / 100
     fitting = [points[(spends >= low) & (spends <= high)] for low, high in instance.users[["low", "high"]].to_numpy()]
     best = [(found @ items["worth"].to_numpy(float)).max(initial=-np.inf) for found in fitting]

@@ -14,13 +14,13 @@ from optrec.model.scope import Scope
 from optrec.program.matrix import flatten
 from optrec.solvers import cores, highs, relaxation
 from optrec.solvers.protocol import Status
-from optrec.solving.ideal_point import formulated
 from optrec.solving.pipeline import bind
+from optrec.solving.problem import Problem
 from tests.support.truth import about, random_problem
 
 
 def one_block(instance, model=None):
-    program = formulated(Scope(*bind(instance, model)))
+    program = Problem.of(Scope(*bind(instance, model))).program
     return program if program.single_block else program.merged()
 
 
@@ -67,7 +67,7 @@ def test_the_search_by_parts_agrees_with_brute_force(seed, monkeypatch):
     monkeypatch.setattr(cores, "_FIRST_NEIGHBOURHOOD", 1)
     problem = random_problem(seed, selection=True, items=7)
     program, best = one_block(problem.instance(), problem.model()), problem.best(problem.users)
-    solution = cores.solve(program, Effort(), None, np.inf)
+    solution = cores.solve(program, Effort(), np.inf)
     assert solution.status[0] == (Status.INFEASIBLE if best is None else Status.OPTIMAL)
     assert best is None or solution.objective(program)[0] == about(best)
 
@@ -101,9 +101,9 @@ def test_no_answer_beats_the_bound_less_the_loss_of_a_change(seed):
 def little_effort(monkeypatch):
     """The default effort is too little to close anything."""
     for name in ("SHORT_WORK", "LONG_WORK"):
-        monkeypatch.setattr(f"optrec.solvers.native.engine.{name}", 1)
-    monkeypatch.setattr("optrec.solvers.native.engine.first_work", lambda _: 1)
-    monkeypatch.setattr("optrec.solvers.auto.SMALL_BLOCKS", 0)
+        monkeypatch.setattr(f"optrec.solvers.single_block.{name}", 1)
+    monkeypatch.setattr("optrec.solvers.single_block.first_work", lambda _: 1)
+    monkeypatch.setattr("optrec.solvers.solver.SMALL_BLOCKS", 0)
     monkeypatch.setattr(cores, "DEFAULT_WORK", 0)
     monkeypatch.setattr(highs, "_LEAST_ROOT_WORK", 0)
 
@@ -141,9 +141,9 @@ def test_the_default_effort_is_for_the_whole_job(small_job_effort, monkeypatch):
         return solve(program, effort)
 
     monkeypatch.setattr(highs, "solve", counting)
-    program = formulated(Scope(*hard_slates(120)))
+    program = Problem.of(Scope(*hard_slates(120))).program
     asked.clear()
-    one, two = (optrec.solvers.auto.solve(program, replace(Effort(), threads=threads)) for threads in (1, 2))
+    one, two = (optrec.solvers.choice.AUTO(program, replace(Effort(), threads=threads)) for threads in (1, 2))
     assert (one.status == Status.FEASIBLE).sum() > 20
     assert one.answered.all()
     assert 0 < sum(asked) / 2 <= 2 * (1 + 5) * 500_000

@@ -108,7 +108,7 @@ def test_kernels_stay_within_their_arrays(name):
 def test_a_small_job_gets_the_same_picks_whether_or_not_the_engine_is_loaded(seed, monkeypatch):
     problem, picks = random_problem(seed, selection=seed % 3 == 0, items=12), []
     for loaded in (True, False):
-        monkeypatch.setattr("optrec.solvers.native.engine.is_loaded", lambda loaded=loaded: loaded)
+        monkeypatch.setattr("optrec.solvers.small_jobs.is_loaded", lambda loaded=loaded: loaded)
         picks.append(optrec.solve(problem.instance(), problem.model()).picks)
     pd.testing.assert_frame_equal(*picks)
 
@@ -126,7 +126,7 @@ def test_a_search_that_runs_out_of_work_keeps_a_valid_bound(name, work):
 def test_highs_finishes_what_the_engine_leaves(monkeypatch):
     shop, model = shop_with_margins(1), hard_model("house-rules")
     expected = optrec.solve(shop, model, solver="native").objective
-    monkeypatch.setattr("optrec.solvers.native.engine.SLATE_WORK", 0)
+    monkeypatch.setattr("optrec.solvers.many_blocks.SLATE_WORK", 0)
     result = optrec.solve(shop, model, solver="native")
     assert "highs" in set(result.outcomes["solver"])
     assert (result.status, result.objective) == ("optimal", pytest.approx(expected))

@@ -87,10 +87,10 @@ def test_cores_for_highs_keep_a_bound_for_the_whole(monkeypatch, seed):
     model = Model.load("selection", capital=900).limit("space", sum="space", max=400)
     best = optrec.solve(Instance(items), model, solver="highs").objective
     for name, value in {
-        "_SingleBlock._search": lambda *_: None,
+        "_Turns._search": lambda *_: None,
         "first_work": lambda _: 1,
     }.items():
-        monkeypatch.setattr(f"optrec.solvers.native.engine.{name}", value)
+        monkeypatch.setattr(f"optrec.solvers.single_block.{name}", value)
     monkeypatch.setattr("optrec.solvers.cores.FIRST_CORE", 2)
     bounded, exact = (optrec.solve(Instance(items), model, solver=name) for name in ("auto", "native"))
     assert bounded.objective <= best <= bounded.bound

@@ -12,7 +12,7 @@ from tests.support.truth import about, random_problem
 @pytest.fixture
 def always_price(monkeypatch):
     for name in ("SMALL", "MEDIUM"):
-        monkeypatch.setattr(f"optrec.solvers.shared.coupled.{name}", 0)
+        monkeypatch.setattr(f"optrec.solvers.choice.{name}_COUPLED", 0)
 
 
 def truth_of(problem):

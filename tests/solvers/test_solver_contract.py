@@ -10,7 +10,8 @@ import pytest
 import optrec
 from optrec import Model, synthetic
 from optrec.core import bundled
-from optrec.solvers import auto
+from optrec.solvers import choice
+from optrec.solvers.solver import Solver
 
 TRAPS = {
     "tenths fit exactly": (0.30, [0.10, 0.20, 0.25], [2, 2, 3], 4),
@@ -91,7 +92,7 @@ def test_picks_do_not_depend_on_threads_or_row_order(every_solver):
 
 
 def test_a_solver_can_travel_to_a_worker(every_solver):
-    solver = auto.named(every_solver)
+    solver = choice.named(every_solver)
     assert pickle.loads(pickle.dumps(solver)) == solver
 
 
@@ -142,7 +143,7 @@ def test_an_answer_that_breaks_a_limit_is_withheld(monkeypatch):
         solution.quantity[:] = 1
         return solution
 
-    monkeypatch.setitem(optrec.solvers.auto.SOLVERS, "highs", overspender)
+    monkeypatch.setitem(choice.SOLVERS, "highs", Solver("highs", overspender))
     with pytest.raises(optrec.CheckError):
         optrec.solve("picnic", solver="highs")
 

@@ -37,8 +37,8 @@ def by_the_wrong_column(monkeypatch):
 
 
 def with_wider_bounds(monkeypatch):
-    bound = formulation._bound
-    monkeypatch.setattr(formulation, "_bound", lambda *arguments: 2 * bound(*arguments))
+    bound = formulation.bound_table
+    monkeypatch.setattr(formulation, "bound_table", lambda *arguments: 2 * bound(*arguments))
 
 
 FAULTS = [in_no_group, by_the_wrong_column, with_wider_bounds]

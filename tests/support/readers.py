@@ -24,8 +24,7 @@ def pulp(path):
 
     _, problem = pulp.LpProblem.fromMPS(str(path))
     outcome = problem.solve(pulp.HiGHS(msg=False, gapRel=0))
-    solved = outcome.has_solution if hasattr(outcome, "has_solution") else outcome == pulp.LpStatusOptimal
-    return (problem.objective.value() or 0) if solved else None
+    return (problem.objective.value() or 0) if outcome.has_solution else None
 
 
 def cbc(path):

@@ -3,11 +3,11 @@
 import shutil
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 from optrec.core.location import RemotePath
+from optrec.core.workers import worker_pool
 
 _LARGEST_COPY = 5 * 10**9
 """S3 copies no larger object in one request."""
@@ -29,7 +29,7 @@ def write(file: RemotePath, writer: Callable[[Path], object], _scratch: RemotePa
 def duplicate(source: RemotePath, target: RemotePath) -> None:
     if source.is_dir():
         make_folder(target)
-        with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+        with worker_pool(_COPIES_AT_ONCE) as pool:
             list(pool.map(lambda part: duplicate(part, target / part.name), source.iterdir()))
     elif source.filesystem.get_file_info(source.path).size > _LARGEST_COPY:
         _stream(source, target)

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from optrec.core.arrays import Floats, Ints
+from optrec.core.arrays import Bools, Floats
 from optrec.core.errors import InputError
 from optrec.effort import Effort, Stop
 from optrec.program.program import Program
-from optrec.solvers import highs, integer_scaling, mip
+from optrec.program.rows import SparseRows
+from optrec.solvers import highs, mip
 from optrec.solvers.adapters.library import LibrarySettings, family, load
 from optrec.solvers.backend import BackendRun
-from optrec.solvers.linear import Linear, LinearRow, reach, split
+from optrec.solvers.linear import Inequality, Linear
 from optrec.solvers.protocol import Solution, Status
 
 _LARGEST_WEIGHT = 2.0**14
@@ -41,7 +42,7 @@ class Adapter:
         return f"{self.library}:{self.solver}"
 
     def __call__(self, program: Program, effort: Effort, /) -> Solution:
-        return mip.solve(program, effort, str(self), partial(_Backend, self))
+        return mip.solve(program, effort, str(self), partial(_LibraryBackend, self))
 
     @property
     def blur(self) -> float:
@@ -55,7 +56,8 @@ class Adapter:
 
         After a time-out, CBC may say that a feasible model is infeasible.
         """
-        seconds, start = effort.clock.left, time.monotonic()
+        seconds = effort.clock.left
+        start = time.monotonic()
         if seconds <= 0:
             return Status.UNKNOWN
         settings = LibrarySettings(*gaps, None if seconds == np.inf else seconds, stop.is_set)
@@ -85,8 +87,11 @@ def adapter(library: str, name: str) -> Adapter:
     """Finds a solver, HiGHS by default, and tries it on a tiny model so that a bad licence shows at once."""
     found = Adapter(library, load(library).resolve(name or "highs"))
     # The relaxation takes two thirds of the second column, which shows up a solver of continuous models.
-    trial = Linear(["x0", "x1"], np.array([3.0, 4.0]), np.ones(2), [LinearRow("r0", [0, 1], [2.0, 3.0], 4.0)])
-    effort, (model, variables), claims = Effort(), load(library).build(trial), []
+    trial = Linear(rows=[Inequality("r0", [0, 1], [2.0, 3.0], 4.0)])
+    trial.add_columns(["x0", "x1"], np.array([3.0, 4.0]), np.ones(2))
+    model, variables = load(library).build(trial)
+    effort = Effort()
+    claims = []
     try:
         effort.run(lambda model, stop: claims.append(found.run(model, (0.0, 0.0), effort, stop)), [model])
     except Exception as error:
@@ -96,40 +101,46 @@ def adapter(library: str, name: str) -> Adapter:
     return found
 
 
-class _Backend:
+class _LibraryBackend:
     """Gathers the model, and builds it in the library for each run. Most blocks need only one."""
 
     largest_weight = _LARGEST_WEIGHT
 
     def __init__(self, adapter: Adapter, effort: Effort, stop: Stop) -> None:
-        self._adapter, self._effort, self._stop = adapter, effort, stop
-        self._linear, self._hopeless = Linear(), False
-        self._caps: list[integer_scaling.Caps] = []
+        self._adapter = adapter
+        self._effort = effort
+        self._stop = stop
+        self._linear = Linear()
+        self._rows: list[SparseRows] = []
+        self._hopeless = False
         self.blur = adapter.blur
 
-    def add_columns(self, value: Floats, upper: Floats) -> None:
+    def add_columns(self, value: Floats, upper: Floats, is_continuous: Bools | bool = False) -> None:
         first = len(self._linear.value)
-        self._linear.extend([f"x{column}" for column in range(first, first + len(value))], value, upper)
+        names = [f"x{column}" for column in range(first, first + len(value))]
+        self._linear.add_columns(names, value, upper, is_continuous)
 
-    def add_rows(self, caps: integer_scaling.Caps) -> None:
-        """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge caps."""
-        if not len(caps.cap):
+    def add_rows(self, rows: SparseRows) -> None:
+        """Rows that always hold, or never do, are settled here: libraries mishandle empty rows and huge bounds."""
+        if not len(rows):
             return
-        (least, most), rows = reach(caps, self._linear.upper), self._linear.rows
-        self._hopeless |= bool((least > caps.cap).any())
-        self._caps.append(caps)
-        for row, binds in zip(split(caps), most > caps.cap, strict=True):
-            if binds:
-                rows.append(LinearRow(f"r{len(rows)}", *row))
+        least, most = rows.reach(self._linear.upper)
+        self._hopeless |= bool((least > rows.upper).any() or (most < rows.lower).any())
+        self._rows.append(rows)
+        self._linear.add_rows(replace(rows, upper=np.where(most > rows.upper, rows.upper, np.inf)), 1)
+        if (least < rows.lower).any():
+            self._linear.add_rows(replace(rows, lower=np.where(least < rows.lower, rows.lower, -np.inf)), -1)
 
     def run(
         self,
         relative_gap: float,
         absolute_gap: float,
-        start: Ints | None,
+        start: Floats | None,
         report: Callable[[BackendRun], None] | None = None,
     ) -> BackendRun:
-        linear, library, gaps = self._linear, load(self._adapter.library), (relative_gap, absolute_gap)
+        linear = self._linear
+        library = load(self._adapter.library)
+        gaps = (relative_gap, absolute_gap)
         if self._hopeless:
             return BackendRun(None, -np.inf)
         if not linear.rows:
@@ -148,12 +159,16 @@ class _Backend:
         if claim is Status.INFEASIBLE:
             return BackendRun(None, -np.inf)
         # A library leaves out a variable that has no value and is in no row.
-        x = None if claim is Status.UNKNOWN else np.rint(np.nan_to_num(library.values(variables)))
-        if x is not None and family(self._adapter.solver) == "cbc":
-            x = np.where(x >= _CBC_LONGEST, np.floor(x * (1 - 10 / _CBC_LONGEST)), x)  # it may have been rounded up
+        x = None if claim is Status.UNKNOWN else self._rounded(np.nan_to_num(library.values(variables)))
         if x is not None and claim is Status.OPTIMAL:
             return BackendRun(x, self._adapter.bound(linear.value, x, gaps))
         if report is not None:
             report(BackendRun(x, np.inf))
         # The libraries do not pass on every solver's bound, and give some with the wrong sign.
-        return BackendRun(x, highs.relaxed_bound(linear.value, linear.upper, self._caps, self._effort))
+        return BackendRun(x, highs.relaxed_bound(linear.value, linear.upper, self._rows, self._effort))
+
+    def _rounded(self, values: Floats) -> Floats:
+        x = np.rint(values)
+        if family(self._adapter.solver) == "cbc":
+            x = np.where(x >= _CBC_LONGEST, np.floor(x * (1 - 10 / _CBC_LONGEST)), x)  # it may have been rounded up
+        return np.where(self._linear.is_continuous, values, x)

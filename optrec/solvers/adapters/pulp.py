@@ -44,8 +44,8 @@ def closes_gap(solver: str) -> bool:
 def build(linear: Linear, _keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
     problem = pulp.LpProblem("optrec", pulp.LpMaximize)
     variables = [
-        problem.add_variable(name, 0, upper, pulp.LpInteger)
-        for name, upper in zip(linear.names, linear.upper.tolist(), strict=True)
+        problem.add_variable(name, 0, upper, pulp.LpContinuous if is_continuous else pulp.LpInteger)
+        for name, upper, is_continuous in linear.columns()
     ]
     problem.setObjective(_total(variables, linear.value.tolist()))
     for row in linear.rows:

@@ -59,9 +59,10 @@ def build(linear: Linear, keys: Sequence[Any] = (), /) -> tuple[Any, list[Any]]:
     model.pick = pyo.Var(keys, domain=pyo.Binary)
     model.extra = pyo.Var(linear.names[len(keys) :], domain=pyo.Binary)
     variables = [*model.pick.values(), *model.extra.values()]
-    for variable, upper in zip(variables, linear.upper.tolist(), strict=True):
-        if upper != 1:
-            variable.domain, variable.upper = pyo.NonNegativeIntegers, upper
+    for variable, (_, upper, is_continuous) in zip(variables, linear.columns(), strict=True):
+        if upper != 1 or is_continuous:
+            variable.domain = pyo.NonNegativeReals if is_continuous else pyo.NonNegativeIntegers
+            variable.upper = upper
     model.objective = pyo.Objective(expr=_total(variables, linear.value.tolist()), sense=pyo.maximize)
     model.limit = pyo.Constraint(pyo.Any)
     for row in linear.rows:
@@ -115,7 +116,8 @@ def objective_value(model: Any) -> float | None:
 
 @contextmanager
 def maximising(model: Any, variables: Sequence[Any], value: Floats) -> Iterator[None]:
-    before, model.objective.expr = model.objective.expr, _total(variables, value.tolist())
+    before = model.objective.expr
+    model.objective.expr = _total(variables, value.tolist())
     try:
         yield
     finally:
@@ -128,7 +130,8 @@ def _total(variables: Sequence[Any], weights: list[float]) -> Any:
 
 
 def _run_current(model: Any, name: str, settings: LibrarySettings) -> Status:
-    solver, options = _solver(name), dict[str, Any](time_limit=settings.seconds)
+    solver = _solver(name)
+    options: dict[str, Any] = {"time_limit": settings.seconds}
     if closes_gap(name):
         options |= {"rel_gap": settings.relative_gap, "abs_gap": settings.absolute_gap}
     if name == "highs":

@@ -31,8 +31,8 @@ class Batch(NamedTuple):
 
 
 def as_batch(program: Program, lean: int) -> Batch:
-    own = [program.limits[name] for name in in_order(program)]
-    limits = [*own, *program.shared_limits.values()]
+    own = [program.sums[name] for name in in_order(program)]
+    limits = [*own, *(program.sums[name] for name in program.shared_limits)]
     parts = [program.copies.data]
     layout = np.zeros((len(limits), 6, 3), dtype=np.int64)
     end = len(parts[0])
@@ -83,4 +83,7 @@ def by_limit(program: Program, rows: Floats) -> dict[str, Floats]:
 
 
 def in_order(program: Program) -> list[str]:
-    return sorted(program.alone().limits, key=lambda name: not program.limits[name].is_total)
+    return sorted(
+        (name for name, limit in program.limits.items() if not limit.shared),
+        key=lambda name: not program.limits[name].is_total,
+    )

@@ -59,6 +59,8 @@ class KernelSearch:
     def __call__(self, program: Program) -> tuple[Solution, Leftover]:
         """Every answer keeps its limits exactly."""
         solution, leftover, rounded = self.run(program, lean=1)
+        if self.start is not None:
+            solution.quantity[np.repeat(~solution.answered, program.sizes)] = 0
         # Rounded rows were loosened to keep the bound valid, so an answer may lie just outside one.
         if len(rounded := rounded[solution.answered[rounded]]):
             part = program if program.blocks == 1 else program.take(rounded)
@@ -84,7 +86,7 @@ class KernelSearch:
         plan = SearchPlan(0.999 * effort.gap, self.work, self.work == 0 or single_block, self.start is not None)
         if self.total_work is not None:
             plan = plan._replace(least=_LEAST_WORK, spare=self.total_work // blocks)
-        answers = blank_answers(solution, len(program.value) * single_block, program.rows * single_block)
+        answers = blank_answers(solution, len(program.value) * single_block, program.row_count * single_block)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
         interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)

@@ -1,1 +1,1 @@
-"""Limits that users share: solved `whole` when the problem is small, and by `pricing` when it is large."""
+"""Limits that users share: solved as one block when the problem is small, and by pricing when it is large."""

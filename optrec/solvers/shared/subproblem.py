@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats, Ints, dot
 from optrec.effort import Effort
 from optrec.program.fields import Field, Level
@@ -34,12 +33,10 @@ class PartialSolution(NamedTuple):
 
     @classmethod
     def of_picks(cls, program: Program, picked: Ints, units: Ints) -> PartialSolution:
-        rows, used = program.candidates.some(picked), []
-        for limit in program.shared_limits.values():
-            group = rows.of(limit.group)
-            inside, bounds = group >= 0, limit.bounds(np.zeros(1, np.int64), np.arange(limit.groups))
-            used.append(decimals.exact_sums(rows.of(limit.weight)[inside], units[inside], group[inside], *bounds).total)
-        return cls(picked, units, dot(program.value[picked], units), np.concatenate(used))
+        rows = program.candidates.some(picked)
+        uses = [limit.use(limit.gather(rows, units, program.blocks)) for limit in program.shared_limits.values()]
+        used = np.concatenate([np.zeros(0), *(use.used for use in uses)])
+        return cls(picked, units, dot(program.value[picked], units), used)
 
     def spread(self, program: Program) -> Ints:
         quantity = np.zeros(len(program.value), dtype=np.int64)
@@ -63,7 +60,9 @@ class Subproblem:
         """Lets each user in turn change their picks: within their shortlist if `short`, and else freely."""
         if effort.clock.left <= 0:
             return partial_solution
-        program, size, shortlist = self.program, len(self.program.value), partial_solution.shortlist
+        program = self.program
+        size = len(program.value)
+        shortlist = partial_solution.shortlist
         if short and shortlist is not None:
             listed = np.unpackbits(shortlist, count=size).view(np.bool_)
             listed[partial_solution.candidate] = True
@@ -84,14 +83,13 @@ class Subproblem:
 
     def weights(self) -> Floats:
         """By shared row: how many eligible candidates weigh on it, and the magnitudes of their weights and values."""
-        candidates, sums = self.program.candidates, []
-        eligible = candidates.each(self.program.copies) > 0
-        for limit in self.program.shared_limits.values():
-            weight, bins = abs(candidates.each(limit.weight)) * eligible, candidates.each(limit.group) + 1
-            sums.append(
-                [
-                    np.bincount(bins, terms, limit.groups + 1)[1:]
-                    for terms in (weight > 0, weight, (weight > 0) * abs(self.program.value))
-                ]
-            )
-        return np.concatenate(sums, axis=1)
+        program = self.program
+        eligible = program.candidates.each(program.copies) > 0
+        found = []
+        for name in program.shared_limits:
+            limit = program.sums[name]
+            weight = abs(program.candidates.each(limit.weight)) * eligible
+            bins = program.candidates.each(limit.group) + 1
+            amounts = (weight > 0, weight, np.where(weight > 0, abs(program.value), 0))
+            found.append([np.bincount(bins, amount, limit.groups + 1)[1:] for amount in amounts])
+        return np.concatenate(found, axis=1)

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from optrec.core import decimals
-from optrec.core.arrays import Bools, Floats, Ints, rising, run_starts
+from optrec.core.arrays import Bools, Floats, Ints, distinct_keys
 from optrec.data import ids
 from optrec.model import evaluator
 from optrec.model.expression import Expression
-from optrec.model.model import Limit
+from optrec.model.limit import Limit
 from optrec.model.scope import Scope
 from optrec.program.fields import Level, Sample
 from optrec.solving.audit.grouping import Grouping
@@ -67,7 +67,8 @@ class Audit:
 
 def audit(scope: Scope, picks: Picks, served: Bools) -> Audit:
     """Audits picks. The users who are not `served` are not held to their minimums."""
-    rows, anything = picks.rows, np.full(len(served), np.inf)
+    rows = picks.rows
+    anything = np.full(len(served), np.inf)
     unit_value = rows.each(evaluator.value(scope.model.maximize, scope, rows))
     objective = decimals.exact_sums(unit_value, picks.quantity, rows.user, -anything, anything).total
     usages = [_usage(limit, scope, picks, served) for limit in scope.model.limits.values()]
@@ -81,7 +82,9 @@ def label(scope: Scope, key: str, position: int) -> str:
 
 
 def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
-    model, rows, excluded = scope.model, picks.rows, scope.instance.excluded
+    model = scope.model
+    rows = picks.rows
+    excluded = scope.instance.excluded
     rules: list[tuple[str, Bools, str]] = []
     if scope.has_users and excluded is not None:
         rules.append(("exclusions", rows.narrow(excluded), "is excluded"))
@@ -99,7 +102,7 @@ def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
 def broken(usage: Usage, scope: Scope | None) -> Iterator[Violation]:
     """The scope names the users, so a shared limit needs none."""
     limit, sums = usage.limit, usage.sums
-    subject = "the number of picks" if limit.sum.tree == 1 else f"the sum of {limit.sum.text}"
+    subject = limit.kind.describe(limit.operand)
     for at in np.flatnonzero(sums.below | sums.above):
         side, bound = ("above the max", usage.upper[at]) if sums.above[at] else ("below the min", usage.lower[at])
         group = f" for {usage.groups.label(usage.group[at])}" if usage.groups.tables else ""
@@ -108,17 +111,22 @@ def broken(usage: Usage, scope: Scope | None) -> Iterator[Violation]:
 
 
 def _usage(limit: Limit, scope: Scope, picks: Picks, served: Bools) -> Usage:
-    groups, rows = Grouping.of(limit, scope), picks.rows
-    keys = _keys(limit, groups, rows)
-    weight, quantity = rows.each(evaluator.amount(limit.sum, scope, rows)), picks.quantity
+    groups = Grouping.of(limit, scope)
+    keys = _keys(limit, groups, picks.rows)
+    weight, quantity = limit.kind.amounts(limit.operand, scope, picks.rows, picks.quantity, keys)
     if keys.min(initial=0) < 0:
-        weight, quantity, keys = weight[keys >= 0], quantity[keys >= 0], keys[keys >= 0]
+        inside = keys >= 0
+        weight = weight[inside]
+        quantity = quantity[inside]
+        keys = keys[inside]
     if not limit.per_user:
-        listed, place = np.arange(len(groups)), keys
+        listed = np.arange(len(groups))
+        place = keys
     elif not groups.tables:
-        listed, place = np.flatnonzero(served), (np.cumsum(served) - 1)[keys]
+        listed = np.flatnonzero(served)
+        place = (np.cumsum(served) - 1)[keys]
     else:
-        listed, place = _distinct(np.concatenate([keys, _demanding(limit, groups, scope, served)]))
+        listed, place = distinct_keys(np.concatenate([keys, _demanding(limit, groups, scope, served)]))
         place = place[: len(keys)]
     lower, upper = bounds_of(limit, groups, listed, scope)
     sums = sums_against(weight, quantity, place, lower, upper)
@@ -137,15 +145,6 @@ def binds(used: Floats, lower: Floats, upper: Floats, lightest: Floats, signed: 
     return np.asarray((room <= 0) | ((room < lightest * (1 - 1e-9)) & (lightest < np.inf)))
 
 
-def _distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys in order, and each key's place among them."""
-    order = rising(keys)
-    first = run_starts(keys[order])
-    place = np.empty_like(order)
-    place[order] = np.cumsum(first) - 1
-    return keys[order[first]], place
-
-
 def _keys(limit: Limit, groups: Grouping, rows: Sample) -> Ints:
     """Each row's user (if the limit is per user) and group as one number, or -1 if it is in no group."""
     group = groups.group_of(rows)
@@ -154,7 +153,8 @@ def _keys(limit: Limit, groups: Grouping, rows: Sample) -> Ints:
 
 def _demanding(limit: Limit, groups: Grouping, scope: Scope, served: Bools) -> Ints:
     """The keys of the served users' groups that are not allowed to be empty."""
-    users, every = np.flatnonzero(served)[:, None], np.arange(len(groups))[None, :]
+    users = np.flatnonzero(served)[:, None]
+    every = np.arange(len(groups))[None, :]
     found = [np.zeros(0, dtype=np.int64)]
     for bound, sign in ((limit.min, 1), (limit.max, -1)):
         if bound is None:

@@ -1,7 +1,7 @@
 """The audit's own grouping of rows by a limit's `per`.
 
-`formulate.groups` does the same for the solvers. This is written a second time on purpose, and shares no code with it,
-so that a fault there cannot also hide itself here. Both number the groups in the order of their keys.
+`optrec.model.groups` does the same for the solvers. This is written a second time on purpose, and shares no code with
+it, so that a fault there cannot also hide itself here. Both number the groups in the order of their keys.
 """
 
 import math
@@ -14,7 +14,7 @@ import pyarrow as pa
 from optrec.core.arrays import Ints
 from optrec.data import ids
 from optrec.model.evaluator import key_column
-from optrec.model.model import Limit
+from optrec.model.limit import Limit
 from optrec.model.scope import Column, Scope
 from optrec.program.fields import Level, Sample
 

@@ -25,12 +25,15 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
     """The picks that are candidates, with repeats added up, and a violation for each that is not."""
     table.require(*(("user", "item") if scope.has_users else ("item",)))
     quantity = table.numbers("quantity") if "quantity" in table else np.ones(len(table))
-    if len(wrong := np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))):
+    wrong = np.flatnonzero((quantity < 0) | (quantity > MAX_COPIES) | (quantity != np.rint(quantity)))
+    if len(wrong):
         raise table.fault(wrong, "quantity is <quantity>. Write a whole number of units, 0 or more.")
-    table, quantity = table.take(np.flatnonzero(quantity)), quantity[quantity != 0]
-    candidate, violations = positions(table, "item", scope.instance), []
+    table = table.take(np.flatnonzero(quantity))
+    quantity = quantity[quantity != 0]
+    candidate = item = positions(table, "item", scope.instance)
+    violations = []
     if scope.has_users:
-        item, user = candidate, positions(table, "user", scope.instance)
+        user = positions(table, "user", scope.instance)
         candidate = candidates(table, user, item, scope)
         violations = [
             Violation(
@@ -46,7 +49,8 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
 
 
 def positions(table: Table, key: str, instance: Instance) -> Ints:
-    if (position := instance.positions(table, key)).min(initial=0) >= 0:
+    position = instance.positions(table, key)
+    if position.min(initial=0) >= 0:
         return position
     unguarded = Table(table.source, {key: spreadsheet.unguarded(ids.text(table.columns[key]))}, table.lines)
     return instance.known(unguarded, key)
@@ -55,13 +59,15 @@ def positions(table: Table, key: str, instance: Instance) -> Ints:
 def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
     """The candidate that each row of picks names, or -1."""
     instance, scores = scope.instance, scope.tables["scores"]
-    known, keys = instance.pairs(), user * len(scope.tables["items"]) + item
+    known = instance.pairs()
+    keys = user * len(scope.tables["items"]) + item
     if "option" in scores:
         table.require("option")
         codes, options = scores.labels("option")
         column = spreadsheet.unguarded(ids.text(table.columns["option"]))
         option = ids.find(column, options)
         option[(option < 0) & ~ids.is_blank(column)] = len(options)
-        known, keys = known * (len(options) + 2) + codes + 1, keys * (len(options) + 2) + option + 1
+        known = known * (len(options) + 2) + codes + 1
+        keys = keys * (len(options) + 2) + option + 1
     place = np.minimum(np.searchsorted(known, keys), len(known) - 1)
     return np.where(known[place] == keys, place, -1)

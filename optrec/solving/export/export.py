@@ -47,10 +47,22 @@ def export(
     user: Any = None,
     minimize: bool | None = None,
 ) -> Export:
-    """Writes the problem as LP or MPS, by the path's ending. Its best picks are those that `solve` gives.
+    """Writes the problem as an LP or MPS file. Its best picks are those that `solve` gives.
 
-    With `user`, the file holds that user's slate under their own limits. `minimize` negates the objective and
-    minimises it. That is the default for MPS, because CBC, GLPK and PuLP cannot read a direction from such a file.
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        path: It ends in .lp or .mps, which chooses the format.
+        model: A Model, a bundled name or a file. The default is the instance's own.
+        user: With one, the file holds only that user's slate, under their own limits.
+        minimize: Negates the objective and minimises it. That is the default for MPS, because CBC, GLPK and PuLP
+            cannot read a direction from such a file.
+
+    Returns:
+        What was written, with the name of each candidate's variable.
+
+    Example:
+        >>> optrec.export("picnic", "picnic.lp").variables.columns.tolist()
+        ['name', 'user', 'item']
     """
     if not isinstance(path, PATH_TYPES):
         raise InputError(f"Cannot export to a {type(path).__name__}. Name a file that ends in .lp or .mps.")
@@ -60,7 +72,8 @@ def export(
     if user is not None and shop.stored is not None and splittable(shop, bound_model):
         shop = shop.one_user(shop.position("user", user))
     scope = Scope(shop.in_memory(), bound_model)
-    statement, suffix = state(scope, user), destination.path.suffix.lower()
+    statement = state(scope, user)
+    suffix = destination.path.suffix.lower()
     minimize = suffix == ".mps" if minimize is None else minimize
     users = scope.tables["users"].columns["user"] if scope.has_users else []
     unserved = {users[at].as_py(): why for at, why in statement.unserved.items()}
@@ -79,7 +92,8 @@ def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, mini
         notes.append(f"Leaves out {counted(len(statement.left_out), 'user')} with no slate within their own limits.")
     elif statement.unserved:
         notes.append("No user in it has a slate within their own limits, so it is infeasible.")
-    if one_user and (shared := [name for name, limit in scope.model.limits.items() if not limit.per_user]):
+    shared = [name for name, limit in scope.model.limits.items() if not limit.per_user]
+    if one_user and shared:
         notes.append(f"Leaves out the limits that users share: {listed(shared)}.")
     if statement.has_digits:
         notes.append("The digit rows and carry variables restate limits with long numbers, so that they hold exactly.")

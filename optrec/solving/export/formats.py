@@ -6,6 +6,9 @@ HiGHS's own writer has no comments, and those of PuLP and Pyomo are optional and
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import numpy as np
+
+from optrec.core.arrays import Bools
 from optrec.solvers.linear import Linear
 
 _TERMS_A_LINE = 2
@@ -33,7 +36,7 @@ def lp(linear: Linear, comments: Sequence[str], *, minimize: bool) -> Iterator[s
     yield "Bounds"
     yield from (f" 0 <= {name} <= {_number(upper)}" for name, upper in zip(linear.names, linear.upper, strict=True))
     yield "Generals"
-    yield from (f" {name}" for name in linear.names)
+    yield from (f" {name}" for name, _, is_continuous in linear.columns() if not is_continuous)
     yield "End"
 
 
@@ -45,13 +48,20 @@ def mps(linear: Linear, comments: Sequence[str], *, minimize: bool) -> Iterator[
             entries[column].append((row.name, weight))
     yield from (f"* {comment}" for comment in comments)
     yield "NAME optrec FREE"  # CBC reads fixed columns without the last word
-    yield from () if minimize else ("OBJSENSE", "    MAX")
+    if not minimize:
+        yield from ("OBJSENSE", "    MAX")
     yield from ("ROWS", " N objective")
     yield from (f" {'G' if row.is_floor else 'L'} {row.name}" for row in linear.rows)
+
+    def lines_of(columns: Bools) -> Iterator[str]:
+        for column in np.flatnonzero(columns).tolist():
+            yield from (f" {linear.names[column]} {row} {_number(weight)}" for row, weight in entries[column])
+
     yield from ("COLUMNS", " MARKER 'MARKER' 'INTORG'")
-    for name, own in zip(linear.names, entries, strict=True):
-        yield from (f" {name} {row} {_number(weight)}" for row, weight in own)
-    yield from (" MARKER 'MARKER' 'INTEND'", "RHS")
+    yield from lines_of(~linear.is_continuous)
+    yield " MARKER 'MARKER' 'INTEND'"
+    yield from lines_of(linear.is_continuous)
+    yield "RHS"
     yield from (f" RHS {row.name} {_number(row.bound)}" for row in linear.rows)
     yield "BOUNDS"
     yield from (f" UP BOUND {name} {_number(upper)}" for name, upper in zip(linear.names, linear.upper, strict=True))

@@ -18,9 +18,10 @@ from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import load
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving import pipeline
+from optrec.solving.answer import Answer
 from optrec.solving.export.statement import state
 from optrec.solving.result.assemble import assemble
-from optrec.solving.result.partition_result import Answer, checked_partition
+from optrec.solving.result.partition_result import checked_partition
 from optrec.solving.result.result import Result
 
 _WHOLE_WITHIN = 1e-4
@@ -29,12 +30,36 @@ _CHANGED_NOTE = "The objective is the one that you set. Each pick's value is sti
 
 
 def to_pulp(instance: Instance | PathLike, model: Model | PathLike | None = None) -> LiveModel:
-    """The problem as a `pulp.LpProblem`, for a rule that a model file cannot express."""
+    """The problem as a `pulp.LpProblem`, for a rule that a model file cannot express.
+
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        model: A Model, a bundled name or a file. The default is the instance's own.
+
+    Returns:
+        The library's model, its variables, and the way back to a checked Result.
+
+    Example:
+        >>> optrec.to_pulp("picnic").solve().status
+        'optimal'
+    """
     return LiveModel("pulp", instance, model)
 
 
 def to_pyomo(instance: Instance | PathLike, model: Model | PathLike | None = None) -> LiveModel:
-    """The problem as a Pyomo `ConcreteModel`, for a rule that a model file cannot express."""
+    """The problem as a Pyomo `ConcreteModel`, for a rule that a model file cannot express.
+
+    Args:
+        instance: An Instance, or the folder, file or bundled name to read one from.
+        model: A Model, a bundled name or a file. The default is the instance's own.
+
+    Returns:
+        The library's model, its variables, and the way back to a checked Result.
+
+    Example:
+        >>> optrec.to_pyomo("picnic").solve().status
+        'optimal'
+    """
     return LiveModel("pyomo", instance, model)
 
 
@@ -42,7 +67,8 @@ class LiveModel:
     """Add rules to `problem`, then call `solve`. Or solve it any way you like, and call `result`."""
 
     def __init__(self, library: str, instance: Instance | PathLike, model: Model | PathLike | None) -> None:
-        self._name, self._library = library, load(library)
+        self._name = library
+        self._library = load(library)
         self._shop, self._model = pipeline.bind(instance, model)
         self._scope = Scope(self._shop.in_memory(), self._model)
         self._statement = statement = state(self._scope, every_candidate=True)
@@ -59,22 +85,33 @@ class LiveModel:
         self._objective = self._library.objective(problem)
 
     def solve(self, solver: str = "highs", *, time_limit: float | None = None) -> Result:
-        """Solves it with no gap, so that `optimal` means the best picks under the added rules."""
-        found, linear, claims = adapter(self._name, solver), self._statement.linear, []
+        """Solves it with no gap, so that `optimal` means the best picks under the added rules.
+
+        Args:
+            solver: The library's name for one, such as "highs" or "cbc".
+            time_limit: In seconds.
+
+        Returns:
+            The checked result.
+        """
+        found = adapter(self._name, solver)
+        linear = self._statement.linear
+        claims = []
         effort = Effort.chosen(time_limit, None, 1, None)
         if self._objective_changed:
             raise InputError(
                 "The objective was changed, so its optimum is not the model's. "
                 "Put it in the model's `maximize`, or solve the problem yourself and call result()."
             )
-        value, scale, is_whole = integer_scaling.objective(linear.value)
+        value, scale, is_whole = integer_scaling.objective(linear.value, may_be_whole=not linear.is_continuous.any())
         gaps = mip.gaps(0.0, is_whole)
         with self._library.maximising(self.problem, self._variables, value):
             effort.run(lambda problem, stop: claims.append(found.run(problem, gaps, effort, stop)), [self.problem])
         claim = claims[0] if claims else Status.UNKNOWN
         if claim in (Status.INFEASIBLE, Status.UNKNOWN):
             return self._result(np.zeros(len(value)), claim, np.inf, str(found), effort.clock)
-        x, bound = self._whole(self._library.values(self._variables)), np.inf
+        x = self._whole(self._library.values(self._variables))
+        bound = np.inf
         if claim is Status.OPTIMAL:
             doubt = mip.doubt(value, x.astype(np.int64), is_whole, found.blur, has_digits=self._statement.has_digits)
             bound = found.bound(value, x, gaps) + doubt
@@ -115,8 +152,9 @@ class LiveModel:
 
     def _whole(self, values: Floats) -> Floats:
         values = np.nan_to_num(values)
-        x = np.rint(values)
-        if len(wrong := np.flatnonzero((abs(values - x) > _WHOLE_WITHIN) | (x < 0))):
+        x = np.where(self._statement.linear.is_continuous, np.maximum(values, 0), np.rint(values))
+        wrong = np.flatnonzero((abs(values - x) > _WHOLE_WITHIN) | (x < 0))
+        if len(wrong):
             name, value = self._statement.linear.names[wrong[0]], values[wrong[0]]
             raise _refusal(f"{name} is {value:g}, which is not a whole quantity")
         return x
@@ -131,7 +169,8 @@ class LiveModel:
         solution.quantity[statement.candidate] = x[: len(statement.candidate)]
         is_open = status in (Status.FEASIBLE, Status.UNKNOWN)
         if is_open and not self._objective_changed and (free := self._without_rules).bound is not None:
-            objective, bound = float(program.objective(solution.quantity).sum()), min(bound, free.bound)
+            objective = float(program.objective(solution.quantity).sum())
+            bound = min(bound, free.bound)
             solution.bound = free.outcomes["bound"].fillna(np.inf).to_numpy()
             status = Status.OPTIMAL if status is Status.FEASIBLE and objective >= bound - 2e-15 * abs(bound) else status
         solution.status[:] = status
@@ -139,14 +178,15 @@ class LiveModel:
         why = "the limits and any added rules cannot be met together"
         reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | statement.unserved
         try:
-            section = checked_partition(self._scope, Answer.of(program, solution, reasons), ())
-            result = assemble([section], {}, {"model": self._model.name, "solver": solver}, bound)
+            part = checked_partition(self._scope, Answer.of(program, solution, reasons), ())
+            result = assemble([part], {}, {"model": self._model.name, "solver": solver}, bound)
         except CheckError as error:
             raise _refusal(str(error).partition("check: ")[2].rstrip(".") or str(error)) from None
         if solution.answered.any() and (rule := self._library.broken(self.problem)):
             raise _refusal(f"it breaks {rule}")
         result.summary["notes"].append(_NOTE)
-        result.summary["seconds"], result.inputs = clock.elapsed, self._shop.files
+        result.summary["seconds"] = clock.elapsed
+        result.inputs = self._shop.files
         return result
 
 

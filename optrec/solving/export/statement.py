@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from optrec.core import decimals
 from optrec.core.arrays import Ints
@@ -13,15 +14,16 @@ from optrec.data import ids
 from optrec.effort import Effort
 from optrec.model.groups import groups_of
 from optrec.model.scope import Scope
-from optrec.program.matrix import SparseRows, flatten
+from optrec.program.builder import SEPARATOR
+from optrec.program.matrix import IMPLIED, flatten, with_implied_bounds
 from optrec.program.program import Program
-from optrec.solvers import auto
-from optrec.solvers.linear import Linear, LinearRow
-from optrec.solvers.protocol import Status
+from optrec.solvers.continuous import rescaled
+from optrec.solvers.linear import Linear
+from optrec.solvers.protocol import features_of
+from optrec.solvers.reductions.linearisation import Linearisation
 from optrec.solving.export.constraints import add_limit
 from optrec.solving.export.names import Names, indexed
-from optrec.solving.ideal_point import formulated
-from optrec.solving.result.infeasibility import reasons
+from optrec.solving.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,41 +49,41 @@ class Statement:
 
 def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> Statement:
     """With a user, only their own limits apply. `every_candidate` adds those that cannot be picked, held at 0."""
-    program = formulated(scope)
-    users = np.arange(program.blocks)
-    if user is not None:
-        program, users = program.alone(), _find(scope, user)
-    unserved = _unserved(scope, program.alone(), users) if scope.has_users else {}
+    problem = Problem.of(scope)
+    program = problem.program if user is None else problem.program.alone()
+    users = np.arange(program.blocks) if user is None else _find(scope, user)
+    unserved = problem.reasons(problem.unservable(users, Effort()), Effort()) if scope.has_users else {}
     left_out = list(unserved) if len(unserved) < len(users) else []
     users = np.setdiff1d(users, np.array(left_out, dtype=np.int64))
-    members, matrix = program.members(users), flatten(program.take(users).merged())
-    candidate = members[matrix.candidate]
+    members = program.members(users)
+    apart = program.take(users)
+    whole = apart.merged()
+    variables: dict[str, Ints] = {}
+    if features_of(whole):
+        linearisation = Linearisation.of(whole)
+        variables = linearisation.variables
+        matrix = rescaled(with_implied_bounds(flatten(linearisation.program))).matrix
+    else:
+        matrix = flatten(whole)
+
+    # The picks come first, then any that cannot be made, and then the auxiliary variables.
+    pickable = int(np.searchsorted(matrix.candidate, len(members)))
+    candidate = members[matrix.candidate[:pickable]]
     idle = np.setdiff1d(members, candidate) if every_candidate else members[:0]
     candidate = np.concatenate([candidate, idle])
-
-    names, linear = Names(), Linear()
-    rows = program.candidates.some(candidate)
-    places = {"user": ("users", rows.user), "item": ("items", rows.item), "option": ("scores", candidate)}
-    keys, words = {}, {}
-    for key, (role, _) in places.items():
-        if key in scope.tables.get(role, ()):
-            column = scope.tables[role].columns[key]
-            keys[key] = column.take(places[key][1]).to_pylist()
-            words[key] = np.array(names.of(key, _texts(column)), dtype=np.object_)
-    picks = [indexed("pick", key) for key in zip(*(words[key][places[key][1]] for key in keys), strict=True)]
+    labels = _Labels(scope, apart, users)
+    keys, picks = labels.of_picks(candidate)
     value = decimals.rounded(matrix.value, decimals.WRITTEN_DIGITS)
-    linear.extend(picks, np.pad(value, (0, len(idle))), np.pad(matrix.copies, (0, len(idle))))
-
-    for name, head in zip(matrix.limits, names.of("limit", list(matrix.limits)), strict=True):
-        limit, groups = scope.model.limits[name], groups_of(scope.model.limits[name], scope)
-        block, group = _places(program, name, matrix.limits[name], users, candidate)
-        parts = [words["user"][block]] if scope.has_users and limit.per_user else []
-        if columns := groups.keys(np.arange(len(groups))):
-            labels = [", ".join(key) for key in zip(*map(_texts, columns.values()), strict=True)]
-            parts.append(np.array(names.of(", ".join(columns), _distinct(labels)), dtype=np.object_)[group])
-        add_limit(linear, matrix.limits[name], [indexed(head, (p[row] for p in parts)) for row in range(len(group))])
-    _fill_empty(linear)
-    return Statement(program, linear, candidate, keys, names.changed, unserved, left_out)
+    linear = Linear()
+    linear.add_columns(picks[:pickable], value[:pickable], matrix.copies[:pickable])
+    linear.add_columns(picks[pickable:], np.zeros(len(idle)), np.zeros(len(idle)))
+    auxiliary = labels.of_variables(variables, matrix.candidate[pickable:])
+    linear.add_columns(auxiliary, value[pickable:], matrix.copies[pickable:], matrix.is_continuous[pickable:])
+    for name, rows in matrix.limits.items():
+        column = np.where(rows.column < pickable, rows.column, rows.column + len(idle))
+        add_limit(linear, replace(rows, column=column), labels.of_rows(name, rows.group))
+    linear.fill_empty_rows()
+    return Statement(program, linear, candidate, keys, labels.names.changed, unserved, left_out)
 
 
 def _find(scope: Scope, user: Any) -> Ints:
@@ -90,23 +92,62 @@ def _find(scope: Scope, user: Any) -> Ints:
     return np.array([scope.instance.position("user", user)])
 
 
-def _unserved(scope: Scope, alone: Program, users: Ints) -> dict[int, str]:
-    part, effort = alone.take(users), Effort()
-    infeasible = users[auto.solve(replace(part, value=np.zeros(len(part.value))), effort).status == Status.INFEASIBLE]
-    why = reasons(scope, alone.take(infeasible), lambda part: auto.solve(part, effort)) if len(infeasible) else []
-    return dict(zip(infeasible.tolist(), why, strict=True))
+class _Labels:
+    """Names for the columns and rows of some users' merged program."""
 
+    def __init__(self, scope: Scope, apart: Program, users: Ints) -> None:
+        self.scope = scope
+        self.apart = apart
+        self.users = users
+        self.names = Names()
+        tables = {"user": "users", "item": "items", "option": "scores"}
+        self.ids = {
+            key: scope.tables[role].columns[key] for key, role in tables.items() if key in scope.tables.get(role, ())
+        }
+        self.words = {key: self._words(key, _texts(column)) for key, column in self.ids.items()}
+        owners = [*apart.parts, "objective", "implied"]
+        self.heads = dict(zip(owners, self.names.of("limit", owners), strict=True))
 
-def _places(program: Program, name: str, rows: SparseRows, users: Ints, candidate: Ints) -> tuple[Ints, Ints]:
-    """The user and the group that each row of a merged limit stands for."""
-    limit = program.limits[name]
-    if limit.shared:
-        return np.zeros_like(rows.group), rows.group
-    if len(rows.group) == len(users) * limit.groups:  # all of them, in order, even those with no candidates
-        block, group = np.divmod(np.arange(len(rows.group)), max(limit.groups, 1))
-        return users[block], group
-    first = program.candidates.some(candidate[rows.column[np.searchsorted(rows.row, np.arange(len(rows.group)))]])
-    return first.user, first.of(limit.group)
+    def of_picks(self, candidate: Ints) -> tuple[dict[str, list[Any]], list[str]]:
+        """The ids of some candidates by key, and their names."""
+        scope = self.scope
+        user = np.searchsorted(scope.candidates.offsets, candidate, side="right") - 1
+        item = candidate if scope.candidates.item is None else scope.candidates.item[candidate]
+        places = {"user": user, "item": item, "option": candidate}
+        keys = {key: column.take(places[key]).to_pylist() for key, column in self.ids.items()}
+        words = zip(*(self.words[key][places[key]] for key in self.ids), strict=True)
+        return keys, [indexed("pick", some) for some in words]
+
+    def of_variables(self, variables: dict[str, Ints], columns: Ints) -> list[str]:
+        """Such as `aux.brands.used(3)`."""
+        names: dict[int, str] = {}
+        for name, own in variables.items():
+            head = self._head(name)
+            names |= {column: f"aux.{head}({number})" for number, column in enumerate(own.tolist())}
+        return [names[column] for column in columns.tolist()]
+
+    def of_rows(self, name: str, merged_groups: Ints) -> list[str]:
+        """A limit's own rows are named by user and group. Those that only support it are numbered."""
+        head = self._head("implied" if name == IMPLIED else name)
+        if name not in self.apart.limits:
+            return [f"{head}({number})" for number in merged_groups.tolist()]
+        limit = self.scope.model.limits[name]
+        members = self.apart.all_members(self.apart.limits[name])
+        parts = []
+        if self.scope.has_users and limit.per_user:
+            parts.append(self.words["user"][self.users[members.block[merged_groups]]])
+        groups = groups_of(limit, self.scope)
+        if columns := groups.keys(np.arange(len(groups))):
+            labels = [", ".join(key) for key in zip(*map(_texts, columns.values()), strict=True)]
+            parts.append(self._words(", ".join(columns), _distinct(labels))[members.group[merged_groups]])
+        return [indexed(head, (part[row] for part in parts)) for row in range(len(merged_groups))]
+
+    def _head(self, name: str) -> str:
+        owner, *roles = name.split(SEPARATOR)
+        return ".".join([self.heads[owner], *roles])
+
+    def _words(self, kind: str, texts: list[str]) -> NDArray[np.object_]:
+        return np.array(self.names.of(kind, texts), dtype=np.object_)
 
 
 def _texts(column: pa.Array) -> list[str]:
@@ -116,13 +157,3 @@ def _texts(column: pa.Array) -> list[str]:
 def _distinct(labels: list[str]) -> list[str]:
     """Keys that hold commas can run together into the same label."""
     return labels if len(set(labels)) == len(labels) else [f"{at} {label}" for at, label in enumerate(labels)]
-
-
-def _fill_empty(linear: Linear) -> None:
-    """Libraries and formats refuse, or drop, a sum with no terms and a model with no rows."""
-    if linear.rows and all(row.column for row in linear.rows):
-        return
-    nothing = len(linear.names)
-    linear.extend(["nothing"], np.zeros(1), np.zeros(1))
-    rows = linear.rows or [LinearRow("no_limits", [], [], 0.0)]
-    linear.rows = [row if row.column else row._replace(column=[nothing], weight=[1.0]) for row in rows]

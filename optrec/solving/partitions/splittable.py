@@ -3,7 +3,8 @@
 from optrec.data.instance import Instance
 from optrec.model.evaluator import is_in_catalogue
 from optrec.model.expression import SUMMARIES, Call, Name, Node, calls_in, is_user, names_in
-from optrec.model.model import Limit, Model
+from optrec.model.limit import Limit
+from optrec.model.model import Model
 from optrec.model.scope import Scope, UnknownName, levels_of
 from optrec.program.fields import Level
 
@@ -30,6 +31,8 @@ def _looks_across_users(call: Call, scope: Scope) -> bool:
 def _splits(limit: Limit, scope: Scope) -> bool:
     keys = [key.tree for key in limit.per if not is_user(key.tree)]
     bounds = [bound.tree for bound in (limit.min, limit.max) if bound]
+    if not limit.per_user and not limit.kind.adds_over_users:
+        return False
     if not limit.per_user and any(_goes_by_user(node, scope) for node in keys + bounds):
         return False
     # A floor binds every group that any user has, and a partition sees only its own users' groups.

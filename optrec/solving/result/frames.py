@@ -63,12 +63,13 @@ def heading(scope: Scope, header: str, name: Name) -> str:
 
 def telling_columns(scope: Scope) -> list[str]:
     """The columns that help a reader to judge a pick, whether or not the model uses them."""
-    found, none = [], scope.candidates.some(np.zeros(0, dtype=np.int64))
+    found = []
+    none = scope.candidates.some(np.zeros(0, dtype=np.int64))
     for name in FIGURES:
         with suppress(InputError):
             figure(name, scope, none, blanks=True)
             found.append(name)
-    return found + ["because"] * ("because" in scope.tables.get("scores", ()))
+    return [*found, "because"] if "because" in scope.tables.get("scores", ()) else found
 
 
 def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str, Source | None]) -> pd.DataFrame:

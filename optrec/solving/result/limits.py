@@ -46,7 +46,8 @@ Tally = Overall | ByGroup
 
 
 def tally(usage: Usage) -> Tally:
-    per, sums = ", ".join(key.text for key in usage.limit.per), usage.sums
+    per = ", ".join(key.text for key in usage.limit.per)
+    sums = usage.sums
     if usage.limit.per_user:
         binding = binds(sums.total, usage.lower, usage.upper, usage.lightest, usage.signed).sum()
         return Overall(
@@ -73,15 +74,19 @@ def added(parts: Sequence[Any]) -> Tally:
         return first
     if isinstance(first, Overall):
         return replace(first, sums=np.sum([part.sums for part in parts], axis=0))
-    used, lightest = decimals.column_sums([part.used for part in parts]), np.min([p.lightest for p in parts], axis=0)
-    signed, broken = np.any([part.signed for part in parts], axis=0), (used < first.lower) | (used > first.upper)
+    used = decimals.column_sums([part.used for part in parts])
+    lightest = np.min([part.lightest for part in parts], axis=0)
+    signed = np.any([part.signed for part in parts], axis=0)
+    broken = (used < first.lower) | (used > first.upper)
     return replace(first, used=used, lightest=lightest, signed=signed, broken=bool(broken.any()))
 
 
 def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> pd.DataFrame:
     """A row for each per-user limit, with means over its groups, and a row for each group of the others."""
     parts = [_rows(name, found, prices.get(name)) for name, found in tallies.items()]
-    text, number, count = pa.large_string(), pa.float64(), pa.int64()
+    text = pa.large_string()
+    number = pa.float64()
+    count = pa.int64()
     types = {"limit": text, "per": text, "group": text, "used": number, "min": number, "max": number}
     types |= {"groups": count, "binding": count, "shadow_price": number}
     columns = {

@@ -1,63 +1,26 @@
-"""The native solver: the kernels search, and HiGHS gets what they do not close."""
+"""One block that is the whole problem, and may be huge. The native engine and HiGHS take turns on it."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from optrec.core.clock import Clock
 from optrec.effort import Effort
+from optrec.program.matrix import has_big_m_rows
 from optrec.program.program import Program
-from optrec.solvers import cores, exact_spend, highs, many_blocks, relaxation, shrink
+from optrec.solvers import cores, exact_spend, relaxation, shrink
 from optrec.solvers.cores import CoreSearch
-from optrec.solvers.native.runner import INTERPRETED_SIZE, KernelSearch, is_available, is_loaded
+from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.protocol import Solution
 
-SLATE_WORK = 30_000_000
-"""The steps for one of many blocks: about as long as HiGHS takes on a hard one."""
-SHORT_WORK, LONG_WORK = 60_000_000, 2_000_000_000
-"""The steps for the later searches of a single block."""
-_GLANCE_WORK = 10_000
+SHORT_WORK = 60_000_000
+LONG_WORK = 2_000_000_000
+"""The engine's steps for its second and third searches."""
 _FEW_ROWS = 64
 _ENDLESS = 2**60
 
 
-def solve(program: Program, effort: Effort, *, pooled: bool = False) -> Solution:
-    """If `pooled`, slates share the steps for a whole job. Otherwise each gets the picks that it would get alone."""
-    if not is_available(effort):
-        return _without_kernels(program, effort)
-    if program.single_block:
-        return _SingleBlock(program, effort).solve()
-    return many_blocks.solve(program, effort, SLATE_WORK, pooled=pooled)
-
-
-def _without_kernels(program: Program, effort: Effort) -> Solution:
-    solution = Solution.blank(program, "highs")
-    exact_spend.improve(program, solution, effort)
-    if program.single_block:
-        CoreSearch(program, solution, effort).run()
-        solution.baseline = baseline(program, effort)
-        return solution
-    solution.improve(program, solution.unsettled(program, effort.gap), lambda part: highs.solve(part, effort))
-    return solution
-
-
-def glance(program: Program, effort: Effort) -> Solution:
-    """A search so short that it can run as plain Python. Compiled kernels, if loaded, give the same answers."""
-    return KernelSearch(effort, _GLANCE_WORK, interpreted=not is_loaded())(program)[0]
-
-
-def greedy(program: Program, effort: Effort) -> Solution:
-    """Greedy's answers, with the bound of the linear relaxation. It is the last resort, so it always finishes."""
-    solution, _ = KernelSearch(replace(effort, clock=Clock()), 0)(program)
-    solution.solver[:] = "greedy"
-    return solution
-
-
-def baseline(program: Program, effort: Effort) -> float | None:
-    """What greedy makes of a single block: None if it finds no answer, and NaN if it would be too slow to ask."""
-    if len(program.value) > INTERPRETED_SIZE and not is_available(effort):
-        return np.nan
-    return greedy(program, effort).baseline
+def solve(program: Program, effort: Effort) -> Solution:
+    return _Turns(program, effort).solve()
 
 
 def first_work(program: Program) -> int:
@@ -65,26 +28,25 @@ def first_work(program: Program) -> int:
     return 2_000_000 + 100 * len(program.value) * len(program.limits)
 
 
-class _SingleBlock:
-    """One block that is the whole problem, and may be huge. The kernels and HiGHS take turns on it."""
-
+class _Turns:
     def __init__(self, program: Program, effort: Effort) -> None:
         self.program, self.effort = program, effort
-        self.rows = program.rows
-        self.solution, self.leftover = KernelSearch(self._turn(1.0), first_work(program))(program)
+        self.rows = program.row_count
+        self.solution, self.leftover = KernelSearch(self._turn(1.0), first_work(program), program.start)(program)
 
     def solve(self) -> Solution:
         if self._done():
             return self.solution
-        whole, twins = self.program, shrink.Twins.of(self.program)
-        self.program, self.solution.quantity = twins.program, twins.pooled(self.solution.quantity)
+        twins = shrink.Twins.of(self.program)
+        self.program = twins.program
+        self.solution.quantity = twins.pooled(self.solution.quantity)
         exact_spend.improve(self.program, self.solution, self.effort)
         self._search(SHORT_WORK, 0.25)
         # The kernels lead when rows are few and dense, and HiGHS, with its cuts, when they are many or have a big M.
-        if self.rows <= _FEW_ROWS and not self._done() and not relaxation.has_big_m_rows(self.program):
+        if self.rows <= _FEW_ROWS and not self._done() and not has_big_m_rows(self.program):
             self._search_long()
         self._ask_highs()
-        self.program, self.solution.quantity = whole, twins.dealt(self.solution.quantity)
+        self.solution.quantity = twins.dealt(self.solution.quantity)
         return self.solution
 
     def _search_long(self) -> None:

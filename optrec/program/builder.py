@@ -1,0 +1,112 @@
+"""Collects the auxiliary variables and rows with which limits and terms restate themselves."""
+
+import numpy as np
+
+from optrec.core import decimals
+from optrec.core.arrays import Floats, Ints, sums
+from optrec.program.grouped import Grouped, GroupedPicks
+from optrec.program.hinges import Cost
+from optrec.program.program import CONTINUOUS, INTEGER, PICK, Program
+from optrec.program.rows import Entries, SparseRows
+
+SEPARATOR = "\0"
+"""Stands between the name of a limit or term and the role of its rows or variables. No name of a model's has it."""
+
+
+def qualified(name: str, role: str) -> str:
+    return f"{name}{SEPARATOR}{role}" if role else name
+
+
+class Builder:
+    """Columns are numbered with all the candidates first, and then the variables in the order that they are added.
+
+    Each method takes the name of the limit or term that calls it, and a role, which together name what it adds.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.blocks = program.blocks
+        self.block = program.block_of()
+        self.upper = program.alone().affordable()
+        self.value = program.value.copy()
+        self.kind = program.candidates.each(program.variable_kind)
+        """Those four are by column."""
+        self.constant = np.zeros(program.blocks)
+        """What each block's objective has, whatever is picked."""
+        self.rows: dict[str, SparseRows] = {}
+        self.variables: dict[str, Ints] = {}
+        eligible = np.flatnonzero((self.upper > 0) & (self.kind == PICK))
+        self._eligible = program.candidates.some(eligible)
+        self._most_units = self.upper[eligible].astype(np.int64)
+
+    def members(self, part: Grouped) -> GroupedPicks:
+        """The candidates that can be picked, in the part's groups, each with its largest quantity."""
+        return part.gather(self._eligible, self._most_units, self.blocks)
+
+    def add_variables(
+        self, name: str, role: str, block: Ints, upper: Floats | float = 1.0, is_continuous: bool = False
+    ) -> Ints:
+        """Adds a variable to each of these blocks, with no value, and returns their columns."""
+        count = len(block)
+        columns = len(self.upper) + np.arange(count)
+        self.block = np.concatenate([self.block, block])
+        self.upper = np.concatenate([self.upper, np.broadcast_to(upper, count)])
+        self.value = np.concatenate([self.value, np.zeros(count)])
+        self.kind = np.concatenate([self.kind, np.full(count, CONTINUOUS if is_continuous else INTEGER)])
+        self.variables[qualified(name, role)] = columns
+        return columns
+
+    def add_rows(
+        self,
+        name: str,
+        role: str,
+        entries: Entries,
+        block: Ints,
+        lower: Floats | float = -np.inf,
+        upper: Floats | float = np.inf,
+    ) -> None:
+        """`block` is by row, in rising order. No column may be in one row twice."""
+        rows = SparseRows.of(entries, block, lower, upper)
+        if (rows.lower > -np.inf).any() or (rows.upper < np.inf).any():
+            self.rows[qualified(name, role)] = rows
+
+    def add_value(self, column: Ints, amount: Floats) -> None:
+        """Adds to what a unit of each of these distinct columns is worth."""
+        self.value[column] = decimals.add(self.value[column], amount)
+
+    def charge(self, cost: Cost) -> None:
+        """Takes a cost from the objective."""
+        self.constant -= cost.constant
+        self.add_value(cost.entries.column, -cost.entries.weight)
+
+    def add_indicators(
+        self, name: str, role: str, sets: Entries, block: Ints, *, if_any: bool = True, only_if_any: bool = True
+    ) -> Ints:
+        """For each set of columns, a 0/1 column that says whether any of them is picked.
+
+        The rows of `sets` number the sets, and `block` is by set. With `if_any`, a pick forces the indicator to 1.
+        With `only_if_any`, it is 0 without one. A caller leaves out the half that it does not need.
+
+        Forcing is one row for each set. MIP solvers get a further row for each member: see `with_implied_bounds`.
+        """
+        most = sums(sets.row, self.upper[sets.column], len(block))
+        indicator = np.zeros(len(block), dtype=np.int64)
+        indicator[sets.row] = sets.column  # a lone 0/1 column is its own indicator
+        needed = np.flatnonzero(most != 1)
+        indicator[needed] = self.add_variables(name, role, block[needed], np.minimum(most[needed], 1))
+        members = sets.within(needed, len(block))
+        count = Entries.of(members.row, members.column)
+        every = np.arange(len(needed))
+        if if_any:
+            allowed = Entries.of(every, indicator[needed], -most[needed])
+            self.add_rows(name, f"{role}_if", count.plus(allowed), block[needed], upper=0)
+        if only_if_any:
+            demanded = Entries.of(every, indicator[needed], -1)
+            self.add_rows(name, f"{role}_only_if", count.plus(demanded), block[needed], lower=0)
+        return indicator
+
+    def add_constants(self) -> None:
+        """Puts each block's constant on a variable that must be 1, so that solvers measure their gaps with it."""
+        block = np.flatnonzero(self.constant)
+        column = self.add_variables("objective", "constant", block)
+        self.add_value(column, self.constant[block])
+        self.add_rows("objective", "constant", Entries.of(np.arange(len(block)), column), block, lower=1)
