@@ -1,0 +1,86 @@
+"""`distinct = "brand"`: a limit on how many different values each group's picks have. A blank is no value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from optrec.core.arrays import Floats, Ints, distinct_keys
+from optrec.model import evaluator
+from optrec.model.expression import Expression, Name, parse
+from optrec.model.limit import LimitKind
+from optrec.model.scope import Scope
+from optrec.program.builder import Builder
+from optrec.program.fields import Field, Sample
+from optrec.program.grouped import GroupedPicks
+from optrec.program.limits import GroupedLimit
+from optrec.program.rows import Entries
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DistinctCount(GroupedLimit):
+    """The measure is the number of different labels among a group's picks."""
+
+    label: Field
+    """Each candidate's, as a number from 0, or -1 if it is blank."""
+
+    def amounts(self, picks: GroupedPicks) -> tuple[Floats, Ints]:
+        """One pick of each label weighs 1, and the others nothing."""
+        labelled, pair, place = self._pairs(picks)
+        chosen = np.zeros(len(place), dtype=np.int64)
+        chosen[pair] = labelled
+        weight = np.zeros(len(picks.place))
+        weight[chosen] = 1
+        return weight, np.ones_like(picks.quantity)
+
+    def as_sums(self, builder: Builder, name: str, members: GroupedPicks) -> Entries:
+        """Each label in each group gets an indicator. A max needs it forced on, and a min needs it backed by a pick."""
+        labelled, pair, place = self._pairs(members)
+        indicator = builder.add_indicators(
+            name,
+            "used",
+            Entries.of(pair, members.column[labelled]),
+            members.block[place],
+            if_any=bool((self.upper < np.inf).any()),
+            only_if_any=bool((self.lower > 0).any()),
+        )
+        return Entries.of(place, indicator)
+
+    def _pairs(self, picks: GroupedPicks) -> tuple[Ints, Ints, Ints]:
+        """The picks that have a label, the (group, label) pair of each, and each pair's place in the list of groups."""
+        label = picks.rows.of(self.label)
+        labelled = np.flatnonzero(label >= 0)
+        labels = int(label.max(initial=0)) + 1
+        keys, pair = distinct_keys(picks.place[labelled] * labels + label[labelled])
+        return labelled, pair, keys // labels
+
+
+class DistinctKind(LimitKind):
+    key = "distinct"
+
+    def parse(self, source: Any, origin: str) -> Expression:
+        operand = parse(source, origin)
+        if not isinstance(operand.tree, Name):
+            raise operand.fault('distinct takes the name of one column or definition, such as distinct = "brand".')
+        return operand
+
+    def describe(self, operand: Expression) -> str:
+        return f"the number of different values of {operand.text}"
+
+    def formulate(self, operand: Expression, scope: Scope, copies: Field, **common: Any) -> DistinctCount:
+        column = evaluator.key_column(operand, scope)
+        codes, _ = column.table.labels(column.name)
+        return DistinctCount(label=Field(column.level, codes.astype(np.int64)), **common)
+
+    def amounts(
+        self, operand: Expression, scope: Scope, picks: Sample, quantity: Ints, group: Ints
+    ) -> tuple[Floats, Ints]:
+        column = evaluator.key_column(operand, scope)
+        codes, _ = column.table.labels(column.name)
+        label = picks.each(column.field(codes, picks))
+        is_first = ~pd.DataFrame({"group": group, "label": label}).duplicated().to_numpy()
+        return (is_first & (label >= 0)).astype(np.float64), np.ones_like(quantity)
+
+
+KIND = DistinctKind()
