@@ -19,7 +19,17 @@ class _TimeLimit:
     start: float
     end: float
     interrupted: bool = False
-    paused: bool = False
+    paused_at: float | None = None
+    paused_on_main_thread: bool = False
+
+    def now(self) -> float:
+        """The time, which stands still during a pause."""
+        paused_at = self.paused_at
+        return time.time() if paused_at is None or self.interrupted else paused_at
+
+    def __reduce__(self) -> tuple[type, tuple[float, float, bool]]:
+        """A copy is never paused, as nothing would end its pause."""
+        return _Limit, (self.start, self.end, self.interrupted)
 
 
 class Clock:
@@ -34,12 +44,13 @@ class Clock:
     @property
     def left(self) -> float:
         margin = max(self._margin, 0) if self.interrupted else self._margin
-        return self._limit.end - time.time() + margin
+        now = self._limit.now()  # before the end is read, as another thread's pause may be about to move that
+        return self._limit.end - now + margin
 
     @property
     def spent(self) -> bool:
         """Whether even the grace is over."""
-        return self._limit.end + GRACE < time.time()
+        return self._limit.now() > self._limit.end + GRACE
 
     @property
     def elapsed(self) -> float:
@@ -66,21 +77,24 @@ class Clock:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For one-time waits, which the limit does not count, and which Ctrl-C ends at once."""
-        start = time.time()
-        self._limit.paused = True
+        """For one-time waits, which the limit does not count, and which Ctrl-C ends at once on the main thread."""
+        limit = self._limit
+        start = limit.paused_at = time.time()
+        limit.paused_on_main_thread = threading.current_thread() is threading.main_thread()
         try:
             yield
         finally:
-            self._limit.end += time.time() - start
-            self._limit.paused = False
+            if not limit.interrupted:
+                limit.end += time.time() - start
+            limit.paused_at = None
+            limit.paused_on_main_thread = False
 
     @contextmanager
     def stopping_on_ctrl_c(self) -> Iterator[None]:
         """The first Ctrl-C runs the clock out, so that the best answer so far is finished. A second one aborts."""
 
         def stop(*_: object) -> None:
-            if self._limit.interrupted or self._limit.paused:
+            if self._limit.interrupted or self._limit.paused_on_main_thread:
                 raise KeyboardInterrupt
             self._limit.interrupted = True
             self._limit.end = min(self._limit.end, time.time())

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from optrec.core.errors import first_line
@@ -50,14 +51,26 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, result)
 
 
-def dispatcher(function: Callable[..., Any]) -> Any:
+def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     """Compiles on the first call, to run without the GIL. It is cached on disk until its own file changes."""
     if numba.config.DISABLE_JIT:
         raise RuntimeError("NUMBA_DISABLE_JIT is set")
-    jitted = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
+    jitted = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    _enable_cache(jitted, function)
+    return jitted
+
+
+def c_function(function: Callable[..., Any], signature: Any, **options: Any) -> Any:
+    """Compiles now, for machine code to call at the result's `address`. It is cached as a dispatcher is."""
+    jitted = CFunc(function, (signature.args, signature.return_type), {}, options)
+    _enable_cache(jitted, function)
+    jitted.compile()
+    return jitted
+
+
+def _enable_cache(jitted: Any, function: Callable[..., Any]) -> None:
     with suppress(RuntimeError):  # no folder is writable
         jitted._cache = _Cache(function)
-    return jitted
 
 
 def compiled[F: Callable[..., Any]](function: F) -> F:

@@ -22,7 +22,7 @@ from optrec.solvers.many_blocks import SLATE_WORK
 from optrec.solvers.multipliers import NO_MULTIPLIERS
 from optrec.solvers.native import runner
 from optrec.solvers.native.batch import LOWER, UPPER, WEIGHT, as_batch, in_order
-from optrec.solvers.native.entry import SearchPlan, Task
+from optrec.solvers.native.task import SearchPlan, Task
 from optrec.solvers.protocol import Solution, Status, features_of
 from optrec.solving.ideal_point import reachable
 from optrec.solving.problem import Problem

@@ -1,14 +1,15 @@
 """The native exact engine.
 
-`engine` is the solver, and `runner` its threads. `kernel` marks a function for `compiled` to compile. The kernels work
-in `memory`, and a block meets them in this order:
+`runner` runs the kernels over a Program, which `batch` lays out as arrays. A call gets a `task`, and works in the
+arrays of `memory`. A block meets the kernels in this order:
 
     entry                      loops over blocks
     load                       turns one into whole numbers
     augmented_lagrangian       charges it for what it takes of shared limits
     greedy                     takes the best value for its cost first
-    search                     the rounds that call the rest
     simplex                    the linear relaxation
+    search                     the rounds that call the rest
+    strategies                 classifies the block, and holds the table of work budgets
     reduced_cost_enumeration   tries small changes to the relaxation's optimum
     lagrangian_dfs             searches a short slate depth first, from its highest price down
     core_dp                    the knapsack dynamic program
@@ -16,5 +17,9 @@ in `memory`, and a block meets them in this order:
     reduce                     fixes variables and tightens rows
     dense_dp                   a dynamic program in a dense table, for flat margins
     group_relaxation           a search that the table guides
-    tree                       branch and bound
+    branch_and_bound           what is left
+
+They share `block`, which moves the current point and keeps the best answer, and `keys`, which sorts.
+
+`kernel` marks a function for compiling. `compiled` does that, with `cache_key`, `linking`, `pipeline` and `references`.
 """

@@ -9,104 +9,118 @@ from typing import Any
 
 import numpy as np
 
-from optrec.core.arrays import Bools, Floats, Ints
+from optrec.core.arrays import Floats
 from optrec.solvers.multipliers import LOWER, PRICE, RHO, SURCHARGE, UPPER, USED, Multipliers
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
-from optrec.solvers.native.kernel import kernel, rare_kernel
+from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
 from optrec.solvers.native.load import gather, number_of
-from optrec.solvers.native.memory import Block, Simplex
 from optrec.solvers.native.reduce import core_threshold
+from optrec.solvers.native.task import Task
 
 
 @kernel
 def _cost(rows: Floats, row: Any, used: float) -> float:
     """What a row costs in all, up to a constant, when so much of it is used."""
-    price, rho = rows[row, PRICE], rows[row, RHO]
-    over, under = used - rows[row, UPPER], rows[row, LOWER] - used
-    push, pull = max(price + rho * over, 0.0), min(price - rho * under, 0.0)
+    price = rows[row, PRICE]
+    rho = rows[row, RHO]
+    over = used - rows[row, UPPER]
+    under = rows[row, LOWER] - used
+    push = max(price + rho * over, 0.0)
+    pull = min(price - rho * under, 0.0)
     return float((push * push + pull * pull) / (2 * rho) + rows[row, SURCHARGE] * max(max(over, under), 0.0))
 
 
-@kernel
-def can_mend(batch: Batch, multipliers: Multipliers, user: int, held: Ints) -> bool:
+@separate_kernel
+def can_mend(task: Task, user: int) -> bool:
     """Whether a block might bring a broken row nearer to its bounds, by dropping a pick or by adding one."""
+    batch = task.batch
     for layout in batch.shared:
         for candidate in range(batch.offsets[user], batch.offsets[user + 1]):
             group = number_of(batch, layout[GROUP], user, candidate)
-            row = multipliers.rows[layout[FIRST_ROW, 0] + max(int(group), 0)]
+            row = task.multipliers.rows[layout[FIRST_ROW, 0] + max(int(group), 0)]
             if group >= 0 and not row[LOWER] <= row[USED] <= row[UPPER]:
-                relief = number_of(batch, layout[WEIGHT], user, candidate) * (1 if row[USED] > row[UPPER] else -1)
-                if relief < 0 or (relief > 0 and held[candidate] > 0):
+                weight = number_of(batch, layout[WEIGHT], user, candidate)
+                harm = weight if row[USED] > row[UPPER] else -weight
+                if harm < 0 or (harm > 0 and task.answers.quantity[candidate] > 0):
                     return True
     return False
 
 
-@kernel
-def charge(
-    batch: Batch,
-    multipliers: Multipliers,
-    user: int,
-    block: Block,
-    held: Ints,
-    items: Ints,
-    weights: Floats,
-    groups: Floats,
-) -> None:
+@separate_kernel
+def charge(task: Task, user: int) -> None:
     """Takes the price of each column's last or next unit off its value."""
-    count, rows, crowd = block.tally.columns, multipliers.rows, multipliers.crowd
-    for column in range(count if multipliers.objective_weight != 1 else 0):
-        block.value[column] *= multipliers.objective_weight
+    batch, multipliers = task.batch, task.multipliers
+    block, loading = task.space.block, task.space.loading
+    rows, crowd = multipliers.rows, multipliers.crowd
+    count = block.tally.columns
+    weights = loading.weight[:count]
+    groups = loading.group[:count]
+    if multipliers.objective_weight != 1:
+        for column in range(count):
+            block.value[column] *= multipliers.objective_weight
     for layout in batch.shared:
-        gather(batch.pool, layout[WEIGHT], user, block.candidate, items, weights[:count])
-        gather(batch.pool, layout[GROUP], user, block.candidate, items, groups[:count])
+        gather(batch.pool, layout[WEIGHT], user, block.candidate, loading.item, weights)
+        gather(batch.pool, layout[GROUP], user, block.candidate, loading.item, groups)
         for column in range(count):
             if groups[column] >= 0 and block.high[column]:
-                row, weight = np.uint32(layout[FIRST_ROW, 0] + int(groups[column])), weights[column]
+                row = np.uint32(layout[FIRST_ROW, 0] + int(groups[column]))
+                weight = weights[column]
                 if multipliers.settling:
-                    before = rows[row, USED] - crowd * weight * (held[np.uint64(block.candidate[column])] > 0)
-                    block.value[column] -= (
-                        _cost(rows, row, before + crowd * weight) - _cost(rows, row, before)
-                    ) / crowd
+                    is_held = task.answers.quantity[np.uint64(block.candidate[column])] > 0
+                    before = rows[row, USED] - crowd * weight * is_held
+                    cost = _cost(rows, row, before + crowd * weight) - _cost(rows, row, before)
+                    block.value[column] -= cost / crowd
                 else:
                     block.value[column] -= rows[row, PRICE] * weight
 
 
-@rare_kernel
-def mark_shortlist(block: Block, lp: Simplex, shortlist: Bools) -> None:
+@separate_kernel
+def mark_shortlist(task: Task) -> None:
     """Marks the relaxed optimum, and a few times as many candidates that are nearest to entering it."""
+    block, lp = task.space.block, task.space.simplex
     size = 8
     for column in range(block.tally.columns):
         size += 3 * (block.x[column] > 0)
     most = core_threshold(block, lp, size) if size < block.tally.columns else np.inf
     for column in range(block.tally.columns):
-        shortlist[np.uint64(block.candidate[column])] = lp.reduced[column] >= -most
+        task.multipliers.shortlist[np.uint64(block.candidate[column])] = lp.reduced[column] >= -most
 
 
-@rare_kernel
-def settle(batch: Batch, multipliers: Multipliers, user: int, block: Block, held: Ints) -> None:
+@separate_kernel
+def settle(task: Task, user: int) -> None:
     """Makes the block's best answer the one that it holds, unless that costs more than it gains.
 
     Prices were quoted unit by unit, so an answer that takes much of one row can cost more than it seemed to.
     """
-    for sign in (1, -1):
-        gain = 0.0
+    block = task.space.block
+    if _change_use(task, user, True) > 0:
         for column in range(block.tally.loaded):
-            candidate = np.uint64(block.candidate[column])
-            change = sign * (block.best_x[column] - held[candidate])
-            if change:
-                gain += multipliers.objective_weight * batch.value[candidate] * change - _take(
-                    batch, multipliers, user, candidate, change
-                )
-        if sign > 0 and gain > 0:
-            for column in range(block.tally.loaded):
-                held[np.uint64(block.candidate[column])] = block.best_x[column]
-            return
+            task.answers.quantity[np.uint64(block.candidate[column])] = block.best_x[column]
+    else:
+        _change_use(task, user, False)
+
+
+@kernel
+def _change_use(task: Task, user: int, forwards: bool) -> float:
+    """Changes what is used from the held answer's to the best answer's, or back. Returns the gain after costs."""
+    batch, multipliers = task.batch, task.multipliers
+    block = task.space.block
+    sign = 1 if forwards else -1
+    gain = 0.0
+    for column in range(block.tally.loaded):
+        candidate = np.uint64(block.candidate[column])
+        change = sign * (block.best_x[column] - task.answers.quantity[candidate])
+        if change:
+            cost = _take(batch, multipliers, user, candidate, change)
+            gain += multipliers.objective_weight * batch.value[candidate] * change - cost
+    return gain
 
 
 @rare_kernel
 def _take(batch: Batch, multipliers: Multipliers, user: int, candidate: Any, units: int) -> float:
     """Adds units of a candidate to what is used, and returns their cost."""
-    cost, rows = 0.0, multipliers.rows
+    cost = 0.0
+    rows = multipliers.rows
     for layout in batch.shared:
         group = number_of(batch, layout[GROUP], user, candidate)
         if group >= 0:

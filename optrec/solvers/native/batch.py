@@ -1,8 +1,9 @@
 """A Program as a fixed set of arrays, so that one compiled function serves every model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optrec.core.arrays import Floats, Ints, offsets_of
 from optrec.program.program import Program
@@ -52,19 +53,12 @@ def as_batch(program: Program, lean: int) -> Batch:
         place[SIZE, :2] = limit.groups, limit.needs_picks
     layout[len(own) :, FIRST_ROW, 0] = offsets_of(layout[len(own) :, SIZE, 0])[:-1]
     item = program.candidates.item
-    arrays = [
-        program.candidates.offsets,
-        np.arange(len(program.value)) if item is None else item,
-        program.value,
-    ]
-    # Numba would compile a second copy for read-only arrays, so these always are.
-    offsets, item, value = (np.broadcast_to(np.ascontiguousarray(array), array.shape) for array in arrays)
     totals = sum(limit.is_total for limit in own)
     pool = np.concatenate(parts, dtype=np.float64)
     return Batch(
-        offsets,
-        item,
-        value,
+        _read_only(program.candidates.offsets),
+        _read_only(np.arange(len(program.value)) if item is None else item),
+        _read_only(program.value),
         pool,
         int(program.copies.level),
         layout[: len(own)],
@@ -73,6 +67,11 @@ def as_batch(program: Program, lean: int) -> Batch:
         program.single_block,
         lean,
     )
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """To Numba, read-only arrays have a type of their own. Some of these are read-only, so all are made so."""
+    return np.broadcast_to(np.ascontiguousarray(array), array.shape)
 
 
 def by_limit(program: Program, rows: Floats) -> dict[str, Floats]:

@@ -1,10 +1,15 @@
 """Operations on a block's current point and on its best answer."""
 
+from typing import Any
+
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import Block, Moves
 from optrec.solvers.protocol import TOLERANCE
+
+NO_MOVES: Any = np.int64(0)
+"""For `offer`. Numba would compile a second copy of that for a literal 0."""
 
 
 @kernel
@@ -26,7 +31,7 @@ def make_moves(block: Block, moves: Moves, count: int, sign: int) -> None:
 @kernel
 def broken_row(block: Block) -> int:
     """The first row that the current point breaks, or -1."""
-    broken = False
+    broken = False  # a first pass with no branch is vector code, and usually finds none
     for row in range(block.tally.rows):
         broken |= (block.activity[row] < block.floor[row]) | (block.activity[row] > block.cap[row])
     if broken:
@@ -61,12 +66,12 @@ def offer(block: Block, moves: Moves, count: int, gain: float) -> int:
 @kernel
 def offer_point(block: Block, moves: Moves) -> int:
     """Offers the current point as it is."""
-    appraise(block)
-    return offer(block, moves, int(np.int64(0)), 0.0)
+    update_objective(block)
+    return offer(block, moves, NO_MOVES, 0.0)
 
 
 @kernel
-def appraise(block: Block) -> None:
+def update_objective(block: Block) -> None:
     """Sets `objective` to the value of the current point."""
     objective = block.tally.fixed_value
     for column in range(block.tally.columns):
@@ -105,9 +110,21 @@ def add_moves(block: Block, moves: Moves, count: int, column: int, sign: int, un
             return -1
         while piece > room:
             piece //= 2
-        moves.column[count], moves.amount[count], moves.loss[count] = column, sign * piece, piece * unit_loss
-        count, room, piece = count + 1, room - piece, 2 * piece
+        moves.column[count] = column
+        moves.amount[count] = sign * piece
+        moves.loss[count] = piece * unit_loss
+        count += 1
+        room -= piece
+        piece = 2 * piece
     return count
+
+
+@kernel
+def withhold_work(block: Block, steps: int) -> int:
+    """Takes away all the work but these steps, and returns how much, for the caller to give back."""
+    withheld = max(block.tally.work - steps, 0)
+    block.tally.work -= withheld
+    return withheld
 
 
 @kernel

@@ -1,106 +1,164 @@
-"""How kernels are compiled and cached."""
+"""The engine as machine code. Each separate kernel is compiled, or read from the cache, when it is first called."""
 
-import gc
-import hashlib
+import inspect
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any, cast
+from types import FunctionType
+from typing import Any
 
-from llvmlite import binding as llvm
+import numba
 from numba.core import event
-from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
-from optrec.core.jit import dispatcher
-from optrec.solvers.native.kernel import KERNELS
-from optrec.solvers.native.references import by_reference
+from optrec.core import jit
+from optrec.core.errors import first_line
+from optrec.effort import Effort
+from optrec.solvers.native.augmented_lagrangian import can_mend, charge, mark_shortlist, settle
+from optrec.solvers.native.cache_key import cache_key
+from optrec.solvers.native.entry import solve_blocks
+from optrec.solvers.native.greedy import pick_greedily
+from optrec.solvers.native.kernel import KERNELS, Kind, NotCompiled
+from optrec.solvers.native.linking import Slot, c_signature
+from optrec.solvers.native.pipeline import Deferred
+from optrec.solvers.native.references import by_reference, references_within
+from optrec.solvers.native.simplex import relax, restart
+from optrec.solvers.native.task import Task
 
-_NEEDLESS_PASSES = ("inline_closure_likes", "nopython_rewrites", "inline_overloads")
-"""Kernels have no closures and no array expressions."""
+_COMPILING = "Compiling the parts of the native engine that this job needs. This happens once on each machine."
+_PART_NOT_COMPILED = "A part of the native engine could not be compiled ({}). HiGHS is used in its place."
+# Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_ESSENTIAL = (solve_blocks, restart, relax)
+"""Every block needs these, and the other kernels index arrays by what they leave."""
+_OUTSIDE_THE_SEARCH = (pick_greedily, can_mend, charge, mark_shortlist, settle)
 
 
-class _Deferred(Compiler):  # type: ignore[misc]
-    """Leaves optimisation and machine code to the entry point.
+def _enter(task: Task, first: int, last: int) -> None:
+    solve_blocks(by_reference(task), first, last)
 
-    By default Numba does both for each function together with all that it calls, so a kernel six calls
-    deep is compiled six times. Doing it once halves the wait. Should Numba rename these two methods,
-    the kernels just compile in the default way.
+
+def _copy(function: Any) -> FunctionType:
+    return FunctionType(function.__code__, function.__globals__)
+
+
+def _register(function: Any, kind: Kind) -> None:
+    """Lets compiled code call a function, which is then compiled as a part of its caller."""
+    fastmath = {"reassoc"} if kind.reorders_sums else False
+    register_jitable(**_OPTIONS, no_cfunc_wrapper=True, fastmath=fastmath, pipeline_class=Deferred)(function)
+
+
+def _forwarder(kernel: Any) -> FunctionType:
+    """A function that only calls a separate kernel's body.
+
+    Numba compiles a callee again for each set of options that its callers have, and a `cfunc` has a set of its own.
     """
-
-    def define_pipelines(self) -> Any:
-        pipelines = super().define_pipelines()
-        for pipeline in pipelines:
-            pipeline.passes = [step for step in pipeline.passes if step[0].name() not in _NEEDLESS_PASSES]
-        return pipelines
-
-    def compile_extra(self, function: Any) -> Any:
-        library = self.state.targetctx.codegen().create_library(function.__name__)
-        if not (hasattr(library, "_optimize_final_module") and hasattr(library, "_finalize_final_module")):
-            return super().compile_extra(function)
-        library._optimize_final_module = lambda: None
-        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
-        library._optimize_functions = partial(_tidy, str(library.codegen.target_data))
-        self.state.library, self.state.flags.no_compile = library, True
-        # Numba files a function under its entry point. Any distinct built-in will do, as none is called.
-        result = super().compile_extra(function)._replace(entry_point=[None].copy)
-        for attribute in KERNELS[function].attributes:
-            library.get_function(result.fndesc.llvm_func_name).add_function_attribute(attribute)
-        self.state.targetctx.insert_user_function(result.entry_point, result.fndesc, [library])
-        return result
+    body = _copy(kernel)  # a call of the kernel itself would go through its slot
+    _register(body, KERNELS[kernel])
+    names = ", ".join(inspect.signature(kernel).parameters)
+    code = compile(f"lambda {names}: body({names})", inspect.getfile(kernel), "eval")
+    forwarder: FunctionType = eval(code, {"body": body, "__name__": kernel.__module__})
+    forwarder.__name__ = kernel.__name__
+    return forwarder
 
 
-def _tidy(layout: str, module: Any) -> None:
-    """Shrinks a kernel's code for linking. Numba's own passes at this point do much that is done again later."""
-    module.data_layout, machine = layout, llvm.Target.from_default_triple().create_target_machine()
-    for function in (function for function in module.functions if not function.is_declaration):
-        passes = llvm.create_new_function_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()  # in this order, or the loops of the table do not become vector code
-        passes.add_instruction_combine_pass()
-        passes.run(function, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+class _Call(threading.local):
+    """What a thread is solving, for the stubs that it may reach."""
+
+    effort: Effort
+    task: Task
+    failed: bool
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+class CompiledEngine:
+    """A process has one at most, as it registers the kernels with Numba."""
+
+    def __init__(self, example: Task, effort: Effort) -> None:
+        """Every later task must have the types of the example."""
+        task_type = numba.typeof(example)
+        references = references_within(task_type)
+        self._key = cache_key(list(references))
+        self._lock = threading.Lock()
+        self._call = _Call()
+        self._has_announced = False
+        self._failed: set[Any] = set()
+        self._slots: dict[Any, Slot] = {}
+        entry = jit.dispatcher(self._versioned(_copy(_enter)), _nrt=False)
+        for kernel, kind in KERNELS.items():
+            if kind.separate:
+                self._slots[kernel] = Slot(kernel, c_signature(kernel, references), partial(self._first_call, kernel))
+            else:
+                _register(kernel, kind)
+        with self._compiling(effort):
+            for kernel in _ESSENTIAL:
+                self._bind(kernel)
+            # This skips Numba's check of the arguments' types, which takes longer than a small block does.
+            self._entry: Callable[[Task, int, int], None] = entry.compile((task_type, numba.int64, numba.int64))
+
+    def solve_blocks(self, task: Task, first: int, last: int, effort: Effort) -> None:
+        """Compiles what the blocks turn out to need. If that fails, what they stored is void."""
+        self._call.effort = effort
+        self._call.task = task
+        self._call.failed = False
+        try:
+            self._entry(task, first, last)
+        finally:
+            del self._call.effort, self._call.task
+        if self._call.failed:
+            raise NotCompiled
+
+    def load_searches(self, effort: Effort) -> bool:
+        """Compiles now all that the search of a block can reach. Returns whether it could."""
+        return all(self._load(kernel, effort) for kernel in self._slots if kernel not in _OUTSIDE_THE_SEARCH)
+
+    def _first_call(self, kernel: Any) -> bool:
+        """Compiled code calls this, so it cannot raise. It stops the search instead."""
+        if self._load(kernel, self._call.effort):
+            return True
+        self._call.failed = True
+        self._call.task.space.block.stop[0] = 1
+        return False
+
+    def _load(self, kernel: Any, effort: Effort) -> bool:
+        with self._lock:
+            if self._slots[kernel].code is None and kernel not in self._failed:
+                try:
+                    with self._compiling(effort):
+                        self._bind(kernel)
+                except Exception as error:  # Numba and LLVM fail in many ways
+                    self._failed.add(kernel)
+                    effort.progress.announce(_PART_NOT_COMPILED.format(first_line(error)))
+            return kernel not in self._failed
+
+    def _bind(self, kernel: Any) -> None:
+        slot = self._slots[kernel]
+        slot.bind(jit.c_function(self._versioned(_forwarder(kernel)), slot.signature, **_OPTIONS))
+
+    def _versioned(self, function: FunctionType) -> FunctionType:
+        """Puts the cache key in the name under which Numba caches the function."""
+        function.__qualname__ = f"{function.__name__}_{self._key}"
+        return function
+
+    @contextmanager
+    def _compiling(self, effort: Effort) -> Iterator[None]:
+        """Stops the clock, and tells the user if Numba compiles rather than reading its cache."""
+        listener = _OnStart(partial(self._announce, effort))
+        with effort.clock.paused(), event.install_listener("numba:compile", listener):
+            yield
+
+    def _announce(self, effort: Effort) -> None:
+        if not self._has_announced:
+            self._has_announced = True
+            effort.progress.announce(_COMPILING)
+
+
+class _OnStart(event.Listener):  # type: ignore[misc]
     def __init__(self, notify: Callable[[], None]) -> None:
-        self._pending = [notify]
+        self._notify = notify
 
     def on_start(self, _: object) -> None:
-        while self._pending:
-            self._pending.pop()()
+        self._notify()
 
     def on_end(self, _: object) -> None:
         pass
-
-
-@contextmanager
-def compiling(notify: Callable[[], None]) -> Iterator[None]:
-    """For the first call of an entry point. Calls `notify` if Numba compiles rather than loading its cache."""
-    collecting = gc.isenabled()
-    gc.disable()  # the compiler makes millions of objects, and scanning them takes a fifth of its time
-    try:
-        with event.install_listener("numba:compile", _Notice(notify)):
-            yield
-    finally:
-        if collecting:
-            gc.enable()
-
-
-def entry_point[F: Callable[..., Any]](function: F, sources: list[Path]) -> F:
-    """Compiles a kernel for Python to call without the GIL, and caches it on disk where it can.
-
-    Numba notices changes only to the file of the function that it caches. So the name that it files
-    the function under includes a digest of every source file.
-    """
-    # Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Deferred}
-    for kernel, kind in KERNELS.items():
-        register_jitable(**options, fastmath={"reassoc"} if kind.reorders_sums else False)(kernel)
-
-    def entry(task: Any, first: int, last: int) -> None:
-        function(by_reference(task), first, last)
-
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    entry.__qualname__ = f"{function.__name__}_{digest[:16]}"
-    return cast(F, dispatcher(entry))

@@ -14,10 +14,10 @@ import numpy as np
 
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import add_moves, exhausted, offer
-from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.keys import index_mask, sort_more, unpack
-from optrec.solvers.native.memory import MAX_FIELDS, Block, Moves, Simplex, States
-from optrec.solvers.native.reduced_cost_enumeration import rank_columns
+from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.keys import index_mask, sort_more, start_sort, unpack
+from optrec.solvers.native.memory import FILLS, FREES, MAX_FIELDS, Block, Moves, Simplex, States, Workspace
+from optrec.solvers.native.reduced_cost_enumeration import column_of, rank_columns, sign_of
 from optrec.solvers.native.simplex import row_price
 
 PROVEN, UNPROVEN, TOO_BIG = range(3)
@@ -26,7 +26,10 @@ PROVEN, UNPROVEN, TOO_BIG = range(3)
 _ROW, _SHIFT, _MASK, _ZERO = range(4)
 # Columns of `States.ahead`. Each is a pair: for the moves that free budget, then for those that fill it.
 # The last is the least loss for a unit of the first count, likewise.
-_LOSS, _SLOPE, _REACH, _COUNT = 0, 2, 4, 6
+_LOSS = 0
+_SLOPE = 2
+_REACH = 4
+_COUNT = 6
 
 _COUNT_WEIGHT = 8
 """Rows whose weights are no larger than this count as counts."""
@@ -38,19 +41,22 @@ _END = 2**62
 
 
 @rare_kernel
-def suits_states(block: Block, lp: Simplex, states: States) -> int:
+def choose_tracked_rows(block: Block, lp: Simplex, states: States) -> int:
     """Chooses the rows to track, which include all that have a price. Returns how many, or 0 if they do not suit."""
-    budget, fields = -1, 1
+    budget = -1
+    fields = 1
     for row in lp.active_row[: block.tally.active]:
         priced = row_price(block, lp, row) != 0
         weighted = block.heaviest[block.limit_of[row]] > _COUNT_WEIGHT
-        if priced and (budget >= 0 if weighted else fields == MAX_FIELDS):
-            if row_price(block, lp, budget) != 0 or not weighted:
+        if weighted and budget < 0:
+            budget = row
+        elif weighted and priced:
+            if row_price(block, lp, budget) != 0:
                 return 0
             budget = row
-        elif weighted and budget < 0:
-            budget = row
         elif priced:
+            if fields == MAX_FIELDS:
+                return 0
             states.field[fields, _ROW] = row
             fields += 1
     states.field[0, _ROW] = budget if budget >= 0 else block.tally.totals
@@ -62,15 +68,19 @@ def budget_row(states: States) -> int:
     return int(states.field[0, _ROW])
 
 
-@rare_kernel
-def solve_by_states(block: Block, lp: Simplex, moves: Moves, states: States, pending: Ints, fields: int) -> bool:
+@separate_kernel
+def solve_core_dp(space: Workspace, fields: int) -> bool:
     """Returns whether it has shown that nothing here beats the best answer."""
-    tally, core = block.tally, _FIRST_CORE
+    block, lp = space.block, space.simplex
+    moves, states = space.moves, space.states
+    tally = block.tally
+    core = _FIRST_CORE
     budget = budget_row(states)
     price = row_price(block, lp, budget)
-    sign = 1 if price > 0 or (price == 0 and block.activity[budget] * 2.0 >= _middle(block, budget)) else -1
+    nearer_cap = block.activity[budget] * 2.0 >= float(block.floor[budget]) + float(block.cap[budget])
+    sign = 1 if price > 0 or (price == 0 and nearer_cap) else -1
     while tally.bound >= tally.cutoff:
-        stages, count, beyond = _choose_core(block, lp, moves, pending, core, budget, sign)
+        stages, count, beyond = _choose_core(block, lp, moves, core, budget, sign)
         if not _lay_out(block, lp, moves, states, count, fields, sign):
             return False
         outcome, broken = _run(block, moves, states, stages, count, fields, sign)
@@ -91,11 +101,6 @@ def solve_by_states(block: Block, lp: Simplex, moves: Moves, states: States, pen
 
 
 @kernel
-def _middle(block: Block, row: int) -> float:
-    return float(block.floor[row]) + float(block.cap[row])
-
-
-@kernel
 def _use(block: Block, row: int, column: int) -> int:
     """A column's weight in a row."""
     if row == block.tally.totals:
@@ -105,9 +110,7 @@ def _use(block: Block, row: int, column: int) -> int:
 
 
 @rare_kernel
-def _choose_core(
-    block: Block, lp: Simplex, moves: Moves, pending: Ints, core: int, budget: int, sign: int
-) -> tuple[int, int, float]:
+def _choose_core(block: Block, lp: Simplex, moves: Moves, core: int, budget: int, sign: int) -> tuple[int, int, float]:
     """Lists the moves of the cheapest columns, freeing and filling the budget in turn.
 
     A sample of the other columns follows them, for pairing only. Returns the number of moves without and
@@ -116,37 +119,51 @@ def _choose_core(
     mask = index_mask(2 * block.tally.columns)
     changes = rank_columns(block, lp, mask)
     block.tally.work -= 2 * block.tally.columns
-    keys, freeing = lp.keys, 0
+    keys = block.keys
+    freeing = 0
     for k in range(changes):
         key = keys[k]
-        keys[k], keys[freeing] = keys[freeing], key
-        freeing += sign * (2 * (key & 1) - 1) * _use(block, budget, (key & mask) >> 1) < 0
+        keys[k] = keys[freeing]
+        keys[freeing] = key
+        freeing += sign * sign_of(key) * _use(block, budget, column_of(key, mask)) < 0
+    sides = (keys[:freeing], keys[freeing:changes])
     # A core that is nearly everything may as well be everything.
-    share, beyond = core // 2 if changes > 2 * core else changes, np.inf
-    for side in range(2):
-        part = keys[freeing:changes] if side else keys[:freeing]
-        pending[0], pending[1], ordered = 1, len(part), 0
-        while ordered < min(share + 1, len(part)):
-            ordered = sort_more(part, ordered, pending)
-        if share < len(part):
-            beyond = min(beyond, unpack(part[share], mask))
+    share = core // 2 if changes > 2 * core else changes
+    beyond = np.inf
+    for side in sides:
+        start_sort(len(side), block.sort_stack)
+        ordered = 0
+        while ordered < min(share + 1, len(side)):
+            ordered = sort_more(side, ordered, block.sort_stack)
+        if share < len(side):
+            beyond = min(beyond, unpack(side[share], mask))
     count = 0
-    for turn in range(2 * min(share, max(freeing, changes - freeing))):
-        k = turn // 2 + (freeing if turn & 1 else 0)
-        if k < (changes if turn & 1 else freeing):
-            loss = unpack(keys[k], mask)
-            more = add_moves(block, moves, count, (keys[k] & mask) >> 1, 2 * (keys[k] & 1) - 1, loss)
-            count, beyond = (more, beyond) if more >= 0 else (count, min(beyond, loss))
+    for k in range(min(share, max(freeing, changes - freeing))):
+        for side in sides:
+            if k < len(side):
+                loss = unpack(side[k], mask)
+                more = add_moves(block, moves, count, column_of(side[k], mask), sign_of(side[k]), loss)
+                if more >= 0:
+                    count = more
+                else:
+                    beyond = min(beyond, loss)
     _largest_first(moves, count)
     stages = count
-    for side in range(2):
-        rest = keys[freeing + share : changes] if side else keys[share:freeing]
-        for k in range(0, len(rest), 1 + len(rest) // (_PARTNERS * core)):
-            if count < len(moves.column):
-                moves.column[count], moves.amount[count] = (rest[k] & mask) >> 1, 2 * (rest[k] & 1) - 1
-                moves.loss[count] = unpack(rest[k], mask)
-                count += 1
+    for side in sides:
+        count = _add_sample(moves, count, side[share:], mask, _PARTNERS * core)
     return stages, count, beyond
+
+
+@rare_kernel
+def _add_sample(moves: Moves, count: int, keys: Ints, mask: int, size: int) -> int:
+    """Appends unit moves for at most `size` of the keys, evenly spread, and returns the new count."""
+    for k in range(0, len(keys), 1 + len(keys) // size):
+        if count < len(moves.column):
+            moves.column[count] = column_of(keys[k], mask)
+            moves.amount[count] = sign_of(keys[k])
+            moves.loss[count] = unpack(keys[k], mask)
+            count += 1
+    return count
 
 
 @rare_kernel
@@ -157,15 +174,17 @@ def _largest_first(moves: Moves, count: int) -> None:
     bring back survive. So a demand costs no more than its number of binary digits.
     """
     for k in range(1, count):
-        column, amount, loss = moves.column[k], moves.amount[k], moves.loss[k]
+        column = moves.column[k]
+        amount = moves.amount[k]
+        loss = moves.loss[k]
         while k and abs(moves.amount[k - 1]) < abs(amount):
-            moves.column[k], moves.amount[k], moves.loss[k] = (
-                moves.column[k - 1],
-                moves.amount[k - 1],
-                moves.loss[k - 1],
-            )
+            moves.column[k] = moves.column[k - 1]
+            moves.amount[k] = moves.amount[k - 1]
+            moves.loss[k] = moves.loss[k - 1]
             k -= 1
-        moves.column[k], moves.amount[k], moves.loss[k] = column, amount, loss
+        moves.column[k] = column
+        moves.amount[k] = amount
+        moves.loss[k] = loss
 
 
 @rare_kernel
@@ -175,22 +194,34 @@ def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int
     for k in range(count):
         states.shift[k] = 0
     for field in range(fields):
-        row, turn = states.field[field, _ROW], sign if field == 0 else 1
+        row = states.field[field, _ROW]
+        direction = sign if field == 0 else 1
         up = down = bits = 0
         for k in range(count):
-            use = turn * _use(block, row, moves.column[k]) * moves.amount[k]
-            up, down = up + max(use, 0), down + max(-use, 0)
+            use = direction * _use(block, row, moves.column[k]) * moves.amount[k]
+            up += max(use, 0)
+            down += max(-use, 0)
             states.shift[k] += use << used
         while (up + down) >> bits:
             bits += 1
         if used + bits > 60:
             return False
-        states.field[field, _SHIFT], states.field[field, _MASK] = used, (1 << bits) - 1
-        states.field[field, _ZERO], states.field_price[field] = down, turn * row_price(block, lp, row)
+        states.field[field, _SHIFT] = used
+        states.field[field, _MASK] = (1 << bits) - 1
+        states.field[field, _ZERO] = down
+        states.field_price[field] = direction * row_price(block, lp, row)
         used += bits
+    _look_ahead(block, moves, states, count, fields, sign)
+    return True
+
+
+@rare_kernel
+def _look_ahead(block: Block, moves: Moves, states: States, count: int, fields: int, sign: int) -> None:
+    """Notes, for each stage, what the moves from there on can do at best."""
     ahead = states.ahead
-    for side in range(2):
-        ahead[count, _LOSS + side], ahead[count, _REACH + side] = np.inf, 0.0
+    for side in (FREES, FILLS):
+        ahead[count, _LOSS + side] = np.inf
+        ahead[count, _REACH + side] = 0.0
         ahead[count, _SLOPE + side] = ahead[count, _COUNT + side] = 1e300
     counted = states.field[1, _ROW] if fields > 1 else block.tally.totals
     for k in range(count - 1, -1, -1):
@@ -200,12 +231,11 @@ def _lay_out(block: Block, lp: Simplex, moves: Moves, states: States, count: int
         if use:
             ahead[k, _COUNT + (use > 0)] = min(ahead[k, _COUNT + (use > 0)], moves.loss[k] / abs(use))
         use = sign * _use(block, states.field[0, _ROW], moves.column[k]) * moves.amount[k]
-        side = int(use >= 0)
+        side = FILLS if use >= 0 else FREES
         ahead[k, _LOSS + side] = min(ahead[k, _LOSS + side], moves.loss[k])
         if use:
             ahead[k, _SLOPE + side] = min(ahead[k, _SLOPE + side], moves.loss[k] / abs(use))
             ahead[k, _REACH + side] += abs(use) * (1 + 1e-9)
-    return True
 
 
 @rare_kernel
@@ -213,14 +243,21 @@ def _run(
     block: Block, moves: Moves, states: States, stages: int, count: int, fields: int, sign: int
 ) -> tuple[int, int]:
     """Takes the moves one stage each. Returns the outcome and, if it is UNPROVEN, a row to track."""
-    tally, budget = block.tally, states.field[0, _ROW]
-    room = sign * ((block.cap[budget] if sign > 0 else block.floor[budget]) - block.activity[budget])
-    room += states.field[0, _ZERO]
-    states.code[0, 0], states.gain[0, 0], states.trail[0, 0] = 0, 0.0, 0
+    tally = block.tally
+    budget = states.field[0, _ROW]
+    bound = block.cap[budget] if sign > 0 else block.floor[budget]
+    room = sign * (bound - block.activity[budget]) + states.field[0, _ZERO]
+    states.code[0, 0] = 0
+    states.gain[0, 0] = 0.0
+    states.trail[0, 0] = 0
     for field in range(fields):
         states.code[0, 0] += states.field[field, _ZERO] << states.field[field, _SHIFT]
-    size, half, saved, since_pairing = 1, 0, 0, 0
-    doubt, broken = -np.inf, -1
+    size = 1
+    half = 0
+    saved = 0
+    since_pairing = 0
+    refused_gain = -np.inf  # the most that a state gained while it broke a row that is not tracked
+    broken = -1
     for stage in range(stages):
         if size == 0 or tally.bound < tally.cutoff:
             break
@@ -242,18 +279,22 @@ def _run(
             since_pairing = -4 * size
             paired, place, move = _pair(block, moves, states, stage + 1, count, half, size, fields, room)
             if paired > gain:
-                gain, trail, extra = paired, states.trail[half, place], move
+                gain = paired
+                trail = states.trail[half, place]
+                extra = move
         if tally.objective + gain >= tally.cutoff:
             row = offer(block, moves, _retrace(moves, states, stage, trail, extra), gain)
-            if row >= 0 and gain > doubt:
-                doubt, broken = gain, row
-    return (UNPROVEN if tally.objective + doubt >= tally.cutoff else PROVEN), broken
+            if row >= 0 and gain > refused_gain:
+                refused_gain = gain
+                broken = row
+    return (UNPROVEN if tally.objective + refused_gain >= tally.cutoff else PROVEN), broken
 
 
 @kernel
 def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float, int]:
     """Of a code's counts: their cost at the row prices, and the most that one is out of bounds."""
-    cost, excess = 0.0, 0
+    cost = 0.0
+    excess = 0
     for field in range(1, fields):
         row = states.field[field, _ROW]
         change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[field, _ZERO]
@@ -264,12 +305,13 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
 
 
 @kernel
-def _count_toll(block: Block, states: States, code: int, ahead: Floats) -> float:
+def _count_loss(block: Block, states: States, code: int, ahead: Floats) -> float:
     """The least that a state still has to lose for being over the first count's cap, or under it."""
     row = states.field[1, _ROW]
     change = ((code >> states.field[1, _SHIFT]) & states.field[1, _MASK]) - states.field[1, _ZERO]
-    over, price = block.activity[row] + change - block.cap[row], max(states.field_price[1], 0.0)
-    return float(over * ahead[_COUNT] if over > 0 else -over * min(ahead[_COUNT + 1], price))
+    over = block.activity[row] + change - block.cap[row]
+    price = max(states.field_price[1], 0.0)
+    return float(over * ahead[_COUNT + FREES] if over > 0 else -over * min(ahead[_COUNT + FILLS], price))
 
 
 @kernel
@@ -280,45 +322,76 @@ def _merge(
     moves could make pay. Returns how many, and the gain and trail of the best that fits the tracked rows.
     """
     tally = block.tally
-    codes, gains, trails = states.code[half], states.gain[half], states.trail[half]
-    new_codes, new_gains, new_trails = states.code[1 - half], states.gain[1 - half], states.trail[1 - half]
-    shift, bit = states.shift[stage], 1 << (stage % _WINDOW)
+    codes = states.code[half]
+    gains = states.gain[half]
+    trails = states.trail[half]
+    new_codes = states.code[1 - half]
+    new_gains = states.gain[1 - half]
+    new_trails = states.trail[1 - half]
+    shift = states.shift[stage]
+    bit = 1 << (stage % _WINDOW)
     step = block.value[moves.column[stage]] * moves.amount[stage]
-    mask, zero, price = states.field[0, _MASK], states.field[0, _ZERO], states.field_price[0]
+    mask = states.field[0, _MASK]
+    zero = states.field[0, _ZERO]
+    price = states.field_price[0]
     ahead = states.ahead[stage + 1]
-    free_loss, free_slope, free_reach = ahead[_LOSS], ahead[_SLOPE], ahead[_REACH]
-    fill_loss, fill_slope, fill_reach = ahead[_LOSS + 1], min(ahead[_SLOPE + 1], price), ahead[_REACH + 1]
+    free_loss = ahead[_LOSS + FREES]
+    free_slope = ahead[_SLOPE + FREES]
+    free_reach = ahead[_REACH + FREES]
+    fill_loss = ahead[_LOSS + FILLS]
+    fill_slope = min(ahead[_SLOPE + FILLS], price)
+    fill_reach = ahead[_REACH + FILLS]
     any_loss = min(free_loss, fill_loss)
-    codes[size], gains[size] = _END, 0.0
+    codes[size] = _END
+    gains[size] = 0.0
     kept = old = moved = np.uint32(0)
-    run_end, top, spare, least, fits = -1, 0.0, 0.0, 0.0, False
-    best, best_trail, last = tally.best - tally.objective, -1, -1
+    run_end = -1
+    top = 0.0
+    spare = 0.0
+    least = 0.0
+    fits = False
+    best = tally.best - tally.objective
+    best_trail = -1
+    last = -1
     while True:
         # Arithmetic in place of choices, since the merge order is as unpredictable as a branch can be.
         made = np.int64(codes[moved] + shift < codes[old])
         at = np.uint32(old + ((np.int64(moved) - old) & -made))
-        code, gain, trail = codes[at] + (shift & -made), gains[at] + step * made, trails[at] | (bit & -made)
-        old, moved = np.uint32(old + 1 - made), np.uint32(moved + made)
+        code = codes[at] + (shift & -made)
+        gain = gains[at] + step * made
+        trail = trails[at] | (bit & -made)
+        old = np.uint32(old + 1 - made)
+        moved = np.uint32(moved + made)
         if code > run_end:
             if code > _END // 2:
                 break
-            run_end, top = code | mask, -np.inf
+            run_end = code | mask
+            top = -np.inf
             cost, excess = _counts(block, states, code, fields)
-            spare, fits = tally.bound - tally.cutoff - cost, excess == 0
+            spare = tally.bound - tally.cutoff - cost
+            fits = excess == 0
             least = any_loss * max(1, (excess + _COUNT_WEIGHT - 1) // _COUNT_WEIGHT)
-            least = max(least, _count_toll(block, states, code, ahead)) if fields > 1 else least
-        undominated, top = gain > top, max(top, gain)
+            if fields > 1:
+                least = max(least, _count_loss(block, states, code, ahead))
+        undominated = gain > top
+        top = max(top, gain)
         slack = room - (code & mask)
         if (gain > best) & fits & (slack >= 0):
-            best, best_trail = gain, trail
+            best = gain
+            best_trail = trail
         if slack < 0:
-            toll = max(free_loss, -slack * free_slope) if -slack <= free_reach else np.inf
+            loss_ahead = max(free_loss, -slack * free_slope) if -slack <= free_reach else np.inf
         else:
-            toll = max(min(fill_loss, free_loss + price * slack), slack * fill_slope, price * (slack - fill_reach))
-        keep = undominated & (spare + gain - price * ((code & mask) - zero) >= max(toll, least))
-        kept = np.uint32(kept - (keep & (code == last)))
-        new_codes[kept], new_gains[kept], new_trails[kept] = code, gain, trail
-        kept, last = np.uint32(kept + keep), code | (np.int64(keep) - 1)
+            loss_ahead = max(
+                min(fill_loss, free_loss + price * slack), slack * fill_slope, price * (slack - fill_reach)
+            )
+        keep = undominated & (spare + gain - price * ((code & mask) - zero) >= max(loss_ahead, least))
+        kept = np.uint32(kept - (keep & (code == last)))  # it replaces a worse state of the same code
+        new_codes[kept] = code
+        new_gains[kept] = gain
+        new_trails[kept] = trail
+        kept = np.uint32(kept + keep)
+        last = code | (np.int64(keep) - 1)  # -1 unless it was kept
     return int(kept), best if best_trail >= 0 else -np.inf, best_trail
 
 
@@ -338,20 +411,25 @@ def _pair(
 
     This finds an answer that fills the budget long before the stages would.
     """
-    codes, gains, mask = states.code[half, :size], states.gain[half], states.field[0, _MASK]
-    best, best_place, best_move, start = -np.inf, 0, -1, 0
+    codes = states.code[half, :size]
+    gains = states.gain[half]
+    mask = states.field[0, _MASK]
+    best = -np.inf
+    best_place = 0
+    best_move = -1
+    start = 0
     while start < size:
         end = start + _last_within(codes[start:], codes[start] | mask) + 1
         for move in range(first, count):
-            step, shifted = (
-                block.value[moves.column[move]] * moves.amount[move],
-                codes[start] + states.shift[move],
-            )
+            step = block.value[moves.column[move]] * moves.amount[move]
+            shifted = codes[start] + states.shift[move]
             slack = min(room, mask) - (shifted & mask)
             if slack >= 0 and gains[end - 1] + step > best and _counts(block, states, shifted, fields)[1] == 0:
                 place = start + _last_within(codes[start:end], codes[start] + slack)
                 if gains[place] + step > best:
-                    best, best_place, best_move = gains[place] + step, place, move
+                    best = gains[place] + step
+                    best_place = place
+                    best_move = move
         block.tally.work -= 4 * (count - first)
         start = end
     return best, best_place, best_move
@@ -360,7 +438,8 @@ def _pair(
 @kernel
 def _last_within(codes: Ints, most: int) -> int:
     """The place of the last code that is at most `most`, which the first one is."""
-    place, length = 0, len(codes)
+    place = 0
+    length = len(codes)
     while length > 1:
         step = length >> 1
         place += step if codes[np.uint32(place + step)] <= most else 0

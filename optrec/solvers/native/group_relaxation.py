@@ -12,17 +12,20 @@ from optrec.solvers.native.block import offer
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, DenseTable, Moves, Simplex
 
-_STEPS, _STEPS_FOR_ONE = 100_000, 6_000
+_STEPS = 100_000
+_STEPS_FOR_ONE_CORRIDOR = 6_000
 _WIDTHS = (0.35, 0.9, 2.2)
 """Of the corridors that are tried in turn, in usual weights. A narrow one has few dead ends, but may have no answer."""
 
 
 @rare_kernel
-def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: DenseTable, error: float) -> None:
+def search_group_relaxation(block: Block, lp: Simplex, moves: Moves, table: DenseTable, error: float) -> None:
     """Tries each count and spend at which the table allows the dual bound. Its cells may be out by the `error`."""
-    tally, shape = block.tally, table.shape
-    wanted, until = np.floor(tally.dual_bound) - tally.objective - error, max(tally.work - _STEPS, 0)
-    usual = _expect(lp, moves, table)
+    tally = block.tally
+    shape = table.shape
+    wanted = np.floor(tally.dual_bound) - tally.objective - error
+    until = max(tally.work - _STEPS, 0)
+    usual = _sum_sure_picks(lp, moves, table)
     for picks in range(shape.picks, 0, -1):
         for spend in range(shape.room, shape.room - shape.width, -1):
             if tally.dual_bound < tally.cutoff or tally.work < until:
@@ -33,16 +36,18 @@ def follow_remainders(block: Block, lp: Simplex, moves: Moves, table: DenseTable
 
 
 @rare_kernel
-def _expect(lp: Simplex, moves: Moves, table: DenseTable) -> float:
-    """Fills `expected`, and returns the usual weight of the other picks: the mean of those nearest to a tie."""
+def _sum_sure_picks(lp: Simplex, moves: Moves, table: DenseTable) -> float:
+    """Sums the sure picks, and returns the usual weight of the others: the mean of those nearest to a tie."""
     items = table.stages[table.shape.stages - 1, STAGE_END]
-    table.expected[0, 0] = table.expected[0, 1] = weight = ties = 0.0
+    table.sure_spend[0] = table.sure_picks[0] = weight = ties = 0.0
     for item in range(items):
         reduced = lp.reduced[moves.column[item]]
-        sure, nearness = reduced > 1e-6, 1 / (1e-3 + abs(reduced))
-        table.expected[item + 1, 0] = table.expected[item, 0] + sure * table.weight[item]
-        table.expected[item + 1, 1] = table.expected[item, 1] + sure
-        weight, ties = weight + nearness * table.weight[item], ties + nearness
+        sure = reduced > 1e-6
+        nearness = 1 / (1e-3 + abs(reduced))
+        table.sure_spend[item + 1] = table.sure_spend[item] + sure * table.weight[item]
+        table.sure_picks[item + 1] = table.sure_picks[item] + sure
+        weight += nearness * table.weight[item]
+        ties += nearness
     return weight / ties
 
 
@@ -50,46 +55,56 @@ def _expect(lp: Simplex, moves: Moves, table: DenseTable) -> float:
 def _reach(table: DenseTable, stages: int, picks: int, spend: int) -> float:
     """No picks from the first stages that add up to this spend are worth more."""
     shape = table.shape
-    return float(
-        table.cells[(stages * (shape.picks + 1) + picks) * shape.width + spend % shape.width] + shape.price * spend
-    )
+    cell = (stages * (shape.picks + 1) + picks) * shape.width + spend % shape.width
+    return float(table.cells[cell] + shape.price * spend)
 
 
 @rare_kernel
 def _descend(
     block: Block, moves: Moves, table: DenseTable, picks: int, spend: int, wanted: float, usual: float, width: float
 ) -> None:
-    """Depth first through the items, from the last. The picks share evenly what the spend strays from the usual."""
-    tally, until = block.tally, block.tally.work - _STEPS_FOR_ONE
-    item, depth, value = table.stages[table.shape.stages - 1, STAGE_END], 0, 0.0
-    stray, unsure = _stray(table, item, picks, spend, usual)
-    share = (1 + 0.4 * width) * stray / max(unsure, 1.0)
+    """Depth first through the items, from the last. The picks share evenly what the spend deviates from the usual."""
+    tally = block.tally
+    until = block.tally.work - _STEPS_FOR_ONE_CORRIDOR
+    item = table.stages[table.shape.stages - 1, STAGE_END]
+    depth = 0
+    value = 0.0
+    deviation, unsure = _deviation(table, item, picks, spend, usual)
+    share = (1 + 0.4 * width) * deviation / max(unsure, 1.0)
     while tally.work >= until and tally.dual_bound >= tally.cutoff:
-        tally.work, item = tally.work - 2, item - 1
-        stage, left = table.stage[max(item, 0)], picks - depth - 1
+        tally.work -= 2
+        item -= 1
+        stage = table.stage[max(item, 0)]
+        left = picks - depth - 1
         if item < 0 or left < 0 or _reach(table, stage + 1, left + 1, spend) + value < wanted:
             if depth == 0:
                 return
             depth -= 1
             item = moves.chosen[depth]
-            spend, value = spend + table.weight[item], value - block.value[moves.column[item]]
+            spend += table.weight[item]
+            value -= block.value[moves.column[item]]
             continue
-        rest, gain = spend - table.weight[item], block.value[moves.column[item]]
-        stray, unsure = _stray(table, item, left, rest, usual)
-        if rest < 0 or stray > share * max(unsure, 0.0) + width * usual * np.sqrt(abs(unsure) + 1):
+        rest = spend - table.weight[item]
+        gain = block.value[moves.column[item]]
+        deviation, unsure = _deviation(table, item, left, rest, usual)
+        corridor = share * max(unsure, 0.0) + width * usual * np.sqrt(abs(unsure) + 1)
+        if rest < 0 or deviation > corridor:
             continue
         room = _room(moves, table, stage, depth)
         if room and _reach(table, stage + (room > 1), left, rest) + value + gain >= wanted:
-            moves.chosen[depth], depth, spend, value = item, depth + 1, rest, value + gain
+            moves.chosen[depth] = item
+            depth += 1
+            spend = rest
+            value += gain
             if left == 0 and tally.objective + value >= tally.cutoff:
                 offer(block, moves, picks, value)
 
 
 @kernel
-def _stray(table: DenseTable, items: int, picks: int, spend: int, usual: float) -> tuple[float, float]:
+def _deviation(table: DenseTable, items: int, picks: int, spend: int, usual: float) -> tuple[float, float]:
     """How far a spend is from what so many picks of the first items usually cost, and how many of those are unsure."""
-    unsure = picks - table.expected[items, 1]
-    return abs(spend - table.expected[items, 0] - unsure * usual), unsure
+    unsure = picks - table.sure_picks[items]
+    return abs(spend - table.sure_spend[items] - unsure * usual), unsure
 
 
 @kernel
@@ -97,5 +112,6 @@ def _room(moves: Moves, table: DenseTable, stage: int, depth: int) -> int:
     """How many more picks a stage may give."""
     room = table.stages[stage, STAGE_MOST] or table.shape.picks
     while depth and table.stage[moves.chosen[depth - 1]] == stage:
-        room, depth = room - 1, depth - 1
+        room -= 1
+        depth -= 1
     return int(room)

@@ -4,18 +4,32 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
+class NotCompiled(Exception):
+    """A search needed a kernel that could not be compiled."""
+
+
 class Kind(NamedTuple):
     attributes: tuple[str, ...] = ()
     """For LLVM."""
     reorders_sums: bool = False
+    separate: bool = False
 
 
 KERNELS: dict[Any, Kind] = {}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
-    """Compiled when compiled code calls it."""
+    """Compiled as a part of each separate kernel that reaches it."""
     KERNELS[function] = Kind()
+    return function
+
+
+def separate_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compiled and cached on its own, when it is first called.
+
+    Its annotations are its signature. It may take the named tuples of a `Task`, and take or return numbers.
+    """
+    KERNELS[function] = Kind(separate=True)
     return function
 
 

@@ -41,11 +41,17 @@ def partition(keys: Ints, start: int, end: int, early: bool) -> int:
 
     The pivot is the median of three keys, or their least if the place sought is `early` in the range.
     """
-    part, size = keys[start:end], end - start
-    a, b, c = size // 5, size // 2, size - 1 - size // 5
-    a, b = (a, b) if part[a] < part[b] else (b, a)
-    b, c = (b, c) if part[b] < part[c] else (c, b)
-    a, b = (a, b) if part[a] < part[b] else (b, a)
+    part = keys[start:end]
+    size = end - start
+    a = size // 5
+    b = size // 2
+    c = size - 1 - size // 5
+    if part[a] >= part[b]:
+        a, b = b, a
+    if part[b] >= part[c]:
+        b, c = c, b
+    if part[a] >= part[b]:
+        a, b = b, a
     at = a if early else b
     pivot = part[at]
     part[at] = part[size - 1]
@@ -61,12 +67,29 @@ def partition(keys: Ints, start: int, end: int, early: bool) -> int:
 
 
 @kernel
+def select(keys: Ints, count: int, rank: int) -> int:
+    """The key that has `rank` smaller ones, by Hoare's quickselect."""
+    start = 0
+    end = count
+    while end - start > 1:
+        middle = partition(keys, start, end, 4 * (rank - start) < end - start)
+        if middle == rank:
+            break
+        if middle > rank:
+            end = middle
+        else:
+            start = middle + 1
+    return int(keys[rank])
+
+
+@kernel
 def weighted_select(keys: Ints, count: int, weight: Floats, mask: int, total: float, wanted: float) -> int:
     """The place of the key at which the weights of the keys in rising order reach `wanted`.
 
     The keys before that place are the smaller ones. It takes linear time (Balas and Zemel, 1980).
     """
-    start, end = 0, count
+    start = 0
+    end = count
     while end - start > 1:
         middle = partition(keys, start, end, wanted < 0.25 * total)
         below = 0.0
@@ -74,38 +97,50 @@ def weighted_select(keys: Ints, count: int, weight: Floats, mask: int, total: fl
             below += weight[np.uint32(key & mask)]
         through = below + weight[np.uint32(keys[middle] & mask)]
         if below >= wanted and middle > start:
-            end, total = middle, below
+            end = middle
+            total = below
         elif through >= wanted or middle == end - 1:
             return middle
         else:
-            start, total, wanted = middle + 1, total - through, wanted - through
+            start = middle + 1
+            total -= through
+            wanted -= through
     return start
 
 
 @kernel
-def sort_more(keys: Ints, done: int, pending: Ints) -> int:
+def start_sort(count: int, stack: Ints) -> None:
+    """Readies the stack for `sort_more` to sort so many keys."""
+    stack[0] = 1
+    stack[1] = count
+
+
+@kernel
+def sort_more(keys: Ints, done: int, stack: Ints) -> int:
     """Extends the sorted prefix by a few keys, and returns its new length (Paredes and Navarro, 2006).
 
-    `pending[0]` is the height of a stack of places, above it, that already hold their keys. To begin,
-    the stack holds only the number of keys.
+    `stack[0]` is the height of a stack of places, above it, that already hold their keys.
     """
-    while pending[pending[0]] - done > _SMALL:
-        end = pending[pending[0]]
-        pending[0] += 1
-        pending[pending[0]] = partition(keys, done, end, end - done > 48)
-    end = pending[pending[0]]
+    while stack[stack[0]] - done > _SMALL:
+        end = stack[stack[0]]
+        stack[0] += 1
+        stack[stack[0]] = partition(keys, done, end, end - done > 48)
+    end = stack[stack[0]]
     part = keys[done:end]
     for i in range(1, end - done):
         carried = part[i]
         for j in range(i):
-            part[j], carried = min(part[j], carried), max(part[j], carried)
+            key = part[j]
+            part[j] = min(key, carried)
+            carried = max(key, carried)
         part[i] = carried
-    pending[0] -= 1
+    stack[0] -= 1
     return end + 1  # type: ignore[no-any-return]
 
 
 @kernel
-def sort_all(keys: Ints, count: int, pending: Ints) -> None:
-    pending[0], pending[1], done = 1, count, 0
+def sort_all(keys: Ints, count: int, stack: Ints) -> None:
+    start_sort(count, stack)
+    done = 0
     while done < count:
-        done = sort_more(keys, done, pending)
+        done = sort_more(keys, done, stack)

@@ -2,49 +2,37 @@
 
 import numpy as np
 
-from optrec.core.arrays import Floats, Ints
+from optrec.core.arrays import Bools, Floats, Ints
 from optrec.core.decimals import LARGEST
 from optrec.program.fields import Level
 from optrec.solvers.native.batch import GROUP, LOWER, SIZE, UPPER, WEIGHT, Batch
 from optrec.solvers.native.kernel import estimating_kernel, kernel, rare_kernel
-from optrec.solvers.native.memory import UNBOUNDED, Block
+from optrec.solvers.native.memory import UNBOUNDED, Block, Loading
 
-_ITEM, _ROW, _USER = int(Level.ITEM), int(Level.ROW), int(Level.USER)
+_ITEM = int(Level.ITEM)
+_ROW = int(Level.ROW)
+_USER = int(Level.USER)
 _MAX_ACTIVITY = 2.0**60
 
 
 @kernel
-def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, local_row: Ints) -> None:
+def load(batch: Batch, user: int, block: Block, loading: Loading) -> None:
     tally = block.tally
-    count, single_block = _load_columns(batch, user, block, items), batch.single_block
+    count = _load_columns(batch, user, block, loading.item)
     tally.loaded = tally.columns = tally.unsaved = count
-    tally.impossible = 0
-    tally.totals, tally.limits, tally.rows = batch.totals, len(batch.layout), batch.totals + 1
-    tally.rounded, tally.fixed_value, tally.count_row, tally.dual_bound = 0, 0.0, -1, np.inf
-    block.limit_of[batch.totals] = -1
-    block.floor[batch.totals], block.cap[batch.totals] = -UNBOUNDED, UNBOUNDED
+    tally.impossible = tally.rounded = 0
+    tally.totals = batch.totals
+    tally.limits = len(batch.layout)
+    tally.rows = batch.totals + 1
+    tally.fixed_value = 0.0
+    tally.count_row = -1
+    tally.dual_bound = np.inf
+    spare_row = batch.totals
+    block.limit_of[spare_row] = -1
+    block.floor[spare_row] = -UNBOUNDED
+    block.cap[spare_row] = UNBOUNDED
     for limit in range(tally.limits):
-        layout = batch.layout[limit]
-        gather(batch.pool, layout[WEIGHT], user, block.candidate, items, numbers[:count])
-        scale, margin, lightest = _load_weights(block, limit, numbers[:count])
-        first = rows = limit
-        if limit < batch.totals:
-            rows = 1
-            block.row[limit, 0] = limit
-        else:
-            gather(batch.pool, layout[GROUP], user, block.candidate, items, numbers[:count])
-            first, rows = tally.rows, _load_groups(block, limit, numbers[:count], layout[SIZE], single_block, local_row)
-            tally.rows += rows
-        margin *= batch.lean
-        block.first_row[limit], block.weight_scale[limit] = first, scale
-        _load_bounds(batch.pool, layout[LOWER], user, block, first, rows, -scale, margin, block.floor)
-        _load_bounds(batch.pool, layout[UPPER], user, block, first, rows, scale, margin, block.cap)
-        for row in range(first, first + rows):
-            block.limit_of[row] = limit
-        if limit < batch.totals and lightest >= 0:
-            _drop_unaffordable(block, limit)
-        elif limit >= batch.totals and rows >= count and (layout[SIZE, 1] or single_block):
-            _absorb_if_singletons(block, limit, first)
+        _load_limit(batch, user, block, loading, limit)
     for row in range(tally.rows):
         block.activity[row] = 0
     for column in range(count):
@@ -52,14 +40,51 @@ def load(batch: Batch, user: int, block: Block, numbers: Floats, items: Ints, lo
 
 
 @kernel
+def _load_limit(batch: Batch, user: int, block: Block, loading: Loading, limit: int) -> None:
+    tally = block.tally
+    layout = batch.layout[limit]
+    weights = loading.weight[: tally.columns]
+    gather(batch.pool, layout[WEIGHT], user, block.candidate, loading.item, weights)
+    scale, margin, lightest = _load_weights(block, limit, weights)
+    margin *= batch.lean
+    is_total = limit < batch.totals
+    keeps_empty_groups = batch.single_block or layout[SIZE, 1] != 0
+    if is_total:
+        first = limit
+        rows = 1
+        block.row[limit, 0] = limit
+    else:
+        gather(batch.pool, layout[GROUP], user, block.candidate, loading.item, loading.group[: tally.columns])
+        first = tally.rows
+        rows = _load_groups(block, loading, limit, layout[SIZE, 0], keeps_empty_groups)
+        tally.rows += rows
+    block.first_row[limit] = first
+    block.weight_scale[limit] = scale
+    end = first + rows
+    _load_bounds(batch.pool, layout[LOWER], user, block, loading, -scale, margin, block.floor[first:end])
+    _load_bounds(batch.pool, layout[UPPER], user, block, loading, scale, margin, block.cap[first:end])
+    for row in range(first, end):
+        block.limit_of[row] = limit
+    if is_total and lightest >= 0:
+        _drop_unaffordable(block, limit)
+    elif not is_total and rows >= tally.columns and keeps_empty_groups:
+        _absorb_if_singletons(block, limit, first, loading.occupied)
+
+
+@kernel
 def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
-    start, end = batch.offsets[user], batch.offsets[user + 1]
-    item, count = batch.item[start:end], np.uint32(0)
-    by_row, by_item = int(batch.copies_level == _ROW), int(batch.copies_level == _ITEM)
+    start = batch.offsets[user]
+    end = batch.offsets[user + 1]
+    item = batch.item[start:end]
+    count = np.uint32(0)
+    by_row = int(batch.copies_level == _ROW)
+    by_item = int(batch.copies_level == _ITEM)
     at = (user if batch.copies_level == _USER else 0) + by_row * start
     for k in range(end - start):
         copies = int(batch.pool[np.uint64(at + by_row * k + by_item * item[k])])
-        block.candidate[count], items[count], block.high[count] = start + k, item[k], copies
+        block.candidate[count] = start + k
+        items[count] = item[k]
+        block.high[count] = copies
         count = np.uint32(count + (copies > 0))
     for column in range(count):
         block.low[column] = block.x[column] = 0
@@ -70,16 +95,20 @@ def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
 def number_of(batch: Batch, layout: Ints, user: int, candidate: int) -> float:
     """A field's number for one candidate."""
     level = layout[1]
-    index = (
-        np.int64(candidate) if level == _ROW else batch.item[candidate] if level == _ITEM else user * (level == _USER)
-    )
-    return float(batch.pool[layout[0] + np.int64(index)])
+    if level == _ROW:
+        index = np.int64(candidate)
+    elif level == _ITEM:
+        index = batch.item[candidate]
+    else:
+        index = np.int64(user if level == _USER else 0)
+    return float(batch.pool[layout[0] + index])
 
 
 @kernel
 def gather(pool: Floats, layout: Ints, user: int, candidates: Ints, items: Ints, out: Floats) -> None:
     """A field's number for each column."""
-    field, level = pool[layout[0] :], layout[1]
+    field = pool[layout[0] :]
+    level = layout[1]
     if level == _ROW or level == _ITEM:  # noqa: SIM109
         index = candidates if level == _ROW else items
         for column in range(len(out)):
@@ -93,7 +122,8 @@ def gather(pool: Floats, layout: Ints, user: int, candidates: Ints, items: Ints,
 @kernel
 def _whole_scale(numbers: Floats, noise: float) -> float:
     """The least power of ten that makes the numbers whole, give or take a relative `noise`; or 0."""
-    scale, tried = 1.0, min(len(numbers), 4)
+    scale = 1.0
+    tried = min(len(numbers), 4)  # a few numbers rule out most scales
     while scale <= 1e22:
         misfit = False
         for column in range(tried):
@@ -102,7 +132,8 @@ def _whole_scale(numbers: Floats, noise: float) -> float:
             near = abs(whole - exact) < min(noise * abs(whole), 1e-7)
             misfit |= (abs(whole) >= LARGEST) | ((whole / scale != numbers[column]) & (not near))
         if misfit:
-            scale, tried = scale * 10, min(len(numbers), 4)
+            scale = scale * 10
+            tried = min(len(numbers), 4)
         elif tried == len(numbers):
             return scale
         else:
@@ -125,79 +156,84 @@ def _reach(numbers: Floats, high: Ints) -> tuple[float, float]:
 def _load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int, int]:
     """Returns the scale, the most that rounding can change a sum by, and the least weight."""
     up, down = _reach(numbers, block.high)
-    scale, margin = _whole_scale(numbers, 0.0), 0
+    scale = _whole_scale(numbers, 0.0)
+    margin = 0
     if scale == 0 or (up + down) * scale > _MAX_ACTIVITY:
         largest = 1e-280
         for column in range(len(numbers)):
             largest = max(largest, abs(numbers[column]))
             margin += block.high[column]
-        scale, margin = min(_MAX_ACTIVITY / (up + down + largest), 2.0**46 / largest), margin * 9 // 16 + 2
+        scale = min(_MAX_ACTIVITY / (up + down + largest), 2.0**46 / largest)
+        margin = margin * 9 // 16 + 2
         block.tally.rounded = 1
-    weight, least, most = block.weight[limit], 1, 1
+    weight = block.weight[limit]
+    least = 1
+    most = 1
     for column in range(len(numbers)):
         weight[column] = int(np.rint(numbers[column] * scale))
-        least, most = min(least, weight[column]), max(most, weight[column])
+        least = min(least, weight[column])
+        most = max(most, weight[column])
     block.heaviest[limit] = max(most, -least)
     return scale, margin, least
 
 
 @kernel
-def _load_groups(block: Block, limit: int, codes: Floats, size: Ints, single_block: bool, local_row: Ints) -> int:
-    """Gives the limit its rows, notes each one's group in `limit_of`, and returns how many there are."""
-    first, spare, row = block.tally.rows, block.tally.totals, block.row[limit]
-    group_of = block.limit_of[first:]
-    if size[1] or size[0] <= 2 * len(codes) or single_block:
+def _load_groups(block: Block, loading: Loading, limit: int, groups: int, keeps_empty_groups: bool) -> int:
+    """Gives the limit its rows, notes each one's group, and returns how many there are."""
+    first = block.tally.rows
+    spare_row = block.tally.totals
+    row = block.row[limit]
+    codes = loading.group[: block.tally.columns]
+    if keeps_empty_groups or groups <= 2 * len(codes):
         for column in range(len(codes)):
-            row[column] = first + int(codes[column]) if codes[column] >= 0 else spare
-        for group in range(size[0]):
-            group_of[group] = group
-        return int(size[0])
+            row[column] = first + int(codes[column]) if codes[column] >= 0 else spare_row
+        for group in range(groups):
+            loading.group_of_row[group] = group
+        return groups
     # Most groups have no candidate here, so only those that do get a row.
+    row_of_group = loading.row_of_group
     for code in codes:
-        local_row[np.uint32(code + 1)] = -1
-    local_row[0], rows = spare, 0
+        row_of_group[np.uint32(code + 1)] = -1
+    row_of_group[0] = spare_row
+    rows = 0
     for column in range(len(codes)):
         at = np.uint32(codes[column] + 1)
-        new = local_row[at] < 0
-        row[column] = local_row[at] = first + rows if new else local_row[at]
-        group_of[np.uint32(rows)] = at - 1
-        rows += new
+        is_new = row_of_group[at] < 0
+        row[column] = row_of_group[at] = first + rows if is_new else row_of_group[at]
+        loading.group_of_row[np.uint32(rows)] = at - 1
+        rows += is_new
     return rows
 
 
 @kernel
 def _load_bounds(
-    pool: Floats,
-    layout: Ints,
-    user: int,
-    block: Block,
-    first: int,
-    rows: int,
-    scale: float,
-    margin: int,
-    out: Ints,
+    pool: Floats, layout: Ints, user: int, block: Block, loading: Loading, scale: float, margin: int, out: Ints
 ) -> None:
     """Rounds bounds inwards to whole numbers. The scale is negative for lower bounds."""
-    start, sign = layout[0] + user * layout[1], 1 if scale > 0 else -1
-    target = out[first : first + rows]
-    for k in range(rows if layout[2] else min(rows, 1)):
-        bound = sign * pool[start + (block.limit_of[first + k] if layout[2] else 0)]
+    start = layout[0] + user * layout[1]
+    by_group = layout[2]
+    sign = 1 if scale > 0 else -1
+    for k in range(len(out) if by_group else min(len(out), 1)):
+        bound = sign * pool[start + (loading.group_of_row[k] if by_group else 0)]
         whole = np.rint(bound * abs(scale))
         if abs(whole) >= 2 * _MAX_ACTIVITY:
-            target[k] = sign * (UNBOUNDED if whole > 0 else -UNBOUNDED)
+            out[k] = sign * (UNBOUNDED if whole > 0 else -UNBOUNDED)
         elif abs(whole) >= LARGEST:
             block.tally.rounded = 1
-            target[k] = sign * (int(whole) + margin + int(abs(whole) * (5e-16 if margin >= 0 else -5e-16)))
+            error = int(abs(whole) * (5e-16 if margin >= 0 else -5e-16))
+            out[k] = sign * (int(whole) + margin + error)
         else:
-            target[k] = sign * (int(whole) - (whole / abs(scale) > bound) + margin)
-    if not layout[2]:
-        for k in range(1, rows):
-            target[k] = target[0]
+            rounded_up = whole / abs(scale) > bound
+            out[k] = sign * (int(whole) - rounded_up + margin)
+    if not by_group:
+        for k in range(1, len(out)):
+            out[k] = out[0]
 
 
 @kernel
 def _drop_unaffordable(block: Block, limit: int) -> None:
-    weight, cap = block.weight[limit], max(block.cap[limit], 0)
+    weight = block.weight[limit]
+    cap = max(block.cap[limit], 0)
     several = False
     for column in range(block.tally.columns):
         block.high[column] = 0 if weight[column] > cap else block.high[column]
@@ -209,29 +245,35 @@ def _drop_unaffordable(block: Block, limit: int) -> None:
 
 
 @rare_kernel
-def _absorb_if_singletons(block: Block, limit: int, first: int) -> None:
+def _absorb_if_singletons(block: Block, limit: int, first: int, occupied: Bools) -> None:
     """Turns a limit whose groups have one column each, such as must-stock, into bounds on the columns."""
-    tally, row_of, members = block.tally, block.row[limit], block.activity
+    tally = block.tally
+    row_of = block.row[limit]
     for row in range(first, tally.rows):
-        members[row] = 0
+        occupied[row] = False
     for column in range(tally.columns):
         row = row_of[column]
-        if row != tally.totals and (members[row] or block.weight[limit, column] <= 0):
+        if row != tally.totals and (occupied[row] or block.weight[limit, column] <= 0):
             return
-        members[row] = 1
+        occupied[row] = True
     impossible = False
     for row in range(first, tally.rows):
-        impossible |= members[row] == 0 and not block.floor[row] <= 0 <= block.cap[row]
+        impossible |= not occupied[row] and not block.floor[row] <= 0 <= block.cap[row]
     for column in range(tally.columns):
-        row, weight = row_of[column], block.weight[limit, column]
+        row = row_of[column]
+        weight = block.weight[limit, column]
         if row != tally.totals:
             low = max(block.low[column], -(-block.floor[row] // weight))
             high = min(block.high[column], block.cap[row] // weight)
             impossible |= low > high
-            block.low[column], block.high[column] = (low, high) if low <= high else (0, 0)
+            if low > high:
+                low = high = 0
+            block.low[column] = low
+            block.high[column] = high
             row_of[column] = tally.totals
     block.first_row[limit] = -1
-    tally.rows, tally.impossible = first, tally.impossible | impossible
+    tally.rows = first
+    tally.impossible |= impossible
 
 
 @kernel
@@ -262,9 +304,12 @@ def _common_scale(value: Floats) -> float:
         number = abs(signed)
         if number == 0 or (step > 0 and abs(np.rint(number / step) * step - number) <= 1e-13 * number):
             continue
-        largest, other = max(largest, number), number
-        while other > 2e-7 * largest:
-            step, other = other, abs(step - np.rint(step / other) * other)
+        largest = max(largest, number)
+        other = number
+        while other > 2e-7 * largest:  # Euclid's algorithm, to a tolerance
+            remainder = abs(step - np.rint(step / other) * other)
+            step = other
+            other = remainder
         if step < 2e-6 * largest:
             return 0.0
         step = largest / np.rint(largest / step)

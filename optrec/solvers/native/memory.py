@@ -12,13 +12,19 @@ from optrec.core.arrays import Bools, Floats, Ints
 UNBOUNDED = 2**62
 """The bound of a row that has none. No activity comes near it."""
 MAX_ACTIVE_ROWS = 600
-MAX_FLIPS = 192
+MAX_MOVES = 192
+"""The most moves that the enumeration or the tabu search takes."""
 MAX_SIDES = 64
 MAX_FIELDS = 24
 MAX_DEPTH = 4096
-MAX_DESCENT = 64
+MAX_DFS_PICKS = 64
+MAX_COMPARED = 128
+"""Columns are compared in pairs only once they are this few."""
+_MAX_CYCLIC_CELLS = 1_300_000
 STAGE_END, STAGE_MOST = range(2)
 """Columns of `DenseTable.stages`: where its items end, and how many of them may be picked (0 for any number)."""
+FREES, FILLS = range(2)
+"""What moves do to a slack."""
 
 
 class Tally:
@@ -67,6 +73,13 @@ class Tally:
     """The value of `x` after the latest relaxation."""
     work: int
     """The steps that are left to spend."""
+    turn: int
+    """The steps in one turn of this round."""
+    rounds: int
+    """How many rounds have branched."""
+    was_reduced: int
+    count_matters: int
+    """Whether settling how many to pick closed half of a knapsack's gap."""
 
 
 class Block(NamedTuple):
@@ -94,7 +107,44 @@ class Block(NamedTuple):
     activity: Ints
     """Each row's sum at `x`."""
     limit_of: Ints
+    to_fix: Bools
+    """The columns that `set_aside` is to fix."""
+    keys: Ints
+    """For any kernel that sorts or selects columns. See `keys`."""
+    sort_stack: Ints
+    """The ends of the ranges of keys that are still to be sorted."""
     stop: NDArray[np.uint8]
+
+
+class Loading(NamedTuple):
+    """For reading a block, one limit at a time."""
+
+    item: Ints
+    weight: Floats
+    group: Floats
+    """By column, as are the item and the weight."""
+    row_of_group: Ints
+    """Offset by 1, as a column outside every group has the group -1."""
+    group_of_row: Ints
+    """From the limit's first row."""
+    occupied: Bools
+    """By row: whether it has a column."""
+
+
+class Greedy(NamedTuple):
+    cost: Floats
+    """By column: the share that one unit takes of the totals."""
+    taken: Ints
+    """The units that were taken on trial."""
+
+
+class Dominance(NamedTuple):
+    room: Floats
+    """By column: how many free columns its tightest count can take."""
+    picked: Ints
+    """By row: how many free columns are picked."""
+    better: Ints
+    """By column: whether it dominates the one that is being examined."""
 
 
 class Simplex(NamedTuple):
@@ -109,15 +159,23 @@ class Simplex(NamedTuple):
     inverse: Floats
     shift: Floats
     """How far each basic variable is from its value at `x`."""
-    scratch: Floats
+    residual: Floats
+    """By active row: how far `x` leaves it from the bound at which it is held."""
+    entering_column: Floats
+    """The entering variable's weights, in terms of the basis."""
     reduced: Floats
     """Each variable's reduced value. For a slack, that is its row's price."""
     direction: Floats
     """1 at the lower bound, -1 at the upper, 0 if basic."""
     alpha: Floats
+    """The pivot row."""
     drop: Floats
-    keys: Ints
-    by_row: Floats
+    """By variable: how much of the leaving variable's excess goes if it flips to its other bound."""
+    change: Ints
+    """By column: how far a restart moves it."""
+    shift_by_row: Floats
+    """What the shifts add to each row's activity. Zero between uses."""
+    price_by_row: Floats
     """Zero between uses."""
 
 
@@ -131,7 +189,7 @@ class Moves(NamedTuple):
     chosen: Ints
 
 
-class Flips(NamedTuple):
+class Enumeration(NamedTuple):
     """For enumeration. A side is one bound of one row, written so that its slack must stay positive."""
 
     side_row: Ints
@@ -140,18 +198,18 @@ class Flips(NamedTuple):
     use: Ints
     """By move and side."""
     reach: Ints
-    """By move: the slack that all earlier moves together could free [0] and fill [1], on each side."""
+    """By move: the slack that all earlier moves together could free and could fill, on each side."""
     slack: Ints
     """By depth and side."""
-    path: Ints
-    path_sums: Floats
-    """By depth: loss [0] and gain in value [1]."""
-    pending: Ints
-    """The stack of the incremental sort."""
+    end: Ints
+    """By depth: the move before which the moves to try end."""
+    loss: Floats
+    gain: Floats
+    """By depth, as is the loss: the sum over the chosen moves."""
 
 
-class Descent(NamedTuple):
-    """For the search from the dearest item down."""
+class DepthFirst(NamedTuple):
+    """For the Lagrangian depth-first search."""
 
     column: Ints
     picked: Ints
@@ -160,8 +218,9 @@ class Descent(NamedTuple):
     """Whether the next item has the same weights, and is worth as much."""
     items: Floats
     """What each item costs of the budget and of the other rows, at their prices, and what it is worth."""
-    extremes: Ints
-    """By limit: the least [0] and the greatest [1] of 0 and the items' weights."""
+    lightest: Ints
+    heaviest: Ints
+    """By limit: the least and the greatest of 0 and the items' weights."""
     cells: Floats
     """The two tables."""
     chosen: Ints
@@ -172,19 +231,19 @@ class Descent(NamedTuple):
 
 
 class States(NamedTuple):
-    """For dynamic programming. The lists are double: each stage reads one half and writes the other."""
+    """For the core DP. The lists are double: each stage reads one half and writes the other."""
 
     code: Ints
     gain: Floats
     trail: Ints
     history: Ints
     field: Ints
-    """By tracked row: the columns that `states` names."""
+    """By tracked row: the columns that `core_dp` names."""
     field_price: Floats
     shift: Ints
     """What each move adds to a code."""
     ahead: Floats
-    """By stage: what the moves from there on can do at best. `states` names the columns."""
+    """By stage: what the moves from there on can do at best. `core_dp` names the columns."""
 
 
 class Shape:
@@ -214,15 +273,20 @@ class DenseTable(NamedTuple):
     shape: Shape
     cells: NDArray[np.float32]
     """By stage, count and spend."""
+    remainder: NDArray[np.float32]
+    """By cell of a cyclic stage: its spend."""
+    padded: NDArray[np.float32]
+    """A copy of a cyclic stage, with a row's room on either side."""
     stages: Ints
     stage: Ints
     weight: Ints
     """By item, as is the stage."""
-    expected: Floats
-    """By item: the spend [0] and the count [1] of the earlier items that the relaxation is sure of."""
+    sure_spend: Floats
+    sure_picks: Floats
+    """By item: the spend and the number of the earlier items that the relaxation is sure of."""
 
 
-class Walk(NamedTuple):
+class Tabu(NamedTuple):
     """For tabu search. A place holds a move as it stands now: as itself, or as its undoing once made."""
 
     use: NDArray[np.float32]
@@ -239,28 +303,38 @@ class Walk(NamedTuple):
 
 class Workspace(NamedTuple):
     block: Block
+    loading: Loading
+    greedy: Greedy
     simplex: Simplex
     moves: Moves
-    flips: Flips
-    descent: Descent
+    enumeration: Enumeration
+    dfs: DepthFirst
     states: States
+    tabu: Tabu
+    dominance: Dominance
     table: DenseTable
-    walk: Walk
     branches: Ints
-    local_row: Ints
 
 
-def record(layout: type) -> np.dtype[Any]:
-    """The NumPy record type with a class's annotated fields."""
-    return np.dtype((np.record, list(layout.__annotations__.items())))
+def _record[T](layout: type[T]) -> T:
+    """A NumPy record of zeros, with a class's annotated fields."""
+    return cast(T, np.zeros(1, np.dtype((np.record, list(layout.__annotations__.items()))))[0])
+
+
+def _ints(*shape: int) -> Ints:
+    return np.empty(shape, dtype=np.int64)
+
+
+def _floats(*shape: int) -> Floats:
+    return np.empty(shape)
 
 
 def _untouched(kind: type[Any], *shape: int) -> NDArray[Any]:
     """An array of which little is likely to be used. NumPy would ask for huge pages, which are slow to clear."""
     size = math.prod(shape) * np.dtype(kind).itemsize
-    return (
-        np.empty(shape, kind) if size < 2**22 else np.ndarray(shape, kind, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
-    )
+    if size < 2**22:
+        return np.empty(shape, kind)
+    return np.ndarray(shape, kind, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
 
 
 def allocate(
@@ -270,113 +344,151 @@ def allocate(
 
     Pages that are never touched cost nothing, so the rarely needed arrays can be generous.
     """
-    limits, rows = totals + len(groups) + 1, totals + sum(groups) + 2
+    limits = totals + len(groups) + 1
+    rows = totals + sum(groups) + 2
     active = min(rows, MAX_ACTIVE_ROWS)
-    variables = columns + active
+    sides = min(2 * rows, MAX_SIDES)
+    moves = max(moves, columns, MAX_MOVES)
+    return Workspace(
+        block=_block(columns, totals, limits, rows, columns + active, stop),
+        loading=_loading(columns, rows, max(groups, default=0) + 1),
+        greedy=Greedy(cost=_floats(columns), taken=_ints(columns)),
+        simplex=_simplex(columns, rows, active),
+        moves=Moves(column=_ints(moves), amount=_ints(moves), loss=_floats(moves), chosen=_ints(moves)),
+        enumeration=_enumeration(sides),
+        dfs=_depth_first(columns, limits, states),
+        states=_states(states, moves),
+        tabu=_tabu(sides),
+        dominance=Dominance(room=_floats(MAX_COMPARED), picked=_ints(rows), better=_ints(MAX_COMPARED)),
+        table=_dense_table(columns, states),
+        branches=_ints(MAX_DEPTH, 4),
+    )
 
-    def ints(*shape: int) -> Ints:
-        return np.empty(shape, dtype=np.int64)
 
-    def floats(*shape: int) -> Floats:
-        return np.empty(shape)
-
+def _block(columns: int, totals: int, limits: int, rows: int, variables: int, stop: NDArray[np.uint8]) -> Block:
     row = np.empty((limits, columns), dtype=np.uint32)
     row[:totals] = np.arange(totals)[:, None]
-    block = Block(
-        tally=cast(Tally, np.zeros(1, record(Tally))[0]),
-        candidate=ints(columns),
-        value=floats(columns),
-        low=ints(columns),
-        high=ints(columns),
-        x=ints(columns),
-        best_x=ints(columns),
-        weight=ints(limits, columns),
+    return Block(
+        tally=_record(Tally),
+        candidate=_ints(columns),
+        value=_floats(columns),
+        low=_ints(columns),
+        high=_ints(columns),
+        x=_ints(columns),
+        best_x=_ints(columns),
+        weight=_ints(limits, columns),
         row=row,
-        heaviest=ints(limits),
-        weight_scale=floats(limits),
-        first_row=ints(limits),
-        floor=ints(rows),
-        cap=ints(rows),
-        activity=ints(rows),
-        limit_of=ints(rows),
+        heaviest=_ints(limits),
+        weight_scale=_floats(limits),
+        first_row=_ints(limits),
+        floor=_ints(rows),
+        cap=_ints(rows),
+        activity=_ints(rows),
+        limit_of=_ints(rows),
+        to_fix=np.empty(columns, np.bool_),
+        keys=_ints(2 * variables),
+        sort_stack=_ints(variables + 2),
         stop=stop,
     )
-    simplex = Simplex(
-        active_row=ints(active),
+
+
+def _loading(columns: int, rows: int, groups: int) -> Loading:
+    return Loading(
+        item=_ints(columns),
+        weight=_floats(columns),
+        group=_floats(columns),
+        row_of_group=_ints(groups),
+        group_of_row=_ints(groups),
+        occupied=np.empty(rows, np.bool_),
+    )
+
+
+def _simplex(columns: int, rows: int, active: int) -> Simplex:
+    variables = columns + active
+    return Simplex(
+        active_row=_ints(active),
         slot=np.full(rows, -1),
-        unit=floats(active),
-        basic=ints(active),
-        inverse=floats(active, active),
-        shift=floats(active),
-        scratch=floats(active),
-        reduced=floats(variables),
-        direction=floats(variables),
-        alpha=floats(variables),
-        drop=floats(variables),
-        keys=ints(2 * variables),
-        by_row=np.zeros(rows),
+        unit=_floats(active),
+        basic=_ints(active),
+        inverse=_floats(active, active),
+        shift=_floats(active),
+        residual=_floats(active),
+        entering_column=_floats(active),
+        reduced=_floats(variables),
+        direction=_floats(variables),
+        alpha=_floats(variables),
+        drop=_floats(variables),
+        change=_ints(columns),
+        shift_by_row=np.zeros(rows),
+        price_by_row=np.zeros(rows),
     )
-    sides = min(2 * rows, MAX_SIDES)
-    flips = Flips(
-        side_row=ints(sides),
-        side_sign=ints(sides),
-        side_price=floats(sides),
-        use=ints(MAX_FLIPS, sides),
-        reach=ints(MAX_FLIPS + 1, 2, sides),
-        slack=ints(MAX_FLIPS + 2, sides),
-        path=ints(MAX_FLIPS + 2),
-        path_sums=floats(MAX_FLIPS + 2, 2),
-        pending=ints(variables + 2),
+
+
+def _enumeration(sides: int) -> Enumeration:
+    depths = MAX_MOVES + 2
+    return Enumeration(
+        side_row=_ints(sides),
+        side_sign=_ints(sides),
+        side_price=_floats(sides),
+        use=_ints(MAX_MOVES, sides),
+        reach=_ints(MAX_MOVES + 1, 2, sides),
+        slack=_ints(depths, sides),
+        end=_ints(depths),
+        loss=_floats(depths),
+        gain=_floats(depths),
     )
-    moves = max(moves, columns, MAX_FLIPS)
-    lists = States(
+
+
+def _depth_first(columns: int, limits: int, states: int) -> DepthFirst:
+    return DepthFirst(
+        column=_ints(columns),
+        picked=_ints(columns),
+        twin=np.empty(columns, np.bool_),
+        items=_floats(3, columns),
+        lightest=_ints(limits),
+        heaviest=_ints(limits),
+        cells=_untouched(np.float64, 2, min(max(states, 2**13), 2**18)),
+        chosen=_ints(MAX_DFS_PICKS),
+        path=_floats(MAX_DFS_PICKS + 1, 3),
+        lanes=_ints(MAX_DFS_PICKS + 1, 2),
+    )
+
+
+def _states(states: int, moves: int) -> States:
+    return States(
         code=_untouched(np.int64, 2, states + 1),
         gain=_untouched(np.float64, 2, states + 1),
         trail=_untouched(np.int64, 2, states + 1),
         history=_untouched(np.int64, 4 * states),
-        field=ints(MAX_FIELDS, 4),
-        field_price=floats(MAX_FIELDS),
-        shift=ints(moves),
-        ahead=floats(moves + 1, 8),
+        field=_ints(MAX_FIELDS, 4),
+        field_price=_floats(MAX_FIELDS),
+        shift=_ints(moves),
+        ahead=_floats(moves + 1, 8),
     )
-    descent = Descent(
-        column=ints(columns),
-        picked=ints(columns),
-        twin=np.empty(columns, np.bool_),
-        items=floats(3, columns),
-        extremes=ints(limits, 2),
-        cells=_untouched(np.float64, 2, min(max(states, 2**13), 2**18)),
-        chosen=ints(MAX_DESCENT),
-        path=floats(MAX_DESCENT + 1, 3),
-        lanes=ints(MAX_DESCENT + 1, 2),
+
+
+def _tabu(sides: int) -> Tabu:
+    return Tabu(
+        use=np.empty((sides, MAX_MOVES), np.float32),
+        gain=_floats(MAX_MOVES),
+        move=_ints(MAX_MOVES),
+        made=_ints(MAX_MOVES),
+        slack=_floats(sides),
+        broken=np.empty(MAX_MOVES + 1, np.float32),
+        seen=_ints(1 << 17),
     )
-    changes = Moves(ints(moves), ints(moves), floats(moves), ints(moves))
-    table = DenseTable(
-        cast(Shape, np.zeros(1, record(Shape))[0]),
-        _untouched(np.float32, 32 * states),
-        ints(columns, 2),
-        ints(columns),
-        ints(columns),
-        floats(columns + 1, 2),
-    )
-    walk = Walk(
-        use=np.empty((sides, MAX_FLIPS), np.float32),
-        gain=floats(MAX_FLIPS),
-        move=ints(MAX_FLIPS),
-        made=ints(MAX_FLIPS),
-        slack=floats(sides),
-        broken=np.empty(MAX_FLIPS + 1, np.float32),
-        seen=ints(1 << 17),
-    )
-    return Workspace(
-        block,
-        simplex,
-        changes,
-        flips,
-        descent,
-        lists,
-        table,
-        walk,
-        ints(MAX_DEPTH, 4),
-        ints(max(groups, default=0) + 1),
+
+
+def _dense_table(columns: int, states: int) -> DenseTable:
+    cyclic_cells = min(8 * states, _MAX_CYCLIC_CELLS)
+    return DenseTable(
+        shape=_record(Shape),
+        cells=_untouched(np.float32, 32 * states),
+        remainder=_untouched(np.float32, cyclic_cells),
+        padded=_untouched(np.float32, cyclic_cells),
+        stages=_ints(columns, 2),
+        stage=_ints(columns),
+        weight=_ints(columns),
+        sure_spend=_floats(columns + 1),
+        sure_picks=_floats(columns + 1),
     )

@@ -9,32 +9,59 @@ set of cheaper ones: good answers turn up first and cut the rest short.
 import numpy as np
 
 from optrec.solvers.native.block import add_moves, offer, offer_point
-from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.keys import NEGLIGIBLE, index_mask, pack, sort_more, unpack
-from optrec.solvers.native.memory import MAX_FLIPS, UNBOUNDED, Block, Flips, Moves, Simplex
+from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.keys import NEGLIGIBLE, index_mask, pack, sort_more, start_sort, unpack
+from optrec.solvers.native.memory import (
+    FILLS,
+    FREES,
+    MAX_MOVES,
+    UNBOUNDED,
+    Block,
+    Enumeration,
+    Moves,
+    Simplex,
+    Workspace,
+)
 from optrec.solvers.native.simplex import row_price
 
 
 @kernel
 def rank_columns(block: Block, lp: Simplex, mask: int) -> int:
     """Fills `keys` with the unit loss and 2 × column + (1 if upwards) of each change that could pay."""
-    allowance, count = block.tally.bound - block.tally.cutoff, np.uint32(0)
+    allowance = block.tally.bound - block.tally.cutoff
+    count = np.uint32(0)
     for column in range(block.tally.columns):
-        up, down = block.x[column] < block.high[column], block.x[column] > block.low[column]
+        up = block.x[column] < block.high[column]
+        down = block.x[column] > block.low[column]
         if up & down:
-            lp.keys[count] = pack(max(lp.reduced[column], 0.0), 2 * column, mask)
+            block.keys[count] = pack(max(lp.reduced[column], 0.0), 2 * column, mask)
             count = np.uint32(count + 1)
         loss = max(-lp.reduced[column] if up else lp.reduced[column], 0.0)
         # Ties are shuffled, because a mix of weights fills a budget sooner than a run of similar ones.
         tie = loss <= 1e-11 * abs(block.value[column])
-        lp.keys[count] = pack(NEGLIGIBLE / 65536 * (column * 40503 & 65535) if tie else loss, 2 * column + up, mask)
+        shuffled = NEGLIGIBLE / 65536 * (column * 40503 & 65535)
+        block.keys[count] = pack(shuffled if tie else loss, 2 * column + up, mask)
         count = np.uint32(count + ((up | down) & (loss <= allowance)))
     return int(count)
 
 
 @kernel
-def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps: int) -> bool:
+def column_of(key: int, mask: int) -> int:
+    """The column that a key from `rank_columns` changes."""
+    return (key & mask) >> 1
+
+
+@kernel
+def sign_of(key: int) -> int:
+    """1 if a key from `rank_columns` raises its column, and -1 if it lowers it."""
+    return 2 * (key & 1) - 1
+
+
+@separate_kernel
+def enumerate_by_reduced_cost(space: Workspace, steps: int) -> bool:
     """Returns whether it has shown, within so many steps, that nothing here beats the best answer."""
+    block, lp = space.block, space.simplex
+    moves, enumeration = space.moves, space.enumeration
     tally = block.tally
     if tally.objective >= tally.cutoff:
         offer_point(block, moves)
@@ -42,98 +69,122 @@ def enumerate_flips(block: Block, lp: Simplex, moves: Moves, flips: Flips, steps
         return True
     mask = index_mask(2 * tally.columns)
     changes = rank_columns(block, lp, mask)
-    flips.pending[0], flips.pending[1] = 1, changes
-    sides = choose_sides(block, lp, flips)
+    start_sort(changes, block.sort_stack)
+    sides = choose_sides(block, lp, enumeration)
     ordered = count = 0
     until = max(tally.work - steps, -1)
     for change in range(changes):
         if change == ordered:
-            ordered = sort_more(lp.keys, ordered, flips.pending)
-        key = lp.keys[change]
+            ordered = sort_more(block.keys, ordered, block.sort_stack)
+        key = block.keys[change]
         unit_loss = unpack(key, mask)
         if unit_loss > tally.bound - tally.cutoff:
             break
-        first, count = count, add_moves(block, moves, count, (key & mask) >> 1, 2 * (key & 1) - 1, unit_loss)
-        if not 0 <= count <= MAX_FLIPS:
+        first = count
+        count = add_moves(block, moves, count, column_of(key, mask), sign_of(key), unit_loss)
+        if not 0 <= count <= MAX_MOVES:
             return False
         for newest in range(first, count):
-            describe(block, moves, flips, newest, sides)
-            if not _try_with_cheaper(block, moves, flips, newest, sides, until):
+            tabulate_use(block, moves, enumeration, newest, sides)
+            if not _try_with_cheaper(block, moves, enumeration, newest, sides, until):
                 return False
     return True
 
 
 @rare_kernel
-def choose_sides(block: Block, lp: Simplex, flips: Flips) -> int:
+def choose_sides(block: Block, lp: Simplex, enumeration: Enumeration) -> int:
     """Follows the bounds that a few moves could break, of the totals and the active rows.
 
     The other rows are checked only when a set of moves is about to become the best answer.
     """
-    tally, sides = block.tally, 0
+    tally = block.tally
+    sides = 0
     for k in range(2 * (tally.totals + tally.active)):
-        row = k // 2 if k // 2 < tally.totals else lp.active_row[k // 2 - tally.totals]
-        if (k // 2 >= tally.totals > row) or sides == len(flips.side_row):
+        place = k // 2
+        row = place if place < tally.totals else lp.active_row[place - tally.totals]
+        is_repeat = row < tally.totals <= place
+        if is_repeat or sides == len(enumeration.side_row):
             continue
         sign = 1 - 2 * (k & 1)
         bound = block.cap[row] if sign > 0 else block.floor[row]
-        slack, price = sign * (bound - block.activity[row]), max(sign * row_price(block, lp, row), 0.0)
+        slack = sign * (bound - block.activity[row])
+        price = max(sign * row_price(block, lp, row), 0.0)
         if abs(bound) < UNBOUNDED and (price > 0 or slack < 2 * block.heaviest[block.limit_of[row]]):
-            flips.side_row[sides], flips.side_sign[sides], flips.side_price[sides] = row, sign, price
-            flips.slack[0, sides] = slack
-            flips.reach[0, 0, sides] = flips.reach[0, 1, sides] = 0
+            enumeration.side_row[sides] = row
+            enumeration.side_sign[sides] = sign
+            enumeration.side_price[sides] = price
+            enumeration.slack[0, sides] = slack
+            enumeration.reach[0, FREES, sides] = enumeration.reach[0, FILLS, sides] = 0
             sides += 1
-    flips.path_sums[0, 0] = flips.path_sums[0, 1] = 0.0
+    enumeration.loss[0] = enumeration.gain[0] = 0.0
     return sides
 
 
 @rare_kernel
-def describe(block: Block, moves: Moves, flips: Flips, newest: int, sides: int) -> None:
+def tabulate_use(block: Block, moves: Moves, enumeration: Enumeration, newest: int, sides: int) -> None:
+    """Notes what a move uses of each side, and what it adds to the reach of the moves so far."""
     column = moves.column[newest]
     for side in range(sides):
-        row = flips.side_row[side]
+        row = enumeration.side_row[side]
         limit = block.limit_of[row]
-        use = flips.side_sign[side] * block.weight[limit, column] * moves.amount[newest]
-        flips.use[newest, side] = use = use if block.row[limit, column] == row else 0
-        flips.reach[newest + 1, 0, side] = flips.reach[newest, 0, side] + max(-use, 0)
-        flips.reach[newest + 1, 1, side] = flips.reach[newest, 1, side] + max(use, 0)
+        use = enumeration.side_sign[side] * block.weight[limit, column] * moves.amount[newest]
+        if block.row[limit, column] != row:
+            use = 0
+        enumeration.use[newest, side] = use
+        enumeration.reach[newest + 1, FREES, side] = enumeration.reach[newest, FREES, side] + max(-use, 0)
+        enumeration.reach[newest + 1, FILLS, side] = enumeration.reach[newest, FILLS, side] + max(use, 0)
 
 
 @kernel
-def _try_with_cheaper(block: Block, moves: Moves, flips: Flips, newest: int, sides: int, until: int) -> bool:
+def _try_with_cheaper(
+    block: Block, moves: Moves, enumeration: Enumeration, newest: int, sides: int, until: int
+) -> bool:
     """Depth first over the sets whose last move is `newest`. Returns False if the work ran out."""
     tally = block.tally
-    allowance, work = tally.bound - tally.cutoff, tally.work
-    depth, move, end = np.uint32(0), np.uint32(newest), newest + 1
+    allowance = tally.bound - tally.cutoff
+    work = tally.work
+    depth = np.uint32(0)
+    move = np.uint32(newest)
+    end = newest + 1
     while work >= until:
         if move == end:
             if depth == 0:
                 break
             depth = np.uint32(depth - 1)
             move = np.uint32(moves.chosen[depth] + 1)
-            end = flips.path[depth]
+            end = enumeration.end[depth]
             continue
-        loss = flips.path_sums[depth, 0] + moves.loss[move]
+        loss = enumeration.loss[depth] + moves.loss[move]
         if loss > allowance:
             # Losses rise from one unit move to the next, and larger moves follow their column's unit move.
             move = np.uint32(end if abs(moves.amount[move]) == 1 else move + 1)
             continue
         work -= 2 + sides
         deeper = np.uint32(depth + 1)
-        waste, least, hope = loss, 0, 0
+        least_loss = loss
+        # Only the sign bits count: `now` is negative if a side is broken, and `at_best` if no cheaper moves mend it.
+        now = at_best = 0
         for side in range(sides):
-            flips.slack[deeper, side] = slack = flips.slack[depth, side] - flips.use[move, side]
-            least, hope = least | slack, hope | (slack + flips.reach[move, 0, side])
-            waste += flips.side_price[side] * max(slack - flips.reach[move, 1, side], 0)
-        if hope < 0 or waste > allowance:
+            slack = enumeration.slack[depth, side] - enumeration.use[move, side]
+            enumeration.slack[deeper, side] = slack
+            now |= slack
+            at_best |= slack + enumeration.reach[move, FREES, side]
+            least_loss += enumeration.side_price[side] * max(slack - enumeration.reach[move, FILLS, side], 0)
+        if at_best < 0 or least_loss > allowance:
             move = np.uint32(move + 1)
             continue
-        gain = flips.path_sums[depth, 1] + block.value[np.uint32(moves.column[move])] * moves.amount[move]
-        moves.chosen[depth], flips.path[depth] = move, end
-        if (least >= 0) & (tally.objective + gain >= tally.cutoff):
+        gain = enumeration.gain[depth] + block.value[np.uint32(moves.column[move])] * moves.amount[move]
+        moves.chosen[depth] = move
+        enumeration.end[depth] = end
+        if (now >= 0) & (tally.objective + gain >= tally.cutoff):
             tally.work = work
             offer(block, moves, int(depth) + 1, gain)
-            allowance, work = tally.bound - tally.cutoff, tally.work
-        flips.path_sums[deeper, 0], flips.path_sums[deeper, 1] = loss, gain
-        depth, move, end = deeper, np.uint32(0), int(move)
+            allowance = tally.bound - tally.cutoff
+            work = tally.work
+        enumeration.loss[deeper] = loss
+        enumeration.gain[deeper] = gain
+        depth = deeper
+        end = int(move)
+        move = np.uint32(0)
     tally.work = work
     return work >= until

@@ -13,7 +13,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_getattr_generic, models, register_model
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):  # type: ignore[misc]
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"&{target}")
@@ -24,31 +24,41 @@ class _Reference(types.Type):  # type: ignore[misc]
 
     def member(self, name: str) -> Any:
         kind = self.target[self.target.fields.index(name)]
-        return _Reference(kind) if isinstance(kind, types.BaseNamedTuple) else kind
+        return Reference(kind) if isinstance(kind, types.BaseNamedTuple) else kind
 
 
-@register_model(_Reference)
+def references_within(kind: Any) -> dict[type, Reference]:
+    """The reference types for a named tuple's Numba type and for those nested in it, by class."""
+    references = {kind.instance_class: Reference(kind)}
+    for member in kind:
+        if isinstance(member, types.BaseNamedTuple):
+            references |= references_within(member)
+    return references
+
+
+@register_model(Reference)
 class _Pointer(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Reference) -> None:
+    def __init__(self, manager: Any, kind: Reference) -> None:
         super().__init__(manager, kind, cgutils.voidptr_t)
 
 
 @infer_getattr
 class _Members(AttributeTemplate):  # type: ignore[misc]
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, kind: _Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:
         return kind.member(name) if name in kind.target.fields else None
 
 
-@lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]
-def _read_member(context: Any, builder: Any, kind: _Reference, pointer: Any, name: str) -> Any:
+@lower_getattr_generic(Reference)  # type: ignore[untyped-decorator]
+def _read_member(context: Any, builder: Any, kind: Reference, pointer: Any, name: str) -> Any:
     fields = builder.bitcast(pointer, context.get_value_type(kind.target).as_pointer())
     member = cgutils.gep_inbounds(builder, fields, 0, kind.target.fields.index(name))
-    if isinstance(kind.member(name), _Reference):
+    if isinstance(kind.member(name), Reference):
         return builder.bitcast(member, cgutils.voidptr_t)
     # Tuples never change. Tagging the load as constant memory lets LLVM lift it out of loops.
-    module, word = builder.module, ir.IntType(64)
+    module = builder.module
+    word = ir.IntType(64)
     tag = module.add_metadata(["tuple", module.add_metadata(["optrec"]), word(0)])
     value = builder.load(member)
     value.set_metadata("tbaa", module.add_metadata([tag, tag, word(0), word(1)]))
@@ -57,12 +67,12 @@ def _read_member(context: Any, builder: Any, kind: _Reference, pointer: Any, nam
 
 @intrinsic  # type: ignore[untyped-decorator]
 def by_reference(_: Any, target: Any) -> Any:
-    """A reference to a named tuple, which is valid until the calling function returns."""
+    """A reference to a named tuple, which is valid until the calling function returns.
+
+    Pass it only to a separate kernel. Code that was compiled with this store might read its constant memory first.
+    """
 
     def store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), cgutils.voidptr_t)
-        # An empty barrier, so that those constant loads cannot overtake the store.
-        barrier = ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])
-        return builder.asm(barrier, "", "=r,0,~{memory}", [pointer], side_effect=True)
+        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), cgutils.voidptr_t)
 
-    return _Reference(target)(target), store
+    return Reference(target)(target), store

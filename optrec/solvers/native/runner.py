@@ -3,23 +3,27 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from optrec.core import decimals
 from optrec.core.arrays import Ints
 from optrec.core.errors import first_line
 from optrec.effort import Effort, Stop
 from optrec.program.fields import Candidates, Field
 from optrec.program.program import Program
-from optrec.solvers import multipliers, protocol
 from optrec.solvers.multipliers import NO_MULTIPLIERS, Multipliers
 from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
-from optrec.solvers.native.entry import Answers, Leftover, SearchPlan, Task, solve_blocks
+from optrec.solvers.native.entry import solve_blocks
+from optrec.solvers.native.kernel import NotCompiled
+from optrec.solvers.native.task import Answers, Leftover, SearchPlan, Task
 from optrec.solvers.protocol import Solution, Status
+
+if TYPE_CHECKING:
+    from optrec.solvers.native.compiled import CompiledEngine
 
 _CANDIDATES_PER_JOB = 50_000
 _LEAST_WORK = 500_000
@@ -27,10 +31,9 @@ _LEAST_WORK = 500_000
 _MAX_STATES = 1 << 22
 INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
-_COMPILING = "Compiling the native engine for this machine. This happens once, and takes about 15 seconds."
 _NOT_COMPILED = "The native engine could not be compiled ({}). HiGHS is used in its place, which is slower."
 Kernels = Callable[[Task, int, int], None]
-_loaded: list[Kernels | None] = []
+_loaded: list[CompiledEngine | None] = []
 _first_call = threading.Lock()
 
 
@@ -39,6 +42,8 @@ class KernelRun(NamedTuple):
     leftover: Leftover
     rounded: Ints
     """The blocks in which a row was rounded."""
+    closed_by: NDArray[np.int8]
+    """A `ClosedBy` for each block."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +63,12 @@ class KernelSearch:
 
     def __call__(self, program: Program) -> tuple[Solution, Leftover]:
         """Every answer keeps its limits exactly."""
-        solution, leftover, rounded = self.run(program, lean=1)
+        solution, leftover, rounded, _ = self.run(program, lean=1)
         if self.start is not None:
             solution.quantity[np.repeat(~solution.answered, program.sizes)] = 0
         # Rounded rows were loosened to keep the bound valid, so an answer may lie just outside one.
-        if len(rounded := rounded[solution.answered[rounded]]):
+        rounded = rounded[solution.answered[rounded]]
+        if len(rounded):
             part = program if program.blocks == 1 else program.take(rounded)
             outside = rounded[part.broken(solution.quantity[program.members(rounded)])]
             solution.withdraw(program, outside)
@@ -78,8 +84,21 @@ class KernelSearch:
         return inner
 
     def run(self, program: Program, lean: int) -> KernelRun:
-        batch, blocks, effort = as_batch(program, lean), program.blocks, self.effort
-        solution, single_block = Solution.blank(program, "native"), program.single_block
+        try:
+            return self._run(program, lean, self._kernels(program))
+        except NotCompiled:  # every block stays open, for another solver
+            return self._run(program, lean, lambda *_: None)
+
+    def _kernels(self, program: Program) -> Kernels:
+        interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)
+        engine = None if interpreted else _engine(self.effort)
+        return solve_blocks if engine is None else partial(engine.solve_blocks, effort=self.effort)
+
+    def _run(self, program: Program, lean: int, solve_range: Kernels) -> KernelRun:
+        effort = self.effort
+        blocks, single_block = program.blocks, program.single_block
+        batch = as_batch(program, lean)
+        solution = Solution.blank(program, "native")
         if self.start is not None:
             solution.quantity[:] = self.start
         # A little inside the gap, so that rounding cannot put a finished block outside it.
@@ -89,8 +108,6 @@ class KernelSearch:
         answers = blank_answers(solution, len(program.value) * single_block, program.row_count * single_block)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
-        interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)
-        solve_range = solve_blocks if interpreted else compiled(effort) or solve_blocks
         local = threading.local()
         # The blocks that pool their work are the same whatever the number of threads.
         per_pool = max(1, _CANDIDATES_PER_JOB // columns)
@@ -112,11 +129,19 @@ class KernelSearch:
         if single_block:
             solution.baseline = float(answers.greedy[0]) if np.isfinite(answers.greedy[0]) else None
             solution.prices = by_limit(program, answers.prices)
-        return KernelRun(solution, answers.leftover, np.flatnonzero(answers.rounded))
+        return KernelRun(solution, answers.leftover, np.flatnonzero(answers.rounded), answers.closed_by)
 
 
 def compiled(effort: Effort) -> Kernels | None:
-    """The compiled entry point, or None if Numba cannot give one. The user is told so once."""
+    """An entry point whose searches are all compiled, for a caller that cannot wait later; or None if they fail to."""
+    engine = _engine(effort)
+    if engine is None or not engine.load_searches(effort):
+        return None
+    return partial(engine.solve_blocks, effort=effort)
+
+
+def _engine(effort: Effort) -> CompiledEngine | None:
+    """None if Numba cannot compile it. The user is told so once."""
     with _first_call:
         if not _loaded:
             try:
@@ -127,30 +152,22 @@ def compiled(effort: Effort) -> Kernels | None:
     return _loaded[0]
 
 
-def compiled_sources() -> list[Path]:
-    """The files whose code or constants are compiled into the engine. An edit to any of them makes its cache stale."""
-    with_constants = (decimals, multipliers, protocol)
-    return [*sorted(Path(__file__).parent.glob("*.py")), *(Path(str(module.__file__)) for module in with_constants)]
+def _compile(effort: Effort) -> CompiledEngine:
+    from optrec.solvers.native.compiled import CompiledEngine  # importing Numba outlasts a small job
 
-
-def _compile(effort: Effort) -> Kernels:
-    """Without Numba's dispatcher, which takes longer than a small block does."""
-    from optrec.solvers.native.compiled import compiling, entry_point  # importing Numba outlasts a small job
-
-    entry: Any = entry_point(solve_blocks, compiled_sources())
     nothing = Program(Candidates(np.zeros(2, dtype=np.int64), None), np.zeros(0), Field.constant(1.0), {})
-    batch, answers = as_batch(nothing, 1), blank_answers(Solution.blank(nothing, ""), 0, 0)
+    batch = as_batch(nothing, 1)
+    answers = blank_answers(Solution.blank(nothing, ""), 0, 0)
     task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
-    with effort.clock.paused(), compiling(lambda: effort.progress.announce(_COMPILING)):
-        entry(task, 0, 0)
+    engine = CompiledEngine(task, effort)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
     np.empty(30 << 20, dtype=np.uint8)
-    return cast(Kernels, entry.get_overload(entry.signatures[0]))
+    return engine
 
 
 def is_available(effort: Effort) -> bool:
-    """Whether there is a compiled engine. This compiles it if need be."""
-    return compiled(effort) is not None
+    """Whether there is a compiled engine. This compiles the kernels that every block needs."""
+    return _engine(effort) is not None
 
 
 def is_loaded() -> bool:
@@ -161,8 +178,16 @@ def blank_answers(solution: Solution, candidates: int, rows: int) -> Answers:
     """Answers that fill in a solution. Only a single block needs room for its candidates and rows."""
     blocks = len(solution.status)
     leftover = Leftover(np.zeros(candidates, dtype=np.int64), np.zeros(candidates), np.full(1, np.inf))
-    rounded, greedy = np.zeros(blocks, dtype=np.int8), np.full(blocks, -np.inf)
-    return Answers(solution.quantity, solution.status, solution.bound, rounded, greedy, np.full(rows, np.nan), leftover)
+    return Answers(
+        quantity=solution.quantity,
+        status=solution.status,
+        bound=solution.bound,
+        closed_by=np.zeros(blocks, dtype=np.int8),
+        rounded=np.zeros(blocks, dtype=np.int8),
+        greedy=np.full(blocks, -np.inf),
+        prices=np.full(rows, np.nan),
+        leftover=leftover,
+    )
 
 
 def workspace(batch: Batch, columns: int, moves: int, work: int, stop: Stop) -> memory.Workspace:

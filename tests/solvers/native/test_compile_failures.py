@@ -82,6 +82,33 @@ def test_highs_stands_in_for_an_engine_that_does_not_compile(kind, solver, break
     assert caplog.text.count("could not be compiled (LLVM ran out of memory). HiGHS is used") == 1
 
 
+@pytest.mark.parametrize("kernel", ["enumerate_by_reduced_cost", "pick_greedily", "charge"])
+def test_highs_stands_in_for_a_kernel_that_fails_to_compile_during_a_search(kernel):
+    code = f"""
+import optrec
+from optrec import Model, synthetic
+from optrec.core import jit
+
+def c_function(function, *arguments, original=jit.c_function, **options):
+    if function.__name__ == "{kernel}":
+        raise RuntimeError("LLVM ran out of memory")
+    return original(function, *arguments, **options)
+
+jit.c_function = c_function
+slates = Model.load("win-win", slots=2)
+for instance, model in [
+    (synthetic.shop(12, 8, 40), slates),
+    (synthetic.shop(55, 8, 40), slates.limit("stock", per=["item"], max=6)),
+    (optrec.Instance(synthetic.catalogue(150)), Model.load("selection", capital=900)),
+]:
+    native, highs = (optrec.solve(instance, model, solver=solver, gap=0) for solver in ("native", "highs"))
+    assert native.status == "optimal" and abs(native.objective - highs.objective) < 1e-6
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert run.stderr.count("could not be compiled (LLVM ran out of memory). HiGHS is used") == 1
+
+
 def test_a_large_selection_without_the_engine_claims_nothing_of_greedy(break_compiler):
     instance = synthetic.PLANS["supplier-fees"](3_000, 0)
     expected = optrec.solve(instance).objective
