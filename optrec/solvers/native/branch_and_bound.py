@@ -3,7 +3,7 @@
 import numpy as np
 
 from optrec.core.arrays import Ints
-from optrec.solvers.native.block import exhausted, withhold_work
+from optrec.solvers.native.block import exhausted, lower_dual_bound, withhold_work
 from optrec.solvers.native.core_dp import choose_tracked_rows, solve_core_dp
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
 from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
@@ -64,8 +64,8 @@ def search_core(space: Workspace, size: int, steps: int) -> None:
 
 
 @separate_kernel
-def split_bound(space: Workspace) -> float:
-    """The greater of the bounds on either side of a fractional count."""
+def bound_by_count(space: Workspace) -> None:
+    """Lowers the dual bound to the greater of the bounds on either side of a fractional count."""
     block, lp = space.block, space.simplex
     restart(block, lp)
     relax(block, lp)
@@ -78,7 +78,7 @@ def split_bound(space: Workspace) -> float:
             relax(block, lp)
             bound = max(bound, block.tally.bound)
             depth = _backtrack(block, space.branches, depth)
-    return bound
+    lower_dual_bound(block, bound)
 
 
 @kernel

@@ -22,6 +22,7 @@ from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.kernel import KERNELS, Kind, NotCompiled
 from optrec.solvers.native.linking import Slot, c_signature
 from optrec.solvers.native.pipeline import Deferred
+from optrec.solvers.native.reduced_cost_enumeration import enumerate_by_reduced_cost
 from optrec.solvers.native.references import by_reference, references_within
 from optrec.solvers.native.simplex import relax, restart
 from optrec.solvers.native.task import Task
@@ -30,9 +31,10 @@ _COMPILING = "Compiling the parts of the native engine that this job needs. This
 _PART_NOT_COMPILED = "A part of the native engine could not be compiled ({}). HiGHS is used in its place."
 # Kernels allocate nothing, so they need no reference counts, which would cost more than most calls do.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_ESSENTIAL = (solve_blocks, restart, relax)
-"""Every block needs these, and the other kernels index arrays by what they leave."""
+_ESSENTIAL = (solve_blocks, restart, relax, enumerate_by_reduced_cost)
+"""Nearly every block needs these, so there is no engine without them."""
 _OUTSIDE_THE_SEARCH = (pick_greedily, can_mend, charge, mark_shortlist, settle)
+"""Any other kernel may be skipped: it then proves nothing, and its block stays open."""
 
 
 def _enter(task: Task, first: int, last: int) -> None:
@@ -96,8 +98,13 @@ class CompiledEngine:
             # This skips Numba's check of the arguments' types, which takes longer than a small block does.
             self._entry: Callable[[Task, int, int], None] = entry.compile((task_type, numba.int64, numba.int64))
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether no kernel has failed to compile."""
+        return not self._failed
+
     def solve_blocks(self, task: Task, first: int, last: int, effort: Effort) -> None:
-        """Compiles what the blocks turn out to need. If that fails, what they stored is void."""
+        """Compiles what the blocks turn out to need. After `NotCompiled`, what they stored is void."""
         self._call.effort = effort
         self._call.task = task
         self._call.failed = False
@@ -113,11 +120,14 @@ class CompiledEngine:
         return all(self._load(kernel, effort) for kernel in self._slots if kernel not in _OUTSIDE_THE_SEARCH)
 
     def _first_call(self, kernel: Any) -> bool:
-        """Compiled code calls this, so it cannot raise. It stops the search instead."""
+        """Compiled code calls this, so it cannot raise. If the kernel fails to compile, the call is skipped."""
         if self._load(kernel, self._call.effort):
             return True
-        self._call.failed = True
-        self._call.task.space.block.stop[0] = 1
+        block = self._call.task.space.block
+        block.tally.work = -1
+        if kernel in _OUTSIDE_THE_SEARCH:
+            self._call.failed = True
+            block.stop[0] = 1
         return False
 
     def _load(self, kernel: Any, effort: Effort) -> bool:

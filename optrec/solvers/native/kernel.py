@@ -28,6 +28,7 @@ def separate_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiled and cached on its own, when it is first called.
 
     Its annotations are its signature. It may take the named tuples of a `Task`, and take or return numbers.
+    If it fails to compile, its calls do nothing and return 0, so 0 must never claim a proof.
     """
     KERNELS[function] = Kind(separate=True)
     return function

@@ -167,7 +167,8 @@ def _compile(effort: Effort) -> CompiledEngine:
 
 def is_available(effort: Effort) -> bool:
     """Whether there is a compiled engine. This compiles the kernels that every block needs."""
-    return _engine(effort) is not None
+    engine = _engine(effort)
+    return engine is not None and engine.is_whole
 
 
 def is_loaded() -> bool:

@@ -7,7 +7,7 @@ round classifies the block, gives the kernels the work that its strategy allows,
 import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_dual_bound, withhold_work
-from optrec.solvers.native.branch_and_bound import branch_and_bound, search_core, split_bound
+from optrec.solvers.native.branch_and_bound import bound_by_count, branch_and_bound, search_core
 from optrec.solvers.native.core_dp import solve_core_dp
 from optrec.solvers.native.dense_dp import solve_dense_dp
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
@@ -92,8 +92,8 @@ def _search_in_rounds(space: Workspace) -> ClosedBy:
 
 @rare_kernel
 def _try_short_searches(space: Workspace, profile: Profile, strategy: Strategy) -> ClosedBy:
-    suits_dfs = profile.count >= 0 and not space.block.tally.was_reduced
-    if suits_dfs and solve_lagrangian_dfs(space, profile.count, DFS_STEPS, LONG_DFS_STEPS):
+    suits_dfs = profile.count_row >= 0 and not space.block.tally.was_reduced
+    if suits_dfs and solve_lagrangian_dfs(space, profile.count_row, DFS_STEPS, LONG_DFS_STEPS):
         return ClosedBy.LAGRANGIAN_DFS
     if strategy.enumeration and enumerate_by_reduced_cost(space, strategy.enumeration):
         return ClosedBy.ENUMERATION
@@ -142,7 +142,7 @@ def _branch(space: Workspace, profile: Profile, strategy: Strategy) -> ClosedBy:
     block = space.block
     tally = block.tally
     if profile.knapsack:
-        lower_dual_bound(block, split_bound(space))
+        bound_by_count(space)
         if tally.dual_bound - tally.best < 0.5 * (profile.bound - tally.best):
             tally.count_matters = True
             strategy = choose_strategy(profile, tally)

@@ -57,7 +57,7 @@ class Profile(NamedTuple):
     """The one weighted row, or else the spare row."""
     price: float
     """Of the budget."""
-    count: int
+    count_row: int
     """The total that counts picks, if the depth-first search suits the block; or -1."""
     knapsack: bool
     """The budget is the only active row, and the picks are many."""
@@ -82,8 +82,8 @@ def classify(space: Workspace) -> Profile:
     wide = block.cap[budget] > _WIDE_BUDGET
     tied = tracked_rows > 0 and _is_tied(block, lp)
     flat = tied and tally.step > 0 and price > 0 and budget < tally.totals
-    count = short_count(block) if few_picks and (wide or not tied) else -1
-    return Profile(tally.bound, tracked_rows, budget, price, count, knapsack, few_picks, wide, tied, flat)
+    count_row = short_count(block) if few_picks and (wide or not tied) else -1
+    return Profile(tally.bound, tracked_rows, budget, price, count_row, knapsack, few_picks, wide, tied, flat)
 
 
 @kernel
@@ -97,7 +97,7 @@ def choose_strategy(profile: Profile, tally: Tally) -> Strategy:
             return WIDE_FLAT_SLATE
     if profile.tied:
         return TIED_SLATE if profile.few_picks else TIED
-    if profile.count >= 0 and profile.tracked_rows == tally.active == 2:
+    if profile.count_row >= 0 and profile.tracked_rows == tally.active == 2:
         return BUDGET_AND_COUNT
     if profile.tracked_rows and tally.rounds:
         return ONE_BUDGET

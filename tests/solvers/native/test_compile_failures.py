@@ -82,7 +82,7 @@ def test_highs_stands_in_for_an_engine_that_does_not_compile(kind, solver, break
     assert caplog.text.count("could not be compiled (LLVM ran out of memory). HiGHS is used") == 1
 
 
-@pytest.mark.parametrize("kernel", ["enumerate_by_reduced_cost", "pick_greedily", "charge"])
+@pytest.mark.parametrize("kernel", ["solve_core_dp", "pick_greedily", "charge"])
 def test_highs_stands_in_for_a_kernel_that_fails_to_compile_during_a_search(kernel):
     code = f"""
 import optrec
@@ -95,14 +95,13 @@ def c_function(function, *arguments, original=jit.c_function, **options):
     return original(function, *arguments, **options)
 
 jit.c_function = c_function
-slates = Model.load("win-win", slots=2)
-for instance, model in [
-    (synthetic.shop(12, 8, 40), slates),
-    (synthetic.shop(55, 8, 40), slates.limit("stock", per=["item"], max=6)),
-    (optrec.Instance(synthetic.catalogue(150)), Model.load("selection", capital=900)),
-]:
-    native, highs = (optrec.solve(instance, model, solver=solver, gap=0) for solver in ("native", "highs"))
-    assert native.status == "optimal" and abs(native.objective - highs.objective) < 1e-6
+if "{kernel}" == "charge":
+    instance, model = synthetic.shop(160, 20, 60), Model.load("win-win", slots=2).limit("stock", per=["item"], max=12)
+else:
+    instance, capital = synthetic.knapsack("strongly-correlated", 60, seed=1)
+    model = Model.load("selection", capital=capital)
+native, highs = (optrec.solve(instance, model, solver=solver, gap=0) for solver in ("native", "highs"))
+assert native.status == "optimal" and abs(native.objective - highs.objective) < 1e-6
 """
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

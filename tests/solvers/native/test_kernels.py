@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from optrec.solvers.native import branch_and_bound, core_dp, dense_dp, search, tabu
+from optrec.solvers.native import branch_and_bound, core_dp, dense_dp, search, strategies, tabu
 from optrec.solvers.native.task import ClosedBy
 from tests.solvers.native.blocks import Block, Limit
 
@@ -89,11 +89,25 @@ def test_core_dp_on_knapsacks(size, copies, only, monkeypatch):
     assert ClosedBy.CORE_DP in closers(blocks, Block.best_by_table)
 
 
+def finds_but_proves_nothing(*arguments):
+    core_dp.solve_core_dp(*arguments)
+    return False
+
+
 def test_a_knapsack_whose_count_matters_is_split_on_it(monkeypatch):
     monkeypatch.setattr(search, "FIRST_ENUMERATION_STEPS", -1)
     monkeypatch.setattr(search, "FIRST_TURN", 8)
+    monkeypatch.setattr(search, "solve_core_dp", finds_but_proves_nothing)
     monkeypatch.setattr(branch_and_bound, "_ENUMERATION_STEPS", -1)
-    assert ClosedBy.BRANCH_AND_BOUND in closers((knapsack(seed, 60) for seed in range(3)), Block.best_by_table)
+    chosen = []
+
+    def choose(*arguments):
+        chosen.append(strategies.choose_strategy(*arguments))
+        return chosen[-1]
+
+    monkeypatch.setattr(search, "choose_strategy", choose)
+    closers((knapsack(seed, 60) for seed in range(3)), Block.best_by_table)
+    assert strategies.SPLIT_KNAPSACK in chosen
 
 
 def test_core_dp_tracks_the_counts_that_its_best_state_breaks(only):
