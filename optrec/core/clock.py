@@ -29,7 +29,7 @@ class _TimeLimit:
 
     def __reduce__(self) -> tuple[type, tuple[float, float, bool]]:
         """A copy is never paused, as nothing would end its pause."""
-        return _Limit, (self.start, self.end, self.interrupted)
+        return type(self), (self.start, self.end, self.interrupted)
 
 
 class Clock:

@@ -98,7 +98,7 @@ jit.c_function = c_function
 if "{kernel}" == "charge":
     instance, model = synthetic.shop(160, 20, 60), Model.load("win-win", slots=2).limit("stock", per=["item"], max=12)
 else:
-    instance, capital = synthetic.knapsack("strongly-correlated", 60, seed=1)
+    instance, capital = synthetic.knapsack("strongly-correlated", 100, seed=1)
     model = Model.load("selection", capital=capital)
 native, highs = (optrec.solve(instance, model, solver=solver, gap=0) for solver in ("native", "highs"))
 assert native.status == "optimal" and abs(native.objective - highs.objective) < 1e-6
