@@ -105,9 +105,9 @@ def named(name: str) -> Solver:
 
 
 def warm_up(solver: Solver, effort: Effort) -> None:
-    """Compiles what a large job will need, so that its workers do not each wait for it."""
+    """Compiles the kernels that every block needs, so that the workers of a large job do not each wait for them."""
     if solver.uses_engine:
-        runner.compiled(effort)
+        runner.is_available(effort)
 
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
