@@ -55,7 +55,12 @@ class Plan:
 
 
 def baselines(scope: Scope, result: Result, search: SolveSettings) -> list[Plan]:
-    """The fair comparison, which keeps the same limits, comes first if it has an answer."""
+    """The fair comparison, which keeps the same limits, comes first if it has an answer.
+
+    Slates with no scores have no baseline, as both of theirs rank by score.
+    """
+    if scope.has_users and not scope.has_scores:
+        return []
     keep = frames.telling_columns(scope)
     if scope.has_users:
         name = "Most relevant"

@@ -36,7 +36,7 @@ def extract(shop: Instance, model: Model, user: Any, picks: Any, search: SolveSe
     """The problem of a user or, in product selection, of the shop."""
     if model.candidates == "items" and user is not None:
         raise InputError(f"The model {model.name} selects products, and has no users. Leave the user out.")
-    if "scores" not in shop.tables and shop.stored is None:
+    if not shop.has_candidates:
         Scope(shop, model)  # refuses a model for slates
     block = 0 if user is None else shop.position("user", user)
     solver = search.chosen_solver()

@@ -139,6 +139,11 @@ def _blended(shop: Instance, model: Model) -> Model:
     """The model's limits, under the objective of `balanced` if the scores are chances, and else of `win-win`."""
     scope = Scope.for_names(shop, model)
     profit = model.figure("profit")
+    if not scope.has(model.figure("score").tree):
+        raise InputError(
+            f"The model {model.name} has no beta, and the instance has no score to set against profit. "
+            "Name a parameter with --sweep NAME=FROM:TO."
+        )
     if not scope.has(profit.tree):
         raise InputError(
             f"The model {model.name} has no beta, and the instance has no profit to set against relevance. "
@@ -185,8 +190,9 @@ def _frame(
     frame.insert(0, swept, settings)
     x, y = "units", "objective"
     if slates:
-        x = "total_relevance"
         y = expected.leading_profit(frame) or "objective"
+    if "relevance" in frame:
+        x = "total_relevance"
         frame[x] = decimals.rounded((frame["relevance"] * frame["units"]).to_numpy(), decimals.COMPUTED_DIGITS)
     add_tradeoff(frame, x, y)
     frame["marginal"] = frame[y].diff() / frame[swept].diff().replace(np.inf, np.nan)

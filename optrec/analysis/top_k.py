@@ -23,7 +23,7 @@ def highest(instance: Instance, wanted: Ints, allowed: Bools) -> Ints:
     user = np.repeat(np.arange(len(wanted)), np.diff(instance.offsets))
     tier = 2 * user  # each user has two tiers, and the rows are sorted by tier and then by score
     if "option" in instance.tables["scores"]:  # the second tier has every option of an item but its best
-        pairs = instance.pairs()
+        pairs = instance.pair_keys()
         order = descending(np.where(allowed, score, -np.inf), np.cumsum(run_starts(pairs)))
         tier[order[~run_starts(pairs[order])]] += 1
     rows = rows[descending(score[rows], tier[rows])]

@@ -56,7 +56,7 @@ def add_chances(group: _ArgumentGroup) -> None:
 
 
 def problem(options: Namespace) -> tuple[Instance, Model]:
-    from optrec.solving.pipeline import default_model
+    from optrec.solving.pipeline import bind, default_model
 
     if options.instance is None and options.items is None:
         raise InputError("Name an instance: a folder of tables, or a bundled one such as `shop`.")
@@ -71,7 +71,7 @@ def problem(options: Namespace) -> tuple[Instance, Model]:
         model = default_model(instance).set(**settings)
     if options.rescale:
         model = model.rescaled()
-    return instance, model
+    return bind(instance, model)
 
 
 def add_reading(tables: _ArgumentGroup) -> None:

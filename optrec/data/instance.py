@@ -19,6 +19,8 @@ from optrec.data.stored import StoredScores
 from optrec.data.table import Labels, Table, column_names, require_headers
 
 _SEARCH_BATCH_ROWS = 50_000
+MAX_IMPLIED_CANDIDATES = 10_000_000
+"""The most users × items, where no scores table says which pairs are candidates."""
 
 
 class Instance:
@@ -31,9 +33,9 @@ class Instance:
         items: A row for each product, with an `item` column and any others that a model uses, such as `price`.
         users: A row for each customer, with a `user` column and any others, such as `budget`.
             By default, the users are those in `scores`.
-        scores: A row for each candidate, with `user`, `item` and `score` columns. It may also be a users × items
-            DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores) that `implicit` returns.
-            A selection model needs none.
+        scores: A row for each candidate, with `user` and `item` columns, and `score` if the model uses it. It may
+            also be a users × items DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores) that `implicit`
+            returns. Without it, every item is a candidate for every user. A selection model needs none.
         exclusions: The `user` and `item` of each pair that must not be picked.
         columns: The header that holds each name that models use, such as `{"item": "SKU"}`.
         decimal: The decimal mark, "." or ",", of text such as `1,234`.
@@ -98,29 +100,32 @@ class Instance:
         if "users" in tables:
             self.tables["users"] = in_id_order(tables["users"], "user")
         if "scores" in tables:
-            self._add_candidates(tables["scores"], tables.get("exclusions"))
-        elif "exclusions" in tables and len(tables["exclusions"]) > 0:
-            raise InputError(
-                f"{tables['exclusions'].source} bans pairs of users and items, but there are no scores to ban. "
-                'Add a scores table. To keep products out of a selection, give the model a rule such as where = "..."'
-            )
+            self._prepare_scores(tables["scores"])
+        if "exclusions" in tables:
+            self._add_exclusions(tables["exclusions"])
+        if "scores" in tables and self.stored is None:
+            self._add_scores(tables["scores"], is_whole=True)
 
-    def _add_candidates(self, scores: Table, exclusions: Table | None) -> None:
-        scores.require("user", "item", "score")
+    def _prepare_scores(self, scores: Table) -> None:
+        """Checks the columns, and lists the users if no table does."""
+        scores.require("user", "item")
+        if "score" in scores or self.chances:
+            scores.require("score")
         _refuse_empty(scores)
         if self.stored is not None:
             self.stored = self.stored.like(scores)
             self._require_known_item(self.stored)
         if "users" not in self.tables:
             self.tables["users"] = _users_of(scores if self.stored is None else self.stored.users())
-        if exclusions is not None:
-            self._exclusions, skipped = unknown_ids.excluded_pairs(
-                exclusions, self.tables["users"], self.tables["items"]
-            )
-            if skipped:
-                self.notes.append(f"{exclusions.source}: skipped {counted(skipped, 'row')} with an unknown id.")
-        if self.stored is None:
-            self._add_scores(scores, is_whole=True)
+
+    def _add_exclusions(self, exclusions: Table) -> None:
+        if "users" not in self.tables:
+            if len(exclusions):
+                raise _nothing_to_ban(exclusions.source)
+            return
+        self._exclusions, skipped = unknown_ids.known_pairs(exclusions, self.tables["users"], self.tables["items"])
+        if skipped:
+            self.notes.append(f"{exclusions.source}: skipped {counted(skipped, 'row')} with an unknown id.")
 
     @property
     def items(self) -> pd.DataFrame:
@@ -143,6 +148,11 @@ class Instance:
         """The number of rows of scores, in memory or on disk."""
         return len(self.item) if self.stored is None else len(self.stored)
 
+    @property
+    def has_candidates(self) -> bool:
+        """Whether it has a scores table, in memory or on disk."""
+        return "scores" in self.tables or self.stored is not None
+
     def __repr__(self) -> str:
         sizes = [f"{len(table):,} {role}" for role, table in self.tables.items()]
         if self.stored is not None:
@@ -162,6 +172,30 @@ class Instance:
         other.stored = None
         other._add_scores(scores, is_whole=False)
         return other
+
+    def offering_every_item(self) -> Instance:
+        """For users and items with no scores table: the same instance, with every pair of them as a candidate."""
+        users, items = self.tables["users"], self.tables["items"]
+        count = len(users) * len(items)
+        if count > MAX_IMPLIED_CANDIDATES:
+            raise InputError(
+                f"There is no scores table, so {counted(len(users), 'user')} and {counted(len(items), 'item')} make "
+                f"{count:,} candidates, and the most is {MAX_IMPLIED_CANDIDATES:,}. "
+                "List the candidates in a scores table with `user` and `item` columns."
+            )
+        user, item = np.divmod(np.arange(count), len(items))
+        columns = {"user": users.columns["user"].take(user), "item": items.columns["item"].take(item)}
+        other = copy(self)
+        other.tables = dict(self.tables)
+        other.chances = None
+        other.notes = [*self.notes, "There is no scores table, so every item is a candidate for every user."]
+        other._set_candidates(Table("the list of candidates", columns, np.arange(1, count + 1)), user, item)
+        return other
+
+    def refuse_unused_exclusions(self) -> None:
+        """For a selection, which exclusions reach only through the totals of a scores table."""
+        if self._exclusions is not None and len(self._exclusions) and not self.has_candidates:
+            raise _nothing_to_ban("The exclusions table")
 
     def part(self, first: int, last: int, *, copy_rows: bool) -> Instance:
         """The users from `first` up to `last`, with their scores if those are in memory.
@@ -210,7 +244,7 @@ class Instance:
         """The number of the user or item that each row of a table names, or -1 if it is unknown."""
         return ids.find(table.columns[key], self.tables[f"{key}s"].columns[key])
 
-    def pairs(self) -> Ints:
+    def pair_keys(self) -> Ints:
         """Each candidate's pair, as `user * number of items + item`. These are in ascending order."""
         first = np.arange(len(self.offsets) - 1) * len(self.tables["items"])
         return np.repeat(first, np.diff(self.offsets)) + self.item
@@ -230,12 +264,17 @@ class Instance:
             key = key * (len(options) + 1) + option + 1
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
         order = unique_order(scores, key, f"this pair is also in {{}}. {advice}.")
-        self.tables["scores"] = scores.take(order)
-        self.tables["scores"].numbers("score")  # raises now if a score is not a number
-        self.item = item[order]
+        self._set_candidates(scores.take(order), user, item[order])
+        if "score" in scores:
+            self.tables["scores"].numbers("score")  # raises now if a score is not a number
+
+    def _set_candidates(self, scores: Table, user: Ints, item: Ints) -> None:
+        """The rows and their items are sorted. Their users may be in any order."""
+        self.tables["scores"] = scores
+        self.item = item
         self.offsets = offsets_of(np.bincount(user, minlength=len(self.tables["users"])))
         if self._exclusions is not None:
-            self.excluded = np.isin(self.pairs(), self._exclusions)
+            self.excluded = np.isin(self.pair_keys(), self._exclusions)
 
     def known(self, table: Table, key: str) -> Ints:
         """Like `positions`, but an unknown id is an error."""
@@ -292,7 +331,7 @@ def _tables(
         if not isinstance(table, Table):
             table = Table.from_frame(role, table).written_in(decimal, headers)
         as_given.append(table)
-        tables[role] = with_id_columns(table.renamed(headers), role)
+        tables[role] = with_id_columns(table.aliased(headers), role)
     require_headers(as_given, headers)
     return tables
 
@@ -308,6 +347,13 @@ def _from_matrix(
     if any(names is not None for names in axes.values()):
         raise InputError("user_ids and item_ids are for scores in arrays. Leave them out: a table has its own ids.")
     return matrices.from_wide(scores, tables["items"], headers)
+
+
+def _nothing_to_ban(source: str) -> InputError:
+    return InputError(
+        f"{source} bans pairs of users and items, but there are no scores to ban. "
+        'Add a scores table. To keep products out of a selection, give the model a rule such as where = "..."'
+    )
 
 
 def _refuse_empty(table: Table) -> None:

@@ -102,6 +102,8 @@ def from_wide(frame: Any, items: Table, headers: Mapping[str, str]) -> LongScore
     names = [column_name(name) for name in (*frame.columns, *frame.index.names)]
     if headers.get("score", "score") in names or "score" in names:
         return None
+    if headers.get("item", "item") in names[: frame.shape[1]]:
+        return None  # a list of candidates with no scores
     columns = names[: frame.shape[1]]
     for user in (headers.get("user", "user"), *matching(ID_HEADERS["user"], columns)):
         if user in columns:

@@ -21,6 +21,7 @@ from optrec.data import ids
 from optrec.data.notation import Misread, Notation
 
 _KEYS = ("user", "item", "option")
+_MONEY = {"price", "cost", "profit"}
 
 
 def column_name(header: object) -> str:
@@ -121,7 +122,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
         return name in self.columns
 
     def take(self, rows: Ints) -> Table:
@@ -166,6 +167,16 @@ class Table:
         kept = {name: column for name, column in self.columns.items() if name not in found.values()}
         return replace(self, columns=kept | {name: self.columns[header] for name, header in found.items()})
 
+    def aliased(self, headers: Mapping[str, str]) -> Table:
+        """Like `renamed`, but each column keeps its own name too, unless that would give it a second meaning.
+
+        So a `cost` that is said to hold the price is no longer the cost.
+        """
+        aliases = {name: self.columns[header] for name, header in headers.items() if header in self}
+        misnamed = {header for name, header in headers.items() if header in _KEYS or {name, header} <= _MONEY}
+        kept = {name: column for name, column in self.columns.items() if name not in misnamed}
+        return replace(self, columns=kept | aliases)
+
     def to_frame(self) -> pd.DataFrame:
         frame: pd.DataFrame = pa.table(self.columns).to_pandas()
         return frame
@@ -174,10 +185,11 @@ class Table:
         """Refuses a table that lacks one of these columns."""
         for name in names:
             if name not in self:
-                raise self._missing(name)
+                raise self.missing(name)
             self.refuse_unusable(name)
 
-    def _missing(self, name: str) -> InputError:
+    def missing(self, name: str) -> InputError:
+        """The error for a column that is needed and absent."""
         message = (
             f"{self.source}: there is no {name!r} column, only {', '.join(self.columns) or 'nothing'}. "
             f"Add it, or name the column that holds it with --column {name}=HEADER."

@@ -28,23 +28,23 @@ _STRAYS = r"\x1b\[[\d;]*m|</?\w[^<>]*>|&#?\w+;|[^[:ascii:]]"
 """A terminal's colour codes, HTML, and any character beyond ASCII."""
 
 
-def excluded_pairs(exclusions: Table, users: Table, items: Table) -> tuple[Ints, int]:
-    """Each excluded pair as one number, in rising order, and the count of rows that were skipped."""
-    exclusions.require("user", "item")
+def known_pairs(table: Table, users: Table, items: Table) -> tuple[Ints, int]:
+    """Each row's user and item as one number, in rising order, and the count of rows that were skipped."""
+    table.require("user", "item")
     listings = {"user": users, "item": items}
-    found = {key: ids.find(exclusions.columns[key], listing.columns[key]) for key, listing in listings.items()}
+    found = {key: ids.find(table.columns[key], listing.columns[key]) for key, listing in listings.items()}
     known = (found["user"] >= 0) & (found["item"] >= 0)
     pairs = np.sort(found["user"][known] * len(items) + found["item"][known])
     if known.all():
         return pairs, 0
     rows = np.flatnonzero(~known)
-    skipped = exclusions.take(rows)
+    skipped = table.take(rows)
     found = {key: position[rows] for key, position in found.items()}
     meant = {key: _meant(skipped.columns[key], found[key], listing.columns[key]) for key, listing in listings.items()}
     user, item = meant["user"], meant["item"]
     may_be_known = (user != -1) & (item != -1)
-    is_banned_anyway = (user >= 0) & (item >= 0) & np.isin(user * len(items) + item, pairs)
-    lost = may_be_known & ~is_banned_anyway
+    is_listed_anyway = (user >= 0) & (item >= 0) & np.isin(user * len(items) + item, pairs)
+    lost = may_be_known & ~is_listed_anyway
     for key, listing in listings.items():
         _refuse_misspelt(skipped, key, lost & (found[key] < 0), meant[key], listing)
     if not len(pairs):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from optrec.core import decimals
-from optrec.core.arrays import Floats
+from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_condition, is_user, names_in
@@ -117,6 +117,14 @@ def _computed(node: Node) -> bool:
     return node.operation not in _CHOOSING or any(map(_computed, node.arguments))
 
 
+def _positions(labels: pa.Array, known: pa.Array) -> Ints:
+    """Where each label is among the known ones, or -1. The empty text is a label, as fill() can give it."""
+    position = ids.find(labels, known)
+    if len(empty := np.flatnonzero(ids.is_blank(known))):
+        position[ids.is_blank(labels)] = empty[0]
+    return position
+
+
 def _share_of_highest(values: Array, highest: Array) -> Array:
     if (highest < 0).any():
         raise UnknownName(
@@ -173,10 +181,13 @@ class Evaluator:
             if not isinstance(source := self.scope.resolve(node), Column):
                 raise UnknownName(f"per needs a column of a table to group by, and {str(node)!r} is not one.")
             return source
-        level, data = Evaluator(self.scope, self.scope.candidates).amount(node)
+        whole = Evaluator(self.scope, self.scope.candidates)
+        (level, data), names = whole._labels(node) if self._is_text(node) else (whole.amount(node), None)
         level = Level.ITEM if level is Level.CONSTANT else level
         table = self.scope.table_at(level)
-        values = pa.array(np.broadcast_to(data + 0.0, len(table)), from_pandas=True)  # adding 0 turns -0 into 0
+        data = np.broadcast_to(data, len(table))
+        # Adding 0 turns -0 into 0.
+        values = pa.array(data + 0.0, from_pandas=True) if names is None else names.take(pa.array(data, mask=data < 0))
         return Column(table.with_columns({name: values}), name, level)
 
     def groups(self, keys: list[Node]) -> tuple[Field, int]:
@@ -271,6 +282,8 @@ class Evaluator:
         return self.apply(_COMPARISONS[operation], sides)
 
     def _is_text(self, node: Node) -> bool:
+        if isinstance(node, Call):
+            return node.operation == "fill" and any(map(self._is_text, node.arguments))
         source = self.scope.resolve(node) if isinstance(node, Name) else node
         if not isinstance(source, Column):
             return isinstance(source.value if isinstance(source, Parameter) else source, str)
@@ -281,16 +294,18 @@ class Evaluator:
         return source.name in ("user", "item", "option")
 
     def _same_label(self, left: Node, right: Node) -> Field:
-        """Equality of labels. A blank equals nothing."""
+        """Equality of labels. A blank cell equals nothing."""
         first, first_names = self._labels(left)
         second, second_names = self._labels(right)
-        position = ids.find(second_names, first_names)
+        position = _positions(second_names, first_names)
         if (position < 0).all() and (first.level or second.level):
             self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
         translated = Field(second.level, np.append(position, -1)[second.data])
         return self.apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
 
     def _labels(self, node: Node) -> tuple[Field, pa.Array]:
+        if isinstance(node, Call) and node.operation == "fill":
+            return self._filled_labels(*node.arguments)
         source = self.scope.resolve(node) if isinstance(node, Name) else node
         if isinstance(source, Column):
             return self.labels(source)
@@ -298,6 +313,16 @@ class Evaluator:
         if not isinstance(label, (str, float)):
             raise UnknownName("text cannot be compared with the result of a calculation.")
         return Field.constant(0), ids.text(pa.array([label]))
+
+    def _filled_labels(self, gappy: Node, otherwise: Node) -> tuple[Field, pa.Array]:
+        codes, names = self._labels(gappy)
+        fillers, filler_names = self._labels(otherwise)
+        position = _positions(filler_names, names)
+        new = np.flatnonzero(position < 0)
+        position[new] = len(names) + np.arange(len(new))
+        translated = Field(fillers.level, np.append(position, -1)[fillers.data])
+        filled = self.apply(lambda code, filler: _where(code < 0, filler, code), [codes, translated])
+        return filled, pa.concat_arrays([ids.text(names), ids.text(filler_names).take(new)])
 
     def _scaled(self, node: Node) -> Field:
         """Divides by the largest magnitude in the items table, or over all candidates if it is not there."""

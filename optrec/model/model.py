@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
@@ -196,6 +196,10 @@ class Model:
     def names(self) -> list[str]:
         """The parameters and columns that the model mentions."""
         return list(dict.fromkeys(name.name for part in self.expressions() for name in part.names()))
+
+    def needs(self, name: str, tables: Iterable[Container[str]]) -> bool:
+        """Whether it uses a name that is neither one of its parameters nor a column of these tables."""
+        return name in self.names() and not any(name in known for known in (self.settings, self.defaults, *tables))
 
     def yardsticks(self) -> dict[Call, Model]:
         """For each `best(x)`, the model that finds it: the most x within the own limits that use no best()."""

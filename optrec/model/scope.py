@@ -90,6 +90,11 @@ class Scope:
         """Only to ask what names mean, which needs none of the scores that are on disk."""
         return cls(instance if instance.stored is None else instance.with_scores(instance.stored.empty()), model)
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether the candidates have a `score` column."""
+        return "score" in self.tables.get("scores", ())
+
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users
 
@@ -126,6 +131,8 @@ class Scope:
     def resolve(self, name: Name) -> Source:
         if source := self.find(name):
             return source
+        if name.name == "score" and name.table in (None, "scores") and "scores" in self.tables:
+            raise UnknownName(str(self.tables["scores"].missing("score")))
         tables = [table for role, table in self.tables.items() if name.table in (None, role)]
         known = [column for table in tables for column in table.columns] + list(self.model.defaults)
         close = suggest(name.name, known)
@@ -195,7 +202,7 @@ def _stock_items(instance: Instance, model: Model) -> Table:
     items = instance.tables["items"]
     scores = instance.tables.get("scores")
     missing: list[str] = [name for name in ("demand", "reach") if name in model.names() and name not in items]
-    if scores is None or not missing:
+    if scores is None or "score" not in scores or not missing:
         return items
     expected = total_by_item(instance, scores.numbers("score"))
     implied = {"demand": expected, "reach": expected / len(instance.tables["users"])}

@@ -176,7 +176,8 @@ def _body(
         frame = frontier()
         plans = [Plan.of("This plan", result), *baselines(scope, result, search)]
         tiles = gain.tiles(result, plans)
-        found.append(gain.gain(result, plans, labels))
+        if scope.has_scores or not scope.has_users:
+            found.append(gain.gain(result, plans, labels))
         if isinstance(frame, str):
             found.append(Chapter("frontier", "The frontier", [frame]))
         else:

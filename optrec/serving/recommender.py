@@ -83,26 +83,26 @@ class Recommender:
         """Routes hold compiled code and each thread's buffers, so a copy builds its own on first use."""
         return self.__dict__ | {"_routes": {}}
 
-    def __call__(self, candidates: Any, scores: Any, /, **columns: Any) -> Slate:
+    def __call__(self, candidates: Any, scores: Any = None, /, **columns: Any) -> Slate:
         """Finds and checks one user's slate.
 
         Args:
             candidates: Item ids.
-            scores: One for each candidate.
+            scores: One for each candidate, if the model uses them.
             **columns: This user's columns: a number such as `budget=40`, or one for each candidate such as `price`.
 
         Returns:
             The slate, best first.
         """
+        if scores is not None:
+            columns["score"] = scores
         try:
             with np.errstate(all="ignore"):
-                if (slate := self._fast(candidates, columns | {"score": scores})) is not None:
+                if (slate := self._fast(candidates, columns)) is not None:
                     return slate
         except KeyError, TypeError, ValueError:
             pass  # the batch pipeline says what is wrong
-        result = pipeline.solve(
-            self._instance(candidates, columns | {"score": scores}), self._model, solver="native", threads=1
-        )
+        result = pipeline.solve(self._instance(candidates, columns), self._model, solver="native", threads=1)
         picks = result.picks
         items, units, values = (picks[name].tolist() for name in ("item", "quantity", "value"))
         options = picks["option"].tolist() if "option" in picks else None
@@ -159,6 +159,8 @@ class Recommender:
     def _instance(self, candidates: Sequence[Any], columns: Mapping[str, Any]) -> Instance:
         if isinstance(candidates, (str, bytes)) or not np.iterable(candidates):
             raise InputError("Give the candidates as a list of item ids.")
+        if "score" not in columns and self._model.needs("score", self._shop.tables.values()):
+            raise InputError(f"The model {self._model.name} uses score. Give one for each candidate.")
         user: dict[str, Any] = {"user": ["this user"]}
         scores: dict[str, Any] = {"item": list(candidates)}
         for name, given in columns.items():

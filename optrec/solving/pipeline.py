@@ -158,7 +158,7 @@ def default_model(instance: Instance) -> Model:
         return Model.define(str(instance.model.get("extends", "published")), **instance.model)
     if instance.model:
         return Model.load(instance.model)
-    if "scores" not in instance.tables and not instance.stored:
+    if not instance.has_candidates:
         return Model.load("selection")
     return Model.load("balanced" if instance.chances else "win-win")
 
@@ -170,6 +170,18 @@ def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple
     if not isinstance(model, (Model, *PATH_TYPES, type(None))):
         raise InputError(f"Give a Model, a name or a path, not a {type(model).__name__}. See optrec.Model.")
     shop = instance if isinstance(instance, Instance) else read(instance)
-    if isinstance(model, Model):
-        return shop, model
-    return shop, Model.load(model) if model else default_model(shop)
+    if not isinstance(model, Model):
+        model = Model.load(model) if model else default_model(shop)
+    return _fitted(shop, model), model
+
+
+def _fitted(shop: Instance, model: Model) -> Instance:
+    """The instance with the candidates that this model picks from."""
+    if model.candidates == "items":
+        shop.refuse_unused_exclusions()
+        return shop
+    if shop.has_candidates or "users" not in shop.tables:
+        return shop
+    if model.needs("score", shop.tables.values()):
+        return shop  # the scores were forgotten, which Scope reports
+    return shop.offering_every_item()

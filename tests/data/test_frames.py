@@ -128,7 +128,6 @@ def test_numbers_that_could_be_ids_or_positions_are_refused():
         ((TOP[0],), "two arrays"),
         (WIDE.assign(Wine=1.0), "item 'Wine' is not in"),
         (WIDE.assign(tea="high"), "only numbers"),
-        (SCORES.rename(columns={"score": "rating"}), "no 'score' column"),
         (SCORES.assign(score=[[1]] * 4), "one value in each cell"),
         (SCORES.assign(item=[["tea"]] * 4), "one value in each cell"),
         ("scores.csv", "use optrec.read"),
@@ -179,5 +178,5 @@ def test_an_instance_does_not_see_later_changes(as_matrix):
 def test_the_example_in_the_manual_runs():
     page = (Path(__file__).parents[2] / "docs/instances.md").read_text(encoding="utf-8")
     names = {}
-    exec(page.partition("```python")[2].partition("```")[0], names)
+    exec(page.partition("## DataFrames")[2].partition("```python")[2].partition("```")[0], names)
     assert names["result"].objective == 9

@@ -82,3 +82,14 @@ def test_any_two_of_price_cost_and_profit_give_the_third_exactly(one_user, absen
 def test_float32_and_noisy_floats_mean_their_decimals(one_user):
     for price in (pd.Series([0.1, 0.2], dtype="float32"), [0.1, 0.3 - 0.1 + 4e-17]):
         assert optrec.solve(one_user(0.3, price=price, profit=[1, 1]), "basic").objective == 2
+
+
+def test_a_mapped_header_keeps_its_own_name():
+    scores = {"user": ["ann"], "item": ["tea"], "demand": [3]}
+    shop = Instance({"item": ["tea"]}, scores=scores, columns={"score": "demand"})
+    assert optrec.solve(shop, optrec.Model.define(maximize="score", copies="demand")).objective == 9
+
+
+def test_a_cost_that_holds_the_price_is_no_longer_the_cost():
+    shop = Instance({"item": ["tea"], "cost": [5], "profit": [2]}, columns={"price": "cost"})
+    assert optrec.solve(shop, optrec.Model.load("selection", capital=3)).summary["cost"] == 3

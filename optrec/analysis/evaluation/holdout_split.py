@@ -137,9 +137,10 @@ class HoldoutSplit:
 
 
 def _with_scores(instance: Instance | PathLike) -> Instance:
-    shop = bind(instance, ANY_MODEL)[0].in_memory()
+    shop = bind(instance, Model.define(maximize="score"))[0].in_memory()
     if "scores" not in shop.tables:
         raise InputError("The instance has no scores, so it has no slates to evaluate. Add scores.csv.")
+    shop.tables["scores"].require("score")
     return shop
 
 

@@ -59,7 +59,7 @@ def positions(table: Table, key: str, instance: Instance) -> Ints:
 def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
     """The candidate that each row of picks names, or -1."""
     instance, scores = scope.instance, scope.tables["scores"]
-    known = instance.pairs()
+    known = instance.pair_keys()
     keys = user * len(scope.tables["items"]) + item
     if "option" in scores:
         table.require("option")

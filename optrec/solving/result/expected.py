@@ -37,7 +37,7 @@ def has_baseline(scope: Scope) -> bool:
 
 def are_chances(scope: Scope) -> bool:
     """The instance may say so. A model that allows for a baseline, as `offers` does, also takes them to be."""
-    return scope.has_users and (scope.instance.chances is not None or BASELINE in scope.model.names())
+    return scope.has_scores and (scope.instance.chances is not None or BASELINE in scope.model.names())
 
 
 def per_unit(scope: Scope, rows: Sample) -> dict[str, Floats]:
