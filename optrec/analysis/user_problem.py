@@ -87,7 +87,7 @@ class UserProblem:
 
     @property
     def items(self) -> Ints:
-        return self.scope.candidates.some(self.rows).item
+        return self.scope.instance.item_of(self.scope.candidates.some(self.rows).item)
 
     @property
     def copies(self) -> Floats:
@@ -139,8 +139,8 @@ class UserProblem:
         tables = self.scope.tables
         rows = self.scope.candidates.some(self.rows[candidates])
         found: list[str] = ids.text(tables["items"].columns["item"].take(rows.item)).to_pylist()
-        if "option" in tables.get("scores", ()):
-            options = ids.text(tables["scores"].columns["option"].take(rows.candidate)).to_pylist()
+        if column := self.scope.option_column:
+            options = ids.text(column.table.columns["option"].take(rows.candidate)).to_pylist()
             found = [f"{item} ({option})" if option else item for item, option in zip(found, options, strict=True)]
         return [f"{count:,} × {item}" if count > 1 else item for item, count in zip(found, units.tolist(), strict=True)]
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from optrec.data.read_options import ReadOptions
     from optrec.data.table import Table
 
-_TABLES = ("items", "users", "scores", "exclusions")
+_TABLES = ("items", "users", "scores", "exclusions", "pairs")
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -40,6 +40,12 @@ def add_problem(parser: ArgumentParser) -> None:
     tables = parser.add_argument_group("tables")
     for role in _TABLES:
         tables.add_argument(f"--{role}", metavar="FILE", help=f"read the {role} from here")
+    tables.add_argument(
+        "--previous",
+        action="append",
+        metavar="PICKS",
+        help="an earlier result or its picks; repeat it, the latest last",
+    )
     add_reading(tables)
     add_chances(tables)
     tables.add_argument("--horizon", type=float, metavar="DAYS", help="the scores are chances within so many days")
@@ -65,7 +71,7 @@ def problem(options: Namespace) -> tuple[Instance, Model]:
         settings["beta"] = options.beta
     # A named model is loaded first, so that a typo in it need not wait for large tables.
     model = optrec.Model.load(options.model, **settings) if options.model else None
-    keywords = given(options, *_TABLES, "format", "index", "chances", "horizon")
+    keywords = given(options, *_TABLES, "previous", "format", "index", "chances", "horizon")
     instance = optrec.read(options.instance, **keywords, **reading(options))
     if model is None:
         model = default_model(instance).set(**settings)

@@ -11,6 +11,7 @@ from optrec.data.chances import RECORD, recorded
 from optrec.data.instance import Instance
 from optrec.data.naming import ROLES, SUFFIXES, WORKBOOKS, refuse_similar_sheets, table_files, unzipped_name
 from optrec.data.parts import is_one_table
+from optrec.data.previous import read_runs
 from optrec.data.published import read_published
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_scores, read_table
@@ -39,6 +40,8 @@ def read(
     users: PathLike | None = None,
     scores: PathLike | None = None,
     exclusions: PathLike | None = None,
+    pairs: PathLike | None = None,
+    previous: Any = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     separator: str | None = None,
@@ -56,6 +59,8 @@ def read(
         users: The users table, if it is not in `path`.
         scores: The scores table, if it is not in `path`.
         exclusions: The exclusions table, if it is not in `path`.
+        pairs: The pairs table, if it is not in `path`.
+        previous: The picks of an earlier run, or a list of those, as in `Instance`.
         columns: The header that holds each name that models use, such as `{"item": "SKU"}`.
         decimal: The decimal mark, "." or ",", where text such as `1,234` is unclear.
         separator: The character between columns, or "tab". By default it is detected.
@@ -77,10 +82,10 @@ def read(
         >>> picnic.items["item"].tolist()
         ['bread', 'caviar', 'cheese', 'wine']
     """
-    named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
+    named = {"items": items, "users": users, "scores": scores, "exclusions": exclusions, "pairs": pairs}
     files = {role: location(file) for role, file in named.items() if file is not None}
     if format is not None or index:
-        if format is None or path is None or files or columns:
+        if format is None or path is None or files or columns or previous is not None:
             raise InputError(
                 "A published problem is read from one path, with a format and perhaps an index, and no tables."
             )
@@ -104,7 +109,8 @@ def read(
     }
     if exclusions is None:
         _refuse_unread_exclusions(files)
-    instance = Instance(**tables, columns=columns, chances=chances, horizon=horizon)
+    runs = read_runs(previous, options)
+    instance = Instance(**tables, previous=runs, columns=columns, chances=chances, horizon=horizon)
     notes = contents.notes
     if chances is not False and "scores" in files:
         file = files["scores"]
@@ -113,7 +119,7 @@ def read(
         notes += doubts
     instance.options = options
     instance.notes = notes + instance.notes
-    instance.files = tuple(file.absolute() for file in files.values())
+    instance.files = tuple(file.absolute() for file in (*files.values(), *(run.file for run in runs)) if file)
     instance.model = contents.model_file
     return instance
 

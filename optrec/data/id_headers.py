@@ -14,6 +14,8 @@ ID_HEADERS = {
     "item": (f"(item|product|article|movie|sku|stock){ID}|(lineitem)?sku", "product|article"),
 }
 """Patterns in order of preference, for a header in lower case without its spaces and punctuation."""
+_ONLY_ID = {"items": "item", "users": "user", "pairs": "item"}
+"""The tables that do not have both ids."""
 
 
 def bare(header: str) -> str:
@@ -34,8 +36,7 @@ def with_id_columns(table: Table, role: str) -> Table:
     """The table with `user` and `item` columns, as its role needs, from the usual headers where it lacks them."""
     found = {}
     for key in ID_HEADERS:
-        is_needed = role == f"{key}s" or role not in ("items", "users")
-        if key in table or not is_needed:
+        if key in table or key != _ONLY_ID.get(role, key):
             continue
         headers = matching(ID_HEADERS[key], table.columns)
         if not headers and role == f"{key}s" and "id" in table:

@@ -14,6 +14,8 @@ from optrec.core.location import Location
 from optrec.data import ids, matrices, unknown_ids
 from optrec.data.chances import Chances
 from optrec.data.id_headers import with_id_columns
+from optrec.data.pairs import ItemPairs
+from optrec.data.previous import PreviousPicks, read_runs, refuse_hidden_columns
 from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Labels, Table, column_names, require_headers
@@ -31,12 +33,16 @@ class Instance:
 
     Args:
         items: A row for each product, with an `item` column and any others that a model uses, such as `price`.
+            For a selection, an `option` column lets an item have several rows.
         users: A row for each customer, with a `user` column and any others, such as `budget`.
             By default, the users are those in `scores`.
         scores: A row for each candidate, with `user` and `item` columns, and `score` if the model uses it. It may
             also be a users × items DataFrame, NumPy array or SciPy sparse matrix, or the (ids, scores) that `implicit`
             returns. Without it, every item is a candidate for every user. A selection model needs none.
         exclusions: The `user` and `item` of each pair that must not be picked.
+        pairs: A row for each `item` and `other` that are related. A `rule` column may say "needs" or "conflicts".
+        previous: The picks of an earlier run, as a Result, its folder, a DataFrame or a file; or a list of those, with
+            the latest last. The candidates gain the columns `previous` and `previous_quantity`.
         columns: The header that holds each name that models use, such as `{"item": "SKU"}`.
         decimal: The decimal mark, "." or ",", of text such as `1,234`.
         user_ids: The id at each user position of scores in arrays. By default, the rows of `users` as given.
@@ -63,6 +69,8 @@ class Instance:
         scores: Any = None,
         exclusions: Any = None,
         *,
+        pairs: Any = None,
+        previous: Any = None,
         columns: Mapping[str, str] | None = None,
         decimal: str | None = None,
         user_ids: Any = None,
@@ -72,7 +80,7 @@ class Instance:
     ) -> None:
         if items is None:
             raise InputError("An instance needs an items table.")
-        given = {"items": items, "users": users, "scores": scores, "exclusions": exclusions}
+        given = {"items": items, "users": users, "scores": scores, "exclusions": exclusions, "pairs": pairs}
         self.headers = column_names(columns)
         self.stored = scores if isinstance(scores, StoredScores) else None
         """The scores, if they stay on disk. They are then not among the tables."""
@@ -89,7 +97,11 @@ class Instance:
         """None, unless each score is known to be the chance of a purchase."""
         self.notes = [note for table in tables.values() for note in table.notes]
         """What a reader of the result should know about the input."""
-        self.tables = {"items": in_id_order(tables["items"], "item")}
+        self.tables = {"items": _in_item_order(tables["items"])}
+        self.first_option = _first_options(self.tables["items"])
+        """For each row of the items, the first row of its item. None unless an item has several, for its options."""
+        self.item_pairs = self._item_pairs(tables["pairs"]) if "pairs" in tables else None
+        self.previous: PreviousPicks | None = None
         self.offsets: Ints = np.zeros(1, dtype=np.int64)
         """User u's candidates are the rows from `offsets[u]` up to `offsets[u + 1]`."""
         self.item: Ints = np.zeros(0, dtype=np.int64)
@@ -103,8 +115,25 @@ class Instance:
             self._prepare_scores(tables["scores"])
         if "exclusions" in tables:
             self._add_exclusions(tables["exclusions"])
+        if runs := read_runs(previous, self.options):
+            self._add_previous(PreviousPicks.of(runs, self.tables), tables.get("scores"))
         if "scores" in tables and self.stored is None:
             self._add_scores(tables["scores"], is_whole=True)
+
+    def _item_pairs(self, table: Table) -> ItemPairs:
+        table.require("item", "other")
+        return ItemPairs.of(table, self.known(table, "item"), self.known(table, "item", "other"))
+
+    def _add_previous(self, previous: PreviousPicks, scores: Table | None) -> None:
+        """The scores gain their columns later, as they may be read a partition at a time."""
+        self.previous = previous
+        self.notes += previous.notes
+        items = self.tables["items"]
+        if not previous.has_users:
+            refuse_hidden_columns(items)
+            self.tables["items"] = previous.added_to(items, self.item_of(np.arange(len(items))))
+        elif scores is not None:
+            refuse_hidden_columns(scores)
 
     def _prepare_scores(self, scores: Table) -> None:
         """Checks the columns, and lists the users if no table does."""
@@ -144,6 +173,11 @@ class Instance:
         return tables["scores"].to_frame() if "scores" in tables else None
 
     @property
+    def pairs(self) -> pd.DataFrame | None:
+        """The pairs of items, as given, or None if there are none."""
+        return None if self.item_pairs is None else self.item_pairs.table.to_frame()
+
+    @property
     def score_rows(self) -> int:
         """The number of rows of scores, in memory or on disk."""
         return len(self.item) if self.stored is None else len(self.stored)
@@ -157,6 +191,8 @@ class Instance:
         sizes = [f"{len(table):,} {role}" for role, table in self.tables.items()]
         if self.stored is not None:
             sizes.append(f"{len(self.stored):,} scores on disk")
+        if self.item_pairs is not None:
+            sizes.append(f"{len(self.item_pairs.table):,} pairs")
         return f"Instance({', '.join(sizes)})"
 
     def in_memory(self) -> Instance:
@@ -192,10 +228,25 @@ class Instance:
         other._set_candidates(Table("the list of candidates", columns, np.arange(1, count + 1)), user, item)
         return other
 
-    def refuse_unused_exclusions(self) -> None:
-        """For a selection, which exclusions reach only through the totals of a scores table."""
+    def require_fit_for_selection(self) -> None:
+        """Refuses the tables that a selection would pass over."""
         if self._exclusions is not None and len(self._exclusions) and not self.has_candidates:
             raise _nothing_to_ban("The exclusions table")
+        if self.previous is not None and self.previous.has_users:
+            raise InputError("The previous picks are slates, and the model selects products. Give a selection's picks.")
+
+    def require_fit_for_slates(self) -> None:
+        """Refuses the tables that only a selection can use."""
+        if self.first_option is not None:
+            raise InputError(
+                f"{self.tables['items'].source} has several options of an item, which only a selection takes. "
+                "For slates, keep one row for each item, and put `option` and its columns in the scores table."
+            )
+        if self.previous is not None and not self.previous.has_users:
+            raise InputError(
+                "The previous picks have no user column, and the model picks slates. "
+                "Add it, or name the column that holds it with --column user=HEADER."
+            )
 
     def part(self, first: int, last: int, *, copy_rows: bool) -> Instance:
         """The users from `first` up to `last`, with their scores if those are in memory.
@@ -209,8 +260,10 @@ class Instance:
         part = copy(self)
         part.tables = self.tables | {"users": rows(self.tables["users"], first, last)}
         part.stored = None
+        item_count = len(self.tables["items"])
+        if self.previous is not None and self.previous.has_users:
+            part.previous = self.previous.part(first * item_count, last * item_count)
         if self._exclusions is not None:
-            item_count = len(self.tables["items"])
             start, end = np.searchsorted(self._exclusions, [first * item_count, last * item_count])
             part._exclusions = self._exclusions[start:end] - first * item_count
         if self.stored is None:
@@ -244,6 +297,10 @@ class Instance:
         """The number of the user or item that each row of a table names, or -1 if it is unknown."""
         return ids.find(table.columns[key], self.tables[f"{key}s"].columns[key])
 
+    def item_of(self, rows: Ints) -> Ints:
+        """The item in each of these rows of the items table. An item's number is that of its first row."""
+        return rows if self.first_option is None else self.first_option[rows]
+
     def pair_keys(self) -> Ints:
         """Each candidate's pair, as `user * number of items + item`. These are in ascending order."""
         first = np.arange(len(self.offsets) - 1) * len(self.tables["items"])
@@ -259,11 +316,8 @@ class Instance:
             scores = scores.take(kept)
             user, item = user[kept], item[kept]
         key = user * len(self.tables["items"]) + item
-        if "option" in scores:
-            option, options = scores.labels("option")
-            key = key * (len(options) + 1) + option + 1
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
-        order = unique_order(scores, key, f"this pair is also in {{}}. {advice}.")
+        order = unique_order(scores, _with_option(scores, key), f"this pair is also in {{}}. {advice}.")
         self._set_candidates(scores.take(order), user, item[order])
         if "score" in scores:
             self.tables["scores"].numbers("score")  # raises now if a score is not a number
@@ -275,18 +329,21 @@ class Instance:
         self.offsets = offsets_of(np.bincount(user, minlength=len(self.tables["users"])))
         if self._exclusions is not None:
             self.excluded = np.isin(self.pair_keys(), self._exclusions)
+        if self.previous is not None and self.previous.has_users:
+            self.tables["scores"] = self.previous.added_to(scores, self.pair_keys())
 
-    def known(self, table: Table, key: str) -> Ints:
-        """Like `positions`, but an unknown id is an error."""
-        position = self.positions(table, key)
+    def known(self, table: Table, key: str, column: str | None = None) -> Ints:
+        """Like `positions`, but an unknown id is an error. `column` holds the ids, if it is not called as the key."""
+        column = column or key
+        listing = self.tables[f"{key}s"]
+        position = ids.find(table.columns[column], listing.columns[key])
         unknown = np.flatnonzero(position < 0)
         if len(unknown):
-            _id_labels(table, key)  # a blank id has a message of its own
-            listing = self.tables[f"{key}s"]
+            _id_labels(table, column)  # a blank id has a message of its own
             first = unknown[np.argmin(table.lines[unknown])]
-            alike = ids.lookalike(table.columns[key][first : first + 1], listing.columns[key])
+            alike = ids.lookalike(table.columns[column][first : first + 1], listing.columns[key])
             advice = f"Did you mean {alike!r}? Ids match exactly." if alike else "Add it there, or remove this row."
-            raise table.fault(unknown, f"{key} <{key}> is not in {listing.source}. {advice}")
+            raise table.fault(unknown, f"{column} <{column}> is not in {listing.source}. {advice}")
         return position
 
     def _note_unknown_items(self, scores: Table, rows: Ints, *, is_whole: bool) -> None:
@@ -384,6 +441,32 @@ def in_id_order(table: Table, key: str) -> Table:
     codes = _id_labels(table, key).codes
     table = table.with_columns({key: ids.as_shown(table.columns[key])})
     return table.take(unique_order(table, codes, f"this {key} is also in {{}}. Keep one row for each {key}."))
+
+
+def _in_item_order(items: Table) -> Table:
+    """The items by id and option."""
+    if "option" not in items:
+        return in_id_order(items, "item")
+    items.require("item")
+    _refuse_empty(items)
+    key = _with_option(items, _id_labels(items, "item").codes)
+    items = items.with_columns({"item": ids.as_shown(items.columns["item"])})
+    return items.take(unique_order(items, key, "this item and option are also in {}. Keep one row for each."))
+
+
+def _first_options(items: Table) -> Ints | None:
+    if "option" not in items:
+        return None
+    codes, names = items.labels("item")
+    return None if len(names) == len(items) else np.searchsorted(codes, codes)
+
+
+def _with_option(table: Table, key: Ints) -> Ints:
+    """A key for each row that sorts by any option next."""
+    if "option" not in table:
+        return key
+    option, options = table.labels("option")
+    return key * (len(options) + 1) + option + 1
 
 
 def unique_order(table: Table, key: Ints, complaint: str) -> Ints:

@@ -11,7 +11,7 @@ from pathlib import PurePath
 from optrec.core.errors import InputError, listed
 from optrec.core.location import Location, entries_of
 
-ROLES = ("items", "users", "scores", "exclusions")
+ROLES = ("items", "users", "scores", "exclusions", "pairs")
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 """The suffixes of delimited text, with the usual separator of each."""
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -22,6 +22,8 @@ _NO_TABLE = re.compile(r"^(\.|~\$)|\.(py|ipynb|r|sql|sh|md|toml|ya?ml|log|html|p
 """Hidden files, a spreadsheet's lock files, programs, documents and the like."""
 _BACKUP = re.compile(r"(\.bak|\.orig|\.tmp|~)$", re.IGNORECASE)
 _BANS = re.compile(r"exclu(sions?|ded?|des)|\bban(s|ned)?\b|(black|block|deny|ban) ?list|do not recommend")
+_PAIRS = re.compile(r"\b((item|product)?pair(ing)?s?|conflicts?)\b")
+"""Whole words, as many others are close to `pairs`: chairs, repairs, Paris."""
 
 
 def unzipped_name(path: Location) -> PurePath:
@@ -70,6 +72,8 @@ def _resembles(name: str, role: str, is_found: bool) -> bool:
     words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", stem).lower())
     if role == "exclusions":
         return bool(_BANS.search(" ".join(words)) or get_close_matches(role, words, cutoff=0.91))
+    if role == "pairs":
+        return bool(_PAIRS.search(" ".join(words)))
     return role in words or bool(get_close_matches(role, [" ".join(words)], cutoff=0.8))
 
 

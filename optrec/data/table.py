@@ -294,7 +294,7 @@ def _index_columns(role: str, frame: pd.DataFrame) -> list[pd.Series[Any]]:
     """The named levels of the index. Unnamed ones are the ids if they hold text: numbers may only count rows."""
     index = frame.index
     taken = {column_name(header) for header in frame.columns}
-    keys = {"items": ["item"], "users": ["user"]}.get(role, ["user", "item"])
+    keys = {"items": ["item"], "users": ["user"], "pairs": ["item", "other"]}.get(role, ["user", "item"])
     levels = [pd.Series(index.get_level_values(level), copy=False) for level in range(index.nlevels)]
     if len(levels) == len(keys):
         levels = [

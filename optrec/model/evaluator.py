@@ -15,7 +15,7 @@ from optrec.core.errors import InputError
 from optrec.data import ids
 from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_condition, is_user, names_in
 from optrec.model.model import Parameter
-from optrec.model.scope import Column, Derived, Scope, Source, UnknownName, aligned, total_by_item
+from optrec.model.scope import Column, Derived, Scope, Source, UnknownName, aligned, levels_of, total_by_item
 from optrec.model.summaries import BY_ROW, combined, summarise
 from optrec.program.fields import Field, Level, Rows, Sample
 
@@ -344,6 +344,11 @@ class Evaluator:
             raise UnknownName("total() sums over the scores table, and the instance has none.")
         self.scope.looks_across_users = True
         everyone = Scope(instance, replace(self.scope.model, candidates="scores"))
+        of_items = [name for name in names_in(node) if Level.ITEM in levels_of(everyone.find(name))]
+        if instance.first_option is not None and any(name.name != "item" for name in of_items):
+            raise UnknownName(
+                "where items have options, total() cannot use their columns. Move those out: price * total(score)."
+            )
         numbers = everyone.candidates.each(Evaluator(everyone, everyone.candidates).number(node))
         return Field(Level.ITEM, total_by_item(instance, numbers))
 

@@ -89,7 +89,7 @@ def _key_column(key: Expression, scope: Scope) -> Column:
 
 
 def _axis(columns: tuple[Column, ...]) -> Axis:
-    if len(columns) == 1 and columns[0].name in ("user", "item"):
+    if len(columns) == 1 and columns[0].name in ("user", "item") and "option" not in columns[0].table:
         every = np.arange(len(columns[0].table))
         return Axis(columns, every, every)
     codes, names = columns[0].table.labels(columns[0].name)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.core.errors import InputError, listed, suggest
+from optrec.data import previous
 from optrec.data.instance import Instance
 from optrec.data.table import Table
 from optrec.model.expression import Call, Name, Node, calls_in, names_in
@@ -95,11 +96,20 @@ class Scope:
         """Whether the candidates have a `score` column."""
         return "score" in self.tables.get("scores", ())
 
+    @property
+    def option_column(self) -> Column | None:
+        """What tells apart the candidates of one item and user, if anything does."""
+        if not self.has_users:
+            return None if self.instance.first_option is None else Column(self.tables["items"], "option", Level.ITEM)
+        return Column(self.tables["scores"], "option", Level.ROW) if "option" in self.tables.get("scores", ()) else None
+
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users
 
     def origin_of(self, column: Column) -> str:
         """Where a column came from. In product selection, the items table may have gained some from the scores."""
+        if self.instance.previous is not None and column.name in previous.COLUMNS:
+            return "the previous picks"
         if column.level is Level.ITEM and column.name not in self.instance.tables["items"]:
             return self.instance.tables["scores"].source
         return column.table.source
@@ -138,6 +148,8 @@ class Scope:
         close = suggest(name.name, known)
         if not self.has_users and any(name.name in table for table in self.instance.tables.values()):
             advice = "This model picks from the items table alone. Sum a scores column with total()."
+        elif name.name in previous.COLUMNS:
+            advice = f"Give earlier picks with --previous, or for a first run, give {name.name} = 0 under [parameters]."
         elif name.name in _DERIVED:
             others = listed(other for other in _DERIVED if other != name.name)
             advice = f"Add it, or both {others}, or map a header with --column {name.name}=HEADER."
@@ -214,4 +226,5 @@ def total_by_item(instance: Instance, numbers: NDArray[Any]) -> NDArray[Any]:
     """Sums one number for each candidate over each item's users, leaving out the excluded pairs."""
     if instance.excluded is not None:
         numbers = np.where(instance.excluded, 0, numbers)
-    return np.bincount(instance.item, numbers, len(instance.tables["items"]))
+    rows = np.arange(len(instance.tables["items"]))
+    return np.bincount(instance.item, numbers, len(rows))[instance.item_of(rows)]

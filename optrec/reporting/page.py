@@ -20,6 +20,7 @@ from optrec.data.instance import Instance
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.reporting import chapters, gain
+from optrec.reporting.changes_chapter import changes
 from optrec.reporting.elements import Chapter
 from optrec.reporting.labels import RuleLabels
 from optrec.reporting.limits_chapter import limits
@@ -183,6 +184,8 @@ def _body(
         else:
             found.append(chapters.frontier(frame, result))
         found.append(gain.price_mix(plans))
+        if shop.previous is not None:
+            found.append(changes(shop, shop.previous, result))
     if not result.picks.empty:
         found.append(chapters.totals(result, by))
     found.append(limits(scope, result, search, labels))

@@ -53,7 +53,7 @@ class Recommender:
     """Turns one user's candidates and scores into their best slate. One can serve many threads at once.
 
     Args:
-        items: A DataFrame, or an Instance whose items to use.
+        items: A DataFrame, or an Instance whose items and pairs to use.
         model: A Model, a bundled name or a file.
         prices: A batch run's Result, or its `limits`. One user cannot keep a limit that users share, so the model
             pays that limit's shadow prices instead.
@@ -67,7 +67,7 @@ class Recommender:
     def __init__(
         self, items: Any, model: Model | PathLike = "win-win", *, prices: Result | pd.DataFrame | None = None
     ) -> None:
-        shop = Instance(items.tables["items"] if isinstance(items, Instance) else items)
+        shop = _like(items, items.tables["items"]) if isinstance(items, Instance) else Instance(items)
         self._shop, self._model = _priced(*pipeline.bind(shop, model), prices)
         if self._model.candidates != "scores":
             raise InputError(f"The model {self._model.name} selects products. A Recommender needs a model for slates.")
@@ -175,10 +175,17 @@ class Recommender:
                 scores[name] = pd.Series(given).to_numpy()
             else:
                 raise InputError(f"{name} has the shape {shape}. Give one for each candidate.")
-        shop = Instance(self._shop.tables["items"], pd.DataFrame(user))
+        shop = _like(self._shop, self._shop.tables["items"], pd.DataFrame(user))
         table = Table.from_frame("scores", pd.DataFrame(scores).assign(user="this user"))
         shop.known(table, "item")  # a slate has no notes in which to report a skipped candidate
         return shop.with_scores(table)
+
+
+def _like(shop: Instance, items: Table, users: pd.DataFrame | None = None) -> Instance:
+    """An instance with the shop's pairs. `items` has the rows of the shop's, in their order."""
+    other = Instance(items, users)
+    other.item_pairs = shop.item_pairs
+    return other
 
 
 def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) -> tuple[Instance, Model]:
@@ -215,4 +222,4 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
         objective += f" - shadow_price_{number} * ({limit.operand.text})"
     if items is shop.tables["items"]:
         return shop, model
-    return Instance(items), replace(model, maximize=parse(objective, model.maximize.origin))
+    return _like(shop, items), replace(model, maximize=parse(objective, model.maximize.origin))

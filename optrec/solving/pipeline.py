@@ -178,8 +178,9 @@ def bind(instance: Instance | PathLike, model: Model | PathLike | None) -> tuple
 def _fitted(shop: Instance, model: Model) -> Instance:
     """The instance with the candidates that this model picks from."""
     if model.candidates == "items":
-        shop.refuse_unused_exclusions()
+        shop.require_fit_for_selection()
         return shop
+    shop.require_fit_for_slates()
     if shop.has_candidates or "users" not in shop.tables:
         return shop
     if model.needs("score", shop.tables.values()):

@@ -32,7 +32,8 @@ class _TableKeys:
     @classmethod
     def of(cls, columns: list[Column]) -> _TableKeys:
         size = len(columns[0].table)
-        if [column.name for column in columns] in (["user"], ["item"]):  # these are distinct, and in order
+        is_by_id = [column.name for column in columns] in (["user"], ["item"])
+        if is_by_id and "option" not in columns[0].table:  # the ids are then distinct, and in order
             return cls(columns, np.arange(size), np.arange(size))
         number = np.zeros(size, dtype=np.int64)
         for column in columns:

@@ -30,19 +30,17 @@ def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:
         raise table.fault(wrong, "quantity is <quantity>. Write a whole number of units, 0 or more.")
     table = table.take(np.flatnonzero(quantity))
     quantity = quantity[quantity != 0]
-    candidate = item = positions(table, "item", scope.instance)
+    item = positions(table, "item", scope.instance)
+    user = positions(table, "user", scope.instance) if scope.has_users else np.zeros_like(item)
+    candidate = candidates(table, user, item, scope)
     violations = []
-    if scope.has_users:
-        user = positions(table, "user", scope.instance)
-        candidate = candidates(table, user, item, scope)
-        violations = [
-            Violation(
-                "candidate",
-                label(scope, "user", user[row]),
-                f"item {label(scope, 'item', item[row])!r} is not among this user's candidates",
-            )
-            for row in np.flatnonzero(candidate < 0)
-        ]
+    for row in np.flatnonzero(candidate < 0).tolist():
+        subject = f"item {label(scope, 'item', item[row])!r}"
+        if scope.has_users:
+            problem = f"{subject} is not among this user's candidates"
+        else:
+            problem = f"{subject} has no option {str(table.cell('option', row))!r}"
+        violations.append(Violation("candidate", label(scope, "user", user[row]) if scope.has_users else None, problem))
     distinct, place = np.unique(candidate[candidate >= 0], return_inverse=True)
     units = np.bincount(place, quantity[candidate >= 0], len(distinct)).astype(np.int64)
     return Picks(distinct, scope.candidates.some(distinct), units), violations
@@ -58,12 +56,13 @@ def positions(table: Table, key: str, instance: Instance) -> Ints:
 
 def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
     """The candidate that each row of picks names, or -1."""
-    instance, scores = scope.instance, scope.tables["scores"]
-    known = instance.pair_keys()
-    keys = user * len(scope.tables["items"]) + item
-    if "option" in scores:
+    instance = scope.instance
+    item_count = len(scope.tables["items"])
+    known = instance.pair_keys() if scope.has_users else instance.item_of(np.arange(item_count))
+    keys = user * item_count + item
+    if option_column := scope.option_column:
         table.require("option")
-        codes, options = scores.labels("option")
+        codes, options = option_column.table.labels("option")
         column = spreadsheet.unguarded(ids.text(table.columns["option"]))
         option = ids.find(column, options)
         option[(option < 0) & ~ids.is_blank(column)] = len(options)

@@ -78,7 +78,7 @@ class LiveModel:
         self.problem: Any = problem
         """The library's own model."""
         self.pick: dict[Any, Any] = dict(zip(keys, self._variables, strict=False))
-        """Each candidate's quantity, by (user, item), by (user, item, option) or, in product selection, by item."""
+        """Each candidate's quantity, by (user, item) or, in product selection, by item. Any option comes last."""
         users = self._scope.tables.get("users")
         self.unserved = {users.columns["user"][at].as_py(): why for at, why in statement.unserved.items() if users}
         """The users who have no slate within their own limits, and why. They are left out, unless all are such."""

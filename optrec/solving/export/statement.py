@@ -100,10 +100,9 @@ class _Labels:
         self.apart = apart
         self.users = users
         self.names = Names()
-        tables = {"user": "users", "item": "items", "option": "scores"}
-        self.ids = {
-            key: scope.tables[role].columns[key] for key, role in tables.items() if key in scope.tables.get(role, ())
-        }
+        self.ids = {key: scope.tables[f"{key}s"].columns[key] for key in ("user", "item") if f"{key}s" in scope.tables}
+        if option := scope.option_column:
+            self.ids["option"] = option.table.columns["option"]
         self.words = {key: self._words(key, _texts(column)) for key, column in self.ids.items()}
         owners = [*apart.parts, "objective", "implied"]
         self.heads = dict(zip(owners, self.names.of("limit", owners), strict=True))

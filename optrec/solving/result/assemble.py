@@ -10,6 +10,7 @@ import pandas as pd
 from optrec.core import decimals
 from optrec.core.arrays import Floats
 from optrec.core.errors import CheckError, counted
+from optrec.data.previous import CHANGES
 from optrec.solvers.protocol import Status, relative_gap
 from optrec.solving.result.limits import ByGroup, Tally, added, limits_table
 from optrec.solving.result.partition_result import PartitionResult
@@ -56,8 +57,7 @@ def totals(
         "served": served,
         "unserved": users - served,
         **sums,
-        "picks": int(sums["picks"]),
-        "units": int(sums["units"]),
+        **{key: int(sums[key]) for key in ("picks", "units", *CHANGES) if key in sums},
     }
     if "relevance" in summary:
         summary["relevance"] = sums["relevance"] / max(sums["units"], 1)

@@ -32,9 +32,9 @@ def kept_columns(scope: Scope, keep: Sequence[str]) -> dict[str, Source | None]:
     A figure that the model redefines has no source, and the column that it hides is named with its table.
     """
     figures = [name for name, figure in scope.model.figures.items() if scope.has(figure.tree)]
-    keys = ["user", "item", "option"] if scope.has_users else ["item"]
-    wanted = {key: Name(key, "scores" if key == "option" else None) for key in keys}
-    wanted = {key: name for key, name in wanted.items() if scope.find(name)}
+    wanted = {key: Name(key) for key in (("user", "item") if scope.has_users else ("item",))}
+    if scope.option_column:
+        wanted["option"] = Name("option", "scores" if scope.has_users else "items")
     for expression in scope.model.expressions():
         wanted |= {str(name): name for name in expression.names() if isinstance(scope.find(name), (Column, Derived))}
     for header in (header for header in keep if header not in figures):

@@ -26,6 +26,10 @@ def takings(scope: Scope, picks: Picks) -> dict[str, float]:
     for key, amounts in expected.per_unit(scope, picks.rows).items():
         if np.isfinite(amounts).all():
             found[key] = decimals.total(amounts, picks.quantity)
+    instance = scope.instance
+    if instance.previous is not None:
+        picked = picks.rows.user * len(instance.tables["items"]) + instance.item_of(picks.rows.item)
+        found |= instance.previous.changes(picked)
     return found
 
 

@@ -62,6 +62,8 @@ def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
     if "relevance" in summary:
         each = summary["picks"] / summary["served"]
         facts.append(("Relevance", f"{summary['relevance']:.3f} mean score, {each:.1f} picks a slate"))
+    if "kept" in summary:
+        facts.append(("Changes", f"keeps {summary['kept']:,}, adds {summary['added']:,}, drops {summary['dropped']:,}"))
     if "greedy" in summary and summary["solver"] != "greedy":
         facts.append(("Over greedy", _gain(summary["objective"], summary["greedy"])))
     if used := settings(summary):
