@@ -14,7 +14,9 @@ def have_same_bests(model: Model, other: Model) -> bool:
 
 def differ_only_in_values(model: Model, other: Model) -> bool:
     """Whether they allow the same picks, and differ at most in what one unit of each is worth."""
-    return model.require == other.require and _without_values(model) == _without_values(other)
+    if model.positions or model.require != other.require:
+        return False
+    return _without_values(model) == _without_values(other)
 
 
 def requirements_in_doubt(model: Model, other: Model) -> list[Expression]:

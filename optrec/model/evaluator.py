@@ -1,6 +1,6 @@
 """Evaluates a model's expressions over an instance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -13,13 +13,15 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import InputError
 from optrec.data import ids
-from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, is_condition, is_user, names_in
+from optrec.model.expression import SUMMARIES, Call, Expression, Name, Node, as_text, is_condition, is_user, names_in
 from optrec.model.model import Parameter
 from optrec.model.scope import Column, Derived, Scope, Source, UnknownName, aligned, levels_of, total_by_item
 from optrec.model.summaries import BY_ROW, combined, summarise
 from optrec.program.fields import Field, Level, Rows, Sample
 
 Array = NDArray[Any]
+type Needed = Mapping[Level, Ints]
+"""For some tables, the only rows whose cells must be filled. Any other empty cell is NaN."""
 _where: Callable[..., Array] = np.where
 _short = partial(decimals.rounded, digits=decimals.COMPUTED_DIGITS)
 
@@ -64,9 +66,16 @@ def value(expression: Expression, scope: Scope, rows: Rows) -> Field:
     return _run(expression, Evaluator(scope, rows).number)
 
 
-def amount(expression: Expression, scope: Scope, rows: Rows) -> Field:
+def amount(expression: Expression, scope: Scope, rows: Rows, needed: Needed | None = None) -> Field:
     """An expression's numbers as a limit sees them: rounded, if arithmetic made them."""
-    return _run(expression, Evaluator(scope, rows).amount)
+    return _run(expression, Evaluator(scope, rows, needed=needed).amount)
+
+
+def operate(operation: str, *arguments: Array) -> Array:
+    """One operation of the language, on plain numbers."""
+    function = {**_ARITHMETIC, **_LOGIC, **_COMPARISONS}[operation]
+    with np.errstate(all="ignore"):
+        return np.asarray(function(*arguments), dtype=np.float64)
 
 
 def truth(expression: Expression, scope: Scope, rows: Rows) -> Field:
@@ -144,8 +153,13 @@ class Evaluator:
     """Whether an empty cell is NaN, and not an error."""
     exact: bool = False
     """Whether sums and differences must be decimal even for every candidate, where that costs the most."""
+    needed: Needed | None = None
 
     def read(self, source: Source) -> Field:
+        if isinstance(source, Column) and self.needed and source.level in self.needed and not self.blanks:
+            if source.level is not Level.USER or source.name not in self.scope.model.defaults:
+                source.table.take(self.needed[source.level]).numbers(source.name)  # refuses an empty cell
+            return self.scope.numbers(source, self.rows, blanks=True)
         if not isinstance(source, Derived):
             return self.scope.numbers(source, self.rows, blanks=self.blanks)
         return self.apply(_DECIMAL[source.operation], [self.read(source.left), self.read(source.right)])
@@ -253,6 +267,8 @@ class Evaluator:
             return self.summary(node)
         if operation == "best":
             return self.best(node)
+        if operation == "picked":
+            raise UnknownName("picked() can stand only in the value of a term, under [terms.NAME].")
         return {"scaled": self._scaled, "total": self._total, "weight": self.amount}[operation](arguments[0])
 
     def _summarised(self, call: Call) -> Field:
@@ -299,7 +315,7 @@ class Evaluator:
         second, second_names = self._labels(right)
         position = _positions(second_names, first_names)
         if (position < 0).all() and (first.level or second.level):
-            self.scope.note(f"{_written(left)} never equals {_written(right)}: is one of them misspelt?")
+            self.scope.note(f"{as_text(left)} never equals {as_text(right)}: is one of them misspelt?")
         translated = Field(second.level, np.append(position, -1)[second.data])
         return self.apply(lambda a, b: (a == b) & (a >= 0), [first, translated])
 
@@ -327,7 +343,7 @@ class Evaluator:
     def _scaled(self, node: Node) -> Field:
         """Divides by the largest magnitude in the items table, or over all candidates if it is not there."""
         scope = self.scope
-        key = _written(node)
+        key = as_text(node)
         if key not in scope.divisors:
             catalogue = scope.catalogue()
             if not catalogue.has(node):
@@ -358,14 +374,3 @@ def is_in_catalogue(call: Call, scope: Scope) -> bool:
     catalogue = scope.catalogue()
     defaults = (name for name in names_in(call) if isinstance(catalogue.find(name), Parameter))
     return catalogue.has(call) and all(isinstance(scope.find(name), Parameter) for name in defaults)
-
-
-def _written(node: Node) -> str:
-    if not isinstance(node, Call):
-        return str(node) if isinstance(node, Name) else repr(node)
-    parts = [_written(argument) for argument in node.arguments]
-    if node.per:
-        parts.append(f"per=[{', '.join(map(_written, node.per))}]")
-    if node.operation.isalpha():
-        return f"{node.operation}({', '.join(parts)})"
-    return f"({f' {node.operation} '.join(parts)})"

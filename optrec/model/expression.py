@@ -23,6 +23,7 @@ TABLES = ("items", "users", "scores")
 SUMMARIES = ("highest", "lowest", "mean", "minmax", "quantile", "rank", "std", "sum", "zscore")
 """The functions that look at a group of rows, and take `per=`."""
 MAX_PER = 10
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 FUNCTIONS = dict.fromkeys(SUMMARIES, (1, 1)) | {
     "abs": (1, 1),
     "best": (1, 1),
@@ -34,6 +35,7 @@ FUNCTIONS = dict.fromkeys(SUMMARIES, (1, 1)) | {
     "log": (1, 1),
     "max": (2, 20),
     "min": (2, 20),
+    "picked": (1, 1),
     "quantile": (2, 2),
     "scaled": (1, 1),
     "sqrt": (1, 1),
@@ -130,11 +132,23 @@ def calls_in(node: Node) -> Iterator[Call]:
 
 def is_condition(node: Node) -> bool:
     """Whether it is true or false: a comparison, or several joined by and, or and not."""
-    return isinstance(node, Call) and node.operation in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not")
+    return isinstance(node, Call) and node.operation in (*COMPARISONS, "and", "or", "not")
 
 
 def is_user(node: Node) -> bool:
     return isinstance(node, Name) and node.name == "user"
+
+
+def as_text(node: Node) -> str:
+    """For messages."""
+    if not isinstance(node, Call):
+        return str(node) if isinstance(node, Name) else repr(node)
+    parts = [as_text(argument) for argument in node.arguments]
+    if node.per:
+        parts.append(f"per=[{', '.join(map(as_text, node.per))}]")
+    if node.operation.isalpha():
+        return f"{node.operation}({', '.join(parts)})"
+    return f"({f' {node.operation} '.join(parts)})"
 
 
 def _walk(node: Node) -> Iterator[Node]:

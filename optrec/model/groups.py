@@ -9,7 +9,7 @@ from optrec.core.arrays import Ints
 from optrec.data import ids
 from optrec.model import evaluator
 from optrec.model.expression import Expression, is_user
-from optrec.model.limit import Limit
+from optrec.model.group_rule import GroupRule
 from optrec.model.scope import Column, Scope, aligned
 from optrec.model.summaries import combined
 from optrec.program.fields import Field, Level, Rows
@@ -66,18 +66,22 @@ class Groups:
             for column in axis.columns
         }
 
+    def grouped_rows(self) -> dict[Level, Ints]:
+        """For each table that has rows in no group, those that are in one."""
+        return {level: np.flatnonzero(axis.codes >= 0) for level, axis in self.axes.items() if (axis.codes < 0).any()}
+
     def label(self, group: int) -> str:
         """Names a group for a message: "category 'Tea'"."""
         keys = self.keys(np.array([group]))
         return ", ".join(f"{name} {ids.text(key)[0].as_py()!r}" for name, key in keys.items())
 
 
-def groups_of(limit: Limit, scope: Scope) -> Groups:
-    columns = [_key_column(key, scope) for key in limit.per]
+def groups_of(rule: GroupRule, scope: Scope) -> Groups:
+    columns = [_key_column(key, scope) for key in rule.per]
     axes = {}
     for level in (Level.USER, Level.ITEM, Level.ROW):
         keys = tuple(column for column in columns if column.level is level)
-        if keys and not (level is Level.USER and limit.per_user):
+        if keys and not (level is Level.USER and rule.per_user):
             axes[level] = _axis(keys)
     return Groups(axes)
 

@@ -1,18 +1,18 @@
 """A limit as a model states it, and what each kind of limit must provide."""
 
-import importlib
-import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import InputError, listed
 from optrec.model import limit_kinds, validation
 from optrec.model.definitions import written_out
-from optrec.model.expression import Expression, Name, Node, is_condition, is_user, parse
+from optrec.model.expression import Expression, Name, Node, described, is_condition, parse
+from optrec.model.group_rule import GroupRule, kinds_in
 from optrec.program.fields import Field, Sample
 from optrec.program.limits import GroupedLimit
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 SUM = "sum"
 """The usual kind."""
-_COMMON_KEYS = ("per", "min", "max", "label", "structural")
+_COMMON_KEYS = ("per", "min", "max", "or_none", "penalty", "priority", "label", "structural")
 
 
 class LimitKind(ABC):
@@ -29,6 +29,8 @@ class LimitKind(ABC):
 
     key: ClassVar[str]
     """The key that chooses it in a model file. Its value there is the limit's operand."""
+    is_public: ClassVar[bool] = True
+    """False for a kind that only `Scope.limits` adds, and that no model file can name."""
     adds_over_users: ClassVar[bool] = False
     """Whether a shared group's measure is the sum of each user's own, so that users can be solved in partitions."""
 
@@ -56,24 +58,24 @@ class LimitKind(ABC):
 @cache
 def kinds() -> dict[str, LimitKind]:
     """By key, the usual kind first."""
-    modules = pkgutil.iter_modules(limit_kinds.__path__, f"{limit_kinds.__name__}.")
-    found: list[LimitKind] = [importlib.import_module(module.name).KIND for module in modules]
+    found: list[LimitKind] = kinds_in(limit_kinds)
     return {kind.key: kind for kind in sorted(found, key=lambda kind: kind.key != SUM)}
 
 
-@dataclass(frozen=True)
-class Limit:
+@dataclass(frozen=True, kw_only=True)
+class Limit(GroupRule):
     """For each group of `per`: min <= a measure of its picks <= max."""
 
-    name: str
     measure: str
     """The key of its kind."""
     operand: Expression
-    per: tuple[Expression, ...]
-    min: Expression | None
-    max: Expression | None
-    label: str = ""
-    """What a report calls it, in place of its name."""
+    min: Expression | None = None
+    max: Expression | None = None
+    or_none: bool = False
+    """Whether a group with no picks is exempt from `min`."""
+    penalty: Expression | None = None
+    priority: int | None = None
+    """Either of those two makes it soft."""
     structural: bool = False
     """Whether nobody could lift it, so that a report leaves it out."""
 
@@ -82,33 +84,43 @@ class Limit:
         """From its section of a model file."""
         if not isinstance(keys, Mapping):
             raise InputError(f"{origin} must be a section with per and min or max, or false to remove the limit.")
-        validation.refuse_unknown_keys(keys, (*kinds(), *_COMMON_KEYS), origin)
-        if "min" not in keys and "max" not in keys:
-            raise InputError(f"{origin} has neither min nor max. Add one.")
-        measures = [key for key in kinds() if key in keys] or [SUM]
+        public = [key for key, kind in kinds().items() if kind.is_public]
+        validation.refuse_unknown_keys(keys, (*public, *_COMMON_KEYS), origin)
+        measures = [key for key in public if key in keys] or [SUM]
         if len(measures) > 1:
             raise InputError(f"{origin} has both {listed(measures)}. Give each a limit of its own.")
         measure = measures[0]
-        lower, upper = (parse(keys[key], f"{origin}.{key}") if key in keys else None for key in ("min", "max"))
-        _refuse_crossed(lower, upper, origin)
-        return cls(
-            name,
-            measure,
+        numbers = {key: parse(keys[key], f"{origin}.{key}") for key in ("min", "max", "penalty") if key in keys}
+        if "min" not in keys and "max" not in keys:
+            raise InputError(f"{origin} has neither min nor max. Add one.")
+        limit = cls(
+            name=name,
+            measure=measure,
             operand=kinds()[measure].parse(keys.get(measure, 1), f"{origin}.{measure}"),
             per=validation.grouping_keys(keys, origin, has_users=has_users),
-            min=lower,
-            max=upper,
+            min=numbers.get("min"),
+            max=numbers.get("max"),
+            or_none=validation.flag(keys.get("or_none", False), f"{origin}.or_none"),
+            penalty=numbers.get("penalty"),
+            priority=_priority(keys.get("priority"), origin),
             label=validation.text(keys.get("label", ""), f"{origin}.label"),
             structural=validation.flag(keys.get("structural", False), f"{origin}.structural"),
         )
+        _refuse_contradictions(limit, origin)
+        return limit
 
     @property
     def kind(self) -> LimitKind:
         return kinds()[self.measure]
 
     @property
-    def per_user(self) -> bool:
-        return any(is_user(key.tree) for key in self.per)
+    def is_soft(self) -> bool:
+        return self.penalty is not None or self.priority is not None
+
+    @property
+    def adds_over_users(self) -> bool:
+        """Whether users who share it affect each other only through a sum of what each uses."""
+        return self.kind.adds_over_users and not self.or_none
 
     @property
     def counts_units(self) -> bool:
@@ -118,10 +130,10 @@ class Limit:
     def is_ban(self) -> bool:
         """Whether it allows no pick for which a condition holds, as `sum = "price > budget"` with `max = 0` does."""
         allows_none = self.min is None and self.max is not None and self.max.tree == 0
-        return allows_none and self.measure == SUM and is_condition(self.operand.tree)
+        return allows_none and not self.is_soft and self.measure == SUM and is_condition(self.operand.tree)
 
     def expressions(self) -> Iterator[Expression]:
-        yield from (part for part in (self.operand, *self.per, self.min, self.max) if part is not None)
+        yield from (part for part in (self.operand, *self.per, self.min, self.max, self.penalty) if part is not None)
 
     def written_out(self, meaning: Mapping[Name, Node]) -> Limit:
         return replace(
@@ -130,10 +142,22 @@ class Limit:
             per=tuple(written_out(key, meaning) for key in self.per),
             min=self.min and written_out(self.min, meaning),
             max=self.max and written_out(self.max, meaning),
+            penalty=self.penalty and written_out(self.penalty, meaning),
         )
 
 
-def _refuse_crossed(lower: Expression | None, upper: Expression | None, origin: str) -> None:
+def _priority(given: Any, origin: str) -> int | None:
+    if given is not None and (isinstance(given, bool) or not isinstance(given, Integral)):
+        raise InputError(f"{origin}.priority must be a whole number such as 1, not {described(given)}.")
+    return None if given is None else int(given)
+
+
+def _refuse_contradictions(limit: Limit, origin: str) -> None:
+    if limit.penalty is not None and limit.priority is not None:
+        raise InputError(f"{origin} has both penalty and priority. Keep the penalty if a miss has a price.")
+    if limit.or_none and limit.min is None:
+        raise InputError(f"{origin} has or_none, which exempts an empty group from min, but no min. Add one.")
+    lower, upper = limit.min, limit.max
     if lower is None or upper is None:
         return
     if isinstance(lower.tree, float) and isinstance(upper.tree, float) and lower.tree > upper.tree:

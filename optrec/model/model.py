@@ -17,13 +17,18 @@ from optrec.model.definitions import meanings, redefined_figures, written_out
 from optrec.model.expression import Call, Expression, described, finite, names_in, parse
 from optrec.model.limit import Limit
 from optrec.model.model_file import read_model_file
+from optrec.model.term import Term
 from optrec.model.validation import MODEL_KEYS
 
+POSITIONS = "positions"
+"""The name of the limit that `positions` implies."""
 MAX_LIMITS = 1_000
 MAX_PARAMETERS = 1_000
 MAX_DEFINITIONS = 100
 MAX_REQUIREMENTS = 1_000
 MAX_MODEL_TERMS = 100_000
+_NEVER_NAMES = set(MODEL_KEYS) - {"pack", "positions", "terms"}
+"""Under a section, one of these is a misplaced key. The other keys are also likely names of columns."""
 
 
 class Parameter(NamedTuple):
@@ -50,8 +55,13 @@ class Model:
     """Named expressions. They are already written out in the trees of all the others."""
     where_label: str = ""
     """What a report calls `where`, in place of its expression."""
+    terms: Mapping[str, Term] = field(default_factory=dict)
+    pack: Expression | None = None
+    positions: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.positions and POSITIONS in self.limits:
+            raise InputError(f"The model {self.name} has positions, and a limit of that name. Rename the limit.")
         if not self.definitions:
             return
         meaning = meanings(self.definitions)
@@ -59,6 +69,8 @@ class Model:
             "maximize": written_out(self.maximize, meaning),
             "where": self.where and written_out(self.where, meaning),
             "copies": self.copies and written_out(self.copies, meaning),
+            "pack": self.pack and written_out(self.pack, meaning),
+            "terms": {name: term.written_out(meaning) for name, term in self.terms.items()},
             "require": tuple(written_out(rule, meaning) for rule in self.require),
             "limits": {name: limit.written_out(meaning) for name, limit in self.limits.items()},
         }
@@ -140,11 +152,28 @@ class Model:
         """
         return self._with_limit(name, {key: value for key, value in keys.items() if value is not None}, "")
 
-    def without(self, name: str) -> Model:
-        """Removes a limit.
+    def term(self, name: str, **keys: Any) -> Model:
+        """Adds a term to the objective, or replaces the one of that name.
 
         Args:
-            name: The limit's name.
+            name: What results and messages call it.
+            **keys: Those of a term in a model file: `per`, `value` and perhaps `label`.
+
+        Returns:
+            A new model.
+
+        Example:
+            >>> model = optrec.Model.load("max-profit").term("fee", per=["user"], value="-100 * (picked(1) > 0)")
+            >>> optrec.solve("picnic", model).picks.empty
+            True
+        """
+        return self._with_term(name, {key: value for key, value in keys.items() if value is not None}, "")
+
+    def without(self, name: str) -> Model:
+        """Removes a limit or a term.
+
+        Args:
+            name: Its name.
 
         Returns:
             A new model.
@@ -153,7 +182,7 @@ class Model:
             >>> "budget" in optrec.Model.load("win-win").without("budget").limits
             False
         """
-        return self._with_limit(name, False, "")
+        return self._with_term(name, False, "") if name in self.terms else self._with_limit(name, False, "")
 
     def rescaled(self) -> Model:
         """For ratings, logits and other raw scores: each user's lowest counts as 0, and their highest as 1.
@@ -174,8 +203,13 @@ class Model:
 
     @property
     def shares_limits(self) -> bool:
-        """Whether some limit sums over several users."""
-        return self.candidates == "scores" and not all(limit.per_user for limit in self.limits.values())
+        """Whether some limit or term has groups that span several users."""
+        rules = (*self.limits.values(), *self.terms.values())
+        return self.candidates == "scores" and not all(rule.per_user for rule in rules)
+
+    @property
+    def has_priorities(self) -> bool:
+        return any(limit.priority is not None for limit in self.limits.values())
 
     @cached_property
     def figures(self) -> dict[str, Expression]:
@@ -187,11 +221,16 @@ class Model:
         return self.figures.get(name) or parse(name, f"the picks' {name}")
 
     def expressions(self) -> Iterator[Expression]:
-        yield from (part for part in (self.maximize, self.where, self.copies) if part is not None)
-        for limit in self.limits.values():
-            yield from limit.expressions()
+        yield from (part for part in (self.maximize, self.where, self.copies, self.pack) if part is not None)
+        yield from self._rule_expressions()
         yield from self.require
         yield from self.figures.values()
+
+    def _rule_expressions(self) -> Iterator[Expression]:
+        for limit in self.limits.values():
+            yield from limit.expressions()
+        for term in self.terms.values():
+            yield from term.expressions()
 
     def names(self) -> list[str]:
         """The parameters and columns that the model mentions."""
@@ -202,20 +241,22 @@ class Model:
         return name in self.names() and not any(name in known for known in (self.settings, self.defaults, *tables))
 
     def yardsticks(self) -> dict[Call, Model]:
-        """For each `best(x)`, the model that finds it: the most x within the own limits that use no best()."""
-        parts = [self.maximize, *(part for limit in self.limits.values() for part in limit.expressions())]
-        if not (sought := {call: part for part in parts for call in part.calls("best")}):
+        """For each `best(x)`, the model that finds it: the most x within the own hard limits that use no best()."""
+        sought = {call: part for part in (self.maximize, *self._rule_expressions()) for call in part.calls("best")}
+        if not sought:
             return {}
         own = {
             name: limit
             for name, limit in self.limits.items()
             if (limit.per_user or self.candidates == "items")
+            and not limit.is_soft
             and not any(part.calls("best") for part in limit.expressions())
         }
+        unweighted = (1.0,) * len(self.positions)
         found = {}
         for call, part in sought.items():
             tree = Call("weight", call.arguments)  # as a limit would count it, so that a floor on it can be reached
-            found[call] = replace(self, maximize=part.with_tree(tree), limits=own)
+            found[call] = replace(self, maximize=part.with_tree(tree), limits=own, terms={}, positions=unweighted)
         return found
 
     def _with_limit(self, name: str, keys: Any, prefix: str) -> Model:
@@ -226,8 +267,26 @@ class Model:
             return replace(self, limits={key: limit for key, limit in self.limits.items() if key != name})
         if len(self.limits) >= MAX_LIMITS:
             raise InputError(f"{origin}: a model has at most {MAX_LIMITS:,} limits. Group them with 'per'.")
+        self._refuse_taken(name, self.terms, origin)
         limit = Limit.parse(name, keys, origin, has_users=self.candidates == "scores")
         return replace(self, limits={**self.limits, name: limit})
+
+    def _with_term(self, name: str, keys: Any, prefix: str) -> Model:
+        origin = f"{prefix}terms.{name}"
+        if keys is False:
+            if name not in self.terms:
+                raise InputError(f"{origin}: there is no such term to remove. {suggest(name, self.terms)}")
+            return replace(self, terms={key: term for key, term in self.terms.items() if key != name})
+        if len(self.terms) >= MAX_LIMITS:
+            raise InputError(f"{origin}: a model has at most {MAX_LIMITS:,} terms. Group them with 'per'.")
+        self._refuse_taken(name, self.limits, origin)
+        term = Term.parse(name, keys, origin, has_users=self.candidates == "scores")
+        return replace(self, terms={**self.terms, name: term})
+
+    @staticmethod
+    def _refuse_taken(name: str, others: Mapping[str, Any], origin: str) -> None:
+        if name in others:
+            raise InputError(f"{origin}: a limit and a term cannot have the same name. Rename one.")
 
 
 def _checked(model: Model, mentioned: set[str]) -> Model:
@@ -259,7 +318,8 @@ def _build(
             raise InputError(f"{label}: extends must be a name or a path in quotes, not {described(keys['extends'])}.")
         parent, mentioned = _load(keys["extends"], folder, files)
         model = replace(parent, name=name, **own)
-    elif "maximize" in own:
+    elif "maximize" in own or keys.get("terms"):
+        own.setdefault("maximize", parse(0, f"{label}: maximize"))
         model = Model(name, **own)
         mentioned = set()
     else:
@@ -274,8 +334,10 @@ def _build(
 def _single_keys(keys: Mapping[str, Any], label: str) -> dict[str, Any]:
     """The keys above the first section, as fields of a Model."""
     own: dict[str, Any] = {
-        key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies") if key in keys
+        key: parse(keys[key], f"{label}: {key}") for key in ("maximize", "where", "copies", "pack") if key in keys
     }
+    if "positions" in keys:
+        own["positions"] = validation.position_weights(keys["positions"], f"{label}: positions")
     if "where" in keys or "where_label" in keys:  # the parent's label would not describe another filter
         own["where_label"] = validation.text(keys.get("where_label", ""), f"{label}: where_label")
     if "require" in keys:
@@ -288,7 +350,7 @@ def _single_keys(keys: Mapping[str, Any], label: str) -> dict[str, Any]:
 
 
 def _with_sections(model: Model, keys: Mapping[str, Any], label: str) -> Model:
-    """Adds a file's parameters, definitions and limits to those of its parent."""
+    """Adds a file's parameters, definitions, limits and terms to those of its parent."""
     defaults = _parameters(validation.section(keys, "parameters", label), label, f"{label}: parameters.")
     definitions = {**model.definitions, **_definitions(validation.section(keys, "define", label), label)}
     if both := sorted(defaults.keys() & definitions.keys()):
@@ -296,6 +358,8 @@ def _with_sections(model: Model, keys: Mapping[str, Any], label: str) -> Model:
     model = replace(model, defaults={**model.defaults, **defaults}, definitions={})  # written out once, at the end
     for name, section in validation.section(keys, "limits", label).items():
         model = model._with_limit(name, section, f"{label}: ")
+    for name, section in validation.section(keys, "terms", label).items():
+        model = model._with_term(name, section, f"{label}: ")
     return replace(model, definitions=definitions)
 
 
@@ -303,7 +367,7 @@ def _definitions(sources: Mapping[str, Any], label: str) -> dict[str, Expression
     if len(sources) > MAX_DEFINITIONS:
         raise InputError(f"{label} has over {MAX_DEFINITIONS} definitions. Keep data in the tables, not the model.")
     for name in sources:
-        if name in MODEL_KEYS:
+        if name in _NEVER_NAMES:
             raise InputError(f"{label}: define.{name} is a key of the model. Move it above the first [section].")
         if name.lower() in ("user", "item", "option"):
             raise InputError(f"{label}: define.{name} would hide the ids of that name. Choose another.")
@@ -315,7 +379,7 @@ def _parameters(values: Mapping[str, Any], origin: str, prefix: str) -> dict[str
         raise InputError(f"{origin} has over {MAX_PARAMETERS:,} parameters. Keep data in the tables, not the model.")
     parameters = {}
     for name, value in values.items():
-        if prefix and name in MODEL_KEYS:
+        if prefix and name in _NEVER_NAMES:
             raise InputError(f"{prefix}{name} is a key of the model. Move it above the first [section].")
         if isinstance(value, (numbers.Real, Decimal)):
             exact = isinstance(value, numbers.Rational)

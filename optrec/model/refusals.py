@@ -61,7 +61,7 @@ def refuse(expression: Expression, wrong: Field, scope: Scope, problem: str) -> 
     raise InputError(message) if wrong.level is Level.CONSTANT else table.fault(rows, message)
 
 
-def usable(expression: Expression, field: Field, copies: Field, scope: Scope) -> Field:
+def usable(expression: Expression, field: Field, copies: Field, scope: Scope, otherwise: float = 0.0) -> Field:
     """The field, if its numbers are finite and within range wherever a candidate may be picked."""
     if decimals.largest(field.data) < decimals.LARGEST:
         return field
@@ -72,4 +72,4 @@ def usable(expression: Expression, field: Field, copies: Field, scope: Scope) ->
     culprit[candidates.each(Field(field.level, np.arange(len(wrong))))[matters]] = True
     problem = "is not a number below 1e15. Correct it, or leave such rows out with `where`"
     refuse(expression, Field(field.level, culprit), scope, problem)
-    return Field(field.level, np.where(wrong, 0.0, field.data))
+    return Field(field.level, np.where(wrong, otherwise, field.data))

@@ -1,6 +1,8 @@
 """What each name in a model means for one instance: a parameter, a column, or derived from columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ from optrec.core.errors import InputError, listed, suggest
 from optrec.data import previous
 from optrec.data.instance import Instance
 from optrec.data.table import Table
-from optrec.model.expression import Call, Name, Node, calls_in, names_in
-from optrec.model.model import Model, Parameter
+from optrec.model.expression import Call, Name, Node, calls_in, names_in, parse
+from optrec.model.limit import Limit
+from optrec.model.model import POSITIONS, Model, Parameter
 from optrec.program.fields import Candidates, Field, Level, Rows
 
 _LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
@@ -102,6 +105,21 @@ class Scope:
         if not self.has_users:
             return None if self.instance.first_option is None else Column(self.tables["items"], "option", Level.ITEM)
         return Column(self.tables["scores"], "option", Level.ROW) if "option" in self.tables.get("scores", ()) else None
+
+    @cached_property
+    def limits(self) -> Mapping[str, Limit]:
+        """The model's limits, and those that its other keys imply."""
+        implied = {}
+        if self.model.positions:
+            implied[POSITIONS] = self._implied(POSITIONS, "picks", len(self.model.positions))
+        return {**self.model.limits, **implied}
+
+    def _implied(self, name: str, measure: str, most: int) -> Limit:
+        """A limit on each slate, or on the selection."""
+        per = (parse("user", name),) if self.has_users else ()
+        return Limit(
+            name=name, measure=measure, operand=parse(1, name), per=per, max=parse(most, name), structural=True
+        )
 
     def note(self, text: str, users: int = 0) -> None:
         self.notes[text] = users

@@ -1,11 +1,16 @@
 """Checks of the values in a model file, with messages that say how to mend them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from optrec.core.errors import InputError, suggest
 from optrec.model.expression import MAX_PER, Expression, Name, described, parse
 
+MAX_POSITIONS = 100
 MODEL_KEYS = (
     "extends",
     "maximize",
@@ -13,10 +18,13 @@ MODEL_KEYS = (
     "where_label",
     "require",
     "copies",
+    "pack",
+    "positions",
     "candidates",
     "parameters",
     "define",
     "limits",
+    "terms",
 )
 
 
@@ -51,6 +59,21 @@ def flag(value: Any, origin: str) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{origin} must be true or false, not {described(value)}.")
     return value
+
+
+def position_weights(given: Any, origin: str) -> tuple[float, ...]:
+    """An empty list removes a parent's."""
+    weights = given.tolist() if isinstance(given, np.ndarray) else given
+    is_list = isinstance(weights, (list, tuple)) and len(weights) <= MAX_POSITIONS
+    if not is_list or not all(_is_weight(weight) for weight in weights):
+        raise InputError(f"{origin} must be a list of up to {MAX_POSITIONS} numbers from 0, such as [1, 0.8, 0.65].")
+    if any(later > earlier for earlier, later in pairwise(weights)):
+        raise InputError(f"{origin} must never rise, as the best pick comes first. Put the weights in falling order.")
+    return tuple(float(f"{float(weight):.15g}") for weight in weights)
+
+
+def _is_weight(given: Any) -> bool:
+    return isinstance(given, Real) and not given < 0 and given < 1e9
 
 
 def grouping_keys(keys: Mapping[str, Any], origin: str, *, has_users: bool) -> tuple[Expression, ...]:

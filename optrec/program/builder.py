@@ -1,5 +1,8 @@
 """Collects the auxiliary variables and rows with which limits and terms restate themselves."""
 
+from collections.abc import Mapping
+from functools import reduce
+
 import numpy as np
 
 from optrec.core import decimals
@@ -11,6 +14,10 @@ from optrec.program.rows import Entries, SparseRows
 
 SEPARATOR = "\0"
 """Stands between the name of a limit or term and the role of its rows or variables. No name of a model's has it."""
+OBJECTIVE = "objective"
+PRIORITY = "priority"
+PACK = "pack"
+"""The owners of the rows and variables that belong to no one limit or term."""
 
 
 def qualified(name: str, role: str) -> str:
@@ -34,6 +41,9 @@ class Builder:
         """What each block's objective has, whatever is picked."""
         self.rows: dict[str, SparseRows] = {}
         self.variables: dict[str, Ints] = {}
+        self._misses: dict[int, list[Cost]] = {}
+        self._pack = program.candidates.each(program.pack)
+        self.upper -= self.upper % self._pack
         eligible = np.flatnonzero((self.upper > 0) & (self.kind == PICK))
         self._eligible = program.candidates.some(eligible)
         self._most_units = self.upper[eligible].astype(np.int64)
@@ -73,10 +83,25 @@ class Builder:
         """Adds to what a unit of each of these distinct columns is worth."""
         self.value[column] = decimals.add(self.value[column], amount)
 
-    def charge(self, cost: Cost) -> None:
-        """Takes a cost from the objective."""
+    def charge(self, cost: Cost, priority: int | None = None) -> None:
+        """Takes a cost from the objective or, with a priority, counts it among that priority's misses."""
+        if priority is not None:
+            self._misses.setdefault(priority, []).append(cost)
+            return
         self.constant -= cost.constant
         self.add_value(cost.entries.column, -cost.entries.weight)
+
+    def steps(self, entries: Entries, count: int) -> Floats:
+        """For each of so many sums, a step of which it is always a multiple, or 0 if none is known."""
+        pack = np.pad(self._pack, (0, len(self.upper) - len(self._pack)), constant_values=1)
+        scale = decimals.whole_scale(entries.weight)
+        if scale is None:
+            return np.zeros(count)
+        whole = np.rint(entries.weight * scale)
+        in_packs = whole * pack[entries.column]
+        divisor = np.zeros(count, dtype=np.int64)
+        np.gcd.at(divisor, entries.row, np.where(abs(in_packs) < decimals.LARGEST, in_packs, whole).astype(np.int64))
+        return np.maximum(divisor, 1) / scale
 
     def add_indicators(
         self, name: str, role: str, sets: Entries, block: Ints, *, if_any: bool = True, only_if_any: bool = True
@@ -104,9 +129,19 @@ class Builder:
             self.add_rows(name, f"{role}_only_if", count.plus(demanded), block[needed], lower=0)
         return indicator
 
-    def add_constants(self) -> None:
-        """Puts each block's constant on a variable that must be 1, so that solvers measure their gaps with it."""
+    def finish(self, allowed_misses: Mapping[int, Floats]) -> None:
+        """Adds what depends on all the limits and terms together."""
+        for priority, costs in self._misses.items():
+            self._cap_misses(str(priority), costs, allowed_misses[priority])
+        # A variable that must be 1 carries each block's constant, so that solvers measure their gaps with it.
         block = np.flatnonzero(self.constant)
-        column = self.add_variables("objective", "constant", block)
+        column = self.add_variables(OBJECTIVE, "constant", block)
         self.add_value(column, self.constant[block])
-        self.add_rows("objective", "constant", Entries.of(np.arange(len(block)), column), block, lower=1)
+        self.add_rows(OBJECTIVE, "constant", Entries.of(np.arange(len(block)), column), block, lower=1)
+
+    def _cap_misses(self, role: str, costs: list[Cost], allowed: Floats) -> None:
+        entries = reduce(Entries.plus, (cost.entries for cost in costs))
+        room = decimals.add(allowed, -np.sum([cost.constant for cost in costs], axis=0))
+        rounding = np.sum([cost.rounding for cost in costs], axis=0) + 1e-14 * allowed
+        cap = np.maximum(room, 0) + np.where(room > 0, rounding, 0)
+        self.add_rows(PRIORITY, role, entries, np.arange(self.blocks), upper=cap)

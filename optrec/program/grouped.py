@@ -37,11 +37,11 @@ class GroupedPicks(NamedTuple):
         assert self.rows.candidate is not None
         return self.rows.candidate
 
-    def look_up(self, table: Floats) -> Floats:
+    def look_up(self, table: NDArray[Any]) -> NDArray[Any]:
         return look_up(table, self.block, self.group)
 
 
-def look_up(table: Floats, block: Ints, group: Ints) -> Floats:
+def look_up(table: NDArray[Any], block: Ints, group: Ints) -> NDArray[Any]:
     """Reads a table by block and group. An axis has length 1 if the table is the same all along it."""
     found = table[block if table.shape[0] != 1 else 0, group if table.shape[1] != 1 else 0]
     return np.broadcast_to(found, group.shape + table.shape[2:])
@@ -83,6 +83,10 @@ class Grouped(ABC):
     def linearise(self, builder: Builder, name: str) -> None:
         """Restates it with auxiliary variables and linear rows."""
 
+    @abstractmethod
+    def given(self, others: GroupedPicks) -> Self:
+        """For one that is shared: what it means for a single block, when the other blocks keep these picks."""
+
     def with_fields(self, change: Callable[[Field], Field]) -> Self:
         changed = {key: change(part) for key, part in vars(self).items() if isinstance(part, Field)}
         return replace(self, **changed)  # type: ignore[arg-type]
@@ -102,7 +106,8 @@ class Grouped(ABC):
         owners = 1 if self.shared else blocks
         keys = group if owners == 1 else picks.user * self.groups + group
         if owners == 1 or self.is_total or self.needs_picks:
-            listed, place = np.arange(owners * self.groups), keys
+            listed = np.arange(owners * self.groups)
+            place = keys
         else:
             listed, place = distinct_keys(keys)
         return GroupedPicks(picks, quantity, place, *np.divmod(listed, max(self.groups, 1)))

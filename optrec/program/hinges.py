@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from optrec.core import decimals
-from optrec.core.arrays import Floats, Ints, sums
+from optrec.core.arrays import Bools, Floats, Ints, sums
 from optrec.program.rows import Entries
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ class Cost(NamedTuple):
 
     constant: Floats
     entries: Entries
+    rounding: Floats
+    """By block, the most by which slack in whole units can overstate the cost."""
 
 
 class Hinges(NamedTuple):
@@ -41,21 +43,18 @@ class Hinges(NamedTuple):
 
         Later segments cost more, so a solver fills them in order.
         """
-        count = len(self.block)
         measure = self.measure if self.sign > 0 else self.measure.negated()
-        least, most = measure.reach(builder.upper, count)
+        least, most = measure.reach(builder.upper, len(self.block))
         breakpoint = self.sign * self.breakpoint
         cost = np.where(breakpoint < most[:, None], self.cost, 0.0)
-        if not cost.any():
-            nothing = np.zeros(0, dtype=np.int64)
-            return Cost(np.zeros(builder.blocks), Entries.of(nothing, nothing))
         unavoidable = (cost * np.maximum(least[:, None] - breakpoint, 0)).sum(axis=1)
-        unit = _units(measure, most - least)
-        inside = np.clip(breakpoint, least[:, None], most[:, None])
-        start, slope = _segments(decimals.rounded(inside / unit[:, None], decimals.WRITTEN_DIGITS - 1), cost)
-        end = np.ceil(most / unit * (1 + 1e-15))
-        if decimals.whole_scale(measure.weight):
-            end = np.where(abs(most / unit - np.rint(most / unit)) < 1e-3, np.rint(most / unit), end)
+        inside = np.where(cost > 0, np.maximum(breakpoint, least[:, None]), most[:, None])
+        unit, is_exact = _units(builder.steps(measure, len(self.block)), most - least)
+        # A sum with no usable step is measured from its first breakpoint, so that this one at least is exact.
+        origin = np.where(is_exact, 0.0, inside.min(axis=1, initial=np.inf))
+        in_units = decimals.rounded((inside - origin[:, None]) / unit[:, None], decimals.WRITTEN_DIGITS - 1)
+        start, slope = _segments(np.where(is_exact[:, None], in_units, np.rint(in_units)), cost)
+        end = np.where(is_exact, np.floor(most / unit + 0.01), np.ceil((most - origin) / unit) + 1)
         width = np.diff(np.minimum(start, end[:, None]), append=end[:, None])
 
         is_used = (width > 0) & (slope > 0)
@@ -63,25 +62,24 @@ class Hinges(NamedTuple):
         is_continuous = bool(((most - least) / unit)[row].max(initial=0) > _MOST_WHOLE_UNITS)
         side = "max" if self.sign > 0 else "min"
         slack = builder.add_variables(name, f"beyond_{side}", self.block[row], width[is_used], is_continuous)
-        first = np.where(is_used, start, np.inf).min(axis=1)
-        bound = decimals.rounded(self.sign * first * unit, decimals.WRITTEN_DIGITS)
+        first = np.where(is_used, start, np.inf).min(axis=1, initial=np.inf)
+        bound = self.sign * (origin + decimals.rounded(first * unit, decimals.WRITTEN_DIGITS))
         lower, upper = (-np.inf, bound) if self.sign > 0 else (bound, np.inf)
         with_slack = self.measure.plus(Entries(row, slack, -self.sign * unit[row]))
         builder.add_rows(name, side, with_slack, self.block, lower, upper)
         price = decimals.rounded(slope[is_used] * unit[row], decimals.WRITTEN_DIGITS)
-        return Cost(sums(self.block, unavoidable, builder.blocks), Entries(self.block[row], slack, price))
+        return Cost(
+            constant=sums(self.block, unavoidable, builder.blocks),
+            entries=Entries(self.block[row], slack, price),
+            rounding=sums(self.block[row], np.where(is_exact[row], 0, price), builder.blocks),
+        )
 
 
-def _units(measure: Entries, span: Floats) -> Floats:
-    """For each sum, the step in which it moves. Where there is none of a usable size, one too fine to matter."""
+def _units(step: Floats, span: Floats) -> tuple[Floats, Bools]:
+    """For each sum, the unit of its slack, and whether that is its own step. If not, it is too fine to matter."""
+    is_exact = (step > 0) & (span <= _MOST_UNITS * step)
     fine = 10.0 ** np.ceil(np.log10(np.where(span > 0, span / _MOST_UNITS, 1)))
-    scale = decimals.whole_scale(measure.weight)
-    if scale is None:
-        return fine
-    divisor = np.zeros(len(span), dtype=np.int64)
-    np.gcd.at(divisor, measure.row, np.rint(measure.weight * scale).astype(np.int64))
-    step = np.maximum(divisor, 1) / scale
-    return np.where(span / step <= _MOST_UNITS, step, fine)
+    return np.where(is_exact, step, fine), is_exact
 
 
 def _segments(breakpoint: Floats, cost: Floats) -> tuple[Floats, Floats]:

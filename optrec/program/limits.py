@@ -1,8 +1,8 @@
 """Limits as solvers see them: bounds on a measure of each group's picks."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Use(NamedTuple):
     block: Ints
     used: Floats
     lower: Floats
+    """Minus infinity for a group that is exempt."""
     upper: Floats
     broken: Bools
 
@@ -32,9 +33,13 @@ class Use(NamedTuple):
         return np.maximum(decimals.add(self.used, -self.upper), decimals.add(self.lower, -self.used))
 
     @property
+    def miss(self) -> Floats:
+        return np.maximum(self.excess, 0)
+
+    @property
     def signed_miss(self) -> Floats:
         """How far each group is above its upper bound or, if negative, below its lower one."""
-        return np.where(self.used > self.upper, 1, -1) * np.maximum(self.excess, 0)
+        return np.where(self.used > self.upper, 1, -1) * self.miss
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +50,10 @@ class GroupedLimit(Grouped):
     upper: Floats
     penalty: Floats | None = None
     """For a soft limit, what each unit beyond a bound takes from the objective."""
+    priority: int | None = None
+    """For a soft limit with no penalty: its misses are made least ahead of the objective, lower numbers first."""
+    or_none: Bools | None = None
+    """Which groups are exempt from their lower bound while they have no picks."""
 
     @abstractmethod
     def amounts(self, picks: GroupedPicks) -> tuple[Floats, Ints]:
@@ -56,7 +65,12 @@ class GroupedLimit(Grouped):
 
     @property
     def needs_picks(self) -> bool:
-        return bool(self.lower.max(initial=0) > 0 or self.upper.min(initial=0) < 0)
+        is_exempt = self.or_none is not None and bool(self.or_none.all())
+        return bool((self.lower.max(initial=0) > 0 and not is_exempt) or self.upper.min(initial=0) < 0)
+
+    @property
+    def is_soft(self) -> bool:
+        return self.penalty is not None or self.priority is not None
 
     @property
     def has_measurable_misses(self) -> bool:
@@ -73,24 +87,55 @@ class GroupedLimit(Grouped):
 
     def use(self, picks: GroupedPicks) -> Use:
         lower, upper = self.bounds(picks.block, picks.group)
+        if self.or_none is not None:
+            is_empty = np.bincount(picks.place, minlength=picks.size) == 0
+            lower = np.where(is_empty & picks.look_up(self.or_none), -np.inf, lower)
         sums = decimals.exact_sums(*self.amounts(picks), picks.place, lower, upper)
         return Use(picks.block, sums.total, lower, upper, sums.below | sums.above)
 
     def values(self, picks: GroupedPicks) -> Floats:
         if self.penalty is None:
             return np.zeros(picks.size)
-        return -picks.look_up(self.penalty) * np.maximum(self.use(picks).excess, 0)
+        return np.asarray(-picks.look_up(self.penalty) * self.use(picks).miss)
 
     def linearise(self, builder: Builder, name: str) -> None:
         members = builder.members(self)
         measure = self.as_sums(builder, name, members)
         lower, upper = self.bounds(members.block, members.group)
-        if self.penalty is None:
+        floored, floor = self._with_exemptions(builder, name, members, measure, lower)
+        if self.is_soft:
+            price = np.ones(members.size) if self.penalty is None else members.look_up(self.penalty)
+            for sign, sums, bound in ((1, measure, upper), (-1, floored, floor)):
+                cost = Hinges(sums, members.block, bound[:, None], price[:, None], sign).linearise(builder, name)
+                builder.charge(cost, self.priority)
+        elif self.or_none is None:
             builder.add_rows(name, "", measure, members.block, lower, upper)
-            return
-        penalty = members.look_up(self.penalty)[:, None]
-        for sign, bound in ((1, upper), (-1, lower)):
-            builder.charge(Hinges(measure, members.block, bound[:, None], penalty, sign).linearise(builder, name))
+        else:
+            builder.add_rows(name, "max", measure, members.block, upper=upper)
+            builder.add_rows(name, "min", floored, members.block, lower=floor)
+
+    def _with_exemptions(
+        self, builder: Builder, name: str, members: GroupedPicks, measure: Entries, lower: Floats
+    ) -> tuple[Entries, Floats]:
+        """The sums and their lower bounds. For a group that may be empty: measure - lower × [any pick] >= 0."""
+        if self.or_none is None:
+            return measure, lower
+        exempt = np.flatnonzero(members.look_up(self.or_none) & (lower > 0))
+        picks = Entries.of(members.place, members.column).within(exempt, members.size)
+        is_open = builder.add_indicators(name, "open", picks, members.block[exempt], only_if_any=False)
+        floor = lower.copy()
+        floor[exempt] = 0
+        return measure.plus(Entries(exempt, is_open, -lower[exempt])).summed(), floor
+
+    def given(self, others: GroupedPicks) -> Self:
+        weight, quantity = self.amounts(others)
+        lower, upper = self.all_bounds()
+        used = decimals.exact_sums(weight, quantity, others.place, lower, upper).total
+        or_none = self.or_none
+        if or_none is not None:
+            or_none = (others.look_up(or_none) & (np.bincount(others.place, minlength=others.size) == 0))[None]
+        lower, upper = (decimals.add(bound, -used)[None] for bound in (lower, upper))
+        return replace(self, lower=lower, upper=upper, or_none=or_none, shared=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,7 +146,7 @@ class GroupedSum(GroupedLimit):
 
     @property
     def is_linear(self) -> bool:
-        return self.penalty is None
+        return not self.is_soft and self.or_none is None
 
     def amounts(self, picks: GroupedPicks) -> tuple[Floats, Ints]:
         return picks.rows.of(self.weight), picks.quantity

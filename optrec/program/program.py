@@ -41,6 +41,10 @@ class Program:
     """Whether its one block is a whole problem. A user's slate is not, even when there is only one."""
     terms: Mapping[str, Grouped] = field(default_factory=dict)
     """What the objective has besides value · quantity. Soft limits are here."""
+    pack: Field = field(default_factory=lambda: Field.constant(1.0))
+    """Each candidate's quantity is a multiple of this."""
+    allowed_misses: Mapping[int, Floats] = field(default_factory=dict)
+    """By priority and block, the most that soft limits may be missed in all. See `reductions.priorities`."""
     general_rows: Mapping[str, SparseRows] = field(default_factory=dict)
     """Each lies within one block."""
     variable_kind: Field = field(default_factory=lambda: Field.constant(PICK))
@@ -79,6 +83,16 @@ class Program:
     def has_auxiliaries(self) -> bool:
         return self.variable_kind.level is not Level.CONSTANT
 
+    @property
+    def has_packs(self) -> bool:
+        return bool(self.pack.data.max(initial=1) > 1)
+
+    @property
+    def goals(self) -> dict[str, GroupedLimit]:
+        """The soft limits that have a priority."""
+        soft = {name: term for name, term in self.terms.items() if isinstance(term, GroupedLimit)}
+        return {name: limit for name, limit in soft.items() if limit.priority is not None}
+
     def alone(self) -> Program:
         """Without the limits and terms that blocks share."""
         limits = {name: limit for name, limit in self.limits.items() if not limit.shared}
@@ -100,7 +114,8 @@ class Program:
     def with_fields(self, change: Callable[[Field], Field]) -> Program:
         """With every Field changed, those of its limits and terms too."""
         changed = self.with_parts(lambda part: part.with_fields(change))
-        return replace(changed, copies=change(self.copies), variable_kind=change(self.variable_kind))
+        own = {key: change(getattr(self, key)) for key in ("copies", "pack", "variable_kind")}
+        return replace(changed, **own)  # type: ignore[arg-type]
 
     def block_of(self) -> Ints:
         """Each candidate's block."""
@@ -134,7 +149,7 @@ class Program:
         return objective
 
     def broken(self, quantity: Ints) -> Bools:
-        """Which blocks' quantities break one of their limits or rows, in exact arithmetic."""
+        """Which blocks' quantities break a hard limit, a row or a pack, in exact arithmetic."""
         picked = np.flatnonzero(quantity != 0)
         picks = self.candidates.some(picked)
         broken = np.zeros(self.blocks, dtype=np.bool_)
@@ -144,6 +159,8 @@ class Program:
         for rows in self.general_rows.values():
             found = rows.sums(quantity)
             broken[rows.group[found.below | found.above]] = True
+        if self.has_packs:
+            broken[picks.user[quantity[picked] % picks.of(self.pack) != 0]] = True
         return broken
 
     def affordable(self) -> Floats:
@@ -185,6 +202,7 @@ class Program:
             self.with_fields(part_of_field).with_parts(lambda part: part.with_tables(part_of_table)),
             candidates=Candidates(offsets, members if item is None else item[members]),
             value=self.value[members],
+            allowed_misses={priority: allowed[blocks] for priority, allowed in self.allowed_misses.items()},
             general_rows={name: part_of_rows(rows) for name, rows in self.general_rows.items()},
             start=None if self.start is None else self.start[members],
         )
@@ -196,6 +214,8 @@ class Program:
 
     def merged(self) -> Program:
         """The same problem as one block, in which shared limits and terms are like any other."""
+
+        assert not self.allowed_misses
 
         def without_users(field: Field) -> Field:
             return Field(Level.ROW, self.candidates.spread(field)) if field.level is Level.USER else field

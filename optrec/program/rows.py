@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from optrec.core import decimals
-from optrec.core.arrays import Floats, Ints, ranges, rising, sums
+from optrec.core.arrays import Floats, Ints, distinct_keys, ranges, rising, sums
 
 
 class Entries(NamedTuple):
@@ -24,6 +24,16 @@ class Entries(NamedTuple):
 
     def plus(self, other: Entries) -> Entries:
         return Entries(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+    def summed(self) -> Entries:
+        """With one entry for each column of a row that has it twice."""
+        columns = int(self.column.max(initial=0)) + 1
+        keys, place = distinct_keys(self.row * columns + self.column)
+        if len(keys) == len(place):
+            return self
+        anything = np.full(len(keys), np.inf)
+        weight = decimals.exact_sums(self.weight, np.ones_like(place), place, -anything, anything).total
+        return Entries(keys // columns, keys % columns, weight)
 
     def negated(self) -> Entries:
         return self._replace(weight=-self.weight)

@@ -191,6 +191,11 @@ def _like(shop: Instance, items: Table, users: pd.DataFrame | None = None) -> In
 def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) -> tuple[Instance, Model]:
     """Each shared limit becomes a column of prices, and a charge in the objective."""
     table = prices.limits if isinstance(prices, Result) else prices
+    if shared := [name for name, term in model.terms.items() if not term.per_user and model.candidates == "scores"]:
+        raise InputError(
+            f"The term {shared[0]} is shared between users, so one user cannot weigh it. "
+            f"Use model.without({shared[0]!r})."
+        )
     items = shop.tables["items"]
     catalogue = Scope(shop, replace(model, candidates="items"))
     objective = f"({model.maximize.text})"
@@ -201,7 +206,7 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
                 f"The limit {limit.name} is shared between users, so one user cannot keep it. "
                 f"Give prices= from a batch run of this model, or use model.without({limit.name!r})."
             )
-        if not limit.kind.adds_over_users:
+        if not limit.adds_over_users:
             raise InputError(
                 f"The limit {limit.name} is shared, and is no sum over the users, so it has no price for one pick. "
                 f"Use model.without({limit.name!r})."

@@ -51,7 +51,7 @@ class _Rule:
     @classmethod
     def of(cls, limit: Limit, template: GroupedSum, staged: Staged) -> _Rule:
         def bound_reader(bound: Expression | None) -> Reader | None:
-            field = None if bound is None else staged.amount(bound.tree)
+            field = None if bound is None else replace(staged, blanks=True).amount(bound.tree)
             if field is None or not callable(field.data):
                 return None
             if field.level is Level.ROW:

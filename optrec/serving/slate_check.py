@@ -14,8 +14,7 @@ from optrec.model.limit import Limit
 from optrec.model.scope import Scope
 from optrec.program.fields import Sample
 from optrec.serving.staged import ITEMS, Reader, Request
-from optrec.solving.audit.audit import bounds_of
-from optrec.solving.audit.grouping import Grouping
+from optrec.solving.audit.listing import Keys
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,12 @@ class LimitCheck:
     @classmethod
     def of(cls, limit: Limit, scope: Scope, weight: Reader, lower: Reader | None, upper: Reader | None) -> LimitCheck:
         """For a limit that groups by items alone. A bound has a Reader only if it depends on the request."""
-        grouping = Grouping.of(limit, scope)
+        keys = Keys.of(limit, scope)
+        grouping = keys.groups
         items = np.arange(len(scope.tables["items"]))
         group = grouping.group_of(Sample(np.zeros_like(items), items)) if grouping.tables else None
-        lows, highs = bounds_of(limit, grouping, np.arange(len(grouping)), scope)
+        lows = keys.values(limit.min, -np.inf, np.arange(len(grouping)))
+        highs = keys.values(limit.max, np.inf, np.arange(len(grouping)))
         is_one_cap = limit.min is None and len(set(highs.tolist())) == 1
         counted = None if limit.counts_units else weight
         return cls(counted, group, lower or lows.tolist(), upper or highs.tolist(), len(grouping), is_one_cap)

@@ -112,6 +112,8 @@ def warm_up(solver: Solver, effort: Effort) -> None:
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     """Those of a single block's linear relaxation, for a solver that gave none."""
+    if program.goals:
+        return {}
     chain = Chain.of(program, Feature.NONE)
     relaxed = Solution.blank(chain.program, "highs")
     relaxed.prices = highs.shadow_prices(chain.program, effort)

@@ -39,6 +39,7 @@ class Feature(Flag):
     NONE = 0
     NONLINEAR_PARTS = auto()
     """Terms, soft limits, and limits on other measures."""
+    PACKS = auto()
     GENERAL_ROWS = auto()
 
 
@@ -47,6 +48,8 @@ def features_of(program: Program) -> Feature:
     found = Feature.NONE
     if not all(part.is_linear or part.shared for part in program.parts.values()):
         found |= Feature.NONLINEAR_PARTS
+    if program.has_packs:
+        found |= Feature.PACKS
     if program.general_rows:
         found |= Feature.GENERAL_ROWS
     return found

@@ -7,6 +7,7 @@ import numpy as np
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers.protocol import Feature, Method, Solution, Status
+from optrec.solvers.reductions import priorities
 from optrec.solvers.reductions.chain import Chain
 
 SMALL_BLOCKS = 50
@@ -37,6 +38,8 @@ class Solver:
 
     def __call__(self, program: Program, effort: Effort) -> Solution:
         """Solves a program in which blocks share nothing. No block's answer is worse than its warm start."""
+        if priorities.open_priorities(program):
+            return priorities.solve_in_order(program, effort, self)
         chain = Chain.of(program, self.accepts)
         solution = chain.invert(self._method_for(program)(chain.program, effort))
         if program.start is not None:

@@ -26,13 +26,18 @@ class Answer:
     outcome: Solution
     """Its quantities are left out."""
     reasons: dict[int, str] = field(default_factory=dict)
+    may_be_worth_more: bool = False
+    """Whether the objective is that of a linearised program, in which a search may have left slack."""
 
     @classmethod
     def of(cls, program: Program, solution: Solution, reasons: dict[int, str] | None = None) -> Self:
         picked = np.flatnonzero(solution.quantity != 0)
         units = solution.quantity[picked]
         outcome = replace(solution, quantity=units[:0])
-        return cls(picked, units, dot(program.value[picked], units), outcome, reasons or {})
+        objective = dot(program.value[picked], units)
+        if program.terms:
+            objective = float(program.objective(solution.quantity)[solution.answered].sum())
+        return cls(picked, units, objective, outcome, reasons or {})
 
 
 class Checked(NamedTuple):
@@ -52,7 +57,7 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
     Shared limits are only tallied, as they are checked over all the partitions together.
     """
     outcome = answer.outcome
-    limits = scope.model.limits
+    limits = scope.limits
     picks = Picks(answer.candidate, scope.candidates.some(answer.candidate), answer.quantity)
     served = outcome.answered
     checked = audit(scope, picks, served)
@@ -62,14 +67,16 @@ def checked_answer(scope: Scope, answer: Answer, waived: Collection[str] = ()) -
         excused = overall and (scope.has_users or not served.any())
         if not excused and violation.limit not in waived:
             raise CheckError(f"A solver's answer failed the check: {violation}")
-    if abs(checked.value.sum() - answer.objective) > 1e-9 * abs(checked.value).sum():
+    surplus = float(checked.objective.sum()) - answer.objective
+    if (-surplus if answer.may_be_worth_more else abs(surplus)) > 1e-9 * checked.magnitude:
         raise CheckError("A solver's answer is not worth what the solver took it to be.")
 
     objective = np.where(served, checked.objective, np.nan)
     proven = outcome.status >= Status.OPTIMAL
     bound: Floats = np.where(proven, objective, np.fmax(outcome.bound, objective))
     sums = summary.takings(scope, picks) | {
-        "objective": decimals.total(checked.objective),
+        "objective": decimals.total(np.append(checked.objective, checked.shared_terms)),
+        **{f"{summary.TERM}{name}": amount for name, amount in checked.terms.items()},
         "headroom": float((bound - checked.objective)[~proven].sum()),
         "served": int(served.sum()),
     }

@@ -23,7 +23,7 @@ from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
 from optrec.solving.pipeline import bind, columns_to_read, temporary_folder
 from optrec.solving.problem import Problem
-from optrec.solving.result.limits import Tally, added, limits_table, tally
+from optrec.solving.result.limits import Tally, added, limits_table, shared_penalties, tally
 from optrec.solving.result.result import Result, Verdict
 
 
@@ -68,9 +68,10 @@ def check(instance: Instance | PathLike, picks: Any, model: Model | PathLike | N
     for usages in zip(*(part.shared for part in parts), strict=True):
         violations += broken(_together(usages), None)
     tallies = {name: added([part.tallies[name] for part in parts]) for name in model.limits}
+    penalties = shared_penalties(tallies) if model.candidates == "scores" else 0.0
     return Verdict(
         pd.DataFrame(violations, columns=list(Violation._fields)),
-        decimals.total(np.array([part.objective for part in parts])),
+        decimals.total(np.array([*(part.objective for part in parts), -penalties])),
         limits_table(tallies, {}),
         sum(part.unserved for part in parts),
     )
@@ -98,7 +99,7 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
         [*strays, *(found for found in checked.violations if found.user is not None or found.limit not in shared)],
         [usage for usage in checked.usages if usage.limit.name in shared],
         {usage.limit.name: tally(usage) for usage in checked.usages},
-        decimals.total(checked.objective),
+        decimals.total(np.append(checked.objective, checked.shared_terms)),
         int((~served).sum()),
     )
 

@@ -73,7 +73,8 @@ class Job:
     def open(self, partition: Partition) -> Opening:
         """The first step under shared limits. Pricing runs the engine, so its subproblem is reduced for that."""
         problem, is_late = self._prepare(partition)
-        can_be_priced = all(part.is_linear for part in problem.program.parts.values() if part.shared)
+        is_linear = all(part.is_linear for part in problem.program.parts.values() if part.shared)
+        can_be_priced = is_linear and not problem.program.goals
         is_priced = can_be_priced and self.solver.prices_shared_limits
         chain = Chain.of(problem.program, Feature.NONE if is_priced else ~Feature.NONE)
         program = chain.program
@@ -86,7 +87,7 @@ class Job:
         return Opening(
             answer,
             subproblem if self.spill is None else Spilled.of(subproblem, self.spill),
-            PartialSolution.of_picks(program, answer.candidate, answer.quantity),
+            PartialSolution.of_picks(program, answer.candidate, answer.quantity)._replace(objective=answer.objective),
             chain.pick_map,
             SharedBounds.of(program),
             can_be_priced,

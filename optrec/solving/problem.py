@@ -105,5 +105,5 @@ class Problem:
         """Why each of these blocks has no answer."""
         if not len(unservable):
             return {}
-        found = reasons(self.scope, self.program.alone().take(unservable), partial(self.solve, effort))
+        found = reasons(self.scope, self.program.alone().take(unservable).maximising(0), partial(self.solve, effort))
         return dict(zip(unservable.tolist(), found, strict=True))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from optrec.core.errors import CheckError
 from optrec.core.workers import Workers
 from optrec.effort import Effort
 from optrec.solvers import choice
@@ -59,12 +60,17 @@ class Run:
             extras |= {"reason": shared_reason(incumbent, missed), "conflict": incumbent.conflict, "shortfalls": missed}
             for part, opening in zip(parts, openings, strict=True):
                 part.outcomes.loc[opening.answer.outcome.status != Status.INFEASIBLE, "reason"] = extras["reason"]
-        return assemble(parts, rows.by_limit(incumbent.prices), extras, incumbent.bound)
+        result = assemble(parts, rows.by_limit(incumbent.prices), extras, incumbent.bound)
+        _refuse_other_objective(result, incumbent)
+        return result
 
     def _meet_shared_limits(self, openings: list[Opening]) -> Incumbent:
         outcomes = [opening.answer.outcome for opening in openings]
         rows = openings[0].rows
         bound = sum(float(outcome.bound[outcome.status != Status.INFEASIBLE].sum()) for outcome in outcomes)
+        model = self.job.model
+        if model.has_priorities or not all(term.per_user for term in model.terms.values()):
+            bound = np.inf  # the best picks for all may be worth more than each user's own
         incumbent = Incumbent(bound, prices=np.zeros(len(rows.lower)))
         if min(outcome.status.min() for outcome in outcomes) in (Status.FEASIBLE, Status.OPTIMAL):
             subproblems = [opening.subproblem for opening in openings]
@@ -88,6 +94,15 @@ class Run:
         return done
 
 
+def _refuse_other_objective(result: Result, incumbent: Incumbent) -> None:
+    """What users share counts towards no partition's objective, so it can be checked only here."""
+    if result.objective is None:
+        return
+    magnitude = abs(result.objective) + float(result.outcomes["objective"].abs().sum())
+    if not incumbent.objective - 1e-6 * magnitude <= result.objective <= incumbent.bound + 1e-6 * magnitude:
+        raise CheckError("A solver's answer is not worth what the solver took it to be.")
+
+
 def _final_answer(opening: Opening, held: PartialSolution | None, status: Status, solver: str) -> Answer:
     """A partition's answer under the shared limits. Only those who are infeasible alone keep their own status."""
     alone = opening.answer
@@ -100,4 +115,4 @@ def _final_answer(opening: Opening, held: PartialSolution | None, status: Status
     if held is None:
         return Answer(alone.candidate[:0], alone.quantity[:0], 0.0, outcome, alone.reasons)
     candidate, quantity = opening.pick_map(held.candidate, held.quantity)
-    return Answer(candidate, quantity, held.objective, outcome, alone.reasons)
+    return Answer(candidate, quantity, held.objective, outcome, alone.reasons, bool(opening.pick_map.steps))

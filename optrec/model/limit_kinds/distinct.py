@@ -1,7 +1,7 @@
 """`distinct = "brand"`: a limit on how many different values each group's picks have. A blank is no value."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ class DistinctCount(GroupedLimit):
 
     label: Field
     """Each candidate's, as a number from 0, or -1 if it is blank."""
+    counted: frozenset[tuple[int, int]] = frozenset()
+    """The (group, label) pairs that other users' picks have already counted."""
 
     def amounts(self, picks: GroupedPicks) -> tuple[Floats, Ints]:
         """One pick of each label weighs 1, and the others nothing."""
@@ -47,9 +49,16 @@ class DistinctCount(GroupedLimit):
         )
         return Entries.of(place, indicator)
 
+    def given(self, others: GroupedPicks) -> Self:
+        theirs = zip(others.place.tolist(), others.rows.of(self.label).tolist(), strict=True)
+        return replace(super().given(others), counted=frozenset(theirs))
+
     def _pairs(self, picks: GroupedPicks) -> tuple[Ints, Ints, Ints]:
         """The picks that have a label, the (group, label) pair of each, and each pair's place in the list of groups."""
         label = picks.rows.of(self.label)
+        if self.counted:
+            pairs = zip(picks.group[picks.place].tolist(), label.tolist(), strict=True)
+            label = np.where([pair in self.counted for pair in pairs], -1, label)
         labelled = np.flatnonzero(label >= 0)
         labels = int(label.max(initial=0)) + 1
         keys, pair = distinct_keys(picks.place[labelled] * labels + label[labelled])

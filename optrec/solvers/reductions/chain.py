@@ -8,6 +8,7 @@ from optrec.core.arrays import Ints
 from optrec.program.program import Program
 from optrec.solvers.protocol import Feature, Solution, features_of
 from optrec.solvers.reductions.linearisation import Linearisation
+from optrec.solvers.reductions.packs import PackScaling
 from optrec.solvers.reductions.row_grouping import RowGrouping
 
 
@@ -26,6 +27,7 @@ class Reduction(Protocol):
 
 REDUCTIONS: dict[Feature, Callable[[Program], Reduction]] = {
     Feature.NONLINEAR_PARTS: Linearisation.of,
+    Feature.PACKS: PackScaling.of,
     Feature.GENERAL_ROWS: RowGrouping.of,
 }
 """By the feature that each removes. They apply in order, as one may bring in a feature that a later one removes."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from optrec.core.arrays import Floats, Ints, offsets_of, rising
 from optrec.core.errors import CheckError
-from optrec.program.builder import Builder, qualified
+from optrec.program.builder import PACK, Builder, qualified
 from optrec.program.fields import Candidates, Field, Level
 from optrec.program.grouped import Grouped
 from optrec.program.program import Program
+from optrec.program.rows import Entries
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 
@@ -39,17 +40,22 @@ class Linearisation:
     """The columns of the auxiliary variables, by their qualified names."""
 
     @classmethod
-    def of(cls, original: Program) -> Self:
+    def of(cls, original: Program, *, packs_as_rows: bool = False) -> Self:
+        """With `packs_as_rows`, quantities stay in units, and a row ties each to its number of packs."""
         builder = Builder(original)
+        if packs_as_rows:
+            _add_pack_rows(builder, original)
         restated = {name: part for name, part in original.parts.items() if not (part.is_linear or part.shared)}
         for name, part in restated.items():
             part.linearise(builder, name)
-        builder.add_constants()
+        builder.finish(original.allowed_misses)
         rest = replace(
             original,
             limits={name: limit for name, limit in original.limits.items() if name not in restated},
             terms={name: term for name, term in original.terms.items() if name not in restated},
         )
+        if packs_as_rows:
+            rest = replace(rest, pack=Field.constant(1.0))
         order = rising(builder.block)
         column = np.empty_like(order)
         column[order] = np.arange(len(order))
@@ -89,6 +95,15 @@ class Linearisation:
         return found
 
 
+def _add_pack_rows(builder: Builder, program: Program) -> None:
+    pack = program.candidates.each(program.pack)
+    packed = np.flatnonzero((pack > 1) & (builder.upper > 0))
+    packs = builder.add_variables(PACK, "count", builder.block[packed], builder.upper[packed] // pack[packed])
+    every = np.arange(len(packed))
+    difference = Entries.of(every, packed).plus(Entries(every, packs, -pack[packed]))
+    builder.add_rows(PACK, "count", difference, builder.block[packed], lower=0, upper=0)
+
+
 def _extended(program: Program, builder: Builder, order: Ints, column: Ints) -> Program:
     """Adds the builder's variables and rows. `order` sorts its columns by block, and `column` is the inverse."""
     added = len(order) - len(program.value)
@@ -111,5 +126,7 @@ def _extended(program: Program, builder: Builder, order: Ints, column: Ints) -> 
         copies=Field(Level.ROW, builder.upper[order]),
         general_rows={name: replace(some, column=column[some.column]) for name, some in rows.items()},
         variable_kind=Field(Level.ROW, builder.kind[order]),
+        pack=padded(program.pack, 1) if program.has_packs else Field.constant(1.0),
+        allowed_misses={},
         start=None,
     )

@@ -50,7 +50,8 @@ class Monolithic:
         quantity = np.zeros(len(self.apart.value), dtype=np.int64)
         quantity[self.members] = solution.quantity
         incumbent.solver = solution.solver[0]
-        incumbent.partial_solutions = [PartialSolution.of(self.apart, quantity)]
+        unshared = float(self.apart.objective(quantity)[~self.problem.subproblems[0].opened().absent].sum())
+        incumbent.partial_solutions = [PartialSolution.of(self.apart, quantity)._replace(objective=unshared)]
         incumbent.objective = objective
         if solution.status[0] == Status.OPTIMAL:
             incumbent.bound = objective

@@ -14,7 +14,7 @@ import pyarrow as pa
 from optrec.core.arrays import Ints
 from optrec.data import ids
 from optrec.model.evaluator import key_column
-from optrec.model.limit import Limit
+from optrec.model.group_rule import GroupRule
 from optrec.model.scope import Column, Scope
 from optrec.program.fields import Level, Sample
 
@@ -54,9 +54,9 @@ class Grouping:
     tables: dict[Level, _TableKeys]
 
     @classmethod
-    def of(cls, limit: Limit, scope: Scope) -> Grouping:
-        columns = [key_column(key, scope) for key in limit.per]
-        levels = (Level.ITEM, Level.ROW) if limit.per_user else (Level.USER, Level.ITEM, Level.ROW)
+    def of(cls, rule: GroupRule, scope: Scope) -> Grouping:
+        columns = [key_column(key, scope) for key in rule.per]
+        levels = (Level.ITEM, Level.ROW) if rule.per_user else (Level.USER, Level.ITEM, Level.ROW)
         by_level = {level: [column for column in columns if column.level is level] for level in levels}
         return cls({level: _TableKeys.of(some) for level, some in by_level.items() if some})
 

@@ -169,7 +169,7 @@ class LiveModel:
         solution.quantity[statement.candidate] = x[: len(statement.candidate)]
         is_open = status in (Status.FEASIBLE, Status.UNKNOWN)
         if is_open and not self._objective_changed and (free := self._without_rules).bound is not None:
-            objective = float(program.objective(solution.quantity).sum())
+            objective = statement.objective(solution.quantity)
             bound = min(bound, free.bound)
             solution.bound = free.outcomes["bound"].fillna(np.inf).to_numpy()
             status = Status.OPTIMAL if status is Status.FEASIBLE and objective >= bound - 2e-15 * abs(bound) else status

@@ -14,12 +14,14 @@ from optrec.data import ids
 from optrec.effort import Effort
 from optrec.model.groups import groups_of
 from optrec.model.scope import Scope
-from optrec.program.builder import SEPARATOR
+from optrec.program.builder import OBJECTIVE, PACK, PRIORITY, SEPARATOR
 from optrec.program.matrix import IMPLIED, flatten, with_implied_bounds
 from optrec.program.program import Program
+from optrec.solvers import choice
 from optrec.solvers.continuous import rescaled
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import features_of
+from optrec.solvers.reductions import priorities
 from optrec.solvers.reductions.linearisation import Linearisation
 from optrec.solving.export.constraints import add_limit
 from optrec.solving.export.names import Names, indexed
@@ -41,6 +43,11 @@ class Statement:
     left_out: list[int]
     """The unserved users, unless nobody else remains: the model is then infeasible, as the problem is."""
 
+    def objective(self, quantity: Ints) -> float:
+        """Of the users who are not left out, with what they share."""
+        users = np.setdiff1d(np.arange(self.program.blocks), self.left_out).astype(np.int64)
+        return float(self.program.take(users).merged().objective(quantity[self.program.members(users)])[0])
+
     @property
     def has_digits(self) -> bool:
         """Whether a limit with long numbers is spelt out."""
@@ -57,10 +64,10 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
     users = np.setdiff1d(users, np.array(left_out, dtype=np.int64))
     members = program.members(users)
     apart = program.take(users)
-    whole = apart.merged()
+    whole = _with_least_misses(apart.merged(), scope)
     variables: dict[str, Ints] = {}
     if features_of(whole):
-        linearisation = Linearisation.of(whole)
+        linearisation = Linearisation.of(whole, packs_as_rows=True)
         variables = linearisation.variables
         matrix = rescaled(with_implied_bounds(flatten(linearisation.program))).matrix
     else:
@@ -86,6 +93,17 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
     return Statement(program, linear, candidate, keys, labels.names.changed, unserved, left_out)
 
 
+def _with_least_misses(program: Program, scope: Scope) -> Program:
+    """A file has one objective. So the misses of limits with a priority are solved for, and held to their least."""
+    settled = priorities.settle(program, Effort(), choice.AUTO)
+    if not settled.is_proven.all():
+        raise InputError(
+            f"The least misses of the limits with a priority in the model {scope.model.name} could not be proven. "
+            "Give those limits a penalty instead."
+        )
+    return replace(settled.program, start=None)
+
+
 def _find(scope: Scope, user: Any) -> Ints:
     if not scope.has_users:
         raise InputError(f"The model {scope.model.name} chooses products and has no users. Leave the user out.")
@@ -104,7 +122,7 @@ class _Labels:
         if option := scope.option_column:
             self.ids["option"] = option.table.columns["option"]
         self.words = {key: self._words(key, _texts(column)) for key, column in self.ids.items()}
-        owners = [*apart.parts, "objective", "implied"]
+        owners = [*scope.limits, *scope.model.terms, OBJECTIVE, PRIORITY, PACK, "implied"]
         self.heads = dict(zip(owners, self.names.of("limit", owners), strict=True))
 
     def of_picks(self, candidate: Ints) -> tuple[dict[str, list[Any]], list[str]]:
@@ -128,10 +146,10 @@ class _Labels:
     def of_rows(self, name: str, merged_groups: Ints) -> list[str]:
         """A limit's own rows are named by user and group. Those that only support it are numbered."""
         head = self._head("implied" if name == IMPLIED else name)
-        if name not in self.apart.limits:
+        if name not in self.scope.limits:
             return [f"{head}({number})" for number in merged_groups.tolist()]
-        limit = self.scope.model.limits[name]
-        members = self.apart.all_members(self.apart.limits[name])
+        limit = self.scope.limits[name]
+        members = self.apart.all_members(self.apart.parts[name])
         parts = []
         if self.scope.has_users and limit.per_user:
             parts.append(self.words["user"][self.users[members.block[merged_groups]]])

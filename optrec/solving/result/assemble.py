@@ -12,9 +12,10 @@ from optrec.core.arrays import Floats
 from optrec.core.errors import CheckError, counted
 from optrec.data.previous import CHANGES
 from optrec.solvers.protocol import Status, relative_gap
-from optrec.solving.result.limits import ByGroup, Tally, added, limits_table
+from optrec.solving.result.limits import ByGroup, Tally, added, limits_table, shared_penalties
 from optrec.solving.result.partition_result import PartitionResult
 from optrec.solving.result.result import Result
+from optrec.solving.result.summary import TERM
 from optrec.solving.result.tightest import Tightest, tightest_of
 
 
@@ -28,7 +29,8 @@ def assemble(
     tallies = all_tallies(parts)
     outcomes = _joined([part.outcomes for part in parts])
     status = min(part.status for part in parts)
-    summary = totals([part.sums for part in parts], status, len(outcomes), bound)
+    penalties = shared_penalties(tallies) if "user" in outcomes else 0.0
+    summary = totals([part.sums for part in parts], status, len(outcomes), bound, penalties)
     for name, found in tallies.items():
         if summary["served"] and isinstance(found, ByGroup) and found.broken:
             raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
@@ -39,13 +41,18 @@ def assemble(
 
 
 def totals(
-    part_sums: Sequence[Mapping[str, float]], status: Status, users: int, bound: float | None = None
+    part_sums: Sequence[Mapping[str, float]],
+    status: Status,
+    users: int,
+    bound: float | None = None,
+    penalties: float = 0.0,
 ) -> dict[str, Any]:
-    """The figures of the summary, from each partition's sums."""
+    """The figures of the summary, from each partition's sums and the penalties of the shared limits."""
     keys = [key for key in part_sums[0] if all(key in part for part in part_sums)]
     sums = {key: decimals.total(np.array([part[key] for part in part_sums], dtype=float)) for key in keys}
     served = int(sums.pop("served"))
-    objective = sums.pop("objective")
+    objective = decimals.total(np.array([sums.pop("objective"), -penalties])) if served else sums.pop("objective")
+    terms = {key.removeprefix(TERM): sums.pop(key) for key in keys if key.startswith(TERM)}
     headroom = sums.pop("headroom")
     if bound is not None:
         headroom = 0.0 if status is Status.OPTIMAL else max(bound - objective, 0.0)
@@ -59,6 +66,8 @@ def totals(
         **sums,
         **{key: int(sums[key]) for key in ("picks", "units", *CHANGES) if key in sums},
     }
+    if terms and served:
+        summary["terms"] = terms
     if "relevance" in summary:
         summary["relevance"] = sums["relevance"] / max(sums["units"], 1)
     return summary
@@ -75,7 +84,9 @@ def _tightest(parts: Sequence[PartitionResult], tallies: Mapping[str, Tally]) ->
         if not isinstance(groups, ByGroup):
             found[name] = tightest_of(part.tightest[name] for part in parts)
         elif groups.per:
-            found[name] = Tightest.of(groups.used, groups.lower, groups.upper, groups.signed, groups.label)
+            found[name] = Tightest.of(
+                groups.used, groups.lower, groups.upper, groups.signed, groups.is_exempt, groups.label
+            )
     return {name: group._asdict() for name, group in found.items() if group}
 
 

@@ -72,8 +72,10 @@ def telling_columns(scope: Scope) -> list[str]:
     return [*found, "because"] if "because" in scope.tables.get("scores", ()) else found
 
 
-def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str, Source | None]) -> pd.DataFrame:
-    """Each user's picks, best first."""
+def picks_table(
+    scope: Scope, picks: Picks, value: Floats, columns: Mapping[str, Source | None], positions: Sequence[float] = ()
+) -> pd.DataFrame:
+    """Each user's picks, best first. With `positions`, each value is weighted by its rank."""
     user = picks.rows.user
     order, value = ranked(value, user if scope.has_users else None)
     rows = Sample(user, picks.rows.item[order], picks.candidate[order])
@@ -84,6 +86,8 @@ def picks_table(scope: Scope, picks: Picks, value: Floats, columns: Mapping[str,
     }
     keys = {key: data.pop(key) for key in ("user", "item", "option") if key in data}
     own = {"quantity": picks.quantity[order], "rank": rank, "value": value[order]}
+    if positions:
+        own["value"] = decimals.rounded(own["value"] * np.take(positions, rank - 1), decimals.WRITTEN_DIGITS - 1)
     for key, amounts in expected.per_unit(scope, rows).items():
         if key in expected.PROFITS:
             own[key] = decimals.rounded(amounts * picks.quantity[order], decimals.COMPUTED_DIGITS)

@@ -61,9 +61,9 @@ def _floor_out_of_reach(scope: Scope, program: Program) -> dict[int, str]:
         weight, quantity = limit.amounts(members)
         reach = sums(members.place, np.maximum(weight, 0) * quantity, members.size)
         reach = decimals.rounded(reach, decimals.COMPUTED_DIGITS)
-        lower = members.look_up(limit.lower)
+        lower = members.look_up(limit.lower) if limit.or_none is None else np.zeros(members.size)
         short = np.flatnonzero(reach < lower * (1 - 1e-11))
-        groups = groups_of(scope.model.limits[name], scope)
+        groups = groups_of(scope.limits[name], scope)
         label = cache(groups.label)
         for at in short[run_starts(members.block[short])].tolist():
             where = f" for {label(int(members.group[at]))}" if groups.axes else ""
@@ -78,7 +78,7 @@ def _cheapest_too_dear(scope: Scope, program: Program) -> dict[int, str]:
     found: dict[int, str] = {}
     eligible = program.candidates.each(program.copies) > 0
     for name, limit in program.limits.items():
-        stated = scope.model.limits[name]
+        stated = scope.limits[name]
         if not isinstance(limit, GroupedSum) or not limit.is_total or stated.counts_units:
             continue
         cheapest = np.full(program.blocks, np.inf)
@@ -112,6 +112,8 @@ def _described(name: str, limit: GroupedLimit, needed: Bools) -> tuple[Ints, lis
     if max(limit.lower.shape[1], limit.upper.shape[1]) > 1:
         return blocks, [name] * len(blocks)
     each = "" if limit.is_total else " in each group"
+    if limit.or_none is not None:
+        each += ", or none"
     lower, upper = (bound[blocks].tolist() for bound in _first_bounds(limit, len(needed)))
     return blocks, [f"{name} ({_span(low, high)}{each})" for low, high in zip(lower, upper, strict=True)]
 

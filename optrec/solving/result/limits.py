@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats
 from optrec.data import ids
-from optrec.solving.audit.audit import Usage, binds
+from optrec.solving.audit.audit import Usage, binds, misses
 from optrec.solving.audit.grouping import Grouping
 
 
@@ -22,7 +22,8 @@ class Overall:
 
     per: str
     sums: Floats
-    """Of what is used, the lower and upper bounds, the groups, and those that bind."""
+    """Of what is used, the lower and upper bounds, the groups, those that bind, and the misses."""
+    is_soft: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,12 @@ class ByGroup:
     upper: Floats
     lightest: Floats
     signed: Bools
+    is_exempt: Bools
+    miss: Floats
     broken: bool
+    """Whether it is a hard limit, and some group is beyond a bound."""
+    is_soft: bool
+    penalty: Floats
 
     def label(self, group: int) -> str:
         return str(self.labels[group].as_py())
@@ -48,15 +54,32 @@ Tally = Overall | ByGroup
 def tally(usage: Usage) -> Tally:
     per = ", ".join(key.text for key in usage.limit.per)
     sums = usage.sums
+    is_soft = usage.limit.is_soft
     if usage.limit.per_user:
-        binding = binds(sums.total, usage.lower, usage.upper, usage.lightest, usage.signed).sum()
-        return Overall(
-            per, np.array([sums.total.sum(), usage.lower.sum(), usage.upper.sum(), len(sums.total), binding])
-        )
-    broken = bool(sums.below.any() or sums.above.any())
+        binding = binds(sums.total, usage.lower, usage.upper, usage.lightest, usage.signed) & ~usage.is_exempt
+        missed = usage.miss.sum() if is_soft else 0
+        totals = [sums.total.sum(), usage.lower.sum(), usage.upper.sum(), len(sums.total), binding.sum(), missed]
+        return Overall(per, np.array(totals), is_soft)
     return ByGroup(
-        per, group_labels(usage.groups), sums.total, usage.lower, usage.upper, usage.lightest, usage.signed, broken
+        per,
+        group_labels(usage.groups),
+        sums.total,
+        usage.lower,
+        usage.upper,
+        usage.lightest,
+        usage.signed,
+        usage.is_exempt,
+        usage.miss,
+        broken=not is_soft and bool(sums.below.any() or sums.above.any()),
+        is_soft=is_soft,
+        penalty=usage.penalty,
     )
+
+
+def shared_penalties(tallies: Mapping[str, Tally]) -> float:
+    """What the misses of the limits that are not per user take from the objective."""
+    soft = [found for found in tallies.values() if isinstance(found, ByGroup) and found.is_soft]
+    return sum(decimals.total(found.penalty * found.miss) for found in soft)
 
 
 def group_labels(groups: Grouping) -> pa.Array:
@@ -77,8 +100,9 @@ def added(parts: Sequence[Any]) -> Tally:
     used = decimals.column_sums([part.used for part in parts])
     lightest = np.min([part.lightest for part in parts], axis=0)
     signed = np.any([part.signed for part in parts], axis=0)
-    broken = (used < first.lower) | (used > first.upper)
-    return replace(first, used=used, lightest=lightest, signed=signed, broken=bool(broken.any()))
+    miss = misses(decimals.Sums(used, used < first.lower, used > first.upper), first.lower, first.upper)
+    broken = not first.is_soft and bool(((used < first.lower) | (used > first.upper)).any())
+    return replace(first, used=used, lightest=lightest, signed=signed, miss=miss, broken=broken)
 
 
 def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> pd.DataFrame:
@@ -89,6 +113,8 @@ def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> 
     count = pa.int64()
     types = {"limit": text, "per": text, "group": text, "used": number, "min": number, "max": number}
     types |= {"groups": count, "binding": count, "shadow_price": number}
+    if any(found.is_soft for found in tallies.values()):
+        types["missed"] = number
     columns = {
         key: pa.chunked_array([pa.array(part[key], kind) for part in parts], kind) for key, kind in types.items()
     }
@@ -99,7 +125,7 @@ def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> 
 def _rows(name: str, found: Tally, prices: Floats | None) -> dict[str, Any]:
     rows: dict[str, Any]
     if isinstance(found, Overall):
-        *sums, groups, binding = found.sums
+        *sums, groups, binding, missed = found.sums
         used, lower, upper = ([float(f"{total / groups:.12g}") if groups else np.nan] for total in sums)
         rows = {
             "group": [""],
@@ -108,13 +134,16 @@ def _rows(name: str, found: Tally, prices: Floats | None) -> dict[str, Any]:
             "max": upper,
             "groups": [int(groups)],
             "binding": [int(binding)],
+            "missed": [float(f"{missed:.12g}")],
         }
     else:
-        binding = binds(found.used, found.lower, found.upper, found.lightest, found.signed)
+        binding = binds(found.used, found.lower, found.upper, found.lightest, found.signed) & ~found.is_exempt
         binding = (binding if prices is None else binding | (abs(prices) > 0)).astype(np.int64)
         rows = {"group": found.labels, "used": found.used, "min": found.lower, "max": found.upper}
-        rows |= {"groups": np.ones_like(binding), "binding": binding}
+        rows |= {"groups": np.ones_like(binding), "binding": binding, "missed": found.miss}
     size = len(rows["used"])
+    if not found.is_soft:
+        rows["missed"] = np.full(size, np.nan)
     shadow = np.full(size, np.nan) if prices is None else decimals.rounded(prices, 9) + 0.0
     names = {
         key: pa.repeat(pa.scalar(text, pa.large_string()), size) for key, text in (("limit", name), ("per", found.per))

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from optrec.core import arrays, decimals
+from optrec.core.arrays import Bools, Floats
 from optrec.core.errors import counted
 from optrec.data import ids
 from optrec.model.scope import Scope
@@ -40,17 +42,20 @@ def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> Part
     outcome = answer.outcome
     picks, checked, objective, bound, sums = checked_answer(scope, answer)
     reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN) | answer.reasons
-    for usage in checked.usages:
+    usages = [usage for usage in checked.usages if usage.limit.name in scope.model.limits]
+    for usage in usages:
         for level, count, keys in usage.groups.uncovered():
             rows = counted(count, _ROW_NOUNS[level])
             scope.note(f"The limit {usage.limit.name} does not cover {rows} with no {' or '.join(keys)}.")
     if scope.model.shares_limits:
         bound[:] = np.nan
     return PartitionResult(
-        frames.picks_table(scope, picks, checked.value, frames.kept_columns(scope, keep)),
-        frames.outcomes_table(scope, outcome, objective, bound, reasons),
-        {usage.limit.name: tally(usage) for usage in checked.usages},
-        {usage.limit.name: _tightest(usage, scope) for usage in checked.usages if usage.limit.per_user},
+        frames.picks_table(scope, picks, checked.value, frames.kept_columns(scope, keep), scope.model.positions),
+        frames.outcomes_table(scope, outcome, objective, bound, reasons).assign(
+            **_missed(usages, scope, outcome.answered)
+        ),
+        {usage.limit.name: tally(usage) for usage in usages},
+        {usage.limit.name: _tightest(usage, scope) for usage in usages if usage.limit.per_user},
         Status(int(outcome.status.min())),
         sums,
         {
@@ -62,13 +67,23 @@ def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> Part
     )
 
 
+def _missed(usages: list[Usage], scope: Scope, served: Bools) -> dict[str, Floats]:
+    """A column for each soft limit of a user's own: by how much they miss it, over its groups."""
+    columns = {}
+    for usage in usages:
+        if usage.limit.is_soft and (usage.limit.per_user or not scope.has_users):
+            missed = decimals.rounded(arrays.sums(usage.user, usage.miss, len(served)), decimals.COMPUTED_DIGITS)
+            columns[f"missed_{usage.limit.name}"] = np.where(served, missed, np.nan)
+    return columns
+
+
 def _tightest(usage: Usage, scope: Scope) -> Tightest | None:
     def name(at: int) -> str:
         user = label(scope, "user", usage.user[at])
         keys = usage.groups.keys(usage.group[[at]]).values()
         return ", ".join([user, *(ids.text(key)[0].as_py() for key in keys)])
 
-    return Tightest.of(usage.sums.total, usage.lower, usage.upper, usage.signed, name)
+    return Tightest.of(usage.sums.total, usage.lower, usage.upper, usage.signed, usage.is_exempt, name)
 
 
 UNKNOWN = "no answer was found, though there may be one: allow more time, or try another solver"

@@ -13,6 +13,9 @@ from optrec.model.scope import Column, Scope
 from optrec.solving.audit.audit import Picks
 from optrec.solving.result import expected
 
+TERM = "term "
+"""Among a partition's sums, this comes before the name of a term."""
+
 
 def takings(scope: Scope, picks: Picks) -> dict[str, float]:
     """What the picks come to, in whichever of the standard columns the instance has."""

@@ -18,12 +18,13 @@ class Tightest(NamedTuple):
 
     @classmethod
     def of(
-        cls, used: Floats, lower: Floats, upper: Floats, signed: Bools, name: Callable[[int], str]
+        cls, used: Floats, lower: Floats, upper: Floats, signed: Bools, is_exempt: Bools, name: Callable[[int], str]
     ) -> Tightest | None:
         """From an array entry for each group. `signed` marks those in which some pick weighs less than nothing."""
         room = np.minimum(_room(upper - used, upper), _room(used - lower, lower))
         # A bound of 0 holds nothing back, unless picks can pull the sum both ways.
         room[(used == 0) & (room == 0) & ~signed] = np.inf
+        room[is_exempt] = np.inf
         if not np.isfinite(least := room.min(initial=np.inf)):
             return None
         at = int(np.where(room == least, abs(used), -1).argmax())
