@@ -24,20 +24,25 @@ PROVEN, UNPROVEN, TOO_BIG = range(3)
 
 # Columns of `States.field`. Field 0 is the budget.
 _ROW, _SHIFT, _MASK, _ZERO = range(4)
-# Columns of `States.ahead`. Each is a pair: for the moves that free budget, then for those that fill it.
-# The last is the least loss for a unit of the first count, likewise.
+# Columns of `States.ahead`. Each is a pair: add FREES for the moves that lower the row, and FILLS for the others.
 _LOSS = 0
+"""The least loss of one move."""
 _SLOPE = 2
+"""The least loss for a unit of the budget."""
 _REACH = 4
+"""How much of the budget all the moves change together."""
 _COUNT = 6
+"""The least loss for a unit of the first count."""
 
 _COUNT_WEIGHT = 8
 """Rows whose weights are no larger than this count as counts."""
 _FIRST_CORE = 64
 _PARTNERS = 16
+"""So many moves from outside the core are tried in pairing, for each one inside it."""
 _WINDOW = 32
 """A trail holds its state's last moves as this many bits, above which is the place of an older trail."""
 _END = 2**62
+"""A code above all others, which ends a list."""
 
 
 @rare_kernel
@@ -229,7 +234,8 @@ def _look_ahead(block: Block, moves: Moves, states: States, count: int, fields: 
             ahead[k, part] = ahead[k + 1, part]
         use = _use(block, counted, moves.column[k]) * moves.amount[k]
         if use:
-            ahead[k, _COUNT + (use > 0)] = min(ahead[k, _COUNT + (use > 0)], moves.loss[k] / abs(use))
+            side = FILLS if use > 0 else FREES
+            ahead[k, _COUNT + side] = min(ahead[k, _COUNT + side], moves.loss[k] / abs(use))
         use = sign * _use(block, states.field[0, _ROW], moves.column[k]) * moves.amount[k]
         side = FILLS if use >= 0 else FREES
         ahead[k, _LOSS + side] = min(ahead[k, _LOSS + side], moves.loss[k])
@@ -275,7 +281,8 @@ def _run(
         extra = -1
         size, gain, trail = _merge(block, moves, states, stage, half, size, fields, room)
         half = 1 - half
-        if (since_pairing > 4 * (count - stage) + 2 * size and size > 16) or stage == stages - 1:
+        pairing_is_due = size > 16 and since_pairing > 4 * (count - stage) + 2 * size
+        if pairing_is_due or stage == stages - 1:
             since_pairing = -4 * size
             paired, place, move = _pair(block, moves, states, stage + 1, count, half, size, fields, room)
             if paired > gain:
@@ -287,7 +294,15 @@ def _run(
             if row >= 0 and gain > refused_gain:
                 refused_gain = gain
                 broken = row
-    return (UNPROVEN if tally.objective + refused_gain >= tally.cutoff else PROVEN), broken
+    outcome = UNPROVEN if tally.objective + refused_gain >= tally.cutoff else PROVEN
+    return outcome, broken
+
+
+@kernel
+def _change(states: States, code: int, field: int) -> int:
+    """What a code adds to one tracked row."""
+    bits = (code >> states.field[field, _SHIFT]) & states.field[field, _MASK]
+    return int(bits - states.field[field, _ZERO])
 
 
 @kernel
@@ -297,7 +312,7 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
     excess = 0
     for field in range(1, fields):
         row = states.field[field, _ROW]
-        change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[field, _ZERO]
+        change = _change(states, code, field)
         activity = block.activity[row] + change
         cost += states.field_price[field] * change
         excess = max(excess, activity - block.cap[row], block.floor[row] - activity)
@@ -308,8 +323,7 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
 def _count_loss(block: Block, states: States, code: int, ahead: Floats) -> float:
     """The least that a state still has to lose for being over the first count's cap, or under it."""
     row = states.field[1, _ROW]
-    change = ((code >> states.field[1, _SHIFT]) & states.field[1, _MASK]) - states.field[1, _ZERO]
-    over = block.activity[row] + change - block.cap[row]
+    over = block.activity[row] + _change(states, code, 1) - block.cap[row]
     price = max(states.field_price[1], 0.0)
     return float(over * ahead[_COUNT + FREES] if over > 0 else -over * min(ahead[_COUNT + FILLS], price))
 

@@ -77,6 +77,7 @@ def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
     end = batch.offsets[user + 1]
     item = batch.item[start:end]
     count = np.uint32(0)
+    # Multiplying by these finds each candidate's copies at any level, with no branch in the loop.
     by_row = int(batch.copies_level == _ROW)
     by_item = int(batch.copies_level == _ITEM)
     at = (user if batch.copies_level == _USER else 0) + by_row * start

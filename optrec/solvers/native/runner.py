@@ -102,10 +102,14 @@ class KernelSearch:
         if self.start is not None:
             solution.quantity[:] = self.start
         # A little inside the gap, so that rounding cannot put a finished block outside it.
-        plan = SearchPlan(0.999 * effort.gap, self.work, self.work == 0 or single_block, self.start is not None)
+        gap = 0.999 * effort.gap
+        plan = SearchPlan(gap, self.work, greedy_first=self.work == 0 or single_block, resuming=self.start is not None)
         if self.total_work is not None:
             plan = plan._replace(least=_LEAST_WORK, spare=self.total_work // blocks)
-        answers = blank_answers(solution, len(program.value) * single_block, program.row_count * single_block)
+        if single_block:
+            answers = blank_answers(solution, len(program.value), program.row_count)
+        else:
+            answers = blank_answers(solution, 0, 0)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
         local = threading.local()
@@ -114,9 +118,8 @@ class KernelSearch:
 
         def solve_job(job: range, stop: Stop) -> None:
             if not hasattr(local, "task"):
-                local.task = Task(
-                    batch, plan, self.multipliers, workspace(batch, columns, moves, self.work, stop), answers
-                )
+                space = workspace(batch, columns, moves, self.work, stop)
+                local.task = Task(batch, plan, self.multipliers, space, answers)
             with np.errstate(all="ignore"):
                 for first in job[::per_pool]:
                     if not stop.is_set():
