@@ -299,20 +299,13 @@ def _run(
 
 
 @kernel
-def _change(states: States, code: int, field: int) -> int:
-    """What a code adds to one tracked row."""
-    bits = (code >> states.field[field, _SHIFT]) & states.field[field, _MASK]
-    return int(bits - states.field[field, _ZERO])
-
-
-@kernel
 def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float, int]:
     """Of a code's counts: their cost at the row prices, and the most that one is out of bounds."""
     cost = 0.0
     excess = 0
     for field in range(1, fields):
         row = states.field[field, _ROW]
-        change = _change(states, code, field)
+        change = ((code >> states.field[field, _SHIFT]) & states.field[field, _MASK]) - states.field[field, _ZERO]
         activity = block.activity[row] + change
         cost += states.field_price[field] * change
         excess = max(excess, activity - block.cap[row], block.floor[row] - activity)
@@ -323,7 +316,8 @@ def _counts(block: Block, states: States, code: int, fields: int) -> tuple[float
 def _count_loss(block: Block, states: States, code: int, ahead: Floats) -> float:
     """The least that a state still has to lose for being over the first count's cap, or under it."""
     row = states.field[1, _ROW]
-    over = block.activity[row] + _change(states, code, 1) - block.cap[row]
+    change = ((code >> states.field[1, _SHIFT]) & states.field[1, _MASK]) - states.field[1, _ZERO]
+    over = block.activity[row] + change - block.cap[row]
     price = max(states.field_price[1], 0.0)
     return float(over * ahead[_COUNT + FREES] if over > 0 else -over * min(ahead[_COUNT + FILLS], price))
 

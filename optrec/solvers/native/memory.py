@@ -316,9 +316,12 @@ class Workspace(NamedTuple):
     branches: Ints
 
 
+_RECORD_TYPES = {layout: np.dtype((np.record, list(layout.__annotations__.items()))) for layout in (Tally, Shape)}
+
+
 def _record[T](layout: type[T]) -> T:
     """A NumPy record of zeros, with a class's annotated fields."""
-    return cast(T, np.zeros(1, np.dtype((np.record, list(layout.__annotations__.items()))))[0])
+    return cast(T, np.zeros(1, _RECORD_TYPES[layout])[0])
 
 
 def _ints(*shape: int) -> Ints:
