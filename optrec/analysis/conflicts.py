@@ -48,10 +48,15 @@ def remedies(problem: UserProblem) -> pd.DataFrame:
 
     If none can, the fewest rules to lift together.
     """
-    own = [name for name in problem.program.limits if name not in problem.residual_bounds]
+    own = [name for name in _stated(problem) if name not in problem.residual_bounds]
     free = _unfiltered(problem)
     rows = [row for row in [*(_widened(problem, name) for name in own), _eased(problem, free)] if row]
     return pd.DataFrame(rows or list(islice(_lifted_together(problem, free), 1)), columns=REMEDY)
+
+
+def _stated(problem: UserProblem) -> list[str]:
+    """The hard limits that the model states, and so could change."""
+    return [name for name in problem.program.limits if name in problem.scope.model.limits]
 
 
 def _subsets(names: Sequence[str], sizes: range) -> Iterator[tuple[str, ...]]:
@@ -195,7 +200,7 @@ def _misses(problem: UserProblem, where: Expression) -> Floats | None:
 def _lifted_together(problem: UserProblem, free: UserProblem | None) -> Iterator[dict[str, Any]]:
     model = problem.scope.model
     where = [] if free is None else [filter_name(model)]
-    names = [*problem.program.limits, *where]
+    names = [*_stated(problem), *where]
     proven = True
     for subset in islice(_subsets(names, range(1, len(names) + 1)), _MOST_SUBSETS):
         place = free if free is not None and where[0] in subset else problem

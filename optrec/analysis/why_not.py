@@ -10,6 +10,7 @@ from optrec.analysis import what_if
 from optrec.analysis.conflicts import smallest_conflict
 from optrec.analysis.costs import objective_and_bound
 from optrec.analysis.explanation import Explanation
+from optrec.analysis.pair_reasons import rules_on
 from optrec.analysis.presentation import amount, assurance
 from optrec.analysis.sweeps import with_total_floor
 from optrec.analysis.user_problem import UserProblem
@@ -64,7 +65,8 @@ def about_item(so_far: Explanation, problem: UserProblem, item: int, quantity: I
             words += f" If the other users' picks may change too, it {_costs(replanned)}"
             figures |= {f"replanned_{part}": figure for part, figure in replanned.items()}
     row = {"item": key, "name": name, "verdict": verdict} | dict.fromkeys(what_if.COST, np.nan) | figures
-    return replace(so_far, item=pd.DataFrame([row]), findings=[*so_far.findings, f"{title} {words}"])
+    findings = [*so_far.findings, f"{title} {words}", *([] if barred else rules_on(problem, item, quantity))]
+    return replace(so_far, item=pd.DataFrame([row]), findings=findings)
 
 
 def _costs(figures: dict[str, Any]) -> str:

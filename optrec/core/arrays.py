@@ -46,6 +46,13 @@ def ranges(starts: Codes, sizes: Ints) -> Ints:
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
+def matches(sought: Ints, among: Ints) -> tuple[Ints, Ints]:
+    """A join: the position in each array of every two numbers that are equal. `among` is in rising order."""
+    starts = np.searchsorted(among, sought)
+    counts = np.searchsorted(among, sought, side="right") - starts
+    return np.repeat(np.arange(len(sought)), counts), ranges(starts, counts)
+
+
 def rising(keys: Ints) -> Ints:
     """The stable order of non-negative keys.
 

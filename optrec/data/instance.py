@@ -293,6 +293,10 @@ class Instance:
             raise InputError(f"The {key} {str(label)!r} is not in {table.source}. {advice}")
         return found
 
+    def label(self, key: str, position: int) -> str:
+        """The id of the user or item with this number, as text."""
+        return str(ids.text(pa.array([self.tables[f"{key}s"].cell(key, position)]))[0])
+
     def positions(self, table: Table, key: str) -> Ints:
         """The number of the user or item that each row of a table names, or -1 if it is unknown."""
         return ids.find(table.columns[key], self.tables[f"{key}s"].columns[key])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.core.arrays import Floats, Ints, ranges, rising, sums
+from optrec.core.arrays import Floats, Ints, matches, rising, sums
 from optrec.core.errors import InputError, counted
 from optrec.core.location import PATH_TYPES, Location, location
 from optrec.core.publishing.draft import require_whole
@@ -126,9 +126,9 @@ class PreviousPicks:
 
     def added_to(self, candidates: Table, pairs: Ints) -> Table:
         """The table with COLUMNS. `pairs` is by row, in rising order."""
-        _, candidate = _matches(self.shown, pairs)
+        _, candidate = matches(self.shown, pairs)
         times = np.bincount(candidate, minlength=len(pairs))
-        pick, candidate = _matches(self.latest, pairs)
+        pick, candidate = matches(self.latest, pairs)
         units = self.quantity[pick]
         if self.option is not None and "option" in candidates:
             codes, names = candidates.labels("option")
@@ -149,13 +149,6 @@ class PreviousPicks:
 def refuse_hidden_columns(table: Table) -> None:
     if taken := [name for name in COLUMNS if name in table]:
         raise InputError(f"{table.source} has a column {taken[0]}, which the previous picks would hide. Rename it.")
-
-
-def _matches(sought: Ints, among: Ints) -> tuple[Ints, Ints]:
-    """The positions in both of each two equal numbers. `among` is in rising order."""
-    starts = np.searchsorted(among, sought)
-    counts = np.searchsorted(among, sought, side="right") - starts
-    return np.repeat(np.arange(len(sought)), counts), ranges(starts, counts)
 
 
 def _quantities(table: Table) -> Floats:

@@ -54,6 +54,10 @@ class LimitKind(ABC):
         It works from the tables, and so must use nothing that `formulate` made.
         """
 
+    def breaches(self, scope: Scope, picks: Sample) -> list[tuple[int, str]] | None:
+        """For a kind that can say more than that a bound is broken: each user who breaks it, and how."""
+        return None
+
 
 @cache
 def kinds() -> dict[str, LimitKind]:

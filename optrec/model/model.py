@@ -164,8 +164,8 @@ class Model:
 
         Example:
             >>> model = optrec.Model.load("max-profit").term("fee", per=["user"], value="-100 * (picked(1) > 0)")
-            >>> optrec.solve("picnic", model).picks.empty
-            True
+            >>> optrec.solve("picnic", model).summary["terms"]
+            {'fee': -100.0}
         """
         return self._with_term(name, {key: value for key, value in keys.items() if value is not None}, "")
 

@@ -20,6 +20,8 @@ from optrec.model.limit import Limit
 from optrec.model.model import POSITIONS, Model, Parameter
 from optrec.program.fields import Candidates, Field, Level, Rows
 
+PAIRS = "pairs"
+"""The name of the limit that the rules of the pairs table imply, and of its kind."""
 _LEVELS = {"scores": Level.ROW, "users": Level.USER, "items": Level.ITEM}
 _DERIVED = {"profit": ("price", "-", "cost"), "cost": ("price", "-", "profit"), "price": ("cost", "+", "profit")}
 _SUMMED_CHANCES = "These scores are chances for customers who shop, and not units. Score again to get the units sold."
@@ -108,10 +110,15 @@ class Scope:
 
     @cached_property
     def limits(self) -> Mapping[str, Limit]:
-        """The model's limits, and those that its other keys imply."""
+        """The model's limits, and those that its `positions` and the pairs table imply."""
         implied = {}
         if self.model.positions:
             implied[POSITIONS] = self._implied(POSITIONS, "picks", len(self.model.positions))
+        pairs = self.instance.item_pairs
+        if pairs is not None and pairs.has_rules:
+            if PAIRS in self.model.limits or PAIRS in self.model.terms:
+                raise InputError(f"The rules of the pairs table are called {PAIRS}. Rename the model's own {PAIRS}.")
+            implied[PAIRS] = self._implied(PAIRS, PAIRS, 0)
         return {**self.model.limits, **implied}
 
     def _implied(self, name: str, measure: str, most: int) -> Limit:

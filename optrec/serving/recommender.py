@@ -20,6 +20,7 @@ from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.program.fields import Sample
 from optrec.serving.route import Route
+from optrec.serving.slate_check import PairCheck
 from optrec.serving.staged import ITEMS, Request, Unstaged
 from optrec.solving import pipeline
 from optrec.solving.audit.grouping import Grouping
@@ -77,6 +78,7 @@ class Recommender:
         self._places = {spelling: place for place, spelling in enumerate(self._ids)}
         for form in (ids.text(column), ids.sort_keys(column)):
             self._places = {spelling: place for place, spelling in enumerate(form.to_pylist())} | self._places
+        self._pair_check = PairCheck.of(self._shop.item_pairs)
         self._routes: dict[tuple[str, ...], Route | None] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -140,9 +142,12 @@ class Recommender:
             self._routes[key] = self._route(candidates, columns)
         if (route := self._routes[key]) is None or (picked := route(request)) is None:
             return None
+        places = items[picked.candidate].tolist()
+        # A route knows nothing of the pairs. If its slate keeps their rules, no slate that keeps them is better.
+        if self._pair_check and not self._pair_check.holds(places):
+            return None
         values = [float(f"{value * units:.14g}") for value, units in zip(picked.value, picked.quantity, strict=True)]
         ranked = sorted(range(len(values)), key=values.__getitem__, reverse=True)
-        places = items[picked.candidate].tolist()
         return Slate(
             [self._ids[places[at]] for at in ranked],
             [picked.quantity[at] for at in ranked],
@@ -151,8 +156,10 @@ class Recommender:
         )
 
     def _route(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Route | None:
+        shop = self._instance(candidates, columns)
+        shop.item_pairs = None
         try:
-            return Route(Scope(self._instance(candidates, columns), self._model))
+            return Route(Scope(shop, self._model))
         except Unstaged:
             return None
 

@@ -1,4 +1,4 @@
-"""Checks one slate against a limit, in plain Python, which for a few picks is quicker than arrays are.
+"""Checks one slate against a rule, in plain Python, which for a few picks is quicker than arrays are.
 
 Like the audit, it takes its groups and bounds from the tables and the request, and nothing from the solver's buffers.
 """
@@ -10,6 +10,7 @@ import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Ints
+from optrec.data.pairs import ItemPairs
 from optrec.model.limit import Limit
 from optrec.model.scope import Scope
 from optrec.program.fields import Sample
@@ -67,6 +68,32 @@ class LimitCheck:
             decimals.sum_within(weights, quantities, low, high) if weights else low <= 0 <= high
             for (weights, quantities), low, high in zip(members, lows, highs, strict=False)
         )
+
+
+@dataclass(frozen=True)
+class PairCheck:
+    needs: dict[int, set[int]]
+    conflicts: dict[int, set[int]]
+    """Both by item."""
+
+    @classmethod
+    def of(cls, pairs: ItemPairs | None) -> PairCheck | None:
+        """None if there are no rules."""
+        if pairs is None or not pairs.has_rules:
+            return None
+        return cls(_by_item(pairs.needs), _by_item(pairs.conflicts))
+
+    def holds(self, items: list[int]) -> bool:
+        picked = set(items)
+        has_needs = all(picked.issuperset(self.needs.get(item, ())) for item in items)
+        return has_needs and all(picked.isdisjoint(self.conflicts.get(item, ())) for item in items)
+
+
+def _by_item(rules: Ints) -> dict[int, set[int]]:
+    others: dict[int, set[int]] = {}
+    for item, other in rules.tolist():
+        others.setdefault(item, set()).add(other)
+    return others
 
 
 def _weights(weight: Reader, request: Request, picked: Ints) -> list[float]:

@@ -64,7 +64,7 @@ class Mix:
         return [user | items[row["item"]] | row for row in self.scores if row["user"] == user["user"]]
 
     def grade(self, picks, served, *, shared=True):
-        """For (row, quantity) pairs: the negated misses of priorities 1 and 2, and the objective. None if it is barred."""
+        """For (row, quantity) pairs: the negated misses of priorities 1 and 2, and the objective; or None."""
         misses = {1: 0, 2: 0}
         objective = 0
         for user in served:

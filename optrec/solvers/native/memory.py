@@ -316,7 +316,9 @@ class Workspace(NamedTuple):
     branches: Ints
 
 
-_RECORD_TYPES = {layout: np.dtype((np.record, list(layout.__annotations__.items()))) for layout in (Tally, Shape)}
+_RECORD_TYPES: dict[type, np.dtype[np.void]] = {
+    layout: np.dtype((np.record, list(layout.__annotations__.items()))) for layout in (Tally, Shape)
+}
 
 
 def _record[T](layout: type[T]) -> T:

@@ -105,7 +105,7 @@ def audit(scope: Scope, picks: Picks, served: Bools) -> Audit:
             objective = decimals.add(objective, np.where(served, sums(user, amount, len(served)), 0.0))
     totals = {term.name: decimals.total(amount) for term, _, amount in terms}
     shared = sum(totals[term.name] for term, _, _ in terms if scope.has_users and not term.per_user)
-    violations = [*_forbidden(scope, picks), *(found for usage in usages for found in broken(usage, scope))]
+    violations = [*_forbidden(scope, picks), *(found for usage in usages for found in _violations(usage, scope, rows))]
     magnitude = abs(value).sum() + sum(abs(amount).sum() for _, _, amount in [*additions, *terms])
     return Audit(value, objective, totals, shared, float(magnitude), usages, violations)
 
@@ -141,6 +141,15 @@ def _forbidden(scope: Scope, picks: Picks) -> Iterator[Violation]:
         for pick in np.flatnonzero(wrong):
             user = label(scope, "user", rows.user[pick]) if scope.has_users else None
             yield Violation(name, user, f"item {label(scope, 'item', rows.item[pick])!r} {problem}")
+
+
+def _violations(usage: Usage, scope: Scope, rows: Sample) -> list[Violation]:
+    found = list(broken(usage, scope))
+    breaches = usage.limit.kind.breaches(scope, rows) if found else None
+    if breaches is None:
+        return found
+    name = usage.limit.name
+    return [Violation(name, label(scope, "user", user) if scope.has_users else None, how) for user, how in breaches]
 
 
 def broken(usage: Usage, scope: Scope | None) -> Iterator[Violation]:

@@ -8,7 +8,7 @@ from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats, Ints, run_starts, sums
 from optrec.core.errors import counted, listed
 from optrec.model.groups import groups_of
-from optrec.model.scope import Scope
+from optrec.model.scope import PAIRS, Scope
 from optrec.program.limits import GroupedLimit, GroupedSum
 from optrec.program.program import Program
 from optrec.solvers.deletion_filter import Solve, conflicting
@@ -18,14 +18,14 @@ _shown = cache(decimals.shown)
 
 def reasons(scope: Scope, program: Program, solve: Solve) -> list[str]:
     """A reason for each block of a program in which all are infeasible. The plainest true one wins."""
-    found = [""] * program.blocks
+    found = ["" for _ in range(program.blocks)]
     for explain in (_nothing_eligible, _floor_out_of_reach, _cheapest_too_dear):
         for block, reason in explain(scope, program).items():
             found[block] = found[block] or reason
     rest = np.flatnonzero([not reason for reason in found])
     if len(rest):
         part = program.take(rest)
-        for block, reason in zip(rest.tolist(), _conflicts(part, solve), strict=True):
+        for block, reason in zip(rest.tolist(), _conflicts(scope, part, solve), strict=True):
             found[block] = reason
     _shown.cache_clear()
     return found
@@ -98,12 +98,12 @@ def _first_bounds(limit: GroupedLimit, blocks: int) -> tuple[Floats, Floats]:
     return limit.bounds(np.arange(blocks), np.zeros(blocks, dtype=np.int64))
 
 
-def _conflicts(program: Program, solve: Solve) -> list[str]:
+def _conflicts(scope: Scope, program: Program, solve: Solve) -> list[str]:
     needed = conflicting(program, solve)
     by_block: list[list[str]] = [[] for _ in range(program.blocks)]
     for name, limit in program.limits.items():
         for block, text in zip(*_described(name, limit, needed[name]), strict=True):
-            by_block[block].append(text)
+            by_block[block].append(name if name == PAIRS and name not in scope.model.limits else text)
     return [f"{listed(names)} cannot {'be met together' if len(names) > 1 else 'be met'}" for names in by_block]
 
 
