@@ -15,7 +15,7 @@ from optrec.model.definitions import FIGURES
 from optrec.model.evaluator import amount, figure
 from optrec.model.expression import Call, Expression, parse
 from optrec.model.scope import Scope
-from optrec.program.fields import Level
+from optrec.program.fields import Field, Level
 from optrec.program.program import Program
 from optrec.solving.audit.audit import Picks
 from optrec.solving.problem import Problem
@@ -64,7 +64,7 @@ def baselines(scope: Scope, result: Result, search: SolveSettings) -> list[Plan]
     keep = frames.telling_columns(scope)
     if scope.has_users:
         name = "Most relevant"
-        fair = search.solve(scope.instance, replace(scope.model, maximize=_relevance(scope)), keep)
+        fair = search.solve(scope.instance, replace(scope.model, maximize=_relevance(scope), terms={}), keep)
     else:
         name = "Greedy"
         fair = replace(search, solver="greedy").solve(scope.instance, scope.model, keep)
@@ -123,7 +123,9 @@ def _broken(scope: Scope, program: Program, picks: Picks, wanted: Ints) -> dict[
     quantity[picks.candidate] = 1
     for name, limit in program.limits.items():
         if not limit.shared:
-            if users := int((replace(program, limits={name: limit}).broken(quantity) & (wanted > 0)).sum()):
+            if users := int(
+                (replace(program, limits={name: limit}, pack=Field.constant(1.0)).broken(quantity) & (wanted > 0)).sum()
+            ):
                 found[name] = f"for {counted(users, 'customer')}"
         elif groups := int(program.use(limit, quantity).broken.sum()):
             found[name] = "" if limit.is_total else f"in {counted(groups, 'group')}"

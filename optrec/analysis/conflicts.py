@@ -48,7 +48,7 @@ def remedies(problem: UserProblem) -> pd.DataFrame:
 
     If none can, the fewest rules to lift together.
     """
-    own = [name for name in _stated(problem) if name not in problem.residual_bounds]
+    own = [name for name in _stated(problem) if name not in problem.shared_names]
     free = _unfiltered(problem)
     rows = [row for row in [*(_widened(problem, name) for name in own), _eased(problem, free)] if row]
     return pd.DataFrame(rows or list(islice(_lifted_together(problem, free), 1)), columns=REMEDY)

@@ -55,7 +55,7 @@ def _gains(freed: Totals, base: Totals, model: Model) -> dict[str, Any]:
         objective_and_bound(base),
         freed["status"] in _SETTLED and base["status"] in _SETTLED,
     )
-    if freed["served"] == base["served"] and not model.yardsticks():
+    if freed["served"] == base["served"] and not model.yardsticks() and not model.has_priorities:
         # The picks with the limit are also an answer without it, whatever a search that stopped early found.
         row |= {key: max(row[key], 0.0) for key in ("cost", "least")}
     if base["objective"] is None and not freed["reached"] and row["proven"]:

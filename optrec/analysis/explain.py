@@ -29,6 +29,7 @@ from optrec.solving.result.figures import number
 from optrec.solving.result.infeasibility import reasons
 from optrec.solving.result.partition_result import UNKNOWN
 from optrec.solving.result.product_labels import product_names
+from optrec.solving.result.softening import advice, how_to_soften
 from optrec.solving.result.wording import sentence
 
 __all__ = ["Explanation", "explain"]
@@ -76,7 +77,7 @@ def explain(
         quantity = best.quantity
     if quantity is not None:
         found = _served(problem, quantity, best)
-        if picks is None and problem.residual_bounds and "optimal" not in (found.status, status):
+        if picks is None and problem.shared_names and "optimal" not in (found.status, status):
             found.findings.append("The plan for everyone stopped within its gap, which can leave a user such room.")
     elif best.status is Status.INFEASIBLE:
         found = _unserved(problem)
@@ -85,7 +86,7 @@ def explain(
         found = Explanation(status, None, [sentence(why)])
     if wanted is not None:
         found = about_item(found, problem, wanted, quantity)
-    if problem.residual_bounds:
+    if problem.shared_names:
         found.findings.append(what_if.HELD_FIXED)
     return replace(found, names=_names(problem))
 
@@ -101,6 +102,10 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: SolveSettings) -
     else:
         value = _objective_in_words(*objective_and_bound(result.summary), result.status == "optimal")
         findings = [f"The best picks {_earning(result.summary, 'have', 'are')} {value}."]
+        missed = result.limits.reindex(columns=["limit", "missed"]).groupby("limit", sort=False)["missed"].sum()
+        misses = {str(name): float(miss) for name, miss in missed.items()}
+        findings += _terms_and_misses(result.summary.get("terms", {}), misses)
+    findings += advice(result.summary)
     if verdict is not None and result.objective is not None:
         short = what_if.cost(objective_and_bound(result.summary), (verdict.objective,) * 2, result.status == "optimal")
         findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
@@ -130,17 +135,24 @@ def _subject(problem: UserProblem) -> str:
 
 def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
     objective = problem.checked(quantity)
+    misses_more = best.answered and _goal_misses(problem, quantity) > _goal_misses(problem, best.quantity)
     better = best.objective - objective > TOLERANCE * abs(objective)
-    proven = best.status is Status.OPTIMAL and not better
+    proven = best.status is Status.OPTIMAL and not better and not misses_more
     picked = np.flatnonzero(quantity)
     each = expected.per_unit(problem.scope, problem.scope.candidates.some(problem.rows[picked]))
     totals = {key: float(amounts @ quantity[picked]) for key, amounts in each.items() if np.isfinite(amounts).all()}
     opening = f"{_subject(problem)} has {counted(len(picked), 'pick')}, {_earning(totals, 'with', '')}".rstrip()
     findings = [f"{opening} {_objective_in_words(objective, best.bound, proven)}."]
-    if better:
+    if misses_more:
+        findings = [
+            f"{opening} worth {number(objective)}.",
+            "Other picks would miss the limits with a priority by less.",
+        ]
+    elif better:
         short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)
         findings = [f"{opening} worth {number(objective)}."]
         findings.append(f"The best picks would be worth {amount(short['cost'])} more ({assurance(short)}).")
+    findings += _beyond_values(problem, quantity)
     found = Explanation("optimal" if proven else "feasible", objective, findings)
     if not problem.scope.has_users:  # a solve for each product would take too long
         return found
@@ -149,22 +161,54 @@ def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
     return replace(found, picks=what_if.slate(problem, quantity, objective), limits=limits)
 
 
+def _goal_misses(problem: UserProblem, quantity: Ints) -> list[float]:
+    """In all, for each priority in turn."""
+    misses: dict[int | None, float] = {}
+    for name, limit in sorted(problem.program.goals.items(), key=lambda goal: goal[1].priority or 0):
+        misses[limit.priority] = misses.get(limit.priority, 0) + float(problem.use(name, quantity).miss.sum())
+    return [float(f"{miss:.12g}") for miss in misses.values()]
+
+
+def _beyond_values(problem: UserProblem, quantity: Ints) -> list[str]:
+    """What its own terms add to the picks' values, and which of its own soft limits it misses."""
+    if not problem.program.terms:
+        return []
+    found = problem.audit(quantity)
+    has_users = problem.scope.has_users
+    terms = {
+        name: total for name, total in found.terms.items() if problem.scope.model.terms[name].per_user or not has_users
+    }
+    soft = [usage for usage in found.usages if usage.limit.is_soft and (usage.limit.per_user or not has_users)]
+    return _terms_and_misses(terms, {usage.limit.name: float(usage.miss.sum()) for usage in soft})
+
+
+def _terms_and_misses(terms: Mapping[str, float], misses: Mapping[str, float]) -> list[str]:
+    sentences = []
+    if added := [f"{amount(total)} from {name}" for name, total in terms.items() if total]:
+        sentences.append(f"That includes {listed(added)}.")
+    if missed := [f"{name} by {amount(miss)}" for name, miss in misses.items() if miss > 0]:
+        sentences.append(f"The picks miss {listed(missed)}.")
+    return sentences
+
+
 def _unserved(problem: UserProblem) -> Explanation:
     # Only a user's own limits can leave them unserved, though a remedy must fit in what the others leave.
     own = replace(
         problem.program,
-        limits={name: x for name, x in problem.program.limits.items() if name not in problem.residual_bounds},
+        limits={name: x for name, x in problem.program.limits.items() if name not in problem.shared_names},
     )
     own = own if problem.search_for(own).status[0] == Status.INFEASIBLE else problem.program
     conflict, fewest = conflicts.smallest_conflict(problem, own)
     remedies = conflicts.remedies(problem)
-    (reason,) = reasons(problem.scope, own, problem.search_for)
+    (reason,) = reasons(problem.scope, own.maximising(0), problem.search_for)
     findings = [
-        f"{_subject(problem)} can have no picks (proven): {reason}.",
+        f"{_subject(problem)} can have no picks (proven): {reason.text}.",
         f"The {'smallest' if fewest else 'smallest known'} set of limits that cannot be met is: {listed(conflict)}.",
     ]
     if remedies.empty:
         findings.append("No change to the limits was found that would help.")
+    elif remedies["limit"].iloc[0] in problem.scope.model.limits and remedies["amount"].iloc[0] > 0:
+        findings.append(f"Or let the search miss a limit where it must: {how_to_soften([remedies['limit'].iloc[0]])}.")
     return Explanation("infeasible", None, findings, conflict=conflict, remedies=remedies)
 
 

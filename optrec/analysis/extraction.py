@@ -1,13 +1,12 @@
 """Extracts one user's problem, and what any delivered picks leave them of the shared limits."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from optrec.analysis.fixed_plan import FixedPlan
 from optrec.analysis.solve_settings import SolveSettings
-from optrec.analysis.user_problem import ResidualBounds, UserProblem
-from optrec.core import decimals
+from optrec.analysis.user_problem import UserProblem
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError
 from optrec.data.instance import Instance
@@ -43,16 +42,16 @@ def extract(shop: Instance, model: Model, user: Any, picks: Any, search: SolveSe
     is_apart = picks is None and not model.shares_limits and splittable(shop, model)
     if is_apart and len(shop.tables["users"]) > SMALL_BLOCKS:
         alone = Problem.of(Scope(shop.one_user(block), model), search.effort(), solver.for_large_job())
-        return Extraction(UserProblem.of(alone, 0, search, {}))
+        return Extraction(UserProblem.of(alone, 0, search))
     whole = Problem.of(Scope(shop.in_memory(), model), search.effort(), solver)
     if picks is not None:
         return _in_plan(whole, block, picks, search)
     if not model.shares_limits:
-        return Extraction(UserProblem.of(whole, block, search, {}))
+        return Extraction(UserProblem.of(whole, block, search))
     result = search.solve(whole.scope.instance, model)
     if result.objective is None:
         failure = result.summary.get("reason", "no plan was found")
-        return Extraction(UserProblem.of(whole, block, search, {}), None, failure, result.status)
+        return Extraction(UserProblem.of(whole, block, search), None, failure, result.status)
     return _in_plan(whole, block, result, search)._replace(status=result.status)
 
 
@@ -81,30 +80,14 @@ def _in_plan(whole: Problem, block: int, picks: Any, search: SolveSettings) -> E
     table = outside_picks.read(frame_or_file(picks), scope.instance.options).renamed(scope.instance.headers)
     plan, strays = outside_picks.match(table, scope)
     refuse_broken([stray for stray in strays if scope.model.shares_limits or _concerns(stray, scope, block)])
-    own = plan.rows.user == block
-    mine = Picks(plan.candidate[own], scope.candidates.some(plan.candidate[own]), plan.quantity[own])
-    residual_bounds = _residual_bounds(scope, plan, mine) if scope.model.shares_limits else {}
-    problem = UserProblem.of(whole, block, search, residual_bounds)
-    if not own.any() and problem.best(problem.program.maximising(0)).status is Status.INFEASIBLE:
+    fixed = FixedPlan(whole, block, plan)
+    if scope.model.shares_limits:
+        refuse_broken(fixed.audit(fixed.delivered).violations)
+    problem = UserProblem.of(whole, block, search, fixed if scope.model.shares_limits else None)
+    if not fixed.delivered.any() and problem.best(problem.program.maximising(0)).status is Status.INFEASIBLE:
         return Extraction(problem)
+    own = np.flatnonzero(plan.rows.user == block)
+    mine = Picks(plan.candidate[own], plan.rows.take(own), plan.quantity[own])
     found = audit(scope, mine, np.arange(whole.program.blocks) == block)
-    refuse_broken([violation for violation in found.violations if violation.limit not in residual_bounds])
-    quantity = np.zeros(len(problem.rows), dtype=np.int64)
-    quantity[np.searchsorted(problem.rows, mine.candidate)] = mine.quantity
-    return Extraction(problem, quantity)
-
-
-def _residual_bounds(scope: Scope, plan: Picks, mine: Picks) -> ResidualBounds:
-    shared = {name: limit for name, limit in scope.model.limits.items() if not limit.per_user}
-    scope = Scope(scope.instance, replace(scope.model, limits=shared), bests=scope.bests)
-    everyone = np.ones(len(scope.candidates.offsets) - 1, dtype=np.bool_)
-    together = audit(scope, plan, everyone)
-    alone = audit(scope, mine, everyone)
-    refuse_broken(together.violations)
-    residual_bounds = {}
-    for whole, own in zip(together.usages, alone.usages, strict=True):
-        others = decimals.add(whole.sums.total, -own.sums.total)
-        lower, upper = (decimals.add(bound, -others) for bound in (whole.lower, whole.upper))
-        # The plan keeps the limit, so no rounding of a long sum may rule out the slate that is in it.
-        residual_bounds[whole.limit.name] = np.minimum(lower, own.sums.total), np.maximum(upper, own.sums.total)
-    return residual_bounds
+    refuse_broken([violation for violation in found.violations if violation.limit not in problem.shared_names])
+    return Extraction(problem, fixed.delivered)

@@ -94,6 +94,8 @@ def sweep(
     if values is None and name not in shares:
         raise InputError(f"Give the values of {name} to try, as in --sweep {name}=1:10 or values=[1, 5, 10].")
     settings = evenly(0, 1, count) if values is None else _numbers(values, name)
+    if slates and model.terms:
+        notes.append("Profit here is that of the picks, and leaves out what the model's terms add or charge.")
     found = sweep_totals(shop, [model.set(**{name: value}) for value in settings], search, f"Sweeping {name}")
     return _frame(name, settings, found, notes, slates=slates)
 
@@ -125,7 +127,8 @@ def _shares(model: Model) -> list[str]:
     """
     rules = [rule.tree for rule in model.require]
     found = [name for name in model.names() if name in model.defaults and _within_0_to_1(name) in rules]
-    shared = (part for limit in model.limits.values() if not limit.per_user for part in limit.expressions())
+    hard = (limit for limit in model.limits.values() if not limit.is_soft)
+    shared = (part for limit in hard if not limit.per_user for part in limit.expressions())
     priced = {name.name for part in shared for name in part.names()}
     others = [name for name in found if name not in priced and name != BASELINE]
     return ["beta", *others] if "beta" in model.names() else others
@@ -164,10 +167,13 @@ def _blended(shop: Instance, model: Model) -> Model:
 def _turns(shop: Instance, model: Model, search: SolveSettings, count: int) -> pd.DataFrame:
     """The most margin at each floor on units. Unlike a blend of the two, a floor reaches inside the convex hull."""
     notes = []
-    if not any(model.maximize.names()):
+    if not any(model.maximize.names()) and not model.terms:
         model = replace(model, maximize=model.figure("profit"))
         notes.append(f"{model.name} counts units, so this maximises profit within its limits.")
-    most_units = replace(model, maximize=parse(1, ""))
+    unpriced = {name: limit for name, limit in model.limits.items() if limit.penalty is None}
+    most_units = replace(
+        model, maximize=parse(1, ""), limits=unpriced, terms={}, positions=(1.0,) * len(model.positions)
+    )
     richest, busiest = sweep_totals(shop, [model, most_units], search, "Finding the ends")
     floors = [0]
     if richest["served"]:

@@ -79,7 +79,7 @@ def pareto(
     frame["on_hull"] = _on_hull([(int(whole_profit @ a.quantity), int(whole_score @ a.quantity)) for a in found])
     frame["proven"] = complete
     notes = [failure] if failure else []
-    if problem.residual_bounds:
+    if problem.shared_names:
         notes.append(HELD_FIXED)
     frame.attrs = {"user": str(user), "x": "total_relevance", "y": y, "notes": notes}
     return frame.drop(columns="efficient")

@@ -94,8 +94,7 @@ def limit_costs(frame: pd.DataFrame) -> TextTable:
         return _NONE
     columns: dict[str, Any] = {"limit": frame["limit"]}
     if "binding" in frame:
-        pairs = zip(frame["binding"], frame["groups"], strict=True)
-        columns["binds"] = ["" if pd.isna(groups) else f"{binding:,} of {groups:,}" for binding, groups in pairs]
+        columns["binds"] = list(map(_binds, frame["binding"], frame["groups"]))
     elif "shared" in frame:
         columns["limit"] = frame["limit"] + frame["shared"].map({True: " (what is left)", False: ""})
         groups = frame["group"].fillna("")
@@ -109,6 +108,12 @@ def limit_costs(frame: pd.DataFrame) -> TextTable:
     if "served" in frame and frame["served"].fillna(0).any():
         columns["served"] = column(frame["served"], 0, signed)
     return _with_proof("What each limit costs: the gain if it alone were lifted", columns, frame)
+
+
+def _binds(binding: int, groups: int) -> str:
+    if pd.isna(groups):
+        return ""
+    return f"{binding:,} of {groups:,}" if binding else "no"
 
 
 def frontier(frame: pd.DataFrame, *, brief: bool = False) -> TextTable:

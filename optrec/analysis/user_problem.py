@@ -3,32 +3,32 @@
 Under shared limits, everyone else keeps their picks, and what they leave of each limit becomes this user's own.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from optrec.analysis.fixed_plan import FixedPlan
 from optrec.analysis.solve_settings import SolveSettings
 from optrec.core.arrays import Floats, Ints
-from optrec.core.errors import CheckError
 from optrec.data import ids
+from optrec.model import evaluator
 from optrec.model.evaluator import figure
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.program.fields import Field, Level
-from optrec.program.limits import GroupedSum, Use
+from optrec.program.limits import GroupedLimit, GroupedSum, Use
 from optrec.program.program import Program
 from optrec.solvers.protocol import Solution, Status
-from optrec.solving.audit.audit import Picks
+from optrec.solving.audit.audit import Audit, Picks
 from optrec.solving.problem import Problem
 from optrec.solving.result import frames
 
 FLOOR = "\1"
 """The name of the limit that `with_floor` adds. No model has one so called."""
-ResidualBounds = Mapping[str, tuple[Floats, Floats]]
-"""The lower and upper bounds that the others leave in each group of each shared limit."""
 
 
 class Attempt(NamedTuple):
@@ -62,24 +62,27 @@ class UserProblem:
     program: Program
     """One block, with nothing shared."""
     search: SolveSettings
-    residual_bounds: ResidualBounds
+    plan: FixedPlan | None = None
+    """Without one, what users share is left out."""
 
     @classmethod
-    def of(cls, whole: Problem, block: int, search: SolveSettings, residual_bounds: ResidualBounds) -> UserProblem:
-        """Shared limits for which there are no residual bounds are left out."""
+    def of(cls, whole: Problem, block: int, search: SolveSettings, plan: FixedPlan | None = None) -> UserProblem:
         blocks = np.array([block])
-        own = whole.program if whole.program.single_block else whole.program.take(blocks)
-        program = own.alone()
-        for name, (lower, upper) in residual_bounds.items():
-            if name in own.limits and len(lower):
-                residual = replace(own.limits[name], lower=lower[None, :], upper=upper[None, :], shared=False)
-                program = program.with_limit(name, residual)
-        return cls(whole, block, whole.program.members(blocks), program, search, residual_bounds)
+        if plan is not None:
+            program = plan.user_program()
+        else:
+            program = whole.program if whole.program.single_block else whole.program.take(blocks).alone()
+        return cls(whole, block, whole.program.members(blocks), program, search, plan)
 
     def under(self, model: Model) -> UserProblem:
         """The same problem, under another model."""
         whole = self.whole.under(model, self.search.effort())
-        return UserProblem.of(whole, self.block, self.search, self.residual_bounds)
+        return UserProblem.of(whole, self.block, self.search, self.plan and replace(self.plan, whole=whole))
+
+    @property
+    def shared_names(self) -> list[str]:
+        """The limits and terms of its program that stand for what the other users leave."""
+        return [] if self.plan is None else self.plan.shared_names
 
     @property
     def scope(self) -> Scope:
@@ -106,7 +109,7 @@ class UserProblem:
         """
         solution = self.search_for(program or self.program, start)
         status = Status(solution.status[0])
-        bound = float(solution.bound[0])
+        bound = float(solution.bound[0]) - self._offset
         if not solution.answered[0]:
             return Attempt(status, solution.quantity, -np.inf, -np.inf if status is Status.INFEASIBLE else bound)
         objective = self.checked(solution.quantity, waived)
@@ -114,21 +117,37 @@ class UserProblem:
         return Attempt(status, solution.quantity, objective, bound)
 
     def checked(self, quantity: Ints, waived: Collection[str] = ()) -> float:
-        """What the independent check finds these quantities to be worth."""
+        """What the independent check finds these quantities to be worth.
+
+        That includes any difference that they make to shared terms and penalties, against the delivered picks.
+        """
+        objective = float(self.audit(quantity, waived).objective[self.block])
+        return objective if self.plan is None else objective + self.plan.shared_gain(quantity, waived)
+
+    def audit(self, quantity: Ints, waived: Collection[str] = ()) -> Audit:
+        """Of this user alone."""
         solution = Solution.blank(self.whole.program, "")
         solution.quantity[self.rows] = quantity
         solution.status[self.block] = Status.OPTIMAL
-        found = self.whole.check(solution, waived).audit
-        for usage in found.usages:
-            name = usage.limit.name
-            if name in self.residual_bounds and name not in waived:
-                lower, upper = self.residual_bounds[name]
-                if ((usage.sums.total < lower) | (usage.sums.total > upper)).any():
-                    raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
-        return float(found.objective[self.block])
+        return self.whole.check(solution, waived).audit
+
+    def limit(self, name: str) -> GroupedLimit | None:
+        """The hard or soft limit of this name, if it has groups."""
+        part = self.program.parts.get(name)
+        return part if isinstance(part, GroupedLimit) and part.groups else None
 
     def use(self, name: str, quantity: Ints) -> Use:
-        return self.program.use(self.program.limits[name], quantity)
+        limit = self.program.parts[name]
+        assert isinstance(limit, GroupedLimit)
+        return self.program.use(limit, quantity)
+
+    @cached_property
+    def _offset(self) -> float:
+        """What its program counts for shared terms and penalties at the delivered picks, where `checked` counts 0."""
+        if self.plan is None:
+            return 0.0
+        shared = {name: term for name, term in self.program.terms.items() if name in self.shared_names}
+        return float(replace(self.program.maximising(0), terms=shared).objective(self.plan.delivered)[0])
 
     def numbers(self, name: str) -> Floats:
         """Its profit or score, for each of its candidates. One that may not be picked may have a gap in it."""
@@ -144,14 +163,17 @@ class UserProblem:
             found = [f"{item} ({option})" if option else item for item, option in zip(found, options, strict=True)]
         return [f"{count:,} × {item}" if count > 1 else item for item, count in zip(found, units.tolist(), strict=True)]
 
-    def table(self, quantity: Ints) -> pd.DataFrame:
-        """Quantities as a table of picks, best first, with each candidate's position as the index."""
+    def table(self, quantity: Ints, *, is_slate: bool = False) -> pd.DataFrame:
+        """Quantities as a table of picks, best first, with each candidate's position as the index.
+
+        Only the picks of a whole slate have positions, by which their values are weighted.
+        """
+        scope = self.scope
         picked = np.flatnonzero(quantity)
-        value = self.program.value[picked] * quantity[picked]
-        picks = Picks(self.rows[picked], self.scope.candidates.some(self.rows[picked]), quantity[picked])
-        frame = frames.picks_table(
-            self.scope, picks, value, frames.kept_columns(self.scope, frames.telling_columns(self.scope))
-        )
+        picks = Picks(self.rows[picked], scope.candidates.some(self.rows[picked]), quantity[picked])
+        value = picks.rows.each(evaluator.value(scope.model.maximize, scope, picks.rows)) * picks.quantity
+        columns = frames.kept_columns(scope, frames.telling_columns(scope))
+        frame = frames.picks_table(scope, picks, value, columns, scope.model.positions if is_slate else ())
         return frame.set_axis(picked[frames.ranked(value, None)[0]])
 
 

@@ -19,6 +19,11 @@ from optrec.program.program import Program
 from optrec.solving.result.product_labels import named
 
 HELD_FIXED = "Every other user keeps their picks, and this one has what they leave of the shared limits."
+PRIORITIES_FIRST = (
+    "Limits with a priority come ahead of the objective. "
+    "So a change can gain by missing them more, or lose by missing them less."
+)
+_MOVES_BEST = "Lifting a limit also raises best(), and what other limits ask of it. So it can lose, as a cost below 0."
 Row = dict[str, Any]
 COST = ["cost", "least", "most", "proven"]
 """A difference between two answers, the range that it is proven to lie in, and whether that range is one number."""
@@ -54,7 +59,7 @@ def banning(problem: UserProblem, candidates: Bools) -> Program:
 
 def slate(problem: UserProblem, quantity: Ints, objective: float) -> pd.DataFrame:
     """The picks, each with what leaving it out would cost and what would come in instead."""
-    picks = named(problem.table(quantity), problem.scope.instance)
+    picks = named(problem.table(quantity, is_slate=True), problem.scope.instance)
     rows = []
     for candidate in picks.index:
         other = problem.best(banning(problem, np.arange(len(quantity)) == candidate))
@@ -108,8 +113,14 @@ def each_and_together(names: list[str], costs: Callable[[list[list[str]]], list[
 
 def on_losses(costs: pd.DataFrame, model: Model) -> list[str]:
     """Why a cost is below 0, if one is."""
-    words = "Lifting a limit also raises best(), and what other limits ask of it. So it can lose, as a cost below 0."
-    return [words] if model.yardsticks() and (costs["cost"] < 0).any() else []
+    if not (costs["cost"] < 0).any():
+        return []
+    reasons = []
+    if model.yardsticks():
+        reasons.append(_MOVES_BEST)
+    if model.has_priorities:
+        reasons.append(PRIORITIES_FIRST)
+    return reasons
 
 
 def limits(problem: UserProblem, quantity: Ints, best: Attempt) -> pd.DataFrame:
@@ -122,14 +133,14 @@ def limits(problem: UserProblem, quantity: Ints, best: Attempt) -> pd.DataFrame:
             freed = Attempt.unknown(quantity)
         row = cost((freed.objective, freed.bound), (best.objective, best.bound), freed.proven and best.proven)
         name = names[0]
-        if len(names) == 1 and name in problem.program.limits and problem.program.limits[name].groups:
+        if len(names) == 1 and problem.limit(name) is not None:
             row |= _tightest(
                 problem,
                 name,
                 problem.use(name, quantity),
                 problem.use(name, freed.quantity * freed.answered),
             )
-        return row | {"shared": len(names) == 1 and name in problem.residual_bounds}
+        return row | {"shared": len(names) == 1 and name in problem.shared_names}
 
     rows = each_and_together(rules(problem.scope.model), lambda lifts: list(map(gain, lifts)))
     return pd.DataFrame(rows, columns=["limit", "shared", "group", "used", "min", "max", *COST])

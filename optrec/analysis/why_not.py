@@ -42,7 +42,7 @@ def about_item(so_far: Explanation, problem: UserProblem, item: int, quantity: I
         picked = bool(quantity[theirs].any())
         program = what_if.banning(problem, theirs) if picked else what_if.forcing(problem, theirs)
         other = problem.best(program)
-        if so_far.status == "optimal":  # a further demand cannot raise the best
+        if so_far.status == "optimal" and not problem.program.goals:  # a further demand cannot raise the best
             other = other._replace(bound=min(other.bound, so_far.objective))
         figures = what_if.loss(so_far.objective, other)
         verdict, move = ("picked", "Leaving it out") if picked else ("outscored", "Forcing it in")
@@ -50,6 +50,8 @@ def about_item(so_far: Explanation, problem: UserProblem, item: int, quantity: I
         if other.answered:
             so_far = replace(so_far, changes=what_if.changes(problem, quantity, other.quantity))
             words += _costs(figures)
+            if figures["cost"] < 0 and problem.program.goals:
+                words += f" {what_if.PRIORITIES_FIRST}"
         elif other.status is Status.INFEASIBLE:
             conflict, fewest = smallest_conflict(problem, program)
             so_far = replace(so_far, conflict=conflict)
@@ -60,7 +62,7 @@ def about_item(so_far: Explanation, problem: UserProblem, item: int, quantity: I
         else:
             verdict = "picked" if picked else "unknown"
             words += "gave no answer, though there may be one: allow more time."
-        if not picked and problem.residual_bounds and problem.scope.instance.score_rows <= SMALL_COUPLED:
+        if not picked and problem.shared_names and problem.scope.instance.score_rows <= SMALL_COUPLED:
             replanned = _replanned(problem, key)
             words += f" If the other users' picks may change too, it {_costs(replanned)}"
             figures |= {f"replanned_{part}": figure for part, figure in replanned.items()}

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 SUM = "sum"
 """The usual kind."""
-_COMMON_KEYS = ("per", "min", "max", "or_none", "penalty", "priority", "label", "structural")
+AMENDING_KEYS = ("or_none", "penalty", "priority", "label", "structural")
+"""A section with only these changes the limit of its name, and does not replace it."""
+_COMMON_KEYS = ("per", "min", "max", *AMENDING_KEYS)
 
 
 class LimitKind(ABC):
@@ -110,6 +112,14 @@ class Limit(GroupRule):
             label=validation.text(keys.get("label", ""), f"{origin}.label"),
             structural=validation.flag(keys.get("structural", False), f"{origin}.structural"),
         )
+        _refuse_contradictions(limit, origin)
+        return limit
+
+    def amended(self, keys: Mapping[str, Any], origin: str) -> Limit:
+        """With some of the AMENDING_KEYS changed. A penalty replaces a priority, and the reverse."""
+        given = Limit.parse(self.name, {"per": [], "min": 0, **keys}, origin, has_users=False)
+        changed = {*keys, "penalty", "priority"} if given.is_soft else keys.keys()
+        limit = replace(self, **{key: getattr(given, key) for key in changed})
         _refuse_contradictions(limit, origin)
         return limit
 

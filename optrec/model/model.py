@@ -15,7 +15,7 @@ from optrec.core.location import PATH_TYPES, Location, PathLike
 from optrec.model import validation
 from optrec.model.definitions import meanings, redefined_figures, written_out
 from optrec.model.expression import Call, Expression, described, finite, names_in, parse
-from optrec.model.limit import Limit
+from optrec.model.limit import AMENDING_KEYS, Limit
 from optrec.model.model_file import read_model_file
 from optrec.model.term import Term
 from optrec.model.validation import MODEL_KEYS
@@ -140,7 +140,7 @@ class Model:
         Args:
             name: What results and messages call it.
             **keys: Those of a limit in a model file, such as `sum`, `per`, `min`, `max` and `label`. None is the same
-                as leaving a key out.
+                as leaving a key out. With no bounds, `penalty`, `priority` and the like change the limit that is there.
 
         Returns:
             A new model.
@@ -265,6 +265,8 @@ class Model:
             if name not in self.limits:
                 raise InputError(f"{origin}: there is no such limit to remove. {suggest(name, self.limits)}")
             return replace(self, limits={key: limit for key, limit in self.limits.items() if key != name})
+        if name in self.limits and isinstance(keys, Mapping) and keys and keys.keys() <= set(AMENDING_KEYS):
+            return replace(self, limits={**self.limits, name: self.limits[name].amended(keys, origin)})
         if len(self.limits) >= MAX_LIMITS:
             raise InputError(f"{origin}: a model has at most {MAX_LIMITS:,} limits. Group them with 'per'.")
         self._refuse_taken(name, self.terms, origin)

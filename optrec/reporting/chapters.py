@@ -116,7 +116,7 @@ def _count_by_kind(kinds: pd.Series[str], labels: RuleLabels) -> TextTable:
 
 
 def _remedy(shop: Instance, model: Model, user: object, search: SolveSettings, labels: RuleLabels) -> str:
-    own = replace(model, limits={name: limit for name, limit in model.limits.items() if limit.per_user})
+    own = replace(model, limits={name: limit for name, limit in model.limits.items() if limit.per_user}, terms={})
     changes = conflicts.remedies(extract(shop, own, user, None, search).problem)
     return "; or ".join(f"{labels[limit]}: {change}" for limit, change in changes[["limit", "change"]].to_numpy())
 

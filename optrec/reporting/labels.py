@@ -18,7 +18,7 @@ class RuleLabels:
     @classmethod
     def of(cls, model: Model) -> RuleLabels:
         """Rules that share a label keep their names too, so that a reader can tell them apart."""
-        labels = {name: limit.label for name, limit in model.limits.items() if limit.label}
+        labels = {name: limit.label for name, limit in {**model.limits, **model.terms}.items() if limit.label}
         if model.where is not None and model.where_label:
             labels[filter_name(model)] = model.where_label
         uses = Counter(labels.values())

@@ -13,7 +13,7 @@ from optrec.analysis.frontier import point_count, sweep
 from optrec.analysis.solve_settings import Options, SolveSettings
 from optrec.core import bundled
 from optrec.core.destination import Destination
-from optrec.core.errors import InputError, counted
+from optrec.core.errors import InputError, counted, listed
 from optrec.core.location import Location
 from optrec.data.files import PathLike
 from optrec.data.instance import Instance
@@ -24,11 +24,13 @@ from optrec.reporting.changes_chapter import changes
 from optrec.reporting.elements import Chapter
 from optrec.reporting.labels import RuleLabels
 from optrec.reporting.limits_chapter import limits
+from optrec.reporting.terms_chapter import terms
 from optrec.solving.pipeline import bind
 from optrec.solving.result import wording
-from optrec.solving.result.figures import at_most, clipped, printable
+from optrec.solving.result.figures import at_most, clipped, number, printable
 from optrec.solving.result.frames import telling_columns
 from optrec.solving.result.result import Result
+from optrec.solving.result.softening import advice
 
 _LONGEST_TEXT = 300
 """A longer name or id is cut, so that no cell can swell the page."""
@@ -144,8 +146,8 @@ def _badge_and_promise(scope: Scope, result: Result) -> tuple[str, str]:
         return "Proven best", "No other picks within the limits do better on the objective."
     gap = result.summary["gap"]
     if gap < float("inf"):
-        return f"Within {at_most(gap)} of the best", "It keeps every limit, and that gap is proven."
-    return "Not proven", "It keeps every limit, but the search stopped before it knew how good it is."
+        return f"Within {at_most(gap)} of the best", "It keeps every hard limit, and that gap is proven."
+    return "Not proven", "It keeps every hard limit, but the search stopped before it knew how good it is."
 
 
 def _why_no_plan(scope: Scope, result: Result) -> str:
@@ -158,7 +160,13 @@ def _why_no_plan(scope: Scope, result: Result) -> str:
 
 
 def _small_print(scope: Scope, result: Result) -> list[str]:
-    lines = [f"The model {result.summary['model']} maximises {scope.model.maximize.text}."]
+    model = scope.model
+    lines = [f"The model {result.summary['model']} maximises {model.maximize.text}."]
+    if model.positions:
+        lines.append(f"The picks count by their positions, with the weights {listed(map(number, model.positions))}.")
+    for name, term in model.terms.items():
+        lines.append(f"The term {name} adds {term.value.text}.")
+    lines += advice(result.summary)
     if settings := wording.settings(result.summary):
         lines.append(f"Using: {'; '.join(settings)}.")
     if result.objective is not None:
@@ -183,6 +191,7 @@ def _body(
             found.append(Chapter("frontier", "The frontier", [frame]))
         else:
             found.append(chapters.frontier(frame, result))
+        found.append(terms(scope.model, result, labels))
         found.append(gain.price_mix(plans))
         if shop.previous is not None:
             found.append(changes(shop, shop.previous, result))

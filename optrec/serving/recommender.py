@@ -44,10 +44,12 @@ class Slate:
     """Why there are no picks, if the user cannot be served."""
     options: list[Any] | None = None
     """Each pick's option, if the candidates had them."""
+    adjustment: float = 0.0
+    """What the model's terms add to the objective, less any penalties."""
 
     @property
     def objective(self) -> float | None:
-        return math.fsum(self.values) if self.status in ("optimal", "feasible") else None
+        return math.fsum([*self.values, self.adjustment]) if self.status in ("optimal", "feasible") else None
 
 
 class Recommender:
@@ -108,7 +110,11 @@ class Recommender:
         picks = result.picks
         items, units, values = (picks[name].tolist() for name in ("item", "quantity", "value"))
         options = picks["option"].tolist() if "option" in picks else None
-        return Slate(items, units, values, result.status, result.outcomes["reason"].iloc[0], options)
+        slate = Slate(items, units, values, result.status, result.outcomes["reason"].iloc[0], options)
+        has_adjustment = self._model.terms or any(limit.penalty for limit in self._model.limits.values())
+        if result.objective is None or not has_adjustment:
+            return slate
+        return replace(slate, adjustment=result.objective - math.fsum(values))
 
     def _fast(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Slate | None:
         spellings = candidates.tolist() if hasattr(candidates, "tolist") else candidates

@@ -14,6 +14,7 @@ from optrec.program.program import Program
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving.audit.audit import Audit, Picks, audit
 from optrec.solving.result import summary
+from optrec.solving.result.infeasibility import Reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +26,12 @@ class Answer:
     objective: float
     outcome: Solution
     """Its quantities are left out."""
-    reasons: dict[int, str] = field(default_factory=dict)
+    reasons: dict[int, Reason] = field(default_factory=dict)
     may_be_worth_more: bool = False
     """Whether the objective is that of a linearised program, in which a search may have left slack."""
 
     @classmethod
-    def of(cls, program: Program, solution: Solution, reasons: dict[int, str] | None = None) -> Self:
+    def of(cls, program: Program, solution: Solution, reasons: dict[int, Reason] | None = None) -> Self:
         picked = np.flatnonzero(solution.quantity != 0)
         units = solution.quantity[picked]
         outcome = replace(solution, quantity=units[:0])

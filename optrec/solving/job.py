@@ -23,6 +23,7 @@ from optrec.solving.partitions.cut import Partition
 from optrec.solving.partitions.spill import Spilled
 from optrec.solving.problem import Problem
 from optrec.solving.result import frames
+from optrec.solving.result.infeasibility import Reason
 from optrec.solving.result.partition_result import PartitionResult, checked_partition
 from optrec.solving.result.saving import ResultDraft
 
@@ -112,7 +113,7 @@ class Job:
     def _aside(self) -> Effort:
         return replace(self.effort.aside(), gap_is_default=self.effort.gap_is_default)
 
-    def _reasons(self, problem: Problem, solution: Solution) -> dict[int, str]:
+    def _reasons(self, problem: Problem, solution: Solution) -> dict[int, Reason]:
         return problem.reasons(np.flatnonzero(solution.status == Status.INFEASIBLE), self._aside)
 
     def _opening_effort(self) -> Effort:

@@ -21,7 +21,7 @@ from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.solver import Solver
 from optrec.solving import ideal_point
 from optrec.solving.answer import Answer, Checked, checked_answer
-from optrec.solving.result.infeasibility import reasons
+from optrec.solving.result.infeasibility import Reason, reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Problem:
         solution = self.solver(self.program.alone().take(blocks).maximising(0), effort)
         return blocks[np.flatnonzero(solution.status == Status.INFEASIBLE)]
 
-    def reasons(self, unservable: Ints, effort: Effort) -> dict[int, str]:
+    def reasons(self, unservable: Ints, effort: Effort) -> dict[int, Reason]:
         """Why each of these blocks has no answer."""
         if not len(unservable):
             return {}

@@ -51,7 +51,7 @@ class Mix:
     @cached_property
     def best(self):
         """The least misses by priority and then the best objective, or None if nobody can be served."""
-        slates = {user.get("user"): self._slates(user) for user in self.users or [{}]}
+        slates = {user.get("user"): self.slates(user) for user in self.users or [{}]}
         served = [user for user in self.users or [{}] if slates[user.get("user")]]
         plans = itertools.product(*(slates[user.get("user")] for user in served))
         grades = (self.grade(sum(plan, ()), served) for plan in plans) if served else ()
@@ -93,6 +93,11 @@ class Mix:
 
     def grade_of(self, result):
         """What brute force makes of a result's picks."""
+        served, picks = self.plan_of(result)
+        return self.grade(picks, served)
+
+    def plan_of(self, result):
+        """The served users, and the picks as (row, quantity) pairs."""
         served = [
             user
             for user, status in zip(self.users or [{}], result.outcomes["status"], strict=True)
@@ -100,9 +105,9 @@ class Mix:
         ]
         rows = {(row.get("user"), row["item"]): row for user in served for row in self.rows(user)}
         picks = [(rows[pick.get("user"), pick["item"]], pick["quantity"]) for pick in result.picks.to_dict("records")]
-        return self.grade(picks, served)
+        return served, picks
 
-    def _slates(self, user):
+    def slates(self, user):
         rows = self.rows(user)
         quantities = [range(0, row["units"] + 1, row["case"] if "pack" in self.keys else 1) for row in rows]
         every = (tuple((row, n) for row, n in zip(rows, x, strict=True) if n) for x in itertools.product(*quantities))

@@ -21,6 +21,7 @@ from optrec.solving import pipeline
 from optrec.solving.answer import Answer
 from optrec.solving.export.statement import state
 from optrec.solving.result.assemble import assemble
+from optrec.solving.result.infeasibility import Reason
 from optrec.solving.result.partition_result import checked_partition
 from optrec.solving.result.result import Result
 
@@ -178,7 +179,9 @@ class LiveModel:
         why = "the limits and any added rules cannot be met together"
         reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | statement.unserved
         try:
-            part = checked_partition(self._scope, Answer.of(program, solution, reasons), ())
+            part = checked_partition(
+                self._scope, Answer.of(program, solution, {at: Reason(why) for at, why in reasons.items()}), ()
+            )
             result = assemble([part], {}, {"model": self._model.name, "solver": solver}, bound)
         except CheckError as error:
             raise _refusal(str(error).partition("check: ")[2].rstrip(".") or str(error)) from None

@@ -59,7 +59,8 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
     problem = Problem.of(scope)
     program = problem.program if user is None else problem.program.alone()
     users = np.arange(program.blocks) if user is None else _find(scope, user)
-    unserved = problem.reasons(problem.unservable(users, Effort()), Effort()) if scope.has_users else {}
+    reasons = problem.reasons(problem.unservable(users, Effort()), Effort()) if scope.has_users else {}
+    unserved = {block: reason.text for block, reason in reasons.items()}
     left_out = list(unserved) if len(unserved) < len(users) else []
     users = np.setdiff1d(users, np.array(left_out, dtype=np.int64))
     members = program.members(users)

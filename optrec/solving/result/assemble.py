@@ -12,6 +12,7 @@ from optrec.core.arrays import Floats
 from optrec.core.errors import CheckError, counted
 from optrec.data.previous import CHANGES
 from optrec.solvers.protocol import Status, relative_gap
+from optrec.solving.result import softening
 from optrec.solving.result.limits import ByGroup, Tally, added, limits_table, shared_penalties
 from optrec.solving.result.partition_result import PartitionResult
 from optrec.solving.result.result import Result
@@ -36,6 +37,8 @@ def assemble(
             raise CheckError(f"A solver's answer failed the check: it breaks the limit {name}.")
     summary |= extras | parts[0].context | {"notes": _notes(parts)}
     summary["tightest"] = _tightest(parts, tallies) if summary["served"] else {}
+    if obstacles := softening.merged(part.obstacles for part in parts):
+        summary["obstacles"] = obstacles
     picks = _joined([part.picks for part in parts])
     return Result(picks, outcomes, limits_table(tallies, prices if summary["served"] else {}), summary)
 

@@ -1,5 +1,6 @@
 """One partition's share of a Result, made and checked where the partition is."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,9 @@ from optrec.solvers.protocol import Status
 from optrec.solving.answer import Answer, checked_answer
 from optrec.solving.audit.audit import Usage, label
 from optrec.solving.result import frames, summary
+from optrec.solving.result.infeasibility import Reason
 from optrec.solving.result.limits import Tally, tally
+from optrec.solving.result.softening import Obstacle
 from optrec.solving.result.tightest import Tightest
 
 _ROW_NOUNS = {Level.USER: "user", Level.ITEM: "item", Level.ROW: "candidate"}
@@ -36,12 +39,14 @@ class PartitionResult:
     """What the summary adds up."""
     context: dict[str, Any]
     """The rest of the summary."""
+    obstacles: list[Obstacle]
 
 
 def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> PartitionResult:
     outcome = answer.outcome
     picks, checked, objective, bound, sums = checked_answer(scope, answer)
-    reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN) | answer.reasons
+    reasons = dict.fromkeys(np.flatnonzero(outcome.status == Status.UNKNOWN).tolist(), UNKNOWN)
+    reasons |= {block: reason.text for block, reason in answer.reasons.items()}
     usages = [usage for usage in checked.usages if usage.limit.name in scope.model.limits]
     for usage in usages:
         for level, count, keys in usage.groups.uncovered():
@@ -64,7 +69,18 @@ def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> Part
             "scaled": scope.divisors,
             "notes": scope.notes,
         },
+        _obstacles(scope, answer.reasons),
     )
+
+
+def _obstacles(scope: Scope, reasons: dict[int, Reason]) -> list[Obstacle]:
+    users = Counter(reason.limit for reason in reasons.values())
+    found: dict[str, Obstacle] = {}
+    for block, (_, limit, missed) in reasons.items():
+        if limit is not None and limit not in found and 0 < missed < decimals.LARGEST:
+            example = label(scope, "user", block) if scope.has_users else None
+            found[limit] = Obstacle(limit, users[limit], example, float(f"{missed:.10g}"))
+    return list(found.values())
 
 
 def _missed(usages: list[Usage], scope: Scope, served: Bools) -> dict[str, Floats]:

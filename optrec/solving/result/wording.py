@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from optrec.core.errors import counted
-from optrec.solving.result.figures import at_most, column, number
+from optrec.solving.result.figures import at_most, column, number, signed
 from optrec.solving.result.product_labels import name_column
+from optrec.solving.result.softening import advice
 from optrec.solving.result.text_table import TextTable
 
 if TYPE_CHECKING:
@@ -49,15 +50,19 @@ def text_tables(result: Result, naming: Naming = lambda picks: picks) -> list[Te
         found.append(TextTable.of_lines("", [sentence(summary["reason"])]))
     elif slates:
         found.append(unserved(result.outcomes))
+    found.append(TextTable.of_lines("", advice(summary)))
     return [text_table for text_table in [*found, TextTable.of_lines("Notes", summary["notes"])] if text_table.rows]
 
 
 def _facts(summary: Mapping[str, Any], slates: bool) -> list[tuple[str, str]]:
     facts = [*_expected_facts(summary), ("Objective", number(summary["objective"])), ("Gap", _gap(summary))]
+    if terms := summary.get("terms"):
+        facts.append(("From terms", "; ".join(f"{name} {signed(total, 2)}" for name, total in terms.items())))
     if "profit" in summary and "expected_profit" not in summary:
         base, words = ("revenue", "on sales of") if slates else ("cost", "on a cost of")
         spend = f" {words} {number(summary[base], 2)}" if base in summary else ""
         condition = ", if every pick is bought" if slates else ""
+        condition += ", before terms" if "terms" in summary else ""
         facts.append(("Profit", f"{number(summary['profit'], 2)}{spend}{condition}"))
     if "relevance" in summary:
         each = summary["picks"] / summary["served"]
@@ -119,19 +124,29 @@ def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most:
     for name, part in table.groupby("limit", sort=False):
         amounts = (number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
         per = part["per"].iloc[0] or "total"
-        rows.append((name, per, *amounts, _binds(part), _tightest(tightest.get(str(name)))))
+        missed = [_missed(part)] if "missed" in table else []
+        rows.append((name, per, *amounts, _binds(part), *missed, _tightest(tightest.get(str(name)))))
     header = ["limit", "per", "used", "min", "max", "binds", "tightest group"]
+    if "missed" in table:
+        header.insert(-1, "missed in all")
     if not any(row[-1] for row in rows):
         header.pop()
     title = "Limits (means over their groups)" if any(table["per"]) else "Limits"
     return TextTable.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
 
 
+def _missed(rows: pd.DataFrame) -> str:
+    """Empty for a hard limit."""
+    return "" if rows["missed"].isna().all() else number(float(f"{rows['missed'].sum():.12g}"))
+
+
 def _binds(rows: pd.DataFrame) -> str:
     """How often a limit binds, from its rows of the limits table."""
     binding = int(rows["binding"].sum())
+    if not binding:
+        return "no"
     if not rows["per"].iloc[0]:
-        return "yes" if binding else "no"
+        return "yes"
     if (rows["max"] == 0).all() and (rows["used"] == 0).all():
         return "a ban"
     return f"{binding:,} of {int(rows['groups'].sum()):,}"
