@@ -84,6 +84,10 @@ class Program:
         return self.variable_kind.level is not Level.CONSTANT
 
     @property
+    def has_continuous(self) -> bool:
+        return self.has_auxiliaries and bool((self.variable_kind.data == CONTINUOUS).any())
+
+    @property
     def has_packs(self) -> bool:
         return bool(self.pack.data.max(initial=1) > 1)
 

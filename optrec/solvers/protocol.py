@@ -21,6 +21,11 @@ def relative_gap(headroom: float, objective: float) -> float:
     return np.inf if headroom else 0.0
 
 
+def rounding_in(program: Program) -> float:
+    """The share by which two solvers may differ on what the same picks are worth."""
+    return TOLERANCE / 10 if program.has_continuous else 2e-15
+
+
 class Status(IntEnum):
     """What is known of a block. Among blocks that may have an answer, a lower status is weaker."""
 
@@ -118,7 +123,7 @@ class Solution:
         after = new.objective(part)
         best = np.maximum(before, after)
         with np.errstate(invalid="ignore"):
-            noise = np.nan_to_num(abs(best) * 2e-15, posinf=0)
+            noise = np.nan_to_num(abs(best) * rounding_in(program), posinf=0)
             # An answer in hand outranks a claim that there is none so good.
             credible = new.bound >= before - noise
             bound = np.maximum(np.where(credible, np.minimum(old.bound, new.bound), old.bound), best)

@@ -12,7 +12,7 @@ from optrec.program.fields import Candidates, Field, Level
 from optrec.program.grouped import Grouped
 from optrec.program.program import Program
 from optrec.program.rows import Entries
-from optrec.solvers.protocol import TOLERANCE, Solution, Status
+from optrec.solvers.protocol import TOLERANCE, Solution, Status, rounding_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,8 @@ class Linearisation:
         is_consistent = (found.objective(self.program) <= exact + noise) & (exact <= found.bound + noise)
         if not is_consistent[answered].all():
             raise CheckError("A solver's answer is not worth what its linear model took it to be.")
-        is_proven = (solution.status == Status.OPTIMAL) | (answered & (exact >= found.bound))
+        rounding = rounding_in(self.program) * np.where(answered, abs(exact), 0)
+        is_proven = (solution.status == Status.OPTIMAL) | (answered & (exact + rounding >= found.bound))
         solution.status[is_proven] = Status.OPTIMAL
         solution.bound[is_proven] = exact[is_proven]
         return solution
