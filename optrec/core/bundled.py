@@ -1,5 +1,6 @@
 """Where the models, instances and benchmarks that ship with optrec are."""
 
+from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
@@ -7,6 +8,7 @@ _PACKAGE = Path(__file__).parent.parent
 _ROOT = _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
 
 
+@cache
 def models() -> dict[str, Path]:
     """The bundled model files, by name."""
     return {path.stem: path for path in sorted((_ROOT / "models").glob("*.toml"))}

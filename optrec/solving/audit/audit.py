@@ -84,6 +84,8 @@ class Audit:
 
 
 def misses(found: decimals.Sums, lower: Floats, upper: Floats) -> Floats:
+    if not (found.above.any() or found.below.any()):
+        return np.zeros(len(lower))
     over = np.where(found.above, decimals.add(found.total, -upper), 0.0)
     return over + np.where(found.below, decimals.add(lower, -found.total), 0.0)
 

@@ -54,7 +54,9 @@ def totals(
     keys = [key for key in part_sums[0] if all(key in part for part in part_sums)]
     sums = {key: decimals.total(np.array([part[key] for part in part_sums], dtype=float)) for key in keys}
     served = int(sums.pop("served"))
-    objective = decimals.total(np.array([sums.pop("objective"), -penalties])) if served else sums.pop("objective")
+    objective = sums.pop("objective")
+    if penalties and served:
+        objective = decimals.total(np.array([objective, -penalties]))
     terms = {key.removeprefix(TERM): sums.pop(key) for key in keys if key.startswith(TERM)}
     headroom = sums.pop("headroom")
     if bound is not None:

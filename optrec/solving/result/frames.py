@@ -111,7 +111,12 @@ def _column(scope: Scope, source: Source, rows: Sample) -> Any:
 
 
 def outcomes_table(
-    scope: Scope, solution: Solution, objective: Floats, bound: Floats, reasons: dict[int, str]
+    scope: Scope,
+    solution: Solution,
+    objective: Floats,
+    bound: Floats,
+    reasons: dict[int, str],
+    missed: dict[str, Floats],
 ) -> pd.DataFrame:
     reason = np.zeros(len(objective), dtype=np.int64)
     reason[list(reasons)] = np.arange(1, len(reasons) + 1)
@@ -125,6 +130,7 @@ def outcomes_table(
             "solver": pa.array(solution.solver, pa.large_string()),
             "reason": pa.array(["", *reasons.values()], pa.large_string()).take(reason),
         }
+        | missed
     )
 
 

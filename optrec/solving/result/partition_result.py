@@ -56,9 +56,7 @@ def checked_partition(scope: Scope, answer: Answer, keep: Sequence[str]) -> Part
         bound[:] = np.nan
     return PartitionResult(
         frames.picks_table(scope, picks, checked.value, frames.kept_columns(scope, keep), scope.model.positions),
-        frames.outcomes_table(scope, outcome, objective, bound, reasons).assign(
-            **_missed(usages, scope, outcome.answered)
-        ),
+        frames.outcomes_table(scope, outcome, objective, bound, reasons, _missed(usages, scope, outcome.answered)),
         {usage.limit.name: tally(usage) for usage in usages},
         {usage.limit.name: _tightest(usage, scope) for usage in usages if usage.limit.per_user},
         Status(int(outcome.status.min())),
