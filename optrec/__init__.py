@@ -85,6 +85,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "synthetic":
+        return import_module("optrec.synthetic")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"optrec.{home}"), name)

@@ -126,9 +126,12 @@ def _widened(problem: UserProblem, name: str) -> dict[str, Any] | None:
     groups = groups_of(problem.scope.model.limits[name], problem.scope)
     moves = []
     for at in np.flatnonzero(use.excess > 0).tolist():
-        verb, bound = ("raise the max", use.upper) if use.used[at] > use.upper[at] else ("lower the min", use.lower)
         group = f" for {groups.label(at)}" if groups.axes else ""
-        moves.append(f"{verb}{group} from {decimals.shown(bound[at])} to {decimals.shown(use.used[at])}")
+        used = decimals.shown(use.used[at])
+        if use.used[at] > use.upper[at]:
+            moves.append(f"raise the max{group} from {decimals.shown(use.upper[at])} to {used}")
+        if use.used[at] < use.lower[at]:
+            moves.append(f"lower the min{group} from {decimals.shown(use.lower[at])} to {used}")
     moves = moves if len(moves) < 5 else [*moves[:3], f"move the bounds of {len(moves) - 3:,} more groups"]
     return _row(problem, name, use.excess.max(), listed(moves), best, proven and not moves_best)
 

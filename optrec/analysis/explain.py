@@ -13,7 +13,7 @@ from optrec.analysis.explanation import Explanation
 from optrec.analysis.extraction import extract, frame_or_file, refuse_broken
 from optrec.analysis.presentation import amount, assurance
 from optrec.analysis.solve_settings import Options, SolveSettings
-from optrec.analysis.user_problem import Attempt, UserProblem
+from optrec.analysis.user_problem import Attempt, UserProblem, what_decides
 from optrec.analysis.why_not import about_item
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError, counted, listed
@@ -29,6 +29,7 @@ from optrec.solving.result.figures import number
 from optrec.solving.result.infeasibility import reasons
 from optrec.solving.result.partition_result import UNKNOWN
 from optrec.solving.result.product_labels import product_names
+from optrec.solving.result.result import Result, Verdict
 from optrec.solving.result.softening import advice, how_to_soften
 from optrec.solving.result.wording import sentence
 
@@ -102,18 +103,30 @@ def _in_total(shop: Instance, model: Model, picks: Any, search: SolveSettings) -
     else:
         value = _objective_in_words(*objective_and_bound(result.summary), result.status == "optimal")
         findings = [f"The best picks {_earning(result.summary, 'have', 'are')} {value}."]
-        missed = result.limits.reindex(columns=["limit", "missed"]).groupby("limit", sort=False)["missed"].sum()
-        misses = {str(name): float(miss) for name, miss in missed.items()}
-        findings += _terms_and_misses(result.summary.get("terms", {}), misses)
+        findings += _terms_and_misses(result.summary.get("terms", {}), _misses(result.limits))
     findings += advice(result.summary)
     if verdict is not None and result.objective is not None:
-        short = what_if.cost(objective_and_bound(result.summary), (verdict.objective,) * 2, result.status == "optimal")
-        findings.append(f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)}).")
+        findings.append(_shortfall(verdict, result, model))
     limits = limit_costs(shop, model, result, search, what_if.rules(model))
     if len(limits) > 1:
         findings.append("Each limit is lifted alone, so the costs do not add up.")
     findings += what_if.on_losses(limits, model)
     return Explanation(result.status, result.objective, findings, limits=limits)
+
+
+def _misses(limits: pd.DataFrame) -> dict[str, float]:
+    """Each limit's total miss, from a limits table."""
+    missed = limits.reindex(columns=["limit", "missed"]).groupby("limit", sort=False)["missed"].sum()
+    return {str(name): float(miss) for name, miss in missed.items()}
+
+
+def _shortfall(delivered: Verdict, best: Result, model: Model) -> str:
+    least = _misses(best.limits)
+    rise = {name: miss - least[name] for name, miss in _misses(delivered.limits).items()}
+    if worse := what_decides(rise, {name: limit.priority for name, limit in model.limits.items()}):
+        return f"The delivered picks miss {listed(worse)} by more, which comes ahead of the objective."
+    short = what_if.cost(objective_and_bound(best.summary), (delivered.objective,) * 2, best.status == "optimal")
+    return f"The delivered picks fall short of them by {amount(short['cost'])} ({assurance(short)})."
 
 
 def _objective_in_words(objective: float, bound: float, proven: bool) -> str:
@@ -135,7 +148,7 @@ def _subject(problem: UserProblem) -> str:
 
 def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
     objective = problem.checked(quantity)
-    misses_more = best.answered and _goal_misses(problem, quantity) > _goal_misses(problem, best.quantity)
+    misses_more = problem.goals_missed_more(quantity, best.quantity) if best.answered else []
     better = best.objective - objective > TOLERANCE * abs(objective)
     proven = best.status is Status.OPTIMAL and not better and not misses_more
     picked = np.flatnonzero(quantity)
@@ -146,7 +159,7 @@ def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
     if misses_more:
         findings = [
             f"{opening} worth {number(objective)}.",
-            "Other picks would miss the limits with a priority by less.",
+            f"Other picks would miss {listed(misses_more)} by less.",
         ]
     elif better:
         short = what_if.cost((best.objective, best.bound), (objective, objective), best.proven)
@@ -159,14 +172,6 @@ def _served(problem: UserProblem, quantity: Ints, best: Attempt) -> Explanation:
     limits = what_if.limits(problem, quantity, best)
     findings += what_if.on_losses(limits, problem.scope.model)
     return replace(found, picks=what_if.slate(problem, quantity, objective), limits=limits)
-
-
-def _goal_misses(problem: UserProblem, quantity: Ints) -> list[float]:
-    """In all, for each priority in turn."""
-    misses: dict[int | None, float] = {}
-    for name, limit in sorted(problem.program.goals.items(), key=lambda goal: goal[1].priority or 0):
-        misses[limit.priority] = misses.get(limit.priority, 0) + float(problem.use(name, quantity).miss.sum())
-    return [float(f"{miss:.12g}") for miss in misses.values()]
 
 
 def _beyond_values(problem: UserProblem, quantity: Ints) -> list[str]:

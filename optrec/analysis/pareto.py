@@ -5,6 +5,7 @@ maximises one total under a floor on the other, and then raises the floor just p
 """
 
 import math
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,6 +23,7 @@ from optrec.data.files import PathLike
 from optrec.data.instance import Instance
 from optrec.model.model import Model
 from optrec.solvers.protocol import Status
+from optrec.solvers.reductions import priorities
 from optrec.solving.audit.audit import label
 from optrec.solving.pipeline import bind
 from optrec.solving.result import expected
@@ -44,7 +46,7 @@ def pareto(
 
     Args:
         instance: An Instance, or the folder, file or bundled name to read one from.
-        model: It gives the limits. Its objective plays no part.
+        model: It gives the limits. Its objective plays no part, and nor do terms or penalties.
         user: Whose slates to find.
         picks: What the other users keep under shared limits. The default is what `solve` gives.
         **options: `solver`, `time_limit`, `gap` and `threads`, as in `solve`. They hold for each solve.
@@ -108,9 +110,10 @@ def _walk(problem: UserProblem, profit: Floats, score: Floats) -> tuple[list[Att
     """The slates by rising profit, and whether every step was proven."""
     # A tie in the maximised total costs a further solve, so the one with the finer steps is maximised.
     floored, maximised = sorted((profit, score), key=decimals.largest)
-    program = problem.program.maximising(maximised)
+    with_goals = replace(problem.program.maximising(maximised), terms=problem.program.goals)
+    program, is_least = priorities.settle(with_goals, problem.search.effort(), problem.whole.solver)
+    proven = bool(is_least.all())
     floor = -np.inf
-    proven = True
     found: list[Attempt] = []
     problem.search.progress.start("Walking the Pareto set", 0)
     while (attempt := problem.best(with_floor(program, floored, floor))).answered:

@@ -3,7 +3,7 @@
 Under shared limits, everyone else keeps their picks, and what they leave of each limit becomes this user's own.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from optrec.model.scope import Scope
 from optrec.program.fields import Field, Level
 from optrec.program.limits import GroupedLimit, GroupedSum, Use
 from optrec.program.program import Program
-from optrec.solvers.protocol import Solution, Status
+from optrec.solvers.protocol import TOLERANCE, Solution, Status
 from optrec.solving.audit.audit import Audit, Picks
 from optrec.solving.problem import Problem
 from optrec.solving.result import frames
@@ -141,6 +141,12 @@ class UserProblem:
         assert isinstance(limit, GroupedLimit)
         return self.program.use(limit, quantity)
 
+    def goals_missed_more(self, quantity: Ints, than: Ints) -> list[str]:
+        """The limits with a priority that make some quantities worse than others, whatever the objective."""
+        goals = self.program.goals
+        rise = {name: float(self.use(name, quantity).miss.sum() - self.use(name, than).miss.sum()) for name in goals}
+        return what_decides(rise, {name: limit.priority for name, limit in goals.items()})
+
     @cached_property
     def _offset(self) -> float:
         """What its program counts for shared terms and penalties at the delivered picks, where `checked` counts 0."""
@@ -175,6 +181,16 @@ class UserProblem:
         columns = frames.kept_columns(scope, frames.telling_columns(scope))
         frame = frames.picks_table(scope, picks, value, columns, scope.model.positions if is_slate else ())
         return frame.set_axis(picked[frames.ranked(value, None)[0]])
+
+
+def what_decides(rise: Mapping[str, float], priority: Mapping[str, int | None]) -> list[str]:
+    """Given how each limit's misses rise: those that rise at the first priority that differs, if it is worse in all."""
+    for level in sorted({level for level in priority.values() if level is not None}):
+        own = {name: amount for name, amount in rise.items() if priority[name] == level}
+        total = sum(own.values())
+        if abs(total) > TOLERANCE * max(map(abs, own.values()), default=0) + 1e-12:
+            return [name for name, amount in own.items() if amount > 0] if total > 0 else []
+    return []
 
 
 def with_floor(program: Program, weight: Floats, least: float) -> Program:

@@ -17,7 +17,7 @@ from optrec.analysis.user_problem import UserProblem
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import listed
 from optrec.model import evaluator
-from optrec.model.expression import Expression
+from optrec.model.expression import Call, Expression
 from optrec.model.model import Parameter
 from optrec.solvers.choice import SMALL_COUPLED
 from optrec.solvers.protocol import Status
@@ -50,8 +50,9 @@ def about_item(so_far: Explanation, problem: UserProblem, item: int, quantity: I
         if other.answered:
             so_far = replace(so_far, changes=what_if.changes(problem, quantity, other.quantity))
             words += _costs(figures)
-            if figures["cost"] < 0 and problem.program.goals:
-                words += f" {what_if.PRIORITIES_FIRST}"
+            if worse := problem.goals_missed_more(other.quantity, quantity):
+                verdict = verdict if picked else "outranked"
+                words += f" But the picks would miss {listed(worse)} by more, which comes ahead of the objective."
         elif other.status is Status.INFEASIBLE:
             conflict, fewest = smallest_conflict(problem, program)
             so_far = replace(so_far, conflict=conflict)
@@ -86,7 +87,7 @@ def _barred(problem: UserProblem, theirs: Bools) -> tuple[str, str] | None:
     scope, model = problem.scope, problem.scope.model
     if not theirs.any():
         return "not a candidate", "is not a candidate: the scores table has no row for it and this user."
-    if problem.copies[theirs].any():
+    if (problem.copies >= problem.program.candidates.each(problem.program.pack))[theirs].any():
         return None
     if scope.has_users and scope.instance.excluded is not None and scope.instance.excluded[problem.rows[theirs]].all():
         return "excluded", "is in the exclusions for this user."
@@ -95,6 +96,9 @@ def _barred(problem: UserProblem, theirs: Bools) -> tuple[str, str] | None:
     if model.where is not None and not rows.each(evaluator.truth(model.where, scope, rows))[0]:
         return "filtered", f"does not pass {model.where.text}{_values(problem, first, model.where)}."
     assert model.copies is not None
+    if model.pack is not None and problem.copies[theirs].any():
+        both = model.copies.with_tree(Call("/", (model.copies.tree, model.pack.tree)))
+        return "no copies", f"has less than one pack of {model.copies.text}{_values(problem, first, both)}."
     return "no copies", f"has less than one unit of {model.copies.text}{_values(problem, first, model.copies)}."
 
 

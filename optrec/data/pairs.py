@@ -83,5 +83,6 @@ def _refuse_rules_under_another_header(table: Table) -> None:
     for name, column in table.columns.items():
         if name in ("item", "other") or column.type != "large_string":
             continue
-        if set(pc.utf8_lower(ids.text(pc.unique(column))).to_pylist()) & set(RULES):
+        words = pc.utf8_lower(ids.text(pc.unique(column))).drop_null().to_pylist()
+        if {word.removesuffix("s") for word in words} & {rule.removesuffix("s") for rule in RULES}:
             raise InputError(f"{table.source}: {name} seems to hold rules. Call it rule, or give --column rule={name}.")

@@ -50,17 +50,23 @@ def _read_run(given: Any, options: ReadOptions) -> Run:
         table = Table.from_frame("previous", given).written_in(options.decimal, options.headers)
         return Run(with_id_columns(table.aliased(options.headers), "previous picks"))
     place = location(given)
-    if place.is_dir():
-        require_whole(place, _SUMMARY)
-    if place.is_dir() and (place / _SUMMARY).is_file():
-        return Run(read_table(_picks_in(place)))  # optrec wrote it, so the user's options do not apply
+    if (saved := saved_picks(place)) is not None:
+        return Run(saved)
     return Run(with_id_columns(read_table(place, options).aliased(options.headers), "previous picks"), place)
+
+
+def saved_picks(place: Location) -> Table | None:
+    """The picks in a result's folder, or None if it is not one. optrec wrote them, so no reading options apply."""
+    if not place.is_dir():
+        return None
+    require_whole(place, _SUMMARY)
+    return read_table(_picks_in(place)) if (place / _SUMMARY).is_file() else None
 
 
 def _picks_in(folder: Location) -> Location:
     found = [folder / name for name in ("picks.csv", "picks.parquet") if (folder / name).exists()]
     if len(found) != 1:
-        raise InputError(f"{folder} should have either picks.csv or picks.parquet. Name the file of previous picks.")
+        raise InputError(f"{folder} should have either picks.csv or picks.parquet. Name the file of picks.")
     return found[0]
 
 

@@ -193,7 +193,7 @@ class Evaluator:
         """A column to group by: one of a table's, or else the values of a definition, under this name."""
         if isinstance(node, Name):
             if not isinstance(source := self.scope.resolve(node), Column):
-                raise UnknownName(f"per needs a column of a table to group by, and {str(node)!r} is not one.")
+                raise UnknownName(f"grouping needs a column of a table, and {str(node)!r} is not one.")
             return source
         whole = Evaluator(self.scope, self.scope.candidates)
         (level, data), names = whole._labels(node) if self._is_text(node) else (whole.amount(node), None)

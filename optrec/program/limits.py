@@ -34,7 +34,9 @@ class Use(NamedTuple):
 
     @property
     def miss(self) -> Floats:
-        return np.maximum(self.excess, 0)
+        """A group whose lower bound is above its upper one may miss both."""
+        over = np.maximum(decimals.add(self.used, -self.upper), 0)
+        return over + np.maximum(decimals.add(self.lower, -self.used), 0)
 
     @property
     def signed_miss(self) -> Floats:

@@ -47,7 +47,7 @@ class Piecewise:
         return Piecewise(self.constant + other.constant, self.slope + other.slope, *bends, *jumps)
 
     def __sub__(self, other: Piecewise) -> Piecewise:
-        return self + other.times(-np.ones((1, 1)))
+        return self + -other
 
     def times(self, factor: Floats) -> Piecewise:
         """Nothing times infinity counts as nothing, so that a part can be switched off."""
@@ -74,7 +74,19 @@ class Piecewise:
             product += (Piecewise.step(threshold).times(other.constant) + above).times(self.jump[..., at])
         return product
 
-    def positive_part(self) -> Piecewise:
+    def __neg__(self) -> Piecewise:
+        return self.times(-np.ones((1, 1)))
+
+    def larger(self, other: Piecewise) -> Piecewise:
+        """max(f, g), for functions with no jumps. Where one is minus infinity throughout, it is the other."""
+        own = self._or_else(other)
+        return own + (other._or_else(self) - own)._positive_part()
+
+    def _or_else(self, other: Piecewise) -> Piecewise:
+        is_absent = (self.constant == -np.inf).astype(np.float64)
+        return self.times(1 - is_absent) + other.times(is_absent) if is_absent.any() else self
+
+    def _positive_part(self) -> Piecewise:
         """max(0, f), for a function with no jumps."""
         probes = _between(self.breakpoint)
         roots = probes - self._at(probes) / self._slope_at(probes)

@@ -237,7 +237,11 @@ def _priced(shop: Instance, model: Model, prices: Result | pd.DataFrame | None) 
         price = by_group[groups.group_of(Sample(np.zeros_like(every), every))]
         items = items.with_columns({f"shadow_price_{number}": pa.array(price)})
         model = model.without(limit.name)
-        objective += f" - shadow_price_{number} * ({limit.operand.text})"
+        charge = f"shadow_price_{number} * ({limit.operand.text})"
+        if model.positions:  # a position would discount a charge that was a part of the pick's value
+            model = model.term(limit.name, per=["user"], value=f"-picked({charge})")
+        else:
+            objective += f" - {charge}"
     if items is shop.tables["items"]:
         return shop, model
     return _like(shop, items), replace(model, maximize=parse(objective, model.maximize.origin))

@@ -103,3 +103,8 @@ def test_mistakes_are_named(previous, model, words):
 def test_a_column_of_the_same_name_is_not_hidden():
     with pytest.raises(InputError, match="would hide"):
         Instance(ITEMS, scores=SCORES.assign(previous=1), previous=LAST_WEEK)
+
+
+def test_check_takes_a_results_folder_too(tmp_path):
+    optrec.solve("picnic", out=tmp_path / "plan")
+    assert optrec.check("picnic", tmp_path / "plan").ok

@@ -99,6 +99,39 @@ def test_explain_and_the_report_say_what_is_missed():
     assert why.item["cost"][0] == 4 - 1 - 2.5
 
 
+@pytest.mark.parametrize("keys", [{"penalty": 9}, {"priority": 1}])
+def test_a_min_above_the_max_is_missed_on_both_sides(keys, exact_solver):
+    model = TWO.limit("size", per=["user"], min=3, max="if(user == 'bo', 1, 3)", **keys)
+    result = optrec.solve(SHOP, model, solver=exact_solver)
+    assert result.outcomes["missed_size"].tolist() == [0, 2]
+    assert slates(result)["bo"] == ["tea", "jam"]
+
+
+def test_a_remedy_for_crossed_bounds_moves_both():
+    why = optrec.explain(SHOP, TWO.limit("size", per=["user"], min=3, max="if(user == 'bo', 1, 3)"), user="bo")
+    assert why.remedies["change"].tolist() == ["raise the max from 1 to 2 and lower the min from 3 to 2"]
+
+
+def test_analyses_put_a_priority_ahead_of_the_objective():
+    shop = Instance(ITEMS, USERS, ITEMS[["item"]].assign(user="ann", score=0.5))
+    model = TWO.limit("one only", per=["user"], max=1, priority=1)
+    assert optrec.pareto(shop, model, user="ann")["items"].tolist() == [["tea"]]
+    two = optrec.solve(shop, TWO)
+    assert "miss one only by more" in str(optrec.explain(shop, model, picks=two))
+    assert "Other picks would miss one only by less." in optrec.explain(shop, model, user="ann", picks=two).findings
+    no_gin = TWO.limit("dry", sum="item == 'gin'", per=["user"], max=0, priority=1)
+    assert optrec.explain(shop, no_gin, user="ann", item="gin").item["verdict"][0] == "outranked"
+
+
+def test_the_line_quotes_a_name_that_needs_it():
+    assert '[limits."my size"]' in advice(optrec.solve(SHOP, TWO.limit("my size", per=["user"], min=9)).summary)[0]
+
+
+def test_an_exempt_group_is_not_shown_as_below_its_min():
+    result = optrec.solve(SHOP, TWO.limit("run", per=["item"], min=2, or_none=True))
+    assert (result.limits["used"] >= result.limits["min"]).all()
+
+
 def test_a_limit_that_binds_nowhere_is_not_said_to():
     html = optrec.solve(SHOP, TWO.limit("cap", per=["item"], max=5))._repr_html_()
     assert "0 of" not in html

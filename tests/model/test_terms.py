@@ -76,6 +76,31 @@ def test_anything_else_is_refused_by_its_part(value, words):
         optrec.solve(STOCK, ALL.term("odd", per=["supplier"], value=value))
 
 
+@pytest.mark.parametrize(
+    ("value", "best"),
+    [
+        ("-9 * max(picked(1) - if(fee == 6, inf, 1), 0)", 9 + 2),
+        ("min(if(fee == 6, inf, 1), picked(1))", 12 + 3),
+        ("if(picked(cost) >= 10, -5, if(picked(cost) >= 3, 1, 0))", 10 + 3),
+    ],
+)
+def test_a_cap_may_be_infinite_and_thresholds_may_nest(value, best):
+    assert optrec.solve(STOCK, ALL.term("odd", per=["supplier"], value=value)).objective == best
+
+
+def test_an_item_with_less_than_a_pack_is_explained():
+    why = optrec.explain(
+        STOCK, Model.define(candidates="items", maximize="profit", copies=3, pack="case_size"), item="jam"
+    )
+    assert why.findings[-1] == "Item jam has less than one pack of 3: case_size is 4."
+
+
+def test_a_position_does_not_discount_a_shadow_price():
+    model = Model.define(maximize="profit", positions=[1, 0.5]).limit("stock", per=["item"], max=1)
+    prices = pd.DataFrame({"limit": "stock", "group": ["jam", "tea"], "shadow_price": [1.5, 0]})
+    assert optrec.Recommender(ITEMS, model, prices=prices)(ITEMS["item"], [1] * 4).items == ["tea", "gin"]
+
+
 def test_picked_stands_only_in_a_term():
     with pytest.raises(InputError, match="only in the value of a term"):
         optrec.solve(STOCK, Model.define(candidates="items", maximize="picked(profit)"))

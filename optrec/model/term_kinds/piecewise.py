@@ -62,7 +62,7 @@ def _is_piecewise(call: Call) -> bool:
             return has_one_sum and all(map(is_condition, varying))
         case "if":
             test = call.arguments[0]
-            return not depends_on_picks(test) or (is_condition(test) and varying == [test])
+            return not depends_on_picks(test) or (is_condition(test) and has_one_sum and _has_only_jumps(call))
     return call.operation in COMPARISONS and len(varying) == 1 and _is_picked(varying[0])
 
 
@@ -122,27 +122,24 @@ class _Reader:
     def _of_one_sum(self, call: Call) -> Piecewise:
         if call.operation in COMPARISONS:
             return self._comparison(call)
-        # Bounds that do not depend on the picks come last, as they may be infinite.
-        arguments = (
-            call.arguments if call.operation == "if" else sorted(call.arguments, key=depends_on_picks, reverse=True)
-        )
+        arguments = list(call.arguments)
         if call.operation in ("and", "or"):
             arguments = [part if is_condition(part) else Call("!=", (part, 0.0)) for part in arguments]
         functions = [reduce(Piecewise.__add__, self.read(argument).values()) for argument in arguments]
         first = functions[0]
         match call.operation:
             case "min":
-                return reduce(lambda f, g: f - (f - g).positive_part(), functions)
+                return -reduce(Piecewise.larger, [-function for function in functions])
             case "max":
-                return reduce(lambda f, g: f + (g - f).positive_part(), functions)
+                return reduce(Piecewise.larger, functions)
             case "abs":
-                return first.positive_part() + first.positive_part() - first
+                return first.larger(-first)
             case "not":
                 return _ONE - first
             case "or":
                 return _ONE - reduce(Piecewise.times_steps, [_ONE - function for function in functions])
             case "if":
-                return functions[2] + first.times(functions[1].constant - functions[2].constant)
+                return functions[2] + first.times_steps(functions[1] - functions[2])
         return reduce(Piecewise.times_steps, functions)
 
     def _comparison(self, call: Call) -> Piecewise:

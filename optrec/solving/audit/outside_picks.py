@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from optrec.core.arrays import Ints
-from optrec.core.location import PATH_TYPES
+from optrec.core.location import PATH_TYPES, location
 from optrec.data import ids, spreadsheet
 from optrec.data.instance import Instance
+from optrec.data.previous import saved_picks
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.table import Table
@@ -17,8 +18,11 @@ from optrec.solving.audit.audit import Picks, Violation, label
 
 
 def read(picks: Any, options: ReadOptions | None, name: str = "picks") -> Table:
-    """From a file or a frame."""
-    return read_table(picks, options) if isinstance(picks, PATH_TYPES) else Table.from_frame(name, picks)
+    """From a frame, a file or a result's folder."""
+    if not isinstance(picks, PATH_TYPES):
+        return Table.from_frame(name, picks)
+    saved = saved_picks(location(picks))
+    return read_table(picks, options) if saved is None else saved
 
 
 def match(table: Table, scope: Scope) -> tuple[Picks, list[Violation]]:

@@ -177,6 +177,8 @@ class LiveModel:
         solution.status[:] = status
         solution.status[statement.left_out] = Status.INFEASIBLE
         why = "the limits and any added rules cannot be met together"
+        if program.goals:
+            why += ", while those with a priority are missed no more than they must be without the added rules"
         reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | statement.unserved
         try:
             part = checked_partition(

@@ -58,7 +58,10 @@ def tally(usage: Usage) -> Tally:
     if usage.limit.per_user:
         binding = binds(sums.total, usage.lower, usage.upper, usage.lightest, usage.signed) & ~usage.is_exempt
         missed = usage.miss.sum() if is_soft else 0
-        totals = [sums.total.sum(), usage.lower.sum(), usage.upper.sum(), len(sums.total), binding.sum(), missed]
+        lower, upper = (
+            bound[~usage.is_exempt] if usage.limit.or_none else bound for bound in (usage.lower, usage.upper)
+        )
+        totals = [sums.total.sum(), lower.sum(), upper.sum(), len(lower), binding.sum(), missed]
         return Overall(per, np.array(totals), is_soft)
     return ByGroup(
         per,
@@ -139,7 +142,8 @@ def _rows(name: str, found: Tally, prices: Floats | None) -> dict[str, Any]:
     else:
         binding = binds(found.used, found.lower, found.upper, found.lightest, found.signed) & ~found.is_exempt
         binding = (binding if prices is None else binding | (abs(prices) > 0)).astype(np.int64)
-        rows = {"group": found.labels, "used": found.used, "min": found.lower, "max": found.upper}
+        floor = np.where(found.is_exempt, -np.inf, found.lower)
+        rows = {"group": found.labels, "used": found.used, "min": floor, "max": found.upper}
         rows |= {"groups": np.ones_like(binding), "binding": binding, "missed": found.miss}
     size = len(rows["used"])
     if not found.is_soft:

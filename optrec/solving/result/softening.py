@@ -1,5 +1,7 @@
 """Where hard limits cannot be met: the line that would make one soft, and what would then be missed."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -30,7 +32,12 @@ def merged(parts: Iterable[Sequence[Obstacle]]) -> list[dict[str, Any]]:
 
 
 def how_to_soften(limits: Iterable[str]) -> str:
-    return f"add `priority = 1` under {listed(f'[limits.{name}]' for name in limits)}"
+    return f"add `priority = 1` under {listed(f'[limits.{_as_key(name)}]' for name in limits)}"
+
+
+def _as_key(name: str) -> str:
+    """In TOML, any but a plain name needs quotes."""
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
 
 
 def advice(summary: Mapping[str, Any]) -> list[str]:

@@ -122,7 +122,7 @@ def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most:
     """A row for each limit. `tightest` is that of the summary."""
     rows = []
     for name, part in table.groupby("limit", sort=False):
-        amounts = (number(float(f"{part[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
+        amounts = (number(float(f"{_in_use(part)[key].mean():.12g}"), 2) for key in ("used", "min", "max"))
         per = part["per"].iloc[0] or "total"
         missed = [_missed(part)] if "missed" in table else []
         rows.append((name, per, *amounts, _binds(part), *missed, _tightest(tightest.get(str(name)))))
@@ -133,6 +133,12 @@ def limits(table: pd.DataFrame, tightest: Mapping[str, Mapping[str, Any]], most:
         header.pop()
     title = "Limits (means over their groups)" if any(table["per"]) else "Limits"
     return TextTable.of(title, [row[: len(header)] for row in rows[:most]], header, more=len(rows) - most)
+
+
+def _in_use(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the groups that `or_none` exempts, which have no min and no picks, unless that leaves none."""
+    is_exempt = (rows["min"] == -math.inf) & (rows["used"] == 0)
+    return rows[~is_exempt] if (rows["min"] > -math.inf).any() else rows
 
 
 def _missed(rows: pd.DataFrame) -> str:
