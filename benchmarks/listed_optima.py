@@ -25,14 +25,14 @@ _TOLERANCE = (0.0, 1e-3)
 """Relative and absolute. Most objectives are whole, up to 1e10. A few have decimals, and a rounded listed optimum."""
 
 
-class Problem(NamedTuple):
+class ListedProblem(NamedTuple):
     family: str
     instance: Instance
     model: Model
     listed: Entry | None = None
 
 
-def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
+def problems(setting: Setting, format: str, *sets: str) -> Iterator[ListedProblem]:
     """Those in public/optima.csv. A run that is not full takes only some of each family."""
     folder = setting.required("public")
     listing = pd.read_csv(folder / "optima.csv")
@@ -46,10 +46,10 @@ def problems(setting: Setting, format: str, *sets: str) -> Iterator[Problem]:
             instance = optrec.read(folder / line["set"] / line["file"], format=format, index=line["instance_index"])
             known = ObjectiveAndBound(line["optimum"], line["optimum"] if line["proven"] == "yes" else math.inf)
             listed = Entry("listed", None, answers([known]), rival=False)
-            yield Problem(str(family), instance, default_model(instance), listed)
+            yield ListedProblem(str(family), instance, default_model(instance), listed)
 
 
-def contest(problem: Problem, limit: float, *, one_limit: bool = False) -> list[Entry]:
+def contest(problem: ListedProblem, limit: float, *, one_limit: bool = False) -> list[Entry]:
     """optrec, then its peers, each with the same time."""
     solve = partial(optrec.solve, problem.instance, problem.model, threads=1, time_limit=limit)
     result, cost = measured(solve)

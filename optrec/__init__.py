@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from optrec.analysis.explain import explain
     from optrec.analysis.explanation import Explanation
     from optrec.analysis.frontier import frontier
-    from optrec.analysis.pareto import pareto
+    from optrec.analysis.user_pareto import pareto
     from optrec.core.errors import CheckError, InputError
     from optrec.data.files import read
     from optrec.data.instance import Instance
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from optrec.scoring.scorer import Scorer
     from optrec.scoring.shop import score
     from optrec.serving.recommender import Recommender, Slate
-    from optrec.solving.checking import check
+    from optrec.solving.check_picks import check
     from optrec.solving.export.export import Export, export
     from optrec.solving.export.live import LiveModel, to_pulp, to_pyomo
     from optrec.solving.pipeline import solve
@@ -63,8 +63,8 @@ __all__ = [
 _HOMES = {
     "analysis.explain": ("explain", "Explanation"),
     "analysis.frontier": ("frontier",),
-    "analysis.pareto": ("pareto",),
-    "solving.checking": ("check",),
+    "analysis.user_pareto": ("pareto",),
+    "solving.check_picks": ("check",),
     "data.files": ("read",),
     "data.instance": ("Instance",),
     "core.errors": ("CheckError", "InputError"),

@@ -16,7 +16,7 @@ from benchmarks.write_up import duration
 from optrec import Instance, Model, synthetic
 from optrec.analysis.explain import explain
 from optrec.analysis.frontier import evenly, frontier
-from optrec.analysis.pareto import pareto
+from optrec.analysis.user_pareto import pareto
 from optrec.reporting.page import report
 from optrec.solving.result.text_table import TextTable
 

@@ -13,7 +13,7 @@ import numpy as np
 
 import optrec
 from benchmarks import optional
-from benchmarks.journey import journey
+from benchmarks.complete_journey import journey
 from benchmarks.meter import measured
 from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting

@@ -29,7 +29,7 @@ def rows(setting: Setting) -> Iterator[Finding]:
     yield remark(f"The time limit is {limit} s. The slowest of {len(everything)} {source} instances took {slowest}.")
 
 
-def _synthetic(setting: Setting) -> Iterator[listed_optima.Problem]:
+def _synthetic(setting: Setting) -> Iterator[listed_optima.ListedProblem]:
     for kind in synthetic.KNAPSACK_CLASSES:
         instance, capital = synthetic.knapsack(kind, setting.pick(12, 1_000, 10_000))
-        yield listed_optima.Problem(kind, instance, Model.load("selection", capital=capital))
+        yield listed_optima.ListedProblem(kind, instance, Model.load("selection", capital=capital))

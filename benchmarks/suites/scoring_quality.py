@@ -17,7 +17,7 @@ from scipy import sparse, stats
 
 import optrec
 from benchmarks import optional
-from benchmarks.journey import journey, quiet_implicit
+from benchmarks.complete_journey import journey, quiet_implicit
 from benchmarks.meter import measured
 from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting

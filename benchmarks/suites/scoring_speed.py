@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks import optional
-from benchmarks.journey import journey, quiet_implicit
+from benchmarks.complete_journey import journey, quiet_implicit
 from benchmarks.meter import measured
 from benchmarks.records import Entry, Row
 from benchmarks.setting import Setting

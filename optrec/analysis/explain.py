@@ -22,7 +22,7 @@ from optrec.data.instance import Instance
 from optrec.model.model import Model
 from optrec.solvers.protocol import TOLERANCE, Status
 from optrec.solving.audit.audit import Violation, label
-from optrec.solving.checking import check
+from optrec.solving.check_picks import check
 from optrec.solving.pipeline import bind
 from optrec.solving.result import expected
 from optrec.solving.result.figures import number

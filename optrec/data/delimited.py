@@ -29,7 +29,7 @@ _QUOTED_AS_USUAL = rb'"(?:[^"]++|"")*+"'
 _QUOTED_AS_SPARK = rb'"(?:[^"\\]++|\\.)*+"'
 
 
-class _Row(NamedTuple):
+class _HeaderRow(NamedTuple):
     first_line: int
     last_line: int
     cells: list[str]
@@ -110,17 +110,17 @@ def _separator(head: list[str], usual: str, headers: Mapping[str, str]) -> str:
     return str(max(choices, key=lambda choice: known_names(_header(head, choice, headers).cells, headers)))
 
 
-def _header(head: list[str], separator: str, headers: Mapping[str, str]) -> _Row:
+def _header(head: list[str], separator: str, headers: Mapping[str, str]) -> _HeaderRow:
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     rows = []
     first_line = 1
     for cells in reader:
-        rows.append(_Row(first_line, reader.line_num, cells))
+        rows.append(_HeaderRow(first_line, reader.line_num, cells))
         first_line = reader.line_num + 1
     return rows[header_row([row.cells for row in rows], headers)]
 
 
-def _regular(data: bytes, separator: str, header: _Row) -> tuple[list[pa.Array], Ints] | None:
+def _regular(data: bytes, separator: str, header: _HeaderRow) -> tuple[list[pa.Array], Ints] | None:
     """Arrow's quick reading, if every row is one line and as wide as the header."""
     quoted = b'"' in data
     if quoted and f'{separator} "'.encode() in data:  # Arrow would keep these quotes
@@ -145,7 +145,7 @@ def _line_count(data: bytes) -> int:
     return line_ends if data.endswith(b"\n") else line_ends + 1
 
 
-def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[list[pa.Array], Ints]:
+def _irregular(data: bytes, separator: str, header: _HeaderRow, source: str) -> tuple[list[pa.Array], Ints]:
     """Row by row, which can tell each row's line and finds a quote that never closes."""
     reader = csv.reader(
         islice(_lines(data), header.last_line, None), delimiter=separator, skipinitialspace=True, strict=True
@@ -168,7 +168,7 @@ def _irregular(data: bytes, separator: str, header: _Row, source: str) -> tuple[
     return [pa.array(column, pa.large_string()) for column in columns], np.array(lines[:-1], dtype=np.int64)
 
 
-def _without_repeated_headers(table: Table, header: _Row) -> Table:
+def _without_repeated_headers(table: Table, header: _HeaderRow) -> Table:
     """Files that were joined end to end keep each one's header."""
     titles = {column_name(cell): cell.strip() for cell in header.cells if cell.strip()}
     if len(titles) < 2:
@@ -183,7 +183,7 @@ def _without_repeated_headers(table: Table, header: _Row) -> Table:
     return table.take(np.flatnonzero(~repeated)) if repeated.any() else table
 
 
-def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _Row, source: str) -> None:
+def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _HeaderRow, source: str) -> None:
     """An unquoted 3,49 pushes a number into the empty column that a trailing comma leaves."""
     for name, column in zip(reversed(header.cells), reversed(columns), strict=True):
         if name.strip():
@@ -194,7 +194,7 @@ def _refuse_spills(columns: list[pa.Array], lines: Ints, header: _Row, source: s
             raise _too_wide(source, lines[row], [cells[row].as_py() for cells in columns], header)
 
 
-def _too_wide(source: str, line: int, cells: list[str], header: _Row) -> InputError:
+def _too_wide(source: str, line: int, cells: list[str], header: _HeaderRow) -> InputError:
     extra = next(cell for cell in reversed(cells) if cell.strip())
     named = counted(sum(bool(name.strip()) for name in header.cells), "column")
     return InputError(

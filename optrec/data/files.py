@@ -10,7 +10,7 @@ from optrec.core.publishing.draft import require_whole
 from optrec.data.chances import RECORD, recorded
 from optrec.data.instance import Instance
 from optrec.data.naming import ROLES, SUFFIXES, WORKBOOKS, refuse_similar_sheets, table_files, unzipped_name
-from optrec.data.parts import is_one_table
+from optrec.data.partitioned_table import is_one_table
 from optrec.data.previous import read_runs
 from optrec.data.published import read_published
 from optrec.data.read_options import ReadOptions

@@ -8,17 +8,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from optrec.core.arrays import Bools, Ints, offsets_of, rising, run_starts
+from optrec.core.arrays import Bools, Ints, offsets_of
 from optrec.core.errors import InputError, counted
 from optrec.core.location import Location
 from optrec.data import ids, matrices, unknown_ids
 from optrec.data.chances import Chances
 from optrec.data.id_headers import with_id_columns
+from optrec.data.id_order import (
+    first_options,
+    id_labels,
+    in_id_order,
+    in_item_order,
+    refuse_empty,
+    unique_order,
+    users_of,
+    with_option,
+)
 from optrec.data.pairs import ItemPairs
 from optrec.data.previous import PreviousPicks, read_runs, refuse_hidden_columns
 from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
-from optrec.data.table import Labels, Table, column_names, require_headers
+from optrec.data.table import Table, column_names, require_headers
 
 _SEARCH_BATCH_ROWS = 50_000
 MAX_IMPLIED_CANDIDATES = 10_000_000
@@ -97,8 +107,8 @@ class Instance:
         """None, unless each score is known to be the chance of a purchase."""
         self.notes = [note for table in tables.values() for note in table.notes]
         """What a reader of the result should know about the input."""
-        self.tables = {"items": _in_item_order(tables["items"])}
-        self.first_option = _first_options(self.tables["items"])
+        self.tables = {"items": in_item_order(tables["items"])}
+        self.first_option = first_options(self.tables["items"])
         """For each row of the items, the first row of its item. None unless an item has several, for its options."""
         self.item_pairs = self._item_pairs(tables["pairs"]) if "pairs" in tables else None
         self.previous: PreviousPicks | None = None
@@ -140,12 +150,12 @@ class Instance:
         scores.require("user", "item")
         if "score" in scores or self.chances:
             scores.require("score")
-        _refuse_empty(scores)
+        refuse_empty(scores)
         if self.stored is not None:
             self.stored = self.stored.like(scores)
             self._require_known_item(self.stored)
         if "users" not in self.tables:
-            self.tables["users"] = _users_of(scores if self.stored is None else self.stored.users())
+            self.tables["users"] = users_of(scores if self.stored is None else self.stored.users())
 
     def _add_exclusions(self, exclusions: Table) -> None:
         if "users" not in self.tables:
@@ -321,7 +331,7 @@ class Instance:
             user, item = user[kept], item[kept]
         key = user * len(self.tables["items"]) + item
         advice = "Keep one" if "option" in scores else "Keep one, or tell them apart in an 'option' column"
-        order = unique_order(scores, _with_option(scores, key), f"this pair is also in {{}}. {advice}.")
+        order = unique_order(scores, with_option(scores, key), f"this pair is also in {{}}. {advice}.")
         self._set_candidates(scores.take(order), user, item[order])
         if "score" in scores:
             self.tables["scores"].numbers("score")  # raises now if a score is not a number
@@ -343,7 +353,7 @@ class Instance:
         position = ids.find(table.columns[column], listing.columns[key])
         unknown = np.flatnonzero(position < 0)
         if len(unknown):
-            _id_labels(table, column)  # a blank id has a message of its own
+            id_labels(table, column)  # a blank id has a message of its own
             first = unknown[np.argmin(table.lines[unknown])]
             alike = ids.lookalike(table.columns[column][first : first + 1], listing.columns[key])
             advice = f"Did you mean {alike!r}? Ids match exactly." if alike else "Add it there, or remove this row."
@@ -386,7 +396,7 @@ def _tables(
         if long is not None:
             table = long.scores
             if "users" not in tables:
-                tables["users"] = _users_of(long.users)
+                tables["users"] = users_of(long.users)
         if table is None:
             continue
         if not isinstance(table, Table):
@@ -415,71 +425,3 @@ def _nothing_to_ban(source: str) -> InputError:
         f"{source} bans pairs of users and items, but there are no scores to ban. "
         'Add a scores table. To keep products out of a selection, give the model a rule such as where = "..."'
     )
-
-
-def _refuse_empty(table: Table) -> None:
-    if not len(table):
-        raise InputError(f"{table.source}: there are no rows. Add some below the header.")
-
-
-def _id_labels(table: Table, key: str) -> Labels:
-    """The labels of an id column, which must have no blanks."""
-    labels = table.labels(key)
-    if len(blank := np.flatnonzero(labels.codes < 0)):
-        raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
-    return labels
-
-
-def _users_of(scores: Table) -> Table:
-    """A table of the users who have scores, each with the line on which they first appear."""
-    codes, names = _id_labels(scores, "user")
-    lines = np.zeros(len(names), dtype=np.int64)
-    lines[codes[::-1]] = scores.lines[::-1]  # in reverse, as the last write to a position stays
-    return Table(scores.source, {"user": names}, lines)
-
-
-def in_id_order(table: Table, key: str) -> Table:
-    """The table sorted by its id column, in which an id must not be blank or repeat."""
-    table.require(key)
-    _refuse_empty(table)
-    codes = _id_labels(table, key).codes
-    table = table.with_columns({key: ids.as_shown(table.columns[key])})
-    return table.take(unique_order(table, codes, f"this {key} is also in {{}}. Keep one row for each {key}."))
-
-
-def _in_item_order(items: Table) -> Table:
-    """The items by id and option."""
-    if "option" not in items:
-        return in_id_order(items, "item")
-    items.require("item")
-    _refuse_empty(items)
-    key = _with_option(items, _id_labels(items, "item").codes)
-    items = items.with_columns({"item": ids.as_shown(items.columns["item"])})
-    return items.take(unique_order(items, key, "this item and option are also in {}. Keep one row for each."))
-
-
-def _first_options(items: Table) -> Ints | None:
-    if "option" not in items:
-        return None
-    codes, names = items.labels("item")
-    return None if len(names) == len(items) else np.searchsorted(codes, codes)
-
-
-def _with_option(table: Table, key: Ints) -> Ints:
-    """A key for each row that sorts by any option next."""
-    if "option" not in table:
-        return key
-    option, options = table.labels("option")
-    return key * (len(options) + 1) + option + 1
-
-
-def unique_order(table: Table, key: Ints, complaint: str) -> Ints:
-    """The rows in order of a key, which must not repeat. The {} in `complaint` stands for the earlier row."""
-    order = rising(key)
-    if run_starts(key[order]).all():
-        return order
-    repeats = order[~run_starts(key[order])]
-    first = np.argmax(key == key[repeats.min()])
-    source, line = table.origin(int(first))
-    earlier_row = f"{source}, row {line}" if table.parts else f"row {line}"
-    raise table.fault(repeats, complaint.format(earlier_row))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from optrec.core.errors import InputError
 from optrec.core.location import Location, in_filesystem
 from optrec.core.workers import worker_pool
-from optrec.data.parts import Part, unified
+from optrec.data.partitioned_table import Part, unified
 from optrec.data.table import Table
 
 _REQUESTS_AT_ONCE = 16

@@ -12,7 +12,7 @@ from optrec.core.arrays import Floats, Ints, matches, rising, sums
 from optrec.core.errors import InputError, counted
 from optrec.core.location import PATH_TYPES, Location, location
 from optrec.core.publishing.draft import require_whole
-from optrec.data import ids, spreadsheet, unknown_ids
+from optrec.data import formula_escaping, ids, unknown_ids
 from optrec.data.id_headers import with_id_columns
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_table
@@ -25,7 +25,7 @@ CHANGES = ("kept", "added", "dropped")
 _SUMMARY = "summary.json"
 
 
-class Run(NamedTuple):
+class PreviousRun(NamedTuple):
     """The picks of one earlier run."""
 
     table: Table
@@ -33,26 +33,26 @@ class Run(NamedTuple):
     """The file, if the user named it. One in a result's folder is not protected, so a new result may replace it."""
 
 
-def read_runs(given: Any, options: ReadOptions) -> list[Run]:
+def read_runs(given: Any, options: ReadOptions) -> list[PreviousRun]:
     """From a Result, its folder, a frame or a file, or from a list of those."""
     if given is None:
         return []
-    is_several = isinstance(given, (list, tuple)) and not isinstance(given, Run)
+    is_several = isinstance(given, (list, tuple)) and not isinstance(given, PreviousRun)
     return [_read_run(one, options) for one in (given if is_several else [given])]
 
 
-def _read_run(given: Any, options: ReadOptions) -> Run:
-    if isinstance(given, Run):
+def _read_run(given: Any, options: ReadOptions) -> PreviousRun:
+    if isinstance(given, PreviousRun):
         return given
     if hasattr(type(given), "picks"):  # a Result
-        return Run(Table.from_frame("previous", given.picks.filter(["user", "item", "option", "quantity"])))
+        return PreviousRun(Table.from_frame("previous", given.picks.filter(["user", "item", "option", "quantity"])))
     if not isinstance(given, PATH_TYPES):
         table = Table.from_frame("previous", given).written_in(options.decimal, options.headers)
-        return Run(with_id_columns(table.aliased(options.headers), "previous picks"))
+        return PreviousRun(with_id_columns(table.aliased(options.headers), "previous picks"))
     place = location(given)
     if (saved := saved_picks(place)) is not None:
-        return Run(saved)
-    return Run(with_id_columns(read_table(place, options).aliased(options.headers), "previous picks"), place)
+        return PreviousRun(saved)
+    return PreviousRun(with_id_columns(read_table(place, options).aliased(options.headers), "previous picks"), place)
 
 
 def saved_picks(place: Location) -> Table | None:
@@ -88,7 +88,7 @@ class PreviousPicks:
     notes: list[str]
 
     @classmethod
-    def of(cls, runs: list[Run], tables: Mapping[str, Table]) -> Self:
+    def of(cls, runs: list[PreviousRun], tables: Mapping[str, Table]) -> Self:
         """`tables` has the instance's items and any users. The last run is the latest."""
         has_users = "user" in runs[0].table
         if has_users and "users" not in tables:
@@ -170,7 +170,7 @@ def _picked_rows(table: Table, listings: Mapping[str, Table]) -> Table:
     if len(wrong := np.flatnonzero((quantity < 0) | (quantity == np.inf))):
         raise table.fault(wrong, "quantity is <quantity>. Write a number of units, 0 or more.")
     texts = [key for key in (*listings, "option") if key in table and table.columns[key].type == pa.large_string()]
-    table = table.with_columns({key: spreadsheet.unguarded(table.columns[key]) for key in texts})
+    table = table.with_columns({key: formula_escaping.unguarded(table.columns[key]) for key in texts})
     return table.take(np.flatnonzero(quantity))
 
 

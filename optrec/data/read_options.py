@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from optrec.core.errors import InputError
-from optrec.data.notation import Notation
+from optrec.data.number_formats import Notation
 
 
 @dataclass(frozen=True)

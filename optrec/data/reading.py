@@ -12,7 +12,7 @@ from optrec.data.delta import open_delta
 from optrec.data.layout import without_totals
 from optrec.data.naming import SEPARATORS, SUFFIXES, WORKBOOKS, unzipped_name
 from optrec.data.parquet import Parquet, open_parts
-from optrec.data.parts import DELTA_LOG, Part, keys_above, parts_of, refuse_part_of_delta, unified
+from optrec.data.partitioned_table import DELTA_LOG, Part, keys_above, parts_of, refuse_part_of_delta, unified
 from optrec.data.read_options import ReadOptions
 from optrec.data.stored import StoredScores
 from optrec.data.table import Table, column_name

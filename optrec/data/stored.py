@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from optrec.core.errors import InputError
-from optrec.data.notation import Notation
+from optrec.data.number_formats import Notation
 from optrec.data.parquet import Parquet
 from optrec.data.table import Table, column_name
 

@@ -18,7 +18,7 @@ from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints
 from optrec.core.errors import InputError, counted, suggest
 from optrec.data import ids
-from optrec.data.notation import Misread, Notation
+from optrec.data.number_formats import Misread, Notation
 
 _KEYS = ("user", "item", "option")
 _MONEY = {"price", "cost", "profit"}

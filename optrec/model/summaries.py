@@ -11,7 +11,7 @@ BY_ROW = ("minmax", "rank", "zscore")
 """These give a number for each row. The others give one for each group."""
 
 
-class _Grouped(NamedTuple):
+class _GroupedValues(NamedTuple):
     values: Floats
     group: Ints
     sizes: Ints
@@ -68,12 +68,12 @@ _STATISTICS: dict[str, Callable[..., Floats]] = {
     "sum": lambda rows: rows.sum(rows.values),
     "mean": lambda rows: rows.mean(rows.values),
     "highest": lambda rows: rows.highest(rows.values),
-    "lowest": _Grouped.lowest,
-    "minmax": _Grouped.minmax,
-    "std": _Grouped.std,
-    "quantile": _Grouped.quantile,
-    "rank": _Grouped.rank,
-    "zscore": _Grouped.zscore,
+    "lowest": _GroupedValues.lowest,
+    "minmax": _GroupedValues.minmax,
+    "std": _GroupedValues.std,
+    "quantile": _GroupedValues.quantile,
+    "rank": _GroupedValues.rank,
+    "zscore": _GroupedValues.zscore,
 }
 
 
@@ -86,7 +86,7 @@ def summarise(operation: str, values: Floats, group: Ints, groups: int, *options
     all_count = counts.all()
     if not all_count:
         values, group = values[counts], group[counts]
-    found = _STATISTICS[operation](_Grouped(values, group, np.bincount(group, minlength=groups)), *options)
+    found = _STATISTICS[operation](_GroupedValues(values, group, np.bincount(group, minlength=groups)), *options)
     if operation not in BY_ROW:
         return np.append(found, np.nan)
     if all_count:

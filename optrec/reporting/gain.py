@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optrec.analysis.bands import Bands
 from optrec.analysis.baselines import Plan
 from optrec.analysis.presentation import difference
+from optrec.analysis.price_bands import Bands
 from optrec.analysis.sweeps import totals_of
 from optrec.core.arrays import Floats
 from optrec.core.errors import counted, listed

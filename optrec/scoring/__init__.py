@@ -5,5 +5,5 @@ the `methods` rank from that, all through `sparse_products` and its `kernels`; `
 probabilities of the result. `scorer` puts these together, and `archive` stores it.
 
 `shop` makes a whole instance, from the items in `assortment`, the rows in `candidate_scores` and a `starting_model`.
-`folder` writes it.
+`instance_folder` writes it.
 """

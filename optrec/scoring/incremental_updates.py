@@ -12,7 +12,7 @@ from optrec.scoring.history import Profiles
 from optrec.scoring.sparse_products import Matrix, matrix, rows_of
 
 
-class _Profile(NamedTuple):
+class _UserPurchases(NamedTuple):
     weights: dict[int, float]
     bought: dict[int, float]
 
@@ -20,13 +20,13 @@ class _Profile(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class IncrementalUpdates:
     fitted: Profiles
-    changed: dict[int, _Profile] = field(default_factory=dict)
+    changed: dict[int, _UserPurchases] = field(default_factory=dict)
     """The whole profile of each user who has an update."""
 
     def add(self, user: int, column: int, event: Event, weight: float) -> None:
         if user not in self.changed:
             before = self.profiles(np.array([user]))
-            self.changed[user] = _Profile(_by_column(before.weights), _by_column(before.bought))
+            self.changed[user] = _UserPurchases(_by_column(before.weights), _by_column(before.bought))
         weights, bought = self.changed[user]
         if event == Event.RETURN and column in bought:
             bought[column] -= 1

@@ -8,7 +8,7 @@ from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError, counted
 from optrec.core.location import PATH_TYPES
 from optrec.data import ids
-from optrec.data.instance import unique_order
+from optrec.data.id_order import unique_order
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_table
 from optrec.data.receipts.headers import recognised

@@ -22,7 +22,7 @@ from optrec.scoring.assortment import Assortment
 from optrec.scoring.beta import chosen_beta
 from optrec.scoring.candidate_scores import CandidateScores
 from optrec.scoring.demand import Demand, latest_demand
-from optrec.scoring.folder import Folder, nothing_to_offer
+from optrec.scoring.instance_folder import Folder, nothing_to_offer
 from optrec.scoring.scorer import TOP, Scorer
 from optrec.scoring.starting_model import SLOTS, StartingModel
 

@@ -24,7 +24,7 @@ from optrec.serving.slate_check import PairCheck
 from optrec.serving.staged import ITEMS, Request, Unstaged
 from optrec.solving import pipeline
 from optrec.solving.audit.grouping import Grouping
-from optrec.solving.result.limits import group_labels
+from optrec.solving.result.limit_tallies import group_labels
 from optrec.solving.result.result import Result
 
 _MOST_ROUTES = 256

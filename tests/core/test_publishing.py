@@ -26,7 +26,7 @@ from optrec.core.publishing import disk
 from optrec.core.publishing.draft import drafting
 from optrec.core.publishing.storage import storage_of
 from optrec.effort import Progress
-from optrec.scoring.folder import Folder
+from optrec.scoring.instance_folder import Folder
 from optrec.scoring.shop import Shop
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions, links and locks")

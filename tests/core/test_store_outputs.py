@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import optrec
 from optrec.core.location import location
-from optrec.core.publishing import store
+from optrec.core.publishing import object_store
 from optrec.core.publishing.replacement import Replacement
 from tests.core.test_publishing import TILL, Killed, contents, score
 from tests.solving.test_partitions import STOCK, VARIETY, assert_same, shop, small_partitions, stored, whole  # noqa: F401
@@ -69,9 +69,9 @@ def test_a_run_that_dies_while_copying_blocks_readers_but_not_the_rerun(bucket):
         install(source, target, scratch)
 
     score(1, "csv", bucket)
-    install = store.install
+    install = object_store.install
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(store, "install", install_until_scores)
+        patch.setattr(object_store, "install", install_until_scores)
         patch.setattr(Replacement, "settle", lambda _: None)
         with pytest.raises(Killed):
             score(2, "csv", bucket)
@@ -97,7 +97,7 @@ def test_a_scorer_is_saved_and_loaded(bucket):
 
 
 def test_an_object_too_large_for_one_copy_is_streamed(bucket, monkeypatch):
-    monkeypatch.setattr("optrec.core.publishing.store._LARGEST_COPY", 10)
+    monkeypatch.setattr("optrec.core.publishing.object_store._LARGEST_COPY", 10)
     assert optrec.export("picnic", f"{bucket}/a.lp").path.read_bytes().endswith(b"\nEnd\n")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation import exposure, policies, remarks
 from optrec.analysis.evaluation.bootstrap import Bootstrap
 from optrec.analysis.evaluation.evaluation import CAVEAT, Evaluation
@@ -16,6 +15,7 @@ from optrec.analysis.evaluation.holdout_split import HoldoutSplit
 from optrec.analysis.evaluation.horizon import rate_factor
 from optrec.analysis.evaluation.judged_slates import Slates, audience_of, picks_table
 from optrec.analysis.evaluation.measurement import measure
+from optrec.analysis.price_bands import Bands
 from optrec.analysis.top_k import eligible
 from optrec.core.arrays import Bools
 from optrec.core.clock import Clock

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation.ground_truth import GroundTruth
+from optrec.analysis.price_bands import Bands
 from optrec.core.arrays import Ints
 from optrec.core.errors import InputError, suggest
 from optrec.data import ids

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from optrec.analysis.evaluation.ground_truth import Catalogue, GroundTruth
 from optrec.core.arrays import Bools, Floats, Ints, descending, places, rising, run_starts
-from optrec.data import ids, spreadsheet
+from optrec.data import formula_escaping, ids
 from optrec.data.instance import Instance
 from optrec.data.read_options import ReadOptions
 from optrec.data.receipts.headers import recognised
@@ -81,7 +81,7 @@ def picks_table(picks: Any, name: str, options: ReadOptions) -> Table:
         if len(blank):
             raise table.fault(blank, f"{key} is empty. Fill in an id, or remove the row.")
         if is_file and pa.types.is_large_string(table.columns[key].type):
-            table = table.with_columns({key: spreadsheet.unguarded(table.columns[key])})
+            table = table.with_columns({key: formula_escaping.unguarded(table.columns[key])})
     return table
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from optrec.analysis.bands import Bands
 from optrec.analysis.evaluation.bootstrap import Bootstrap
 from optrec.analysis.evaluation.exposure import BOUGHT, EVERYONE, ON_OFFER, Cohorts
 from optrec.analysis.evaluation.ground_truth import GroundTruth
 from optrec.analysis.evaluation.judged_slates import Slates
 from optrec.analysis.evaluation.metrics import METRICS, among, ideal_gains, spread, tallies
+from optrec.analysis.price_bands import Bands
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats
 

@@ -56,7 +56,7 @@ def run(options: Namespace) -> int:
 
 def _frame(instance: Instance, model: Model, options: Namespace) -> pd.DataFrame:
     from optrec.analysis.frontier import frontier
-    from optrec.analysis.pareto import pareto
+    from optrec.analysis.user_pareto import pareto
     from optrec.cli.progress import progress_bar
 
     with progress_bar() as progress:

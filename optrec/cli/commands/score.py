@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
     from optrec.cli.progress import progress_bar
     from optrec.data.reading import read_table
     from optrec.scoring import archive
-    from optrec.scoring.folder import Folder
+    from optrec.scoring.instance_folder import Folder
     from optrec.scoring.scorer import Scorer
     from optrec.scoring.shop import Shop
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from optrec.core.location import Location, entries_of
-from optrec.core.publishing import disk, store
+from optrec.core.publishing import disk, object_store
 
 Writer = Callable[[Path], object]
 """Writes a file at the local path that it is given."""
@@ -38,7 +38,7 @@ class Storage(Protocol):
 
 
 def storage_of(place: Location) -> Storage:
-    return disk if isinstance(place, Path) else store
+    return disk if isinstance(place, Path) else object_store
 
 
 def entries(folder: Location) -> list[Location]:

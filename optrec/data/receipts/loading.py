@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from optrec.core.arrays import Bools, Ints
 from optrec.core.errors import InputError, counted
 from optrec.data import ids
-from optrec.data.receipts import currencies, discounts, doubts, headers, orders, parsing, statuses
+from optrec.data.receipts import ambiguous_columns, currencies, discounts, headers, orders, parsing, statuses
 from optrec.data.receipts.mapped import QUALIFIERS, MappedTable
 from optrec.data.table import Table, require_headers
 
@@ -46,14 +46,14 @@ def load(
     files, mapped_lists = _mapped(receipts, lists, chosen, beside)
     products = mapped_lists.get("items")
     if products is not None:
-        doubts.refuse_doubtful_list(products)
+        ambiguous_columns.refuse_doubtful_list(products)
     numbers = [_numbers_from_text(found) for found in files]
     files = [discounts.with_discount(found, products) for found in files]
     # Files with the same headers have the same meaning, and the longest shows it best.
     by_length = sorted(files, key=lambda found: len(found.table))
     longest = {tuple(found.table.columns): found for found in by_length}
     for found in longest.values():
-        doubts.refuse_doubtful(found, products)
+        ambiguous_columns.refuse_doubtful(found, products)
     with_money = files if products is None else [*files, products]
     statuses.refuse_unknown_words(with_money, skip_status)
     currencies.refuse_mixed(with_money, currency)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from optrec.core.errors import InputError, listed
 from optrec.core.location import Location, PathLike, entries_of, location, matches_of
 from optrec.data.naming import SUFFIXES, unzipped_name
-from optrec.data.parts import is_one_table
+from optrec.data.partitioned_table import is_one_table
 
 
 def receipt_files(paths: Iterable[PathLike], lists: Iterable[Location]) -> list[Location]:

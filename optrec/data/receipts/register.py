@@ -11,7 +11,7 @@ import pyarrow as pa
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.core.errors import InputError, suggest
 from optrec.data import ids
-from optrec.data.instance import in_id_order
+from optrec.data.id_order import in_id_order
 from optrec.data.receipts import cells
 from optrec.data.receipts.attribute_history import AttributeHistory
 from optrec.data.table import Labels, Table, column_name

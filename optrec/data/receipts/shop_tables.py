@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from optrec.core import decimals
 from optrec.core.arrays import Bools, Floats
 from optrec.core.errors import InputError
-from optrec.data.notation import Notation
+from optrec.data.number_formats import Notation
 from optrec.data.receipts.register import Register
 from optrec.data.table import Table, column_name
 

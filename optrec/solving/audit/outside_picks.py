@@ -6,7 +6,7 @@ import numpy as np
 
 from optrec.core.arrays import Ints
 from optrec.core.location import PATH_TYPES, location
-from optrec.data import ids, spreadsheet
+from optrec.data import formula_escaping, ids
 from optrec.data.instance import Instance
 from optrec.data.previous import saved_picks
 from optrec.data.read_options import ReadOptions
@@ -54,7 +54,7 @@ def positions(table: Table, key: str, instance: Instance) -> Ints:
     position = instance.positions(table, key)
     if position.min(initial=0) >= 0:
         return position
-    unguarded = Table(table.source, {key: spreadsheet.unguarded(ids.text(table.columns[key]))}, table.lines)
+    unguarded = Table(table.source, {key: formula_escaping.unguarded(ids.text(table.columns[key]))}, table.lines)
     return instance.known(unguarded, key)
 
 
@@ -67,7 +67,7 @@ def candidates(table: Table, user: Ints, item: Ints, scope: Scope) -> Ints:
     if option_column := scope.option_column:
         table.require("option")
         codes, options = option_column.table.labels("option")
-        column = spreadsheet.unguarded(ids.text(table.columns["option"]))
+        column = formula_escaping.unguarded(ids.text(table.columns["option"]))
         option = ids.find(column, options)
         option[(option < 0) & ~ids.is_blank(column)] = len(options)
         known = known * (len(options) + 2) + codes + 1

@@ -17,7 +17,7 @@ from optrec.data.instance import Instance
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.solving.export.formats import WRITERS
-from optrec.solving.export.statement import Statement, state
+from optrec.solving.export.named_model import NamedModel, named_model
 from optrec.solving.partitions.splittable import splittable
 from optrec.solving.pipeline import bind
 
@@ -72,32 +72,32 @@ def export(
     if user is not None and shop.stored is not None and splittable(shop, bound_model):
         shop = shop.one_user(shop.position("user", user))
     scope = Scope(shop.in_memory(), bound_model)
-    statement = state(scope, user)
+    named = named_model(scope, user)
     suffix = destination.path.suffix.lower()
     minimize = suffix == ".mps" if minimize is None else minimize
     users = scope.tables["users"].columns["user"] if scope.has_users else []
-    unserved = {users[at].as_py(): why for at, why in statement.unserved.items()}
-    notes = _notes(scope, statement, user is not None, suffix, minimize)
+    unserved = {users[at].as_py(): why for at, why in named.unserved.items()}
+    notes = _notes(scope, named, user is not None, suffix, minimize)
     comments = [f"Written by optrec from the model {_quoted(bound_model.name)}.", *notes]
     comments += [f"User {_quoted(user)} is unserved: {_quoted(why)}" for user, why in unserved.items()]
-    comments += [f"{word} is the {kind} {_quoted(text)}" for (kind, word), text in statement.changed.items()]
-    destination.write(partial(_write, WRITERS[suffix](statement.linear, _safe(comments), minimize=minimize)))
-    variables = pd.DataFrame({"name": statement.linear.names[: len(statement.candidate)]} | statement.keys)
-    return Export(destination.path, variables, len(statement.linear.rows), unserved, notes)
+    comments += [f"{word} is the {kind} {_quoted(text)}" for (kind, word), text in named.changed.items()]
+    destination.write(partial(_write, WRITERS[suffix](named.linear, _safe(comments), minimize=minimize)))
+    variables = pd.DataFrame({"name": named.linear.names[: len(named.candidate)]} | named.keys)
+    return Export(destination.path, variables, len(named.linear.rows), unserved, notes)
 
 
-def _notes(scope: Scope, statement: Statement, one_user: bool, suffix: str, minimize: bool) -> list[str]:
+def _notes(scope: Scope, named: NamedModel, one_user: bool, suffix: str, minimize: bool) -> list[str]:
     notes = []
-    if statement.left_out:
-        notes.append(f"Leaves out {counted(len(statement.left_out), 'user')} with no slate within their own limits.")
-    elif statement.unserved:
+    if named.left_out:
+        notes.append(f"Leaves out {counted(len(named.left_out), 'user')} with no slate within their own limits.")
+    elif named.unserved:
         notes.append("No user in it has a slate within their own limits, so it is infeasible.")
     shared = [name for name, limit in scope.model.limits.items() if not limit.per_user]
     if one_user and shared:
         notes.append(f"Leaves out the limits that users share: {listed(shared)}.")
-    if statement.has_digits:
+    if named.has_digits:
         notes.append("The digit rows and carry variables restate limits with long numbers, so that they hold exactly.")
-    if 0 < decimals.largest(statement.linear.value) < _SMALLEST_VALUE:
+    if 0 < decimals.largest(named.linear.value) < _SMALLEST_VALUE:
         notes.append("The values are too small for solvers' tolerances. Multiply the model's `maximize` to be safe.")
     if minimize:
         notes.append("The objective is negated and minimised, so the optimum has the opposite sign.")

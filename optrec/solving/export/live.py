@@ -19,7 +19,7 @@ from optrec.solvers.adapters.library import load
 from optrec.solvers.protocol import Solution, Status
 from optrec.solving import pipeline
 from optrec.solving.answer import Answer
-from optrec.solving.export.statement import state
+from optrec.solving.export.named_model import named_model
 from optrec.solving.result.assemble import assemble
 from optrec.solving.result.infeasibility import Reason
 from optrec.solving.result.partition_result import checked_partition
@@ -72,16 +72,16 @@ class LiveModel:
         self._library = load(library)
         self._shop, self._model = pipeline.bind(instance, model)
         self._scope = Scope(self._shop.in_memory(), self._model)
-        self._statement = statement = state(self._scope, every_candidate=True)
-        columns = list(statement.keys.values())
+        self._named = named = named_model(self._scope, every_candidate=True)
+        columns = list(named.keys.values())
         keys = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        problem, self._variables = self._library.build(statement.linear, keys)
+        problem, self._variables = self._library.build(named.linear, keys)
         self.problem: Any = problem
         """The library's own model."""
         self.pick: dict[Any, Any] = dict(zip(keys, self._variables, strict=False))
         """Each candidate's quantity, by (user, item) or, in product selection, by item. Any option comes last."""
         users = self._scope.tables.get("users")
-        self.unserved = {users.columns["user"][at].as_py(): why for at, why in statement.unserved.items() if users}
+        self.unserved = {users.columns["user"][at].as_py(): why for at, why in named.unserved.items() if users}
         """The users who have no slate within their own limits, and why. They are left out, unless all are such."""
         self._objective = self._library.objective(problem)
 
@@ -96,7 +96,7 @@ class LiveModel:
             The checked result.
         """
         found = adapter(self._name, solver)
-        linear = self._statement.linear
+        linear = self._named.linear
         claims = []
         effort = Effort.chosen(time_limit, None, 1, None)
         if self._objective_changed:
@@ -114,7 +114,7 @@ class LiveModel:
         x = self._whole(self._library.values(self._variables))
         bound = np.inf
         if claim is Status.OPTIMAL:
-            doubt = mip.doubt(value, x.astype(np.int64), is_whole, found.blur, has_digits=self._statement.has_digits)
+            doubt = mip.doubt(value, x.astype(np.int64), is_whole, found.blur, has_digits=self._named.has_digits)
             bound = found.bound(value, x, gaps) + doubt
         status = Status.OPTIMAL if mip.is_proof(float(value @ x), bound, is_whole) else Status.FEASIBLE
         return self._result(x, status, bound / scale, str(found), effort.clock)
@@ -153,10 +153,10 @@ class LiveModel:
 
     def _whole(self, values: Floats) -> Floats:
         values = np.nan_to_num(values)
-        x = np.where(self._statement.linear.is_continuous, np.maximum(values, 0), np.rint(values))
+        x = np.where(self._named.linear.is_continuous, np.maximum(values, 0), np.rint(values))
         wrong = np.flatnonzero((abs(values - x) > _WHOLE_WITHIN) | (x < 0))
         if len(wrong):
-            name, value = self._statement.linear.names[wrong[0]], values[wrong[0]]
+            name, value = self._named.linear.names[wrong[0]], values[wrong[0]]
             raise _refusal(f"{name} is {value:g}, which is not a whole quantity")
         return x
 
@@ -165,21 +165,21 @@ class LiveModel:
         return pipeline.solve(self._shop, self._model)
 
     def _result(self, x: Floats, status: Status, bound: float, solver: str, clock: Clock) -> Result:
-        statement, program = self._statement, self._statement.program
+        named, program = self._named, self._named.program
         solution = Solution.blank(program, solver)
-        solution.quantity[statement.candidate] = x[: len(statement.candidate)]
+        solution.quantity[named.candidate] = x[: len(named.candidate)]
         is_open = status in (Status.FEASIBLE, Status.UNKNOWN)
         if is_open and not self._objective_changed and (free := self._without_rules).bound is not None:
-            objective = statement.objective(solution.quantity)
+            objective = named.objective(solution.quantity)
             bound = min(bound, free.bound)
             solution.bound = free.outcomes["bound"].fillna(np.inf).to_numpy()
             status = Status.OPTIMAL if status is Status.FEASIBLE and objective >= bound - 2e-15 * abs(bound) else status
         solution.status[:] = status
-        solution.status[statement.left_out] = Status.INFEASIBLE
+        solution.status[named.left_out] = Status.INFEASIBLE
         why = "the limits and any added rules cannot be met together"
         if program.goals:
             why += ", while those with a priority are missed no more than they must be without the added rules"
-        reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | statement.unserved
+        reasons = dict.fromkeys(range(program.blocks) if status is Status.INFEASIBLE else (), why) | named.unserved
         try:
             part = checked_partition(
                 self._scope, Answer.of(program, solution, {at: Reason(why) for at, why in reasons.items()}), ()

@@ -13,7 +13,7 @@ from optrec.core.errors import CheckError, counted
 from optrec.data.previous import CHANGES
 from optrec.solvers.protocol import Status, relative_gap
 from optrec.solving.result import softening
-from optrec.solving.result.limits import ByGroup, Tally, added, limits_table, shared_penalties
+from optrec.solving.result.limit_tallies import ByGroup, Tally, added, limits_table, shared_penalties
 from optrec.solving.result.partition_result import PartitionResult
 from optrec.solving.result.result import Result
 from optrec.solving.result.summary import TERM

@@ -19,7 +19,7 @@ from optrec.solving.answer import Answer, checked_answer
 from optrec.solving.audit.audit import Usage, label
 from optrec.solving.result import frames, summary
 from optrec.solving.result.infeasibility import Reason
-from optrec.solving.result.limits import Tally, tally
+from optrec.solving.result.limit_tallies import Tally, tally
 from optrec.solving.result.softening import Obstacle
 from optrec.solving.result.tightest import Tightest
 

@@ -18,7 +18,7 @@ from optrec.core.errors import InputError, suggest
 from optrec.core.location import Location, PathLike, in_filesystem, location
 from optrec.core.publishing import draft as publishing
 from optrec.core.publishing.storage import entries, storage_of
-from optrec.data import spreadsheet
+from optrec.data import formula_escaping
 
 FORMATS = ("csv", "parquet")
 _SUMMARY = "summary.json"
@@ -140,7 +140,7 @@ def read_picks(picks: Location, like: pd.DataFrame) -> pd.DataFrame:
     types = csv.ConvertOptions(column_types=schema)
     with filesystem.open_input_stream(path) as file:
         table = csv.read_csv(file, names, csv.ParseOptions(newlines_in_values=True), types)
-    frame: pd.DataFrame = pa.table(_on_text(table, spreadsheet.unguarded), schema.names).to_pandas()
+    frame: pd.DataFrame = pa.table(_on_text(table, formula_escaping.unguarded), schema.names).to_pandas()
     return frame
 
 
@@ -151,8 +151,8 @@ def write_table(frame: pd.DataFrame, path: Path, *, header: bool = True) -> None
 
         parquet.write_table(table, path)
     else:
-        names = spreadsheet.guarded(pa.array(table.column_names)).to_pylist()
-        guarded = pa.table(_on_text(table, spreadsheet.guarded), names)
+        names = formula_escaping.guarded(pa.array(table.column_names)).to_pylist()
+        guarded = pa.table(_on_text(table, formula_escaping.guarded), names)
         csv.write_csv(guarded, path, csv.WriteOptions(include_header=header))
 
 

@@ -10,7 +10,7 @@ from optrec.core.arrays import Floats
 from optrec.core.errors import listed
 from optrec.solvers.shared.coupled import Incumbent
 from optrec.solvers.shared.shared_bounds import SharedBounds
-from optrec.solving.result.limits import ByGroup, Tally
+from optrec.solving.result.limit_tallies import ByGroup, Tally
 
 
 def shortfalls(incumbent: Incumbent, rows: SharedBounds, tallies: Mapping[str, Tally]) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ from optrec.solving.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
+class NamedModel:
     program: Program
     linear: Linear
     candidate: Ints
@@ -54,7 +54,7 @@ class Statement:
         return any(row.name.startswith("digit") for row in self.linear.rows)
 
 
-def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> Statement:
+def named_model(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> NamedModel:
     """With a user, only their own limits apply. `every_candidate` adds those that cannot be picked, held at 0."""
     problem = Problem.of(scope)
     program = problem.program if user is None else problem.program.alone()
@@ -79,7 +79,7 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
     candidate = members[matrix.candidate[:pickable]]
     idle = np.setdiff1d(members, candidate) if every_candidate else members[:0]
     candidate = np.concatenate([candidate, idle])
-    labels = _Labels(scope, apart, users)
+    labels = _ModelNames(scope, apart, users)
     keys, picks = labels.of_picks(candidate)
     value = decimals.rounded(matrix.value, decimals.WRITTEN_DIGITS)
     linear = Linear()
@@ -91,7 +91,7 @@ def state(scope: Scope, user: Any = None, *, every_candidate: bool = False) -> S
         column = np.where(rows.column < pickable, rows.column, rows.column + len(idle))
         add_limit(linear, replace(rows, column=column), labels.of_rows(name, rows.group))
     linear.fill_empty_rows()
-    return Statement(program, linear, candidate, keys, labels.names.changed, unserved, left_out)
+    return NamedModel(program, linear, candidate, keys, labels.names.changed, unserved, left_out)
 
 
 def _with_least_misses(program: Program, scope: Scope) -> Program:
@@ -111,7 +111,7 @@ def _find(scope: Scope, user: Any) -> Ints:
     return np.array([scope.instance.position("user", user)])
 
 
-class _Labels:
+class _ModelNames:
     """Names for the columns and rows of some users' merged program."""
 
     def __init__(self, scope: Scope, apart: Program, users: Ints) -> None:

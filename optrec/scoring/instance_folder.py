@@ -19,7 +19,7 @@ from optrec.core.errors import InputError, suggest
 from optrec.core.location import Location, PathLike, location
 from optrec.core.publishing.draft import drafting
 from optrec.core.publishing.storage import entries
-from optrec.data import spreadsheet
+from optrec.data import formula_escaping
 from optrec.data.chances import RECORD
 from optrec.data.files import STREAMED_ROWS
 from optrec.data.naming import unzipped_name
@@ -131,7 +131,7 @@ class Folder:
 def _fits_csv(column: pa.ChunkedArray) -> bool:
     """Text such as `=1+1` does not: it would run in a spreadsheet, and marking it as text would change it."""
     if pa.types.is_large_string(column.type):
-        return bool(pc.all(pc.equal(spreadsheet.guarded(column), column), min_count=0).as_py())
+        return bool(pc.all(pc.equal(formula_escaping.guarded(column), column), min_count=0).as_py())
     return not pa.types.is_nested(column.type)
 
 
@@ -141,7 +141,7 @@ def _write(parts: Iterable[pa.Table], path: Path, progress: Progress | None = No
     first = next(rest)
     names = first.column_names
     if path.suffix == ".csv":
-        names = spreadsheet.guarded(pa.array(names)).to_pylist()
+        names = formula_escaping.guarded(pa.array(names)).to_pylist()
     rows = 0
     with _writer(path, first.rename_columns(names).schema) as writer:
         for part in chain([first], rest):

@@ -23,11 +23,11 @@ from optrec.solving.partitions import cut
 from optrec.solving.partitions.splittable import splittable
 from optrec.solving.pipeline import bind, columns_to_read, temporary_folder
 from optrec.solving.problem import Problem
-from optrec.solving.result.limits import Tally, added, limits_table, shared_penalties, tally
+from optrec.solving.result.limit_tallies import Tally, added, limits_table, shared_penalties, tally
 from optrec.solving.result.result import Result, Verdict
 
 
-class _Findings(NamedTuple):
+class _PartitionCheck(NamedTuple):
     violations: list[Violation]
     """Other than of the shared limits, which only all the partitions together can break."""
     shared: list[Usage]
@@ -85,7 +85,7 @@ def _by_partition(picks: Table, shop: Instance, partitions: list[cut.Partition])
     return [picks.take(some) for some in rows]
 
 
-def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Table) -> _Findings:
+def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Table) -> _PartitionCheck:
     scope = Scope(partition.opened(), model)
     problem = Problem.of(scope, effort)  # refuses the input that `solve` would
     matched, strays = outside_picks.match(picks, scope)
@@ -95,7 +95,7 @@ def _findings(model: Model, effort: Effort, partition: cut.Partition, picks: Tab
         served[problem.unservable(without_picks, effort)] = False
     checked = audit(scope, matched, served)
     shared = [name for name, limit in model.limits.items() if not limit.per_user]
-    return _Findings(
+    return _PartitionCheck(
         [*strays, *(found for found in checked.violations if found.user is not None or found.limit not in shared)],
         [usage for usage in checked.usages if usage.limit.name in shared],
         {usage.limit.name: tally(usage) for usage in checked.usages},
