@@ -64,7 +64,7 @@ def read_published(path: Location, format: str, index: int) -> Instance:
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. {suggest(format, FORMATS)}")
     numbers = _Numbers(path, format)
-    count = 1 if format == "knapsack" else numbers.count()
+    count = 1 if format in _ONE_IN_A_FILE else numbers.count()
     problems = [FORMATS[format](numbers) for _ in range(count)]
     numbers.finish()
     if not 0 <= index < len(problems):
@@ -133,8 +133,21 @@ def _assignment(numbers: _Numbers) -> _PublishedProblem:
     return tables, {"maximize": "score", "limits": limits}
 
 
+def _facility_location(numbers: _Numbers) -> _PublishedProblem:
+    """m, n, m × (capacity, fixed cost) and n × (demand, m costs). Facilities become sellers, and customers items."""
+    sellers = numbers.count()
+    wanted = numbers.count()
+    fee = numbers.take(sellers, 2)[:, 1]
+    price = numbers.take(wanted, 1 + sellers)[:, 1:]
+    item, seller = np.indices((wanted, sellers)).reshape(2, -1)
+    items = numbers.table(item=item + 1, option=seller + 1, price=price.ravel(), fee=fee[seller])
+    return {"items": items}, {"extends": "shopbot"}
+
+
 FORMATS: dict[str, Callable[[_Numbers], _PublishedProblem]] = {
     "knapsack": _knapsack,
     "mknap": _multidimensional,
     "gap": _assignment,
+    "ufl": _facility_location,
 }
+_ONE_IN_A_FILE = ("knapsack", "ufl")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,24 @@ def qualified(name: str, role: str) -> str:
     return f"{name}{SEPARATOR}{role}" if role else name
 
 
+class _Indicators(NamedTuple):
+    """Those of some disjoint sets of candidates."""
+
+    of_candidate: Ints
+    """The column of each candidate's indicator, or -1."""
+    if_any: bool
+    only_if_any: bool
+
+    def matching(self, sets: Entries, count: int) -> Ints:
+        """For each of so many sets, the indicator that has just the same members, or -1."""
+        theirs = self.of_candidate[sets.column]
+        found = np.full(count, -1)
+        found[sets.row] = theirs
+        sizes = np.bincount(self.of_candidate + 1, minlength=1)[found + 1]
+        shared = sums(sets.row, theirs == found[sets.row], count)
+        return np.where((shared == sizes) & (shared == np.bincount(sets.row, minlength=count)), found, -1)
+
+
 class Builder:
     """Columns are numbered with all the candidates first, and then the variables in the order that they are added.
 
@@ -42,6 +61,7 @@ class Builder:
         self.rows: dict[str, SparseRows] = {}
         self.variables: dict[str, Ints] = {}
         self._misses: dict[int, list[Cost]] = {}
+        self._indicators: list[_Indicators] = []
         self._pack = program.candidates.each(program.pack)
         self.upper -= self.upper % self._pack
         eligible = np.flatnonzero((self.upper > 0) & (self.kind == PICK))
@@ -111,12 +131,19 @@ class Builder:
         The rows of `sets` number the sets, and `block` is by set. With `if_any`, a pick forces the indicator to 1.
         With `only_if_any`, it is 0 without one. A caller leaves out the half that it does not need.
 
+        Callers that name the same set share its indicator, as a supplier's fee and its minimum order do.
         Forcing is one row for each set. MIP solvers get a further row for each member: see `with_implied_bounds`.
         """
         most = sums(sets.row, self.upper[sets.column], len(block))
         indicator = np.zeros(len(block), dtype=np.int64)
         indicator[sets.row] = sets.column  # a lone 0/1 column is its own indicator
-        needed = np.flatnonzero(most != 1)
+        is_new = most != 1
+        for earlier in self._indicators:
+            if earlier.if_any >= if_any and earlier.only_if_any >= only_if_any:
+                same = earlier.matching(sets, len(block))
+                indicator = np.where(same >= 0, same, indicator)
+                is_new &= same < 0
+        needed = np.flatnonzero(is_new)
         indicator[needed] = self.add_variables(name, role, block[needed], np.minimum(most[needed], 1))
         members = sets.within(needed, len(block))
         count = Entries.of(members.row, members.column)
@@ -127,6 +154,9 @@ class Builder:
         if only_if_any:
             demanded = Entries.of(every, indicator[needed], -1)
             self.add_rows(name, f"{role}_only_if", count.plus(demanded), block[needed], lower=0)
+        of_candidate = np.full(len(self._pack), -1)
+        of_candidate[members.column] = indicator[needed][members.row]
+        self._indicators.append(_Indicators(of_candidate, if_any, only_if_any))
         return indicator
 
     def finish(self, allowed_misses: Mapping[int, Floats]) -> None:

@@ -76,11 +76,10 @@ def with_implied_bounds(matrix: Matrix) -> Matrix:
 
     No answer is lost, but the relaxation can no longer buy all of a supplier's range for a sliver of the fee.
     """
-    pairs = [pair for rows in matrix.limits.values() for pair in _implications(rows, matrix.is_continuous)]
-    if not pairs:
-        return matrix
-    dependent, enabling = np.concatenate(pairs, axis=1)
+    dependent, enabling = implications(matrix)
     count = len(dependent)
+    if not count:
+        return matrix
     rows = SparseRows.capped(
         row=np.repeat(np.arange(count), 2),
         column=np.column_stack([dependent, enabling]).ravel(),
@@ -88,6 +87,12 @@ def with_implied_bounds(matrix: Matrix) -> Matrix:
         cap=np.zeros(count),
     )
     return replace(matrix, limits=matrix.limits | {IMPLIED: rows})
+
+
+def implications(matrix: Matrix) -> Ints:
+    """The columns [0] that a big-M row allows only together with a column [1]."""
+    pairs = [pair for rows in matrix.limits.values() for pair in _implications(rows, matrix.is_continuous)]
+    return np.concatenate([np.zeros((2, 0), dtype=np.int64), *pairs], axis=1)
 
 
 def has_big_m_rows(program: Program) -> bool:

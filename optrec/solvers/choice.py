@@ -8,10 +8,12 @@ import numpy as np
 from optrec.core.arrays import Floats
 from optrec.core.errors import InputError, suggest
 from optrec.effort import Effort, Progress
+from optrec.program.matrix import flatten
 from optrec.program.program import Program
 from optrec.solvers import cores, exact_spend, greedy, highs, many_blocks, single_block, small_jobs
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
+from optrec.solvers.fixed_charge import families
 from optrec.solvers.native import runner
 from optrec.solvers.protocol import Feature, Solution
 from optrec.solvers.reductions.chain import Chain
@@ -22,6 +24,8 @@ from optrec.solvers.solver import Solver
 LARGE_BLOCK = 2_000
 LARGE_BLOCK_GAP = 1e-5
 """A larger single block with several rows stops at this gap by default, as proof is rarely within reach."""
+SMALL_FIXED_CHARGE = 200
+"""With no more columns than this, a single block gains nothing from a method for its fixed charges."""
 SHARED_GAP = 5e-4
 """The default gap under shared limits."""
 SMALL_COUPLED = 3_000
@@ -48,8 +52,18 @@ def _native(program: Program, effort: Effort, *, pooled: bool = False) -> Soluti
     if not runner.is_available(effort):
         return _without_engine(program, effort)
     if program.single_block:
-        return single_block.solve(program, effort)
+        return _single_block(program, effort)
     return many_blocks.solve(program, effort, pooled=pooled)
+
+
+def _single_block(program: Program, effort: Effort) -> Solution:
+    if program.has_auxiliaries and len(program.value) > SMALL_FIXED_CHARGE:
+        structure = families.structure_of(flatten(program))
+        if structure is not None:
+            from optrec.solvers.fixed_charge import search  # importing Numba outlasts a small job
+
+            return search.solve(program, structure, effort)
+    return single_block.solve(program, effort)
 
 
 def _without_engine(program: Program, effort: Effort) -> Solution:

@@ -77,7 +77,7 @@ class CoreSearch:
             guide = Guide(np.zeros(size, dtype=np.int64), np.zeros(size), np.inf)
         else:
             guide = relaxed.guide
-            self._adopt(guide.point, self._rounded_down(guide.bound), "highs")
+            self.adopt(guide.point, self.rounded_down(guide.bound), "highs")
             self.solution.prices = relaxed.prices
             self._find_first_answer(guide, relaxed.fractional)
             self._search_neighbourhoods(guide, relaxed.fractional)
@@ -90,21 +90,21 @@ class CoreSearch:
         quantity, within = self._solve_among(np.sort(order[:size]), guide.point, effort)
         # An answer either stays within the core, or pays for a change outside it, or is one that was conceded.
         is_all = size == len(order) or guide.loss[order[size]] == np.inf
-        outside = -np.inf if is_all else self._rounded_down(guide.bound - guide.loss[order[size]])
-        self._adopt(quantity, max(within, outside, guide.conceded), "highs")
+        outside = -np.inf if is_all else self.rounded_down(guide.bound - guide.loss[order[size]])
+        self.adopt(quantity, max(within, outside, guide.conceded), "highs")
 
     def _find_first_answer(self, guide: Guide, fractional: int) -> None:
         """With many fractions, the core is too hard to be worth solving whole unless there is no answer without it."""
         size = FIRST_CORE // 4 + 2 * fractional
         effort = self._for_share(0.5)
         if size <= min(FIRST_CORE, self._changeable(guide) // 2) and not self.is_done():
-            self._show_gap()
+            self.show_gap()
             self.solve_core(guide, size, self._briefly(effort))
         while not self.solution.answered[0] and not self.is_done() and size < len(guide.loss):
             size = min(size * _GROWTH**2, len(guide.loss))
             if effort.bounded and self._nonzeros(size) > _LARGEST_TRIED:
                 return
-            self._show_gap()
+            self.show_gap()
             self.solve_core(guide, size, self._briefly(effort))
 
     def _search_neighbourhoods(self, guide: Guide, fractional: int) -> None:
@@ -120,9 +120,9 @@ class CoreSearch:
                 work -= len(free)
                 if self.is_done() or work < 0:
                     return
-                self._show_gap()
+                self.show_gap()
                 effort = self._briefly(self.effort)
-                self._adopt(self._solve_among(free, self.solution.quantity, effort)[0], np.inf, "highs")
+                self.adopt(self._solve_among(free, self.solution.quantity, effort)[0], np.inf, "highs")
             if self.objective - before <= _WORTHWHILE_GAIN * (self.solution.bound[0] - before):
                 size *= _GROWTH
                 if self.effort.bounded and size > FIRST_CORE and self.is_within(WIDE_GAP):
@@ -138,7 +138,7 @@ class CoreSearch:
         may_fall_short = self.effort.gap > 0 and not self.effort.bounded
         for gap in (self.effort.gap, 0.0) if may_fall_short else (self.effort.gap,):
             if not self.is_done():
-                self._show_gap()
+                self.show_gap()
                 self.solve_core(guide, size, replace(self.effort, gap=gap))
 
     def _changeable(self, guide: Guide) -> int:
@@ -158,7 +158,7 @@ class CoreSearch:
         quantity[free] = inner.quantity
         return quantity if inner.answered[0] else None, bound
 
-    def _adopt(self, quantity: Ints | None, bound: float, solver: str) -> None:
+    def adopt(self, quantity: Ints | None, bound: float, solver: str) -> None:
         """Keeps the quantities if they keep the limits and are better, and the bound if it is tighter."""
         found = Solution.blank(self.program, solver)
         found.bound[0] = max(bound, self.objective)
@@ -169,17 +169,17 @@ class CoreSearch:
         baseline = self.solution.baseline
         self.solution.improve(self.program, np.zeros(1, dtype=np.int64), lambda _: found)
         self.solution.baseline = baseline
-        if self.solution.answered[0] and self.solution.bound[0] - self.objective <= self._negligible():
+        if self.solution.answered[0] and self.solution.bound[0] - self.objective <= self.negligible():
             self.solution.status[0], self.solution.bound[0] = Status.OPTIMAL, self.objective
 
-    def _negligible(self) -> float:
+    def negligible(self) -> float:
         return 0.5 * self._step if self._step else TOLERANCE * abs(self.objective)
 
     @cached_property
     def _step(self) -> float:
         return decimals.step(self.program.value)
 
-    def _rounded_down(self, bound: float) -> float:
+    def rounded_down(self, bound: float) -> float:
         """To the step that divides every value, if there is one."""
         if not self._step:
             return bound
@@ -196,7 +196,7 @@ class CoreSearch:
         """Only the root node, where HiGHS's heuristics find nearly all that branching would, in far less time."""
         return replace(effort, gap=effort.gap / 10, mip_work=0)
 
-    def _show_gap(self) -> None:
+    def show_gap(self) -> None:
         headroom = self.solution.bound[0] - self.objective
         state = f": gap {headroom / abs(self.objective):.3%}" if np.isfinite(headroom) and self.objective else ""
         self._progress.start(f"Searching with HiGHS{state}", 0)

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.effort import Effort
+from optrec.program.piecewise_term import PiecewiseTerm
 from optrec.program.program import Program
+from optrec.program.rank_weights import RankWeights
 
 TOLERANCE = 1e-9
 """The relative gap that counts as proof where values are not multiples of a common step."""
@@ -46,6 +48,22 @@ class Feature(Flag):
     """Terms, soft limits, and limits on other measures."""
     PACKS = auto()
     GENERAL_ROWS = auto()
+    SEPARABLE_TERMS = auto()
+    """Some of the nonlinear parts: see `separable_terms`."""
+
+
+def separable_terms(program: Program) -> dict[str, PiecewiseTerm]:
+    """A single block's concave terms in which no two candidates share a group."""
+    if not program.single_block or any(isinstance(term, RankWeights) for term in program.terms.values()):
+        return {}
+    return {
+        name: term
+        for name, term in program.terms.items()
+        if isinstance(term, PiecewiseTerm)
+        and term.bend.any()
+        and not (term.jump.any() or term.base.any())
+        and np.bincount(program.candidates.each(term.group) + 1)[1:].max(initial=0) == 1
+    }
 
 
 def features_of(program: Program) -> Feature:
@@ -53,6 +71,8 @@ def features_of(program: Program) -> Feature:
     found = Feature.NONE
     if not all(part.is_linear or part.shared for part in program.parts.values()):
         found |= Feature.NONLINEAR_PARTS
+    if separable_terms(program):
+        found |= Feature.SEPARABLE_TERMS
     if program.has_packs:
         found |= Feature.PACKS
     if program.general_rows:
@@ -88,6 +108,13 @@ class Solution:
     def objective(self, program: Program) -> Floats:
         """Each block's value, or minus infinity if it has no answer."""
         return np.where(self.answered, program.objective(self.quantity), -np.inf)
+
+    def settle_bounds(self, program: Program) -> None:
+        """For quantities that come from a reduced program, and may be worth more in this one."""
+        exact = self.objective(program)
+        is_proven = (self.status == Status.OPTIMAL) | (self.answered & (exact >= self.bound))
+        self.status[is_proven] = Status.OPTIMAL
+        self.bound[is_proven] = exact[is_proven]
 
     def withdraw(self, program: Program, blocks: Ints) -> None:
         """Drops these blocks' answers, and keeps their bounds."""

@@ -10,6 +10,7 @@ from optrec.solvers.protocol import Feature, Solution, features_of
 from optrec.solvers.reductions.linearisation import Linearisation
 from optrec.solvers.reductions.packs import PackScaling
 from optrec.solvers.reductions.row_grouping import RowGrouping
+from optrec.solvers.reductions.segments import Segmentation
 
 
 class Reduction(Protocol):
@@ -26,6 +27,7 @@ class Reduction(Protocol):
 
 
 REDUCTIONS: dict[Feature, Callable[[Program], Reduction]] = {
+    Feature.SEPARABLE_TERMS: Segmentation.of,
     Feature.NONLINEAR_PARTS: Linearisation.of,
     Feature.PACKS: PackScaling.of,
     Feature.GENERAL_ROWS: RowGrouping.of,
