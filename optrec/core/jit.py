@@ -4,13 +4,13 @@ import hashlib
 import logging
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import wraps
 from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core import caching, serialize
+from numba.core import caching, event, serialize
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
@@ -49,6 +49,22 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(Exception):  # the disk may be full, or hold a damaged index that could not be replaced
             super().save_overload(signature, result)
+
+
+class _OnStart(event.Listener):  # type: ignore[misc]
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._notify = notify
+
+    def on_start(self, _: object) -> None:
+        self._notify()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def on_compile(notify: Callable[[], None]) -> AbstractContextManager[None]:
+    """Within it, `notify` is called each time that Numba compiles a function rather than reading its cache."""
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", _OnStart(notify)))
 
 
 def dispatcher(function: Callable[..., Any], **options: Any) -> Any:

@@ -192,9 +192,13 @@ class Evaluator:
     def key(self, node: Node, name: str = "key") -> Column:
         """A column to group by: one of a table's, or else the values of a definition, under this name."""
         if isinstance(node, Name):
-            if not isinstance(source := self.scope.resolve(node), Column):
+            source = self.scope.resolve(node)
+            if isinstance(source, Column):
+                return source
+            # A text parameter stands in for a column that a shop may lack, and makes one group.
+            if not (isinstance(source, Parameter) and isinstance(source.value, str)):
                 raise UnknownName(f"grouping needs a column of a table, and {str(node)!r} is not one.")
-            return source
+            name = node.name
         whole = Evaluator(self.scope, self.scope.candidates)
         (level, data), names = whole._labels(node) if self._is_text(node) else (whole.amount(node), None)
         level = Level.ITEM if level is Level.CONSTANT else level

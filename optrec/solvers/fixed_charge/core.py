@@ -17,6 +17,8 @@ from optrec.program.rows import Entries, SparseRows
 from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, Relaxed
 from optrec.solvers.fixed_charge.families import Structure
 
+_FIRST = np.zeros(1, dtype=np.int64)
+
 
 def losses(structure: Structure, state: Ints, relaxed: Relaxed) -> Floats:
     """By column, the least that an answer falls short of the bound if it differs there from the relaxation's point."""
@@ -58,14 +60,15 @@ class Core:
         factor = np.where(is_free, 1, relaxed.point * (is_free[head] | is_open[families.family])).astype(np.int64)
         copies = np.append(families.copies[free], 1)
         is_continuous = np.append(structure.matrix.is_continuous, False)[families.column[free]]
-        held = SparseRows.of(Entries.of(np.zeros(1, dtype=np.int64), np.array([len(free)])), np.zeros(1, int), 1, np.inf)
+        rows = _by_limit(_substituted(structure.rows, column, factor, copies))
+        rows["held"] = SparseRows.of(Entries.of(_FIRST, _FIRST + len(free)), _FIRST, 1, np.inf)
         program = Program(
             Candidates(np.array([0, len(copies)]), None),
             _totals(families.value, factor, column, len(copies)),
             Field(Level.ROW, copies),
             limits={},
             single_block=True,
-            general_rows={"rows": _substituted(structure.rows, column, factor, copies), "held": held},
+            general_rows=rows,
             variable_kind=Field(Level.ROW, np.where(np.append(is_continuous, False), CONTINUOUS, INTEGER)),
         )
         return cls(program, column, factor, is_free)
@@ -96,6 +99,12 @@ def _substituted(rows: SparseRows, column: Ints, factor: Ints, copies: Floats) -
     rest = SparseRows.of(Entries(row, merged, weight * ~is_held), rows.group, lower, upper)
     least, most = rest.reach(copies)
     return rest.take(np.flatnonzero((least < lower) | (most > upper)))
+
+
+def _by_limit(rows: SparseRows) -> dict[str, SparseRows]:
+    """Solvers scale each limit's rows together, so those of different limits are kept apart."""
+    parts = {str(limit): rows.take(np.flatnonzero(rows.group == limit)) for limit in np.unique(rows.group)}
+    return {name: replace(part, group=0 * part.group) for name, part in parts.items()}
 
 
 def _totals(numbers: Floats, factor: Ints, group: Ints, count: int) -> Floats:

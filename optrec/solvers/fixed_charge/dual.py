@@ -76,7 +76,9 @@ class Relaxed(NamedTuple):
 
 
 @compiled
-def descend(families: Families, own: OwnRows, rows: PricedRows, state: Ints, lengths: Floats, relaxed: Relaxed) -> float:
+def descend(
+    families: Families, own: OwnRows, rows: PricedRows, state: Ints, lengths: Floats, relaxed: Relaxed
+) -> float:
     """Lowers the bound by a subgradient step of each length, and leaves `relaxed` at the best prices that it met.
 
     Each row's step is its mean excess over its root mean square, as in Adam (Kingma and Ba, 2015), so rows in money
@@ -114,7 +116,9 @@ def descend(families: Families, own: OwnRows, rows: PricedRows, state: Ints, len
 
 
 @inner
-def _evaluate(families: Families, own: OwnRows, rows: PricedRows, state: Ints, relaxed: Relaxed, is_last: bool) -> float:
+def _evaluate(
+    families: Families, own: OwnRows, rows: PricedRows, state: Ints, relaxed: Relaxed, is_last: bool
+) -> float:
     """The bound at the prices, without the allowance for rounding. It fills in the rest of `relaxed`."""
     prices, gain, excess = relaxed.prices, relaxed.gain, relaxed.excess
     for family in range(len(state)):
@@ -271,7 +275,7 @@ def _whole_cover(moves: Moves, count: int, deficit: float, steps: int) -> float:
 
 @inner
 def _add_use(families: Families, rows: PricedRows, family: int, is_open: bool, relaxed: Relaxed) -> None:
-    """A closed family still uses the rows that it owns, so that their prices come to show what opening it would cost."""
+    """A closed family still uses the rows that it owns, so that their prices show what opening it would cost."""
     for column in range(families.start[family], families.start[family + 1]):
         if relaxed.point[column] > 0:
             for entry in range(rows.start[column], rows.start[column + 1]):

@@ -66,7 +66,7 @@ class Structure(NamedTuple):
     matrix: Matrix
     families: Families
     rows: SparseRows
-    """All the matrix's rows, over the families' columns."""
+    """All the matrix's rows, over the families' columns. A row's group is the position of its limit."""
     own: OwnRows
     priced: PricedRows
 
@@ -116,7 +116,7 @@ def _stacked(parts: list[SparseRows]) -> SparseRows:
     moved = (rows.entries._replace(row=rows.row + start) for rows, start in zip(parts, starts, strict=False))
     lower = np.concatenate([rows.lower for rows in parts])
     upper = np.concatenate([rows.upper for rows in parts])
-    return SparseRows(*reduce(Entries.plus, moved), np.zeros(len(lower), dtype=np.int64), lower, upper)
+    return SparseRows(*reduce(Entries.plus, moved), np.repeat(np.arange(len(parts)), np.diff(starts)), lower, upper)
 
 
 def _sole_family(rows: SparseRows, family: Ints) -> Ints:

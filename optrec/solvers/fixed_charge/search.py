@@ -3,10 +3,12 @@
 import heapq
 import itertools
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from optrec.core import jit
 from optrec.core.arrays import Bools, Floats, Ints, offsets_of, sums
 from optrec.effort import Effort
 from optrec.program.program import Program
@@ -20,8 +22,7 @@ from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.reductions.row_grouping import RowGrouping
 
-import os,time #DBG
-DBG=os.environ.get("DBG") #DBG
+_COMPILING = "Compiling the search for fixed charges. This happens once on each machine."
 _ROOT_LENGTHS = np.geomspace(0.2, 1e-3, 150)
 _NODE_LENGTHS = np.geomspace(0.03, 3e-4, 80)
 """The subgradient steps, as shares of each price's rough size."""
@@ -83,7 +84,8 @@ class _Tree:
         state = np.full(len(self.worth), FREE)
         state[-1] = OPEN
         start = _Node(np.inf, state, np.zeros(len(self.structure.priced.lower)))
-        with self.effort.clock.paused():  # the first call may compile
+        announce_once = cache(lambda: self.effort.progress.announce(_COMPILING))
+        with self.effort.clock.paused(), jit.on_compile(announce_once):
             self._relax(start, _ROOT_LENGTHS[:0])
         first = self._relax(start, _ROOT_LENGTHS)
         self.solution.prices = self._shadow_prices(first.relaxed)
@@ -95,6 +97,8 @@ class _Tree:
             self._finish(root)
         else:
             self._finish_leaves()
+        if not self.incumbent.is_within(WIDE_GAP):
+            self.incumbent.run()
         return self.solution
 
     def _branch(self) -> None:
@@ -120,7 +124,6 @@ class _Tree:
         is_settled = (node.state == FREE) & (abs(relaxed.gain) >= priced.bound - self.best)
         state = np.where(is_settled, np.where(relaxed.gain > 0, OPEN, CLOSED), node.state)
         doubt = np.where(state == FREE, np.minimum(relaxed.share, 1 - relaxed.share), 0)
-        if DBG: print("node %.3f %.2f best %.2f depth %d frac %d wait %d"%(time.process_time(),priced.bound,self.best,(state!=0).sum(),(doubt>_SURE).sum(),len(self.waiting)))
         if doubt.max() <= _SURE:
             bound = min(bound, self._solve_leaf(priced._replace(state=state)))
             if not self._prunes(bound):
@@ -168,7 +171,6 @@ class _Tree:
         core = Core.of(self.structure, node.state, node.relaxed, is_free & ~is_ruled_out)
         found, _ = KernelSearch(replace(self.effort, gap=0.0), _CORE_WORK)(RowGrouping.of(core.program).program)
         self.work += _CORE_WORK
-        if DBG: print("  core",core.is_free.sum(),found.objective(core.program),found.bound)
         return self._adopt(node, loss, core, found)
 
     def _is_ruled_out(self, node: _Priced, loss: Floats) -> Bools:
@@ -182,9 +184,7 @@ class _Tree:
                 self._update_bound()
 
     def _finish(self, root: _Node) -> None:
-        if not self.incumbent.is_within(WIDE_GAP):
-            self.incumbent.run()
-        elif not self._is_done():
+        if self.incumbent.is_within(WIDE_GAP) and not self._is_done():
             self.incumbent.adopt(None, self.incumbent.rounded_down(self._ask_highs(root)), "highs")
 
     def _ask_highs(self, node: _Node) -> float:
@@ -197,7 +197,6 @@ class _Tree:
         core = Core.of(self.structure, node.state, priced.relaxed, is_free)
         best = np.append(self.solution.quantity[self.structure.matrix.candidate], 1)[self.families.column]
         program = core.starting_from(best) if self.best > -np.inf else core.program
-        if DBG: print("  highs",is_free.sum(),time.process_time(),self.best,priced.bound)
         return self._adopt(priced, loss, core, highs.solve(program, self.effort))
 
     def _adopt(self, node: _Priced, loss: Floats, core: Core, found: Solution) -> float:

@@ -9,7 +9,6 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core import event
 from numba.extending import register_jitable
 
 from optrec.core import jit
@@ -153,22 +152,10 @@ class CompiledEngine:
     @contextmanager
     def _compiling(self, effort: Effort) -> Iterator[None]:
         """Stops the clock, and tells the user if Numba compiles rather than reading its cache."""
-        listener = _OnStart(partial(self._announce, effort))
-        with effort.clock.paused(), event.install_listener("numba:compile", listener):
+        with effort.clock.paused(), jit.on_compile(partial(self._announce, effort)):
             yield
 
     def _announce(self, effort: Effort) -> None:
         if not self._has_announced:
             self._has_announced = True
             effort.progress.announce(_COMPILING)
-
-
-class _OnStart(event.Listener):  # type: ignore[misc]
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self._notify = notify
-
-    def on_start(self, _: object) -> None:
-        self._notify()
-
-    def on_end(self, _: object) -> None:
-        pass
