@@ -13,7 +13,8 @@ from optrec.effort import Effort
 from optrec.model.scope import Scope
 from optrec.program.matrix import flatten
 from optrec.solvers import cores, highs, relaxation
-from optrec.solvers.protocol import Status
+from optrec.solvers.protocol import Feature, Status
+from optrec.solvers.reductions.chain import Chain
 from optrec.solving.pipeline import bind
 from optrec.solving.problem import Problem
 from tests.support.truth import about, random_problem
@@ -21,7 +22,7 @@ from tests.support.truth import about, random_problem
 
 def one_block(instance, model=None):
     program = Problem.of(Scope(*bind(instance, model))).program
-    return program if program.single_block else program.merged()
+    return Chain.of(program if program.single_block else program.merged(), Feature.NONE).program
 
 
 def plain_highs(program):
@@ -40,9 +41,10 @@ def test_small_plans_agree_with_plain_highs(family):
     assert (result.status, result.objective) == ("optimal", pytest.approx(plain_highs(one_block(instance))))
 
 
-def test_supplier_fees_are_proven_under_defaults():
-    instance = synthetic.PLANS["supplier-fees"](2_500, 0)
-    result = optrec.solve(instance)
+@pytest.mark.parametrize("family", ["supplier-fees", "supplier-fees-by-big-m"])
+def test_supplier_fees_are_proven_under_defaults(family):
+    result = optrec.solve(synthetic.PLANS[family](2_500, 0))
+    instance = synthetic.PLANS["supplier-fees-by-big-m"](2_500, 0)
     assert (result.status, result.objective) == ("optimal", pytest.approx(plain_highs(one_block(instance))))
 
 

@@ -172,7 +172,7 @@ def _priced(rows: SparseRows, families: Families, owner: Ints, own: OwnRows) -> 
     worth = abs(families.value) * families.copies
     worth[families.start[:-1]] += sums(families.family, np.maximum(families.value, 0) * families.copies)
     row_worth = sums(row, worth[column], len(place))
-    row_worth[row_worth == 0] = worth.mean()
+    row_worth[row_worth == 0] = worth.mean() or 1.0
     size = sums(row, abs(weight) * families.copies[column], len(place))
     order = rising(column)
     start = offsets_of(np.bincount(column, minlength=len(worth)))

@@ -31,9 +31,12 @@ _SURE = 0.04
 _CORE = 120
 _CORE_FOR_A_ROW = 3
 """A core has so many columns, and so many more for each row that has a price."""
+_NODE_WORK = 200_000
 _CORE_WORK = 3_000_000
-_TREE_WORK = 3_000_000_000
-"""The steps for the engine in one core, and for the whole tree. Each takes 2 or 3 nanoseconds."""
+_TREE_WORK = 10_000_000_000
+"""In steps of 2 or 3 nanoseconds: the fixed cost of a node, and the most for one core and for the whole tree."""
+_WORK_FOR_A_COLUMN = 200_000
+"""A small problem gets a small tree, as HiGHS soon proves what that leaves."""
 _CLOSE_GAP = 1e-4
 """Where the default effort does not seek a proof, it ends at this gap."""
 _FEW_LEAVES = 5
@@ -103,7 +106,7 @@ class _Tree:
 
     def _branch(self) -> None:
         clock = self.effort.clock.share(0.7)
-        most_work = _TREE_WORK if clock.left == np.inf else np.inf
+        most_work = min(_WORK_FOR_A_COLUMN * len(self.families.value), _TREE_WORK)
         while self.waiting and not self._is_done() and self.work < most_work and clock.left > 0:
             node: _Node | None = heapq.heappop(self.waiting)[-1]
             while node is not None and self.work < most_work and clock.left > 0:
@@ -145,7 +148,8 @@ class _Tree:
         relaxed = Relaxed.blank(self.families, node.prices)
         bound = dual.descend(self.families, self.structure.own, rows, node.state, lengths, relaxed)
         columns = np.diff(self.families.start)[node.state != CLOSED].sum()
-        self.work += len(lengths) * int(2 * columns * (1 + len(rows.row) / len(relaxed.point)) + 5 * len(rows.lower))
+        entries = columns * len(rows.row) // len(relaxed.point)
+        self.work += _NODE_WORK + 3 * len(lengths) * int(columns + entries + len(rows.lower))
         charges = abs(relaxed.prices[rows.row] * rows.weight) * np.repeat(self.families.copies, np.diff(rows.start))
         rounding = 1e-13 * (self.worth.sum() + charges.sum())
         return _Priced(bound + rounding, node.state, relaxed)
