@@ -26,6 +26,7 @@ SUITES = {
     "mknap": Suite("Product selection under many limits", quick=False),
     "catalogue": Suite("A large catalogue"),
     "plans": Suite("Plans with many groups or big-M rows", quick=False),
+    "buying": Suite("Buying from suppliers", quick=False),
     "shared": Suite("Shared limits"),
     "assignment": Suite("Generalised assignment", quick=False),
     "scale": Suite("Many users"),

@@ -17,12 +17,14 @@ from optrec.program.matrix import flatten
 from optrec.solving.pipeline import bind
 from optrec.solving.problem import Problem
 
+_FAMILIES = ("supplier-fees-by-big-m", "order-sizes", "crossed-caps", "stores")
+
 
 def rows(setting: Setting) -> Iterator[Row]:
     limit = setting.pick(1, 30, 30)
     for products in setting.pick([20], [5_000], [5_000, 20_000]):
-        for family, make in synthetic.PLANS.items():
-            instance, model = bind(make(products, 1), None)
+        for family in _FAMILIES:
+            instance, model = bind(synthetic.PLANS[family](products, 1), None)
             result, cost = measured(partial(optrec.solve, instance, model, threads=1))
             program = Problem.of(Scope(instance, model)).program
             plain = HIGHS.run({0: flatten(program if program.single_block else program.merged())}, limit)

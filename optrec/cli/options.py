@@ -49,7 +49,8 @@ def add_problem(parser: ArgumentParser) -> None:
     add_reading(tables)
     add_chances(tables)
     tables.add_argument("--horizon", type=float, metavar="DAYS", help="the scores are chances within so many days")
-    tables.add_argument("--format", choices=("knapsack", "mknap", "gap"), help="INSTANCE is a published problem file")
+    formats = ("knapsack", "mknap", "gap", "ufl")
+    tables.add_argument("--format", choices=formats, help="INSTANCE is a published problem file")
     tables.add_argument("--index", type=int, default=0, metavar="K", help="which of its problems, from 0")
 
 

@@ -65,7 +65,7 @@ def read(
         decimal: The decimal mark, "." or ",", where text such as `1,234` is unclear.
         separator: The character between columns, or "tab". By default it is detected.
         encoding: The encoding of files that are not UTF-8, such as "cp1251".
-        format: "knapsack", "mknap" or "gap", if `path` is a file of published research problems.
+        format: "knapsack", "mknap", "gap" or "ufl", if `path` is a file of published research problems.
         index: Which of that file's problems to read, from 0.
         chances: Whether each score is the chance of a purchase, as in `Instance`.
             By default, as the folder's scoring.json says.

@@ -68,10 +68,11 @@ class Hinges(NamedTuple):
         with_slack = self.measure.plus(Entries(row, slack, -self.sign * unit[row]))
         builder.add_rows(name, side, with_slack, self.block, lower, upper)
         price = decimals.rounded(slope[is_used] * unit[row], decimals.WRITTEN_DIGITS)
+        noise = 1e-13 * (abs(start[is_used]) + 1)  # breakpoints were rounded when they were put in units
         return Cost(
             constant=sums(self.block, unavoidable, builder.blocks),
             entries=Entries(self.block[row], slack, price),
-            rounding=sums(self.block[row], np.where(is_exact[row], 0, price), builder.blocks),
+            rounding=sums(self.block[row], price * np.where(is_exact[row], noise, 1), builder.blocks),
         )
 
 

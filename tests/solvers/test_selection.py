@@ -160,6 +160,7 @@ def test_unlimited_demand_needs_a_limit_that_caps_it():
         ("knapsack", "\n3\n6\n\n3 2\n4 3\n5 4\n", 0, 8),
         ("knapsack", "3 6\n3 2\n4 3\n5 4\n1 0 1\n", 0, 8),
         ("knapsack", "3\n0 3 2\n1 4 3\n2 5 4\n6\n", 0, 8),
+        ("ufl", "2 3\n0 5\n0 4\n1 1 6\n1 2 3\n1 9 2\n", 0, -14),
         ("mknap", "2\n1 1 0\n9\n1\n1\n3 2 0\n3 4 5\n2 3 4\n1 1 5\n6 5\n", 1, 7),
         ("gap", "1\n2 2\n6 5\n5 1\n1 1\n1 1\n1 2\n", 0, 10),
     ],

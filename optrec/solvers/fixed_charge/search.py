@@ -156,7 +156,7 @@ class _Tree:
 
     def _solve_leaf(self, leaf: _Priced) -> float:
         """Gives the engine a core with the indicators rounded, and perhaps a larger one. Returns the leaf's bound."""
-        size = _CORE + _CORE_FOR_A_ROW * np.count_nonzero(leaf.relaxed.prices)
+        size = _CORE + _CORE_FOR_A_ROW * int(np.count_nonzero(leaf.relaxed.prices))
         rounded = np.where(leaf.relaxed.share > 0.5, OPEN, CLOSED)
         self._ask_engine(leaf._replace(state=np.where(leaf.state == FREE, rounded, leaf.state)), size)
         in_doubt = ~self._is_ruled_out(leaf, losses(self.structure, leaf.state, leaf.relaxed))

@@ -76,7 +76,7 @@ class _Curve:
     def kinks(self) -> Floats:
         """The quantities at which the slope changes."""
         is_real = (self.weight[:, None] != 0) & (self.bend != 0)
-        return np.divide(self.breakpoint, self.weight[:, None], out=np.zeros(is_real.shape), where=is_real)
+        return np.where(is_real, self.breakpoint, 0) / np.where(is_real, self.weight[:, None], 1)
 
     def rate(self, candidate: Ints, start: Floats, end: Floats) -> Floats:
         """What a unit adds, on average, between two quantities of each of these candidates."""

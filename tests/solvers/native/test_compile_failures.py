@@ -109,7 +109,7 @@ assert native.status == "optimal" and abs(native.objective - highs.objective) < 
 
 
 def test_a_large_selection_without_the_engine_claims_nothing_of_greedy(break_compiler):
-    instance = synthetic.PLANS["supplier-fees"](3_000, 0)
+    instance = synthetic.PLANS["supplier-fees-by-big-m"](3_000, 0)
     expected = optrec.solve(instance).objective
     break_compiler()
     result = optrec.solve(instance)
