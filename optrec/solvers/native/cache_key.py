@@ -16,7 +16,7 @@ from optrec.solvers.native.kernel import KERNELS
 def cache_key(layouts: list[type[Any]]) -> str:
     """A digest of all that is compiled in: the source, the constants, and the fields of these named tuples."""
     digest = hashlib.sha256()
-    for path in [*sorted(Path(__file__).parent.glob("*.py")), Path(jit.__file__)]:
+    for path in [*sorted(Path(__file__).parent.rglob("*.py")), Path(jit.__file__)]:
         digest.update(path.read_bytes())
     constants = [constant for kernel in KERNELS for constant in _constants(kernel)]
     fields = [layout._fields for layout in layouts]

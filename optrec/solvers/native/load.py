@@ -18,7 +18,7 @@ _MAX_ACTIVITY = 2.0**60
 @kernel
 def load(batch: Batch, user: int, block: Block, loading: Loading) -> None:
     tally = block.tally
-    count = _load_columns(batch, user, block, loading.item)
+    count = load_columns(batch, user, block, loading.item)
     tally.loaded = tally.columns = tally.unsaved = count
     tally.impossible = tally.rounded = 0
     tally.totals = batch.totals
@@ -45,7 +45,7 @@ def _load_limit(batch: Batch, user: int, block: Block, loading: Loading, limit: 
     layout = batch.layout[limit]
     weights = loading.weight[: tally.columns]
     gather(batch.pool, layout[WEIGHT], user, block.candidate, loading.item, weights)
-    scale, margin, lightest = _load_weights(block, limit, weights)
+    scale, margin, lightest = load_weights(block, limit, weights)
     margin *= batch.lean
     is_total = limit < batch.totals
     keeps_empty_groups = batch.single_block or layout[SIZE, 1] != 0
@@ -56,7 +56,8 @@ def _load_limit(batch: Batch, user: int, block: Block, loading: Loading, limit: 
     else:
         gather(batch.pool, layout[GROUP], user, block.candidate, loading.item, loading.group[: tally.columns])
         first = tally.rows
-        rows = _load_groups(block, loading, limit, layout[SIZE, 0], keeps_empty_groups)
+        groups = layout[SIZE, 0]
+        rows = load_groups(block, loading, limit, groups, keeps_empty_groups or groups <= 2 * tally.columns)
         tally.rows += rows
     block.first_row[limit] = first
     block.weight_scale[limit] = scale
@@ -72,7 +73,7 @@ def _load_limit(batch: Batch, user: int, block: Block, loading: Loading, limit: 
 
 
 @kernel
-def _load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
+def load_columns(batch: Batch, user: int, block: Block, items: Ints) -> int:
     start = batch.offsets[user]
     end = batch.offsets[user + 1]
     item = batch.item[start:end]
@@ -121,7 +122,7 @@ def gather(pool: Floats, layout: Ints, user: int, candidates: Ints, items: Ints,
 
 
 @kernel
-def _whole_scale(numbers: Floats, noise: float) -> float:
+def whole_scale(numbers: Floats, noise: float) -> float:
     """The least power of ten that makes the numbers whole, give or take a relative `noise`; or 0."""
     scale = 1.0
     tried = min(len(numbers), 4)  # a few numbers rule out most scales
@@ -154,10 +155,10 @@ def _reach(numbers: Floats, high: Ints) -> tuple[float, float]:
 
 
 @kernel
-def _load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int, int]:
+def load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int, int]:
     """Returns the scale, the most that rounding can change a sum by, and the least weight."""
     up, down = _reach(numbers, block.high)
-    scale = _whole_scale(numbers, 0.0)
+    scale = whole_scale(numbers, 0.0)
     margin = 0
     if scale == 0 or (up + down) * scale > _MAX_ACTIVITY:
         largest = 1e-280
@@ -179,13 +180,13 @@ def _load_weights(block: Block, limit: int, numbers: Floats) -> tuple[float, int
 
 
 @kernel
-def _load_groups(block: Block, loading: Loading, limit: int, groups: int, keeps_empty_groups: bool) -> int:
+def load_groups(block: Block, loading: Loading, limit: int, groups: int, keeps_empty_groups: bool) -> int:
     """Gives the limit its rows, notes each one's group, and returns how many there are."""
     first = block.tally.rows
     spare_row = block.tally.totals
     row = block.row[limit]
     codes = loading.group[: block.tally.columns]
-    if keeps_empty_groups or groups <= 2 * len(codes):
+    if keeps_empty_groups:
         for column in range(len(codes)):
             row[column] = first + int(codes[column]) if codes[column] >= 0 else spare_row
         for group in range(groups):
@@ -216,19 +217,24 @@ def _load_bounds(
     sign = 1 if scale > 0 else -1
     for k in range(len(out) if by_group else min(len(out), 1)):
         bound = sign * pool[start + (loading.group_of_row[k] if by_group else 0)]
-        whole = np.rint(bound * abs(scale))
-        if abs(whole) >= 2 * _MAX_ACTIVITY:
-            out[k] = sign * (UNBOUNDED if whole > 0 else -UNBOUNDED)
-        elif abs(whole) >= LARGEST:
-            block.tally.rounded = 1
-            error = int(abs(whole) * (5e-16 if margin >= 0 else -5e-16))
-            out[k] = sign * (int(whole) + margin + error)
-        else:
-            rounded_up = whole / abs(scale) > bound
-            out[k] = sign * (int(whole) - rounded_up + margin)
+        out[k] = sign * whole_cap(block, bound, abs(scale), margin)
     if not by_group:
         for k in range(1, len(out)):
             out[k] = out[0]
+
+
+@kernel
+def whole_cap(block: Block, bound: float, scale: float, margin: int) -> int:
+    """The largest whole sum that keeps an upper bound, with the margin for rounded weights added."""
+    whole = np.rint(bound * scale)
+    if abs(whole) >= 2 * _MAX_ACTIVITY:
+        return UNBOUNDED if whole > 0 else -UNBOUNDED
+    if abs(whole) >= LARGEST:
+        block.tally.rounded = 1
+        error = int(abs(whole) * (5e-16 if margin >= 0 else -5e-16))
+        return int(whole) + margin + error
+    rounded_up = whole / scale > bound
+    return int(whole) - int(rounded_up) + margin
 
 
 @kernel
@@ -282,7 +288,7 @@ def scale_values(block: Block) -> None:
     """Makes the values whole if they are multiples of one step, such as a cent."""
     tally = block.tally
     value = block.value[: tally.columns]
-    scale = _whole_scale(value, 1e-12)
+    scale = whole_scale(value, 1e-12)
     up, down = _reach(value, block.high)
     if scale == 0 or (up + down) * scale > 2.0**53:
         scale = _common_scale(value)

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+from functools import cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -316,14 +317,18 @@ class Workspace(NamedTuple):
     branches: Ints
 
 
-_RECORD_TYPES: dict[type, np.dtype[np.void]] = {
-    layout: np.dtype((np.record, list(layout.__annotations__.items()))) for layout in (Tally, Shape)
-}
+@cache
+def _record_type(layout: type) -> np.dtype[np.void]:
+    return np.dtype((np.record, list(layout.__annotations__.items())))
+
+
+def records[T](layout: type[T], count: int) -> list[T]:
+    """An array of NumPy records of zeros, with a class's annotated fields. Kernels index it as they would a list."""
+    return cast(list[T], np.zeros(count, _record_type(layout)))
 
 
 def _record[T](layout: type[T]) -> T:
-    """A NumPy record of zeros, with a class's annotated fields."""
-    return cast(T, np.zeros(1, _RECORD_TYPES[layout])[0])
+    return records(layout, 1)[0]
 
 
 def _ints(*shape: int) -> Ints:
@@ -355,8 +360,8 @@ def allocate(
     sides = min(2 * rows, MAX_SIDES)
     moves = max(moves, columns, MAX_MOVES)
     return Workspace(
-        block=_block(columns, totals, limits, rows, columns + active, stop),
-        loading=_loading(columns, rows, max(groups, default=0) + 1),
+        block=allocate_block(columns, totals, limits, rows, columns + active, stop),
+        loading=allocate_loading(columns, rows, max(groups, default=0) + 1),
         greedy=Greedy(cost=_floats(columns), taken=_ints(columns)),
         simplex=_simplex(columns, rows, active),
         moves=Moves(column=_ints(moves), amount=_ints(moves), loss=_floats(moves), chosen=_ints(moves)),
@@ -370,7 +375,7 @@ def allocate(
     )
 
 
-def _block(columns: int, totals: int, limits: int, rows: int, variables: int, stop: NDArray[np.uint8]) -> Block:
+def allocate_block(columns: int, totals: int, limits: int, rows: int, variables: int, stop: NDArray[np.uint8]) -> Block:
     row = np.empty((limits, columns), dtype=np.uint32)
     row[:totals] = np.arange(totals)[:, None]
     return Block(
@@ -397,7 +402,7 @@ def _block(columns: int, totals: int, limits: int, rows: int, variables: int, st
     )
 
 
-def _loading(columns: int, rows: int, groups: int) -> Loading:
+def allocate_loading(columns: int, rows: int, groups: int) -> Loading:
     return Loading(
         item=_ints(columns),
         weight=_floats(columns),

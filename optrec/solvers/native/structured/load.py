@@ -1,0 +1,414 @@
+"""Turns one block into columns, and rows with their functions. Sums are whole numbers, as in the rest of the engine."""
+
+import numpy as np
+
+from optrec.core.arrays import Floats
+from optrec.solvers.native.batch import GROUP, SIZE, WEIGHT
+from optrec.solvers.native.kernel import kernel, rare_kernel
+from optrec.solvers.native.keys import index_mask, pack, sort_all
+from optrec.solvers.native.load import gather, load_columns, load_groups, load_weights, whole_cap, whole_scale
+from optrec.solvers.native.memory import UNBOUNDED
+from optrec.solvers.native.structured.layout import (
+    BASE,
+    BEND,
+    BREAKPOINT,
+    BY_BLOCK,
+    BY_GROUP,
+    HARD,
+    JUMP,
+    LENGTH,
+    LOWER,
+    OR_NONE,
+    PENALTY,
+    SLOPE,
+    SOFT,
+    START,
+    THRESHOLD,
+    UPPER,
+    Layout,
+)
+from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, Measure, Row, Space
+from optrec.solvers.native.structured.rows import best_within, empty_value, reach, reprice, watch
+
+_CENTS = 100
+_MOST_GRAINS = 1e10
+"""In a larger objective, rounding error could hide one grain."""
+
+
+@kernel
+def load(layout: Layout, user: int, space: Space) -> None:
+    state = space.state
+    block = space.block
+    batch = layout.batch
+    count = load_columns(batch, user, block, space.loading.item)
+    block.tally.columns = count
+    block.tally.totals = batch.totals
+    block.tally.rows = batch.totals + 1
+    block.tally.rounded = 0
+    state.pieces = state.watched = state.is_declined = state.advance = 0
+    state.slots = count
+    state.main = -1
+    state.constant = layout.constant[user]
+    state.best = -np.inf
+    state.cutoff = state.constant
+    _add_piece(space, -UNBOUNDED, UNBOUNDED, 0.0, 0.0, 0.0)
+    _load_values(layout, space)
+    for measure in range(len(space.measures)):
+        _load_measure(layout, user, space, measure)
+    # The columns in no group share a row, which has no function and is never priced.
+    spare = space.rows[batch.totals]
+    _clear(spare, 0)
+    spare.is_watched = 1
+    _set_grain(layout, space)
+    _order_columns(space)
+
+
+@kernel
+def _load_values(layout: Layout, space: Space) -> None:
+    block = space.block
+    columns = space.columns
+    largest = 0.0
+    for column in range(block.tally.columns):
+        block.value[column] = layout.batch.value[np.uint64(block.candidate[column])]
+        size = abs(block.value[column])
+        largest = size if size > largest else largest
+    for column in range(block.tally.columns):
+        columns.dropped_at[column] = KEPT
+        columns.is_forced[column] = False
+        columns.opening[column] = 0.0
+    space.state.is_ranked = len(layout.positions) > 0
+    space.state.unit = largest * (layout.positions[0] if len(layout.positions) else 1.0)
+    space.state.cutoff -= space.state.unit * block.tally.columns
+
+
+@kernel
+def _load_measure(layout: Layout, user: int, space: Space, number: int) -> None:
+    block = space.block
+    loading = space.loading
+    batch = layout.batch
+    place = batch.layout[number]
+    count = block.tally.columns
+    _load_measure_weights(layout, user, space, number)
+    first = number
+    rows = 1
+    loading.group_of_row[0] = 0
+    if number >= batch.totals:
+        gather(batch.pool, place[GROUP], user, block.candidate, loading.item, loading.group[:count])
+        first = block.tally.rows
+        rows = load_groups(block, loading, number, place[SIZE, 0], place[SIZE, 1] != 0)
+        block.tally.rows += rows
+    if layout.is_main[number]:
+        space.state.main = number
+    differs_by_group = False
+    for part in range(len(layout.kind)):
+        for table in range(layout.tables.shape[1]):
+            differs_by_group |= layout.measure[part] == number and layout.tables[part, table, BY_GROUP] != 0
+    worst = 0.0
+    for at in range(rows):
+        if at == 0 or differs_by_group:
+            worst = _load_row(layout, user, space, number, first + at, loading.group_of_row[at])
+        else:
+            space.rows[first + at] = space.rows[first]
+        space.state.cutoff -= worst
+    if place[SIZE, 1] and number >= batch.totals:
+        _close_rows_without_columns(layout, space, number, first, rows)
+    for at in range(first + space.state.advance * (number == 0), first + rows):
+        if space.rows[at].bound != 0 or not space.rows[at].is_content_empty:
+            watch(space, at)
+
+
+@kernel
+def _load_measure_weights(layout: Layout, user: int, space: Space, number: int) -> None:
+    block = space.block
+    batch = layout.batch
+    count = block.tally.columns
+    measure = space.measures[number]
+    place = batch.layout[number, WEIGHT]
+    weight = block.weight[number]
+    measure.is_priced = measure.has_openings = 0
+    if place[1] == 0 and batch.pool[place[0]] == 1:  # it counts the picks
+        for column in range(count):
+            weight[column] = 1
+        measure.scale = measure.typical = 1.0
+        measure.lightest = measure.heaviest = 1
+        measure.margin = 0
+        return
+    numbers = space.loading.weight[:count]
+    gather(batch.pool, place, user, block.candidate, space.loading.item, numbers)
+    measure.scale, measure.margin, _ = load_weights(block, number, numbers)
+    lightest = heaviest = weight[0] if count else 0
+    size = 0
+    for column in range(count):
+        lightest = min(lightest, weight[column])
+        heaviest = max(heaviest, weight[column])
+        size += abs(weight[column])
+    measure.lightest = lightest if layout.labels[number] < 0 else 0
+    measure.heaviest = heaviest
+    measure.typical = max(size / max(count, 1), 1.0)
+
+
+@kernel
+def _clear(row: Row, measure: int) -> None:
+    row.measure = measure
+    row.floor = -UNBOUNDED
+    row.cap = UNBOUNDED
+    row.first_piece = 0
+    row.end_piece = 1
+    row.activity = row.picks = row.turns = row.is_watched = 0
+    row.if_empty = row.bound = row.opening = row.price = row.first_price = row.best_price = row.step = 0.0
+
+
+@kernel
+def _cell(layout: Layout, part: int, table: int, user: int, group: int) -> Floats:
+    place = layout.tables[part, table]
+    start = place[START] + user * place[BY_BLOCK] + group * place[BY_GROUP]
+    return layout.pool[start : start + place[LENGTH]]
+
+
+@rare_kernel
+def _load_row(layout: Layout, user: int, space: Space, number: int, at: int, group: int) -> float:
+    """Returns the most that the row can take from the objective."""
+    row = space.rows[at]
+    measure = space.measures[number]
+    _clear(row, number)
+    for part in range(len(layout.kind)):
+        if layout.measure[part] != number:
+            continue
+        if layout.kind[part] == HARD:
+            row.floor = max(row.floor, _least_sum(space, measure, _cell(layout, part, LOWER, user, group)[0]))
+            row.cap = min(row.cap, _greatest_sum(space, measure, _cell(layout, part, UPPER, user, group)[0]))
+            continue
+        row.first_piece = space.state.pieces
+        if layout.kind[part] == SOFT:
+            _add_soft_limit(layout, user, space, row, part, group)
+        else:
+            _add_term(layout, user, space, row, part, group)
+        row.end_piece = space.state.pieces
+    if number == 0:
+        _load_count(layout, space, row)
+    if layout.is_main[number] or (at > layout.batch.totals and layout.labels[number] < 0):
+        row.price = row.first_price = row.best_price = _first_price(space, row)
+    reprice(layout, space, row)
+    return _largest_value(space, row)
+
+
+@kernel
+def _greatest_sum(space: Space, measure: Measure, bound: float) -> int:
+    return whole_cap(space.block, bound, measure.scale, measure.margin)
+
+
+@kernel
+def _least_sum(space: Space, measure: Measure, bound: float) -> int:
+    return -_greatest_sum(space, measure, -bound)
+
+
+@kernel
+def _scaled(measure: Measure, point: float) -> float:
+    """In whole units. In plain floats, 48.1 × 100 is not whole."""
+    whole = np.rint(point * measure.scale)
+    return float(whole if whole / measure.scale == point else point * measure.scale)
+
+
+@kernel
+def _add_piece(space: Space, start: int, end: int, level: float, slope: float, anchor: float) -> None:
+    piece = space.pieces[space.state.pieces]
+    space.state.pieces += 1
+    piece.start = start
+    piece.end = end
+    piece.level = level
+    piece.slope = slope
+    piece.anchor = anchor
+    piece.is_break = 0
+
+
+@rare_kernel
+def _add_soft_limit(layout: Layout, user: int, space: Space, row: Row, part: int, group: int) -> None:
+    measure = space.measures[row.measure]
+    lower = _cell(layout, part, LOWER, user, group)[0]
+    upper = _cell(layout, part, UPPER, user, group)[0]
+    penalty = _cell(layout, part, PENALTY, user, group)[0]
+    is_exempt = _cell(layout, part, OR_NONE, user, group)[0] != 0
+    floor = _least_sum(space, measure, lower)
+    cap = _greatest_sum(space, measure, upper)
+    space.state.is_declined |= lower > upper
+    if penalty < np.inf and floor > -UNBOUNDED:
+        _add_piece(space, -UNBOUNDED, floor - 1, 0.0, penalty / measure.scale, _scaled(measure, lower))
+    _add_piece(space, floor, cap, 0.0, 0.0, 0.0)
+    space.pieces[space.state.pieces - 1].is_break = is_exempt and floor > 0
+    if penalty < np.inf and cap < UNBOUNDED:
+        _add_piece(space, cap + 1, UNBOUNDED, 0.0, -penalty / measure.scale, _scaled(measure, upper))
+    miss = max(-upper, 0.0 if is_exempt else lower)
+    row.if_empty = -penalty * miss if miss > 0 else 0.0
+
+
+@rare_kernel
+def _add_term(layout: Layout, user: int, space: Space, row: Row, part: int, group: int) -> None:
+    """Where weights were rounded, the pieces overlap by the margin, and a sum gets the better of two."""
+    measure = space.measures[row.measure]
+    breakpoints = _cell(layout, part, BREAKPOINT, user, group)
+    bends = _cell(layout, part, BEND, user, group)
+    thresholds = _cell(layout, part, THRESHOLD, user, group)
+    jumps = _cell(layout, part, JUMP, user, group)
+    row.if_empty = _cell(layout, part, BASE, user, group)[0]
+    start = -UNBOUNDED
+    while start < UNBOUNDED:
+        following = UNBOUNDED
+        level = row.if_empty
+        slope = _cell(layout, part, SLOPE, user, group)[0]
+        is_break = False
+        for at in range(len(bends)):
+            first = -whole_cap(space.block, -breakpoints[at], measure.scale, 0)
+            if bends[at] and first <= start:
+                slope += bends[at]
+                level -= bends[at] * max(breakpoints[at], 0.0)
+            elif bends[at]:
+                following = min(following, first)
+                level -= bends[at] * max(-breakpoints[at], 0.0)
+        for at in range(len(jumps)):
+            first = -whole_cap(space.block, -thresholds[at], measure.scale, 0)
+            level += jumps[at] * (int(first <= start) - int(thresholds[at] <= 0))
+            is_break |= first == start
+            if jumps[at] and first > start:
+                following = min(following, first)
+        _add_piece(space, start - measure.margin, following - 1 + measure.margin, level, slope / measure.scale, 0.0)
+        space.pieces[space.state.pieces - 1].is_break = is_break
+        start = following
+
+
+@rare_kernel
+def _load_count(layout: Layout, space: Space, row: Row) -> None:
+    """If a slate is short, the table counts its picks and values their number, so the row takes no further part."""
+    state = space.state
+    table = space.table
+    state.slots = max(min(state.slots, row.cap), 0)
+    state.advance = state.slots <= MAX_COUNTED
+    state.width = state.slots + 1 if state.advance else 1
+    state.may_drop_losers = 1
+    state.is_declined |= state.is_ranked and not (state.advance and state.slots <= len(layout.positions))
+    table.ending[0] = empty_value(row) if state.advance else 0.0
+    for count in range(state.width):
+        table.position[count] = layout.positions[count] if count < len(layout.positions) else 1.0
+        if count:
+            table.ending[count] = best_within(space, row, count, count, 0.0)
+        if count > 1 and table.ending[count] > table.ending[count - 1]:
+            state.may_drop_losers = 0
+
+
+@rare_kernel
+def _first_price(space: Space, row: Row) -> float:
+    """Most groups have one pick at most, so this is the price at which the bound is exact for one light pick."""
+    low, high = reach(space, row)
+    at_low = best_within(space, row, low, low, 0.0)
+    steepest = -np.inf
+    for number in range(row.first_piece, row.end_piece):
+        piece = space.pieces[number]
+        if piece.start <= low < piece.end:
+            steepest = max(steepest, piece.slope)
+        elif low < piece.start <= high and piece.is_break:
+            rise = best_within(space, row, piece.start, piece.start, 0.0) - at_low
+            steepest = max(steepest, rise / (piece.start - low))
+    return -steepest if abs(steepest) < np.inf else 0.0
+
+
+@rare_kernel
+def _largest_value(space: Space, row: Row) -> float:
+    """The greatest size that the row's function has where it is finite."""
+    low, high = reach(space, row)
+    largest = abs(row.if_empty) if row.if_empty > -np.inf else 0.0
+    for number in range(row.first_piece, row.end_piece):
+        piece = space.pieces[number]
+        distance = max(abs(low - piece.anchor), abs(high - piece.anchor)) if low <= high else 0.0
+        largest = max(largest, abs(piece.level) + abs(piece.slope) * distance)
+    return largest
+
+
+@rare_kernel
+def _close_rows_without_columns(layout: Layout, space: Space, measure: int, first: int, rows: int) -> None:
+    occupied = space.loading.occupied
+    for number in range(first, first + rows):
+        occupied[number] = False
+    for column in range(space.block.tally.columns):
+        occupied[space.block.row[measure, column]] = True
+    for number in range(first, first + rows):
+        if not occupied[number]:
+            row = space.rows[number]
+            row.end_piece = row.first_piece
+            reprice(layout, space, row)
+
+
+@rare_kernel
+def _set_grain(layout: Layout, space: Space) -> None:
+    """Also gives a block whose values are all 0 a unit, and makes the cutoff less than any slate's value."""
+    state = space.state
+    numbers = space.scratch
+    count = space.block.tally.columns
+    for column in range(count):
+        numbers[column] = space.block.value[column]
+    numbers[count] = state.constant
+    count += 1
+    for number in range(state.pieces):
+        piece = space.pieces[number]
+        numbers[count] = piece.level
+        numbers[count + 1] = piece.slope
+        numbers[count + 2] = piece.slope * piece.anchor
+        count += 3
+    if state.unit == 0:
+        state.unit = _unit_of_functions(space)
+    state.cutoff -= 1e-6 * (abs(state.cutoff) + state.unit)
+    scale = whole_scale(numbers[:count], 1e-12) * whole_scale(layout.positions, 0.0)
+    is_discernible = scale * state.unit * (state.slots + 1) < _MOST_GRAINS
+    state.grain = 1 / scale if scale and is_discernible else 0.0
+    state.is_declined |= 0 < scale <= _CENTS and not is_discernible
+
+
+@rare_kernel
+def _unit_of_functions(space: Space) -> float:
+    unit = 0.0
+    for number in range(space.block.tally.rows):
+        row = space.rows[number]
+        for at in range(row.first_piece, row.end_piece):
+            piece = space.pieces[at]
+            unit = max(unit, abs(piece.level), abs(piece.slope) * space.measures[row.measure].typical)
+    return unit if unit else 1.0
+
+
+@kernel
+def _order_columns(space: Space) -> None:
+    block = space.block
+    order = space.columns.order
+    count = block.tally.columns
+    if space.state.is_ranked:
+        mask = index_mask(count)
+        highest = -np.inf
+        for column in range(count):
+            highest = max(highest, block.value[column])
+        for column in range(count):
+            block.keys[column] = pack(highest - block.value[column], column, mask)
+        sort_all(block.keys, count, block.sort_stack)
+        for place in range(count):
+            order[place] = block.keys[place] & mask
+    elif space.state.main >= 0:
+        _order_by_group(space)
+    else:
+        for column in range(count):
+            order[column] = column
+
+
+@kernel
+def _order_by_group(space: Space) -> None:
+    """A counting sort."""
+    block = space.block
+    row_of = block.row[space.state.main, : block.tally.columns]
+    start = block.keys
+    for number in range(block.tally.rows):
+        start[number] = 0
+    for number in row_of:
+        start[number] += 1
+    end = 0
+    for number in range(block.tally.rows):
+        size = start[number]
+        start[number] = end
+        end += size
+    for column in range(len(row_of)):
+        space.columns.order[np.uint64(start[row_of[column]])] = column
+        start[row_of[column]] += 1

@@ -1,0 +1,260 @@
+"""What a call of the structured search is given, and the arrays that it works in."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optrec.core.arrays import Bools, Floats, Ints
+from optrec.solvers.native.batch import SIZE
+from optrec.solvers.native.memory import Block, Loading, allocate_block, allocate_loading, records
+from optrec.solvers.native.structured.layout import BY_GROUP, HARD, LENGTH, Layout
+
+MAX_COUNTED = 48
+"""The table counts the picks if a slate has at most so many. Otherwise their number is priced like any other sum."""
+MAX_DEPTH = 200
+KEPT = MAX_DEPTH + 1
+"""In `Columns.dropped_at`, for a column that may still be picked."""
+type Indexes = NDArray[np.uint32]
+
+
+class State:
+    """A block's scalars."""
+
+    slots: int
+    """The most picks."""
+    advance: int
+    """How far a pick moves along the table's count: 1, or 0 if the table does not count."""
+    width: int
+    """How many counts the table has, besides one that is out of reach."""
+    main: int
+    """A measure with the main grouping, or -1."""
+    is_ranked: int
+    is_declined: int
+    may_drop_losers: int
+    """Whether a second pick or a later one never pays for the count's sake alone."""
+    pieces: int
+    watched: int
+    live: int
+    listed: int
+    """Those four are the lengths of the lists of those names."""
+    constant: float
+    unit: float
+    """The size of one pick's value, which sets the size of the search's steps."""
+    grain: float
+    """Any two answers differ by a multiple of this, or it is 0."""
+    gap: float
+    best: float
+    best_count: int
+    cutoff: float
+    """The least value worth finding."""
+    row_bounds: float
+    """The constant and the sum of the rows' bounds, with rounding error allowed for."""
+    bound: float
+    bound_for_one_fewer: float
+    """On the slates that have room for a further pick, without that pick's own value."""
+    work: int
+
+
+class Piece:
+    """From `start` to `end`, a row's sum s is worth level + slope × (s − anchor)."""
+
+    start: int
+    end: int
+    level: float
+    slope: float
+    anchor: float
+    is_break: int
+    """Whether the function jumps at the start."""
+
+
+class Row:
+    """One group of one measure. A bound here is on its function plus its price times its sum."""
+
+    measure: int
+    floor: int
+    cap: int
+    first_piece: int
+    end_piece: int
+    if_empty: float
+    """Its value with no picks, where the floor and the cap allow that."""
+    activity: int
+    picks: int
+    bound: float
+    """Given the picks so far. With none, it leaves out the `opening`."""
+    opening: float
+    """What a first pick adds to the bound. It is 0 outside the main grouping."""
+    is_content_empty: int
+    """Whether having no picks attains the bound."""
+    low_target: int
+    high_target: int
+    """The sums that attain the bound."""
+    price: float
+    first_price: float
+    best_price: float
+    step: float
+    """The latest change of the price."""
+    turns: int
+    """How often the price has changed direction."""
+    is_watched: int
+    """Any other row has no picks, has its first price, and has a bound and a value of 0."""
+
+
+class Measure:
+    scale: float
+    """What the weights were multiplied by."""
+    margin: int
+    """The most that rounding the weights can change a sum by."""
+    lightest: int
+    heaviest: int
+    typical: float
+    """The mean size of a weight."""
+    is_priced: int
+    has_openings: int
+    """Those two say whether any of its rows has had one."""
+
+
+class Branch:
+    """A split of the slates in two: by a row's sum, or else by a column."""
+
+    row: int
+    split: int
+    """The least sum on the upper side."""
+    floor: int
+    cap: int
+    column: int
+    is_upper: int
+    is_last: int
+    """Whether the other side has been searched."""
+    bound: float
+    watched: int
+    """How many prices were saved."""
+
+
+class Columns(NamedTuple):
+    order: Indexes
+    """All of them: by falling value under positions, and otherwise group by group."""
+    live: Indexes
+    """Those that this branch may pick, in that order."""
+    listed: Indexes
+    """Those that the table holds, in that order."""
+    dropped_at: Ints
+    """The depth of the branch that ruled it out."""
+    is_forced: Bools
+    cost: Floats
+    """What it takes of its rows, at their prices."""
+    opening: Floats
+    """What it adds to the bound as its main group's first pick."""
+    usage: Floats
+    """The share of the relaxed optima that had it."""
+
+
+class Table(NamedTuple):
+    """By place in the list, and by the number of earlier picks: the most that the picks from there on add."""
+
+    closed: Floats
+    opened: Floats
+    """The second is for when the previous column's main group has a pick."""
+    position: Floats
+    ending: Floats
+    """By count: the weight of the next pick's value, and what a slate of so many gets for its size."""
+
+
+class Path(NamedTuple):
+    """By depth of the depth-first search."""
+
+    place: Ints
+    column: Indexes
+    outlook: Floats
+    """The picks' values less their costs, and the rows' bounds."""
+    leaving: Floats
+    """What the outlook loses if the latest pick is the last of its main group."""
+    row_bound: Floats
+    """By measure too: what the pick's row had before."""
+
+
+class Space(NamedTuple):
+    state: State
+    block: Block
+    loading: Loading
+    measures: list[Measure]
+    rows: list[Row]
+    pieces: list[Piece]
+    watched: Indexes
+    columns: Columns
+    table: Table
+    path: Path
+    best_picks: Indexes
+    branches: list[Branch]
+    saved_prices: Floats
+    """By depth and watched row."""
+    scratch: Floats
+    tune: Floats
+
+
+class Findings(NamedTuple):
+    quantity: Ints
+    status: NDArray[np.int8]
+    bound: Floats
+    rounded: NDArray[np.int8]
+    """By block: whether some weight or bound had too many digits, so that the answer needs an exact check."""
+
+
+class StructuredTask(NamedTuple):
+    layout: Layout
+    gap: float
+    work: int
+    """The steps for each block."""
+    space: Space
+    findings: Findings
+
+
+TUNE = np.zeros(16)
+
+
+def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
+    """Room for any block of the layout that has at most so many columns."""
+    columns += 1
+    measures = len(layout.labels)
+    groups, keeps_empty_groups = layout.batch.layout[:, SIZE, :2].T
+    rows_by_measure = np.where(keeps_empty_groups, groups, np.minimum(groups, columns))
+    rows = int(rows_by_measure.sum()) + 2
+    functions = np.where(layout.tables[:, :, BY_GROUP].any(axis=1), rows_by_measure[layout.measure], 1)
+    pieces = 1 + int((functions * layout.tables[:, :, LENGTH].sum(axis=1))[layout.kind != HARD].sum())
+    counts = MAX_COUNTED + 2
+
+    def indexes(count: int) -> Indexes:
+        return np.zeros(count, dtype=np.uint32)
+
+    return Space(
+        state=records(State, 1)[0],
+        block=allocate_block(columns, layout.batch.totals, measures, rows, max(columns, rows), stop),
+        loading=allocate_loading(columns, rows, int(groups.max()) + 2),
+        measures=records(Measure, measures),
+        rows=records(Row, rows),
+        pieces=records(Piece, pieces),
+        watched=indexes(rows),
+        columns=Columns(
+            order=indexes(columns),
+            live=indexes(columns),
+            listed=indexes(columns),
+            dropped_at=np.empty(columns, dtype=np.int64),
+            is_forced=np.empty(columns, dtype=np.bool_),
+            cost=np.empty(columns),
+            opening=np.empty(columns),
+            usage=np.empty(columns),
+        ),
+        table=Table(np.empty(columns * counts), np.empty(columns * counts), np.empty(counts), np.empty(counts)),
+        path=Path(
+            place=np.empty(columns, dtype=np.int64),
+            column=indexes(columns),
+            outlook=np.empty(columns),
+            leaving=np.empty(columns),
+            row_bound=np.empty((columns, measures)),
+        ),
+        best_picks=indexes(columns),
+        branches=records(Branch, MAX_DEPTH),
+        saved_prices=np.empty((MAX_DEPTH, rows)),
+        scratch=np.empty(columns + counts + rows + 3 * pieces),
+        tune=TUNE,
+    )

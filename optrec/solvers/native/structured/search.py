@@ -1,0 +1,236 @@
+"""The entry point of the structured search, and its branch and bound.
+
+Prices and a short enumeration close most blocks. Where they do not, the slates are split in two, at a jump in a row's
+function or else by one column, and each side gets prices of its own.
+"""
+
+import numpy as np
+
+from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.structured.depth_first import enumerate_slates
+from optrec.solvers.native.structured.layout import Layout
+from optrec.solvers.native.structured.load import load
+from optrec.solvers.native.structured.memory import KEPT, MAX_DEPTH, Branch, Row, Space, StructuredTask
+from optrec.solvers.native.structured.pricing import find_prices, set_price
+from optrec.solvers.native.structured.rows import best_within, least_gain, reach, reprice, watch
+from optrec.solvers.native.structured.table import most_added
+from optrec.solvers.protocol import Status
+
+_UNKNOWN = int(Status.UNKNOWN)
+_FEASIBLE = int(Status.FEASIBLE)
+_OPTIMAL = int(Status.OPTIMAL)
+_INFEASIBLE = int(Status.INFEASIBLE)
+
+
+@separate_kernel
+def solve_structured(task: StructuredTask, first: int, last: int) -> None:
+    space = task.space
+    for user in range(first, last):
+        if space.block.stop[0]:
+            return
+        load(task.layout, user, space)
+        space.state.gap = task.gap
+        space.state.work = task.work
+        bound = np.inf if space.state.is_declined else _branch_and_bound(task.layout, space)
+        _store(task, user, bound)
+
+
+@kernel
+def _store(task: StructuredTask, user: int, open_bound: float) -> None:
+    """`open_bound` covers the slates that the search did not get to."""
+    space = task.space
+    state = space.state
+    findings = task.findings
+    findings.rounded[user] = space.block.tally.rounded
+    findings.bound[user] = open_bound
+    if state.best == -np.inf:
+        findings.status[user] = _INFEASIBLE if open_bound == -np.inf else _UNKNOWN
+        return
+    for column in space.best_picks[: state.best_count]:
+        findings.quantity[space.block.candidate[column]] = 1
+    bound = max(open_bound, state.cutoff)
+    is_proven = bound <= state.best + least_gain(space)
+    findings.status[user] = _OPTIMAL if is_proven else _FEASIBLE
+    findings.bound[user] = state.best if is_proven else bound
+
+
+@kernel
+def _branch_and_bound(layout: Layout, space: Space) -> float:
+    """Returns a bound on the slates that it left unsearched, which is minus infinity if there are none."""
+    state = space.state
+    depth = 0
+    while True:
+        if _search_branch(layout, space, depth):
+            while depth and _is_finished(space, space.branches[depth - 1]):
+                depth -= 1
+                _leave(layout, space, depth)
+            if depth == 0:
+                return -np.inf
+            _leave(layout, space, depth - 1)
+            branch = space.branches[depth - 1]
+            branch.is_upper = 1 - branch.is_upper
+            branch.is_last = 1
+        elif depth + 1 == MAX_DEPTH:
+            return _open_bound(space, depth + 1)
+        else:
+            _save(space, depth)
+            depth += 1
+        if state.work < 0 or space.block.stop[0]:
+            return _open_bound(space, depth)
+        _enter(layout, space, depth - 1)
+
+
+@kernel
+def _is_finished(space: Space, branch: Branch) -> bool:
+    return bool(branch.is_last or branch.bound < space.state.cutoff)
+
+
+@rare_kernel
+def _open_bound(space: Space, depth: int) -> float:
+    """The highest branch with a side still to search covers all that is left."""
+    bound = np.inf
+    for level in range(depth):
+        bound = min(bound, space.branches[level].bound)
+        if not space.branches[level].is_last:
+            break
+    return bound
+
+
+@kernel
+def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
+    """Returns whether that closed it. If not, the branch at this depth says how to split it."""
+    state = space.state
+    branch = space.branches[depth]
+    branch.is_last = 0
+    branch.bound = np.inf
+    space.tune[13] += 1
+    if _split_total(layout, space, branch):
+        return False
+    if not _list_live_columns(layout, space, depth):
+        return True
+    find_prices(layout, space)
+    if state.bound < state.cutoff or enumerate_slates(layout, space, int(space.tune[7]) + 40 * state.live):
+        return True
+    branch.bound = state.bound
+    _drop_by_reduced_value(space, depth)
+    _split_by_column(space, branch)
+    if branch.column < 0:
+        return enumerate_slates(layout, space, 2**60)  # every column is settled, so one slate is left
+    return False
+
+
+@kernel
+def _list_live_columns(layout: Layout, space: Space, depth: int) -> bool:
+    """Leaves out those that break a cap on their own. Returns False if such a one is forced."""
+    columns = space.columns
+    count = space.block.tally.columns
+    for measure in range(space.state.advance, len(space.measures)):
+        weight = space.block.weight[measure]
+        row_of = space.block.row[measure]
+        is_roomy = measure < layout.batch.totals and space.measures[measure].heaviest <= space.rows[measure].cap
+        if space.measures[measure].lightest < 0 or is_roomy:
+            continue
+        for column in range(count):
+            if weight[column] > space.rows[row_of[column]].cap:
+                columns.dropped_at[column] = min(columns.dropped_at[column], depth)
+                if columns.is_forced[column]:
+                    return False
+    live = np.uint32(0)
+    for column in columns.order[:count]:
+        columns.live[live] = column
+        live = np.uint32(live + (columns.dropped_at[column] == KEPT))
+    space.state.live = live
+    space.state.work -= count
+    return True
+
+
+@rare_kernel
+def _drop_by_reduced_value(space: Space, depth: int) -> None:
+    state = space.state
+    columns = space.columns
+    if state.is_ranked:
+        return
+    for column in columns.live[: state.live]:
+        if state.bound_for_one_fewer + most_added(space, column) < state.cutoff and not columns.is_forced[column]:
+            columns.dropped_at[column] = depth
+
+
+@kernel
+def _split_total(layout: Layout, space: Space, branch: Branch) -> bool:
+    """No price bounds a jump well, so a total that has one within its reach is split there at once."""
+    for number in range(space.state.advance, layout.batch.totals):
+        row = space.rows[number]
+        low, high = reach(space, row)
+        for at in range(row.first_piece, row.end_piece):
+            piece = space.pieces[at]
+            if piece.is_break and low < piece.start <= high:
+                _split_row(space, branch, number, row, piece.start)
+                return True
+    return False
+
+
+@rare_kernel
+def _split_row(space: Space, branch: Branch, number: int, row: Row, split: int) -> None:
+    watch(space, number)
+    branch.row = number
+    branch.split = split
+    branch.floor = row.floor
+    branch.cap = row.cap
+    branch.is_upper = best_within(space, row, split, split, 0.0) >= best_within(space, row, split - 1, split - 1, 0.0)
+
+
+@rare_kernel
+def _split_by_column(space: Space, branch: Branch) -> None:
+    """Takes the costliest column of those on which the relaxed optima disagreed, or -1 if none is free."""
+    columns = space.columns
+    branch.row = branch.column = -1
+    highest = -1.0
+    for column in columns.live[: space.state.live]:
+        usage = columns.usage[column]
+        stake = abs(columns.cost[column]) + abs(columns.opening[column]) + 0.01 * space.state.unit
+        merit = stake * usage * (1.01 - usage)
+        if merit > highest and columns.dropped_at[column] == KEPT and not columns.is_forced[column]:
+            highest = merit
+            branch.column = column
+            branch.is_upper = usage > 0.5
+
+
+@rare_kernel
+def _save(space: Space, depth: int) -> None:
+    space.branches[depth].watched = space.state.watched
+    for at in range(space.state.watched):
+        space.saved_prices[depth, at] = space.rows[space.watched[at]].price
+
+
+@rare_kernel
+def _enter(layout: Layout, space: Space, depth: int) -> None:
+    """Goes into the current side of a branch, with the prices that the branch had."""
+    branch = space.branches[depth]
+    for at in range(space.state.watched):
+        row = space.rows[space.watched[at]]
+        set_price(layout, space, row, space.saved_prices[depth, at] if at < branch.watched else row.first_price)
+    if branch.row >= 0:
+        row = space.rows[branch.row]
+        row.floor = branch.split if branch.is_upper else branch.floor
+        row.cap = branch.cap if branch.is_upper else branch.split - 1
+        reprice(layout, space, row)
+    elif branch.is_upper:
+        space.columns.is_forced[branch.column] = True
+    else:
+        space.columns.dropped_at[branch.column] = depth + 1
+
+
+@rare_kernel
+def _leave(layout: Layout, space: Space, depth: int) -> None:
+    branch = space.branches[depth]
+    columns = space.columns
+    for column in range(space.block.tally.columns):
+        if columns.dropped_at[column] > depth:
+            columns.dropped_at[column] = KEPT
+    if branch.row >= 0:
+        row = space.rows[branch.row]
+        row.floor = branch.floor
+        row.cap = branch.cap
+        reprice(layout, space, row)
+    else:
+        columns.is_forced[branch.column] = False
