@@ -15,6 +15,7 @@ from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.fixed_charge import families
 from optrec.solvers.native import runner
+from optrec.solvers.native.structured import runner as structured
 from optrec.solvers.protocol import Feature, Solution
 from optrec.solvers.reductions.chain import Chain
 from optrec.solvers.shared import monolithic, pricing
@@ -101,8 +102,15 @@ def _with_greedy(program: Program, solution: Solution, effort: Effort) -> Soluti
     return solution
 
 
-AUTO = Solver("auto", _auto, small_job_method=_auto_for_small_job, uses_engine=True, prices_shared_limits=True)
-NATIVE = Solver("native", _native, uses_engine=True, prices_shared_limits=True)
+def _structured(program: Program, effort: Effort, is_small_job: bool) -> Solution | None:
+    if not structured.accepts(program):
+        return None
+    search = small_jobs.structured_search if is_small_job else many_blocks.structured_search
+    return search(effort)(program)
+
+
+NATIVE = Solver("native", _native, structured_method=_structured, uses_engine=True, prices_shared_limits=True)
+AUTO = replace(NATIVE, name="auto", method=_auto, small_job_method=_auto_for_small_job)
 HIGHS = Solver("highs", highs.solve, accepts=Feature.GENERAL_ROWS)
 GREEDY = Solver("greedy", greedy.solve, uses_engine=True)
 SOLVERS = {solver.name: solver for solver in (AUTO, NATIVE, HIGHS, GREEDY)}

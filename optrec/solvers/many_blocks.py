@@ -9,6 +9,7 @@ from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import exact_spend, highs
 from optrec.solvers.native.runner import KernelSearch
+from optrec.solvers.native.structured.runner import StructuredSearch
 from optrec.solvers.protocol import Solution
 
 SLATE_WORK = 30_000_000
@@ -25,6 +26,10 @@ _UNANSWERED_PORTION = 5
 """Slates with no answer yet get so many times the work of those that only lack a proof."""
 _GROWTH = 4
 """A slate is searched again only if it can have so many times more work than before."""
+
+
+def structured_search(effort: Effort) -> StructuredSearch:
+    return StructuredSearch(effort, SLATE_WORK)
 
 
 def solve(program: Program, effort: Effort, *, pooled: bool) -> Solution:

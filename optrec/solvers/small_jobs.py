@@ -7,12 +7,17 @@ from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import exact_spend, highs
 from optrec.solvers.native.runner import KernelSearch, is_loaded
+from optrec.solvers.native.structured.runner import StructuredSearch
 from optrec.solvers.protocol import Solution
 
 _ENGINE_WORK = 10_000
 """So short a search can run as plain Python. Compiled kernels, if they are loaded, give the same answers."""
 _MIP_WORK = 1_000_000
 """About half a second of HiGHS."""
+
+
+def structured_search(effort: Effort) -> StructuredSearch:
+    return StructuredSearch(effort, _ENGINE_WORK, interpreted=not is_loaded())
 
 
 def solve(program: Program, effort: Effort) -> Solution:

@@ -8,7 +8,7 @@ import pytest
 
 import optrec
 from optrec import CheckError, InputError, Instance, Model
-from optrec.model.limit_kinds.distinct import DistinctCount
+from optrec.program.distinct_count import DistinctCount
 from tests.support import readers
 
 ITEMS = pd.DataFrame(

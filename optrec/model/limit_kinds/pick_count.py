@@ -7,8 +7,8 @@ import numpy as np
 from optrec.core.arrays import Floats, Ints
 from optrec.model.expression import Expression
 from optrec.model.limit import LimitKind
-from optrec.model.limit_kinds.distinct import DistinctCount
 from optrec.model.scope import Scope
+from optrec.program.distinct_count import DistinctCount
 from optrec.program.fields import Field, Level, Sample
 from optrec.program.limits import GroupedLimit, GroupedSum
 

@@ -24,6 +24,8 @@ from optrec.solvers.native.pipeline import Deferred
 from optrec.solvers.native.reduced_cost_enumeration import enumerate_by_reduced_cost
 from optrec.solvers.native.references import by_reference, references_within
 from optrec.solvers.native.simplex import relax, restart
+from optrec.solvers.native.structured.memory import StructuredTask
+from optrec.solvers.native.structured.search import solve_structured
 from optrec.solvers.native.task import Task
 
 _COMPILING = "Compiling the parts of the native engine that this job needs. This happens once on each machine."
@@ -38,6 +40,10 @@ _OUTSIDE_THE_SEARCH = (pick_greedily, can_mend, charge, mark_shortlist, settle)
 
 def _enter(task: Task, first: int, last: int) -> None:
     solve_blocks(by_reference(task), first, last)
+
+
+def _enter_structured(task: StructuredTask, first: int, last: int) -> None:
+    solve_structured(by_reference(task), first, last)
 
 
 def _copy(function: Any) -> FunctionType:
@@ -75,17 +81,18 @@ class _Call(threading.local):
 class CompiledEngine:
     """A process has one at most, as it registers the kernels with Numba."""
 
-    def __init__(self, example: Task, effort: Effort) -> None:
-        """Every later task must have the types of the example."""
+    def __init__(self, example: Task, structured_example: StructuredTask, effort: Effort) -> None:
+        """Every later task must have the types of its example."""
         task_type = numba.typeof(example)
-        references = references_within(task_type)
+        self._structured_type = numba.typeof(structured_example)
+        self._structured_entry: Callable[[StructuredTask, int, int], None] | None = None
+        references = references_within(task_type) | references_within(self._structured_type)
         self._key = cache_key(list(references))
         self._lock = threading.Lock()
         self._call = _Call()
         self._has_announced = False
         self._failed: set[Any] = set()
         self._slots: dict[Any, Slot] = {}
-        entry = jit.dispatcher(self._versioned(_copy(_enter)), _nrt=False)
         for kernel, kind in KERNELS.items():
             if kind.separate:
                 self._slots[kernel] = Slot(kernel, c_signature(kernel, references), partial(self._first_call, kernel))
@@ -94,8 +101,7 @@ class CompiledEngine:
         with self._compiling(effort):
             for kernel in _ESSENTIAL:
                 self._bind(kernel)
-            # This skips Numba's check of the arguments' types, which takes longer than a small block does.
-            self._entry: Callable[[Task, int, int], None] = entry.compile((task_type, numba.int64, numba.int64))
+            self._entry: Callable[[Task, int, int], None] = self._entry_point(_enter, task_type)
 
     @property
     def is_whole(self) -> bool:
@@ -116,7 +122,20 @@ class CompiledEngine:
 
     def load_searches(self, effort: Effort) -> bool:
         """Compiles now all that the search of a block can reach. Returns whether it could."""
-        return all(self._load(kernel, effort) for kernel in self._slots if kernel not in _OUTSIDE_THE_SEARCH)
+        others = (*_OUTSIDE_THE_SEARCH, solve_structured)
+        return all(self._load(kernel, effort) for kernel in self._slots if kernel not in others)
+
+    def structured_search(self, effort: Effort) -> Callable[[StructuredTask, int, int], None] | None:
+        """Its entry point, or None if it fails to compile."""
+        if self._structured_entry is None and self._load(solve_structured, effort):
+            with self._compiling(effort):
+                self._structured_entry = self._entry_point(_enter_structured, self._structured_type)
+        return self._structured_entry
+
+    def _entry_point(self, function: Any, task_type: Any) -> Any:
+        """It skips Numba's check of the arguments' types, which takes longer than a small block does."""
+        entry = jit.dispatcher(self._versioned(_copy(function)), _nrt=False)
+        return entry.compile((task_type, numba.int64, numba.int64))
 
     def _first_call(self, kernel: Any) -> bool:
         """Compiled code calls this, so it cannot raise. If the kernel fails to compile, the call is skipped."""

@@ -319,7 +319,7 @@ class Workspace(NamedTuple):
 
 @cache
 def _record_type(layout: type) -> np.dtype[np.void]:
-    return np.dtype((np.record, list(layout.__annotations__.items())))
+    return np.dtype((np.record, list(layout.__annotations__.items())), align=True)
 
 
 def records[T](layout: type[T], count: int) -> list[T]:

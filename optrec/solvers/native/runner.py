@@ -19,6 +19,8 @@ from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
 from optrec.solvers.native.entry import solve_blocks
 from optrec.solvers.native.kernel import NotCompiled
+from optrec.solvers.native.structured.layout import Arrangement
+from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
 from optrec.solvers.native.task import Answers, Leftover, SearchPlan, Task
 from optrec.solvers.protocol import Solution, Status
 
@@ -33,6 +35,7 @@ INTERPRETED_SIZE = 3_000
 """Greedy on so few candidates runs as plain Python, which is quicker than compiling."""
 _NOT_COMPILED = "The native engine could not be compiled ({}). HiGHS is used in its place, which is slower."
 Kernels = Callable[[Task, int, int], None]
+RangeSolver = Callable[[int, int], None]
 _loaded: list[CompiledEngine | None] = []
 _first_call = threading.Lock()
 
@@ -91,7 +94,7 @@ class KernelSearch:
 
     def _kernels(self, program: Program) -> Kernels:
         interpreted = self.interpreted or (self.work == 0 and len(program.value) <= INTERPRETED_SIZE)
-        engine = None if interpreted else _engine(self.effort)
+        engine = None if interpreted else shared_engine(self.effort)
         return solve_blocks if engine is None else partial(engine.solve_blocks, effort=self.effort)
 
     def _run(self, program: Program, lean: int, solve_range: Kernels) -> KernelRun:
@@ -112,38 +115,48 @@ class KernelSearch:
             answers = blank_answers(solution, 0, 0)
         columns = int(program.sizes.max()) + 1
         moves = min(2 * columns * int(program.copies.data.max(initial=1)).bit_length(), _MAX_STATES)
-        local = threading.local()
-        # The blocks that pool their work are the same whatever the number of threads.
-        per_pool = max(1, _CANDIDATES_PER_JOB // columns)
 
-        def solve_job(job: range, stop: Stop) -> None:
-            if not hasattr(local, "task"):
-                space = workspace(batch, columns, moves, self.work, stop)
-                local.task = Task(batch, plan, self.multipliers, space, answers)
-            with np.errstate(all="ignore"):
-                for first in job[::per_pool]:
-                    if not stop.is_set():
-                        solve_range(local.task, first, min(first + per_pool, job.stop))
-            effort.progress.advance(len(job))
+        def start(stop: Stop) -> RangeSolver:
+            space = workspace(batch, columns, moves, self.work, stop)
+            return partial(solve_range, Task(batch, plan, self.multipliers, space, answers))
 
-        per_job = per_pool if effort.threads > 1 or effort.progress.listens else blocks
-        effort.progress.start("Solving" if self.work else "Picking greedily", blocks)
-        effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
+        solve_ranges(program, effort, "Solving" if self.work else "Picking greedily", start)
         if single_block:
             solution.baseline = float(answers.greedy[0]) if np.isfinite(answers.greedy[0]) else None
             solution.prices = by_limit(program, answers.prices)
         return KernelRun(solution, answers.leftover, np.flatnonzero(answers.rounded), answers.closed_by)
 
 
+def solve_ranges(program: Program, effort: Effort, title: str, start: Callable[[Stop], RangeSolver]) -> None:
+    """Deals the blocks to threads. Each thread calls `start` once, for a solver that has its own workspace."""
+    blocks = program.blocks
+    local = threading.local()
+    # The blocks that pool their work are the same whatever the number of threads.
+    per_pool = max(1, _CANDIDATES_PER_JOB // (int(program.sizes.max()) + 1))
+
+    def solve_job(job: range, stop: Stop) -> None:
+        if not hasattr(local, "solve"):
+            local.solve = start(stop)
+        with np.errstate(all="ignore"):
+            for first in job[::per_pool]:
+                if not stop.is_set():
+                    local.solve(first, min(first + per_pool, job.stop))
+        effort.progress.advance(len(job))
+
+    per_job = per_pool if effort.threads > 1 or effort.progress.listens else blocks
+    effort.progress.start(title, blocks)
+    effort.run(solve_job, [range(at, min(at + per_job, blocks)) for at in range(0, blocks, per_job)])
+
+
 def compiled(effort: Effort) -> Kernels | None:
     """An entry point whose searches are all compiled, for a caller that cannot wait later; or None if they fail to."""
-    engine = _engine(effort)
+    engine = shared_engine(effort)
     if engine is None or not engine.load_searches(effort):
         return None
     return partial(engine.solve_blocks, effort=effort)
 
 
-def _engine(effort: Effort) -> CompiledEngine | None:
+def shared_engine(effort: Effort) -> CompiledEngine | None:
     """None if Numba cannot compile it. The user is told so once."""
     with _first_call:
         if not _loaded:
@@ -162,7 +175,9 @@ def _compile(effort: Effort) -> CompiledEngine:
     batch = as_batch(nothing, 1)
     answers = blank_answers(Solution.blank(nothing, ""), 0, 0)
     task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
-    engine = CompiledEngine(task, effort)
+    layout = Arrangement(nothing).layout(np.zeros(1))
+    findings = Findings.of(Solution.blank(nothing, ""))
+    engine = CompiledEngine(task, StructuredTask(layout, 0.0, 0, allocate(layout, 1, Stop().flag), findings), effort)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
     np.empty(30 << 20, dtype=np.uint8)
     return engine
@@ -170,7 +185,7 @@ def _compile(effort: Effort) -> CompiledEngine:
 
 def is_available(effort: Effort) -> bool:
     """Whether there is a compiled engine. This compiles the kernels that every block needs."""
-    engine = _engine(effort)
+    engine = shared_engine(effort)
     return engine is not None and engine.is_whole
 
 

@@ -11,11 +11,8 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import Space
-from optrec.solvers.native.structured.rows import add_pick, best_within, offer, remove_pick, value_of, weight_of
+from optrec.solvers.native.structured.rows import add_pick, best_within, offer, remove_pick, times, value_of, weight_of
 from optrec.solvers.native.structured.table import fill, list_columns
-
-_MOST_LEFT = 2**14
-"""So many of the heaviest weight fit in a whole number."""
 
 
 @kernel
@@ -120,8 +117,8 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
     for number in range(state.advance, len(space.measures)):
         measure = space.measures[number]
         row = space.rows[space.block.row[number, column]]
-        low = row.activity + left * min(measure.lightest, 0)
-        high = row.activity + left * max(measure.heaviest, 0)
+        low = row.activity + times(left, min(measure.lightest, 0))
+        high = row.activity + times(left, max(measure.heaviest, 0))
         bound = best_within(space, row, low, high, row.price)
         outlook += bound - row.bound
         path.row_bound[depth, number] = row.bound

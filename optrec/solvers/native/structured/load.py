@@ -1,8 +1,9 @@
 """Turns one block into columns, and rows with their functions. Sums are whole numbers, as in the rest of the engine."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from optrec.core.arrays import Floats
 from optrec.solvers.native.batch import GROUP, SIZE, WEIGHT
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.keys import index_mask, pack, sort_all
@@ -35,6 +36,14 @@ _MOST_GRAINS = 1e10
 """In a larger objective, rounding error could hide one grain."""
 
 
+class _Cell(NamedTuple):
+    """Where a row's numbers are in the tables of one part."""
+
+    part: int
+    user: int
+    group: int
+
+
 @kernel
 def load(layout: Layout, user: int, space: Space) -> None:
     state = space.state
@@ -58,7 +67,9 @@ def load(layout: Layout, user: int, space: Space) -> None:
     # The columns in no group share a row, which has no function and is never priced.
     spare = space.rows[batch.totals]
     _clear(spare, 0)
-    spare.is_watched = 1
+    spare.low_target = -UNBOUNDED
+    spare.high_target = UNBOUNDED
+    watch(space, batch.totals)
     _set_grain(layout, space)
     _order_columns(space)
 
@@ -159,10 +170,9 @@ def _clear(row: Row, measure: int) -> None:
 
 
 @kernel
-def _cell(layout: Layout, part: int, table: int, user: int, group: int) -> Floats:
-    place = layout.tables[part, table]
-    start = place[START] + user * place[BY_BLOCK] + group * place[BY_GROUP]
-    return layout.pool[start : start + place[LENGTH]]
+def _number(layout: Layout, cell: _Cell, table: int, at: int) -> float:
+    place = layout.tables[cell.part, table]
+    return float(layout.pool[place[START] + cell.user * place[BY_BLOCK] + cell.group * place[BY_GROUP] + at])
 
 
 @rare_kernel
@@ -174,19 +184,20 @@ def _load_row(layout: Layout, user: int, space: Space, number: int, at: int, gro
     for part in range(len(layout.kind)):
         if layout.measure[part] != number:
             continue
+        cell = _Cell(part, user, group)
         if layout.kind[part] == HARD:
-            row.floor = max(row.floor, _least_sum(space, measure, _cell(layout, part, LOWER, user, group)[0]))
-            row.cap = min(row.cap, _greatest_sum(space, measure, _cell(layout, part, UPPER, user, group)[0]))
+            row.floor = max(row.floor, _least_sum(space, measure, _number(layout, cell, LOWER, 0)))
+            row.cap = min(row.cap, _greatest_sum(space, measure, _number(layout, cell, UPPER, 0)))
             continue
         row.first_piece = space.state.pieces
         if layout.kind[part] == SOFT:
-            _add_soft_limit(layout, user, space, row, part, group)
+            _add_soft_limit(layout, space, row, cell)
         else:
-            _add_term(layout, user, space, row, part, group)
+            _add_term(layout, space, row, cell)
         row.end_piece = space.state.pieces
     if number == 0:
         _load_count(layout, space, row)
-    if layout.is_main[number] or (at > layout.batch.totals and layout.labels[number] < 0):
+    if at > layout.batch.totals and layout.labels[number] < 0:
         row.price = row.first_price = row.best_price = _first_price(space, row)
     reprice(layout, space, row)
     return _largest_value(space, row)
@@ -222,55 +233,58 @@ def _add_piece(space: Space, start: int, end: int, level: float, slope: float, a
 
 
 @rare_kernel
-def _add_soft_limit(layout: Layout, user: int, space: Space, row: Row, part: int, group: int) -> None:
+def _add_soft_limit(layout: Layout, space: Space, row: Row, cell: _Cell) -> None:
     measure = space.measures[row.measure]
-    lower = _cell(layout, part, LOWER, user, group)[0]
-    upper = _cell(layout, part, UPPER, user, group)[0]
-    penalty = _cell(layout, part, PENALTY, user, group)[0]
-    is_exempt = _cell(layout, part, OR_NONE, user, group)[0] != 0
+    lower = _number(layout, cell, LOWER, 0)
+    upper = _number(layout, cell, UPPER, 0)
+    penalty = _number(layout, cell, PENALTY, 0)
+    is_exempt = _number(layout, cell, OR_NONE, 0) != 0
     floor = _least_sum(space, measure, lower)
     cap = _greatest_sum(space, measure, upper)
+    margin = measure.margin
     space.state.is_declined |= lower > upper
     if penalty < np.inf and floor > -UNBOUNDED:
-        _add_piece(space, -UNBOUNDED, floor - 1, 0.0, penalty / measure.scale, _scaled(measure, lower))
+        _add_piece(space, -UNBOUNDED, floor - 1, 0.0, penalty / measure.scale, _scaled(measure, lower) - margin)
     _add_piece(space, floor, cap, 0.0, 0.0, 0.0)
     space.pieces[space.state.pieces - 1].is_break = is_exempt and floor > 0
     if penalty < np.inf and cap < UNBOUNDED:
-        _add_piece(space, cap + 1, UNBOUNDED, 0.0, -penalty / measure.scale, _scaled(measure, upper))
+        _add_piece(space, cap + 1, UNBOUNDED, 0.0, -penalty / measure.scale, _scaled(measure, upper) + margin)
     miss = max(-upper, 0.0 if is_exempt else lower)
     row.if_empty = -penalty * miss if miss > 0 else 0.0
 
 
 @rare_kernel
-def _add_term(layout: Layout, user: int, space: Space, row: Row, part: int, group: int) -> None:
+def _add_term(layout: Layout, space: Space, row: Row, cell: _Cell) -> None:
     """Where weights were rounded, the pieces overlap by the margin, and a sum gets the better of two."""
     measure = space.measures[row.measure]
-    breakpoints = _cell(layout, part, BREAKPOINT, user, group)
-    bends = _cell(layout, part, BEND, user, group)
-    thresholds = _cell(layout, part, THRESHOLD, user, group)
-    jumps = _cell(layout, part, JUMP, user, group)
-    row.if_empty = _cell(layout, part, BASE, user, group)[0]
+    row.if_empty = _number(layout, cell, BASE, 0)
     start = -UNBOUNDED
     while start < UNBOUNDED:
         following = UNBOUNDED
         level = row.if_empty
-        slope = _cell(layout, part, SLOPE, user, group)[0]
+        slope = _number(layout, cell, SLOPE, 0)
         is_break = False
-        for at in range(len(bends)):
-            first = -whole_cap(space.block, -breakpoints[at], measure.scale, 0)
-            if bends[at] and first <= start:
-                slope += bends[at]
-                level -= bends[at] * max(breakpoints[at], 0.0)
-            elif bends[at]:
+        for at in range(layout.tables[cell.part, BEND, LENGTH]):
+            breakpoint = _number(layout, cell, BREAKPOINT, at)
+            bend = _number(layout, cell, BEND, at)
+            first = -whole_cap(space.block, -breakpoint, measure.scale, 0)
+            if bend and first <= start:
+                slope += bend
+                level -= bend * max(breakpoint, 0.0)
+            elif bend:
                 following = min(following, first)
-                level -= bends[at] * max(-breakpoints[at], 0.0)
-        for at in range(len(jumps)):
-            first = -whole_cap(space.block, -thresholds[at], measure.scale, 0)
-            level += jumps[at] * (int(first <= start) - int(thresholds[at] <= 0))
+                level -= bend * max(-breakpoint, 0.0)
+        for at in range(layout.tables[cell.part, JUMP, LENGTH]):
+            threshold = _number(layout, cell, THRESHOLD, at)
+            jump = _number(layout, cell, JUMP, at)
+            first = -whole_cap(space.block, -threshold, measure.scale, 0)
+            level += jump * (int(first <= start) - int(threshold <= 0))
             is_break |= first == start
-            if jumps[at] and first > start:
+            if jump and first > start:
                 following = min(following, first)
-        _add_piece(space, start - measure.margin, following - 1 + measure.margin, level, slope / measure.scale, 0.0)
+        slope /= measure.scale
+        level += abs(slope) * measure.margin
+        _add_piece(space, start - measure.margin, following - 1 + measure.margin, level, slope, 0.0)
         space.pieces[space.state.pieces - 1].is_break = is_break
         start = following
 

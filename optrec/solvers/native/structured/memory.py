@@ -9,6 +9,7 @@ from optrec.core.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import SIZE
 from optrec.solvers.native.memory import Block, Loading, allocate_block, allocate_loading, records
 from optrec.solvers.native.structured.layout import BY_GROUP, HARD, LENGTH, Layout
+from optrec.solvers.protocol import Solution
 
 MAX_COUNTED = 48
 """The table counts the picks if a slate has at most so many. Otherwise their number is priced like any other sum."""
@@ -199,6 +200,11 @@ class Findings(NamedTuple):
     rounded: NDArray[np.int8]
     """By block: whether some weight or bound had too many digits, so that the answer needs an exact check."""
 
+    @classmethod
+    def of(cls, solution: Solution) -> Findings:
+        """Findings that fill in this solution."""
+        return cls(solution.quantity, solution.status, solution.bound, np.zeros_like(solution.status))
+
 
 class StructuredTask(NamedTuple):
     layout: Layout
@@ -210,6 +216,7 @@ class StructuredTask(NamedTuple):
 
 
 TUNE = np.zeros(16)
+TUNE[:8] = 12, 0.02, 0.05, 0.3, 1.0, 0.005, 3, 10000
 
 
 def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:

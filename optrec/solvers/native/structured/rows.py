@@ -52,13 +52,13 @@ def reach(space: Space, row: Row) -> tuple[int, int]:
     """The least and the greatest sum that it can have with any picks."""
     measure = space.measures[row.measure]
     slots = max(space.state.slots, 1)
-    low = min(measure.lightest, _times(slots, measure.lightest))
-    high = max(measure.heaviest, _times(slots, measure.heaviest))
+    low = min(measure.lightest, times(slots, measure.lightest))
+    high = max(measure.heaviest, times(slots, measure.heaviest))
     return max(low, row.floor), min(high, row.cap)
 
 
 @kernel
-def _times(count: int, weight: int) -> int:
+def times(count: int, weight: int) -> int:
     """The product, held within the range of a sum of loaded weights."""
     if abs(float(count) * weight) > 2.0**61:
         return 2**61 if weight > 0 else -(2**61)
@@ -166,5 +166,5 @@ def least_gain(space: Space) -> float:
     """A slate that beats the best one by less than this does not count as better."""
     state = space.state
     if state.grain:
-        return 0.9 * state.grain
+        return 0.99 * state.grain
     return max(0.5 * TOLERANCE * abs(state.best), 100 * NOISE * state.unit)
