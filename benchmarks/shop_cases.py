@@ -1,5 +1,6 @@
 """The shops and models that several suites share, and optrec's timed solve of them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import optrec
 from benchmarks.meter import Cost, measured
 from benchmarks.records import Entry, answers_in
 from benchmarks.setting import Setting
-from optrec import Instance, Model, synthetic
+from optrec import Instance, Model, Recommender, Slate, synthetic
 from optrec.model.formulation import formulate
 from optrec.model.scope import Scope
 from optrec.program.matrix import Matrix, flatten
@@ -83,3 +84,12 @@ def solved(shop: Any, model: Model, repeats: int, name: str = "optrec", threads:
     """The time is for one user."""
     result, cost = measured(partial(optrec.solve, shop, model, threads=threads, **options), repeats)
     return Entry(name, cost._replace(seconds=cost.seconds / len(result.outcomes)), answers_in(result.outcomes))
+
+
+def request(recommend: Recommender, shop: Instance, model: Model, user: int) -> Callable[[], Slate]:
+    """A call for one user, with the candidates best first, as a recommender lists them."""
+    people, scores = shop.tables["users"], shop.tables["scores"]
+    lines = np.arange(shop.offsets[user], shop.offsets[user + 1])
+    lines = lines[np.argsort(-scores.numbers("score")[lines])]
+    own = {key: float(people.numbers(key)[user]) for key in model.names() if key in people and key != "user"}
+    return partial(recommend, scores.columns["item"].take(lines).to_pylist(), scores.numbers("score")[lines], **own)

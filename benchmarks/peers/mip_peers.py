@@ -28,7 +28,7 @@ def _highs(matrix: Matrix, limit: float, *, relaxed: bool = False) -> PeerAttemp
         solver.setOptionValue(name, setting)
     solver.addCols(count, -matrix.value, np.zeros(count), matrix.copies, 0, [], [], [])
     if not relaxed:
-        solver.changeColsIntegrality(count, np.arange(count), np.ones(count, dtype=np.uint8))
+        solver.changeColsIntegrality(count, np.arange(count), (~matrix.is_continuous).astype(np.uint8))
     for rows in matrix.limits.values():
         starts = np.searchsorted(rows.row, np.arange(len(rows.lower)))
         solver.addRows(

@@ -18,6 +18,7 @@ class Suite(NamedTuple):
 SUITES = {
     "earnings": Suite("What the default earns", quick=False),
     "slates": Suite("Slates"),
+    "rules": Suite("Slates with further rules", quick=False),
     "budget": Suite("Slates with only a budget"),
     "shapes": Suite("Slates in shops of other shapes", quick=False),
     "realtime": Suite("Real time"),

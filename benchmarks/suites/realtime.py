@@ -14,7 +14,7 @@ from benchmarks.peers.mip_peers import CP_SAT, HIGHS
 from benchmarks.records import Entry, ObjectiveAndBound, Row, answers
 from benchmarks.setting import Setting
 from benchmarks.write_up import duration
-from optrec import Instance, Model, Recommender, Slate
+from optrec import Recommender, Slate
 
 YARDSTICK = (HIGHS.name,)
 
@@ -25,7 +25,7 @@ def rows(setting: Setting) -> Iterator[Row]:
     places = shop_cases.spread(len(users), setting.pick(1, 7, 50))
     for case, model in models.items():
         recommend = Recommender(shop, model)
-        calls = [_call(recommend, shop, model, user) for user in users]
+        calls = [shop_cases.request(recommend, shop, model, user) for user in users]
         calls[0]()
         runs, cost = measured(partial(_timed_each, calls))
         seconds = np.array([took for _, took in runs])
@@ -39,15 +39,6 @@ def rows(setting: Setting) -> Iterator[Row]:
 
 def _timed_each(calls: list[Callable[[], Slate]]) -> list[tuple[Slate, float]]:
     return [timed(call) for call in calls]
-
-
-def _call(recommend: Recommender, shop: Instance, model: Model, user: int) -> Callable[[], Slate]:
-    """With the candidates best first, as a recommender lists them."""
-    people, scores = shop.tables["users"], shop.tables["scores"]
-    lines = np.arange(shop.offsets[user], shop.offsets[user + 1])
-    lines = lines[np.argsort(-scores.numbers("score")[lines])]
-    own = {key: float(people.numbers(key)[user]) for key in model.names() if key in people and key != "user"}
-    return partial(recommend, scores.columns["item"].take(lines).to_pylist(), scores.numbers("score")[lines], **own)
 
 
 def _answer(slate: Slate) -> ObjectiveAndBound:

@@ -10,9 +10,11 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import Space
+from optrec.solvers.native.structured.memory import BEST, Space
+from optrec.solvers.native.structured.order import list_costliest_first
+from optrec.solvers.native.structured.pricing import add_steep_lanes
 from optrec.solvers.native.structured.rows import add_pick, best_within, offer, remove_pick, times, value_of, weight_of
-from optrec.solvers.native.structured.table import fill, list_columns
+from optrec.solvers.native.structured.table import fill, list_promising
 
 
 @kernel
@@ -21,46 +23,96 @@ def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
     state = space.state
     until = state.work - steps
     shortfall = space.tune[5] * state.unit
-    aim = np.inf
-    while aim > state.cutoff:
+    lanes = 1
+    while state.bound >= state.cutoff:
         aim = state.bound - shortfall
-        if aim - shortfall < state.cutoff or shortfall > state.unit * state.slots:
+        if aim - space.tune[20] * shortfall < state.cutoff or shortfall > state.unit * state.slots:
             aim = state.cutoff
-        list_columns(space, aim - state.bound_for_one_fewer)
-        fill(space)
-        if not _descend(layout, space, aim, until):
+        if state.is_hard and lanes == 1:
+            add_steep_lanes(layout, space)
+            lanes = state.lanes
+        _prepare_tables(space, lanes, aim)
+        if _descend(layout, space, lanes, aim, until if state.is_hard else state.work - int(space.tune[8])):
+            state.bound = np.nextafter(max(aim, state.cutoff), -np.inf)
+            shortfall *= space.tune[6]
+        elif state.is_hard:
             return False
-        shortfall *= space.tune[6]
+        else:
+            state.is_hard = 1
     return True
 
 
 @kernel
-def _descend(layout: Layout, space: Space, aim: float, until: int) -> bool:
+def _prepare_tables(space: Space, lanes: int, aim: float) -> None:
+    """Lists the columns that can be in a slate that reaches the aim, and fills their tables."""
+    state = space.state
+    list_promising(space, lanes, aim)
+    if state.is_hard:
+        list_costliest_first(space)
+    for lane in range(lanes):
+        fill(space, lane)
+        space.path.outlook[0, lane] = space.charges.row_bounds[lane]
+
+
+@kernel
+def _descend(layout: Layout, space: Space, lanes: int, aim: float, until: int) -> bool:
     """Finds the best slate, if that reaches the aim. Returns False if the work ran out."""
     state = space.state
     path = space.path
-    path.outlook[0] = state.row_bounds
     path.leaving[0] = 0.0
+    space.tune[30] += 1
     offer(space, 0)
     depth = 0
     place = 0
     while state.work >= until:
-        place = _next_pick(space, depth, place, max(aim, state.cutoff))
+        wanted = max(aim, state.cutoff)
+        place = _next_pick(space, depth, place, wanted)
+        if place < state.listed and not _passes_other_lanes(space, lanes, depth, place, wanted):
+            place = _place_after(space, place)
+            continue
         if place < state.listed:
             _pick(layout, space, depth, place)
             depth += 1
             place += 1
-            if path.outlook[depth] - path.leaving[depth] + space.table.ending[depth * state.advance] >= state.cutoff:
+            outlook = path.outlook[depth, BEST] - path.leaving[depth]
+            if outlook + space.table.ending[depth * state.advance] >= state.cutoff:
                 offer(space, depth)
         elif depth == 0:
             return True
         else:
             depth -= 1
             _unpick(layout, space, depth)
-            place = state.listed if space.columns.is_forced[path.column[depth]] else path.place[depth] + 1
+            place = _place_after(space, path.place[depth])
     for earlier in range(depth - 1, -1, -1):
         _unpick(layout, space, earlier)
     return False
+
+
+@kernel
+def _place_after(space: Space, place: int) -> int:
+    """Where the search goes on if it passes a column over."""
+    return space.state.listed if space.columns.is_forced[space.columns.listed[place]] else place + 1
+
+
+@kernel
+def _passes_other_lanes(space: Space, lanes: int, depth: int, place: int, wanted: float) -> bool:
+    """Whether a pick may lead to a slate of the wanted value at all the other prices. It sets their outlooks."""
+    state = space.state
+    column = space.columns.listed[place]
+    count = depth * state.advance
+    value = space.table.position[count] * space.block.value[column]
+    at = np.uint64((place + 1) * (state.width + 1) + count + state.advance)
+    opens = not _is_in_open_group(space, depth, column)
+    before = space.path.outlook[depth]
+    after = space.path.outlook[depth + 1]
+    is_promising = True
+    for lane in range(np.uint64(1), np.uint64(lanes)):
+        opening = space.charges.opening[lane, column] if opens else 0.0
+        after[lane] = before[lane] + value - space.charges.cost[lane, column] + opening
+        is_promising &= after[lane] + space.table.opened[lane, at] >= wanted
+    state.work -= lanes // 2
+    space.tune[29] += 1
+    return is_promising
 
 
 @kernel
@@ -79,19 +131,19 @@ def _next_pick(space: Space, depth: int, start: int, wanted: float) -> int:
     columns = space.columns
     count = depth * state.advance
     stride = state.width + 1
-    inside = wanted - space.path.outlook[depth]
+    inside = wanted - space.path.outlook[depth, BEST]
     outside = inside + space.path.leaving[depth]
     for place in range(start, state.listed):
         column = columns.listed[np.uint64(place)]
         at = place * stride + count
-        gain = table.position[count] * space.block.value[column] - columns.cost[column]
-        gain += table.opened[np.uint64(at + stride + state.advance)]
+        gain = table.position[count] * space.block.value[column] - space.charges.cost[BEST, column]
+        gain += table.opened[BEST, np.uint64(at + stride + state.advance)]
         if _is_in_open_group(space, depth, column):
             is_promising = gain >= inside
-            is_hopeless = table.opened[np.uint64(at)] < inside
+            is_hopeless = table.opened[BEST, np.uint64(at)] < inside
         else:
-            is_promising = gain + columns.opening[column] >= outside
-            is_hopeless = table.closed[np.uint64(at)] < outside
+            is_promising = gain + space.charges.opening[BEST, column] >= outside
+            is_hopeless = table.closed[BEST, np.uint64(at)] < outside
         if is_promising or is_hopeless or columns.is_forced[column]:
             state.work -= place - start + 1
             return place if is_promising else state.listed
@@ -104,7 +156,7 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
     state = space.state
     path = space.path
     column = space.columns.listed[place]
-    outlook = path.outlook[depth] - space.columns.cost[column]
+    outlook = path.outlook[depth, BEST] - space.charges.cost[BEST, column]
     outlook += space.table.position[depth * state.advance] * space.block.value[column]
     if not _is_in_open_group(space, depth, column):
         outlook -= path.leaving[depth]
@@ -127,7 +179,7 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
             leaving += bound - value_of(space, row) - row.price * row.activity
     path.place[depth] = place
     path.column[depth] = column
-    path.outlook[depth + 1] = outlook
+    path.outlook[depth + 1, BEST] = outlook
     path.leaving[depth + 1] = leaving
     state.work -= 6 * len(space.measures)
     space.tune[14] += 1

@@ -6,7 +6,6 @@ import numpy as np
 
 from optrec.solvers.native.batch import GROUP, SIZE, WEIGHT
 from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.load import gather, load_columns, load_groups, load_weights, whole_cap, whole_scale
 from optrec.solvers.native.memory import UNBOUNDED
 from optrec.solvers.native.structured.layout import (
@@ -29,7 +28,8 @@ from optrec.solvers.native.structured.layout import (
     Layout,
 )
 from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, Measure, Row, Space
-from optrec.solvers.native.structured.rows import best_within, empty_value, reach, reprice, watch
+from optrec.solvers.native.structured.order import order_columns
+from optrec.solvers.native.structured.rows import best_within, empty_value, greater, reach, reprice, watch
 
 _CENTS = 100
 _MOST_GRAINS = 1e10
@@ -54,7 +54,7 @@ def load(layout: Layout, user: int, space: Space) -> None:
     block.tally.totals = batch.totals
     block.tally.rows = batch.totals + 1
     block.tally.rounded = 0
-    state.pieces = state.watched = state.is_declined = state.advance = 0
+    state.pieces = state.watched = state.is_declined = state.is_hard = state.advance = 0
     state.slots = count
     state.main = -1
     state.constant = layout.constant[user]
@@ -71,25 +71,25 @@ def load(layout: Layout, user: int, space: Space) -> None:
     spare.high_target = UNBOUNDED
     watch(space, batch.totals)
     _set_grain(layout, space)
-    _order_columns(space)
+    order_columns(space)
 
 
 @kernel
 def _load_values(layout: Layout, space: Space) -> None:
     block = space.block
     columns = space.columns
-    largest = 0.0
+    lowest = highest = 0.0
     for column in range(block.tally.columns):
         block.value[column] = layout.batch.value[np.uint64(block.candidate[column])]
-        size = abs(block.value[column])
-        largest = size if size > largest else largest
+        highest = greater(block.value[column], highest)
+        lowest = -greater(-block.value[column], -lowest)
     for column in range(block.tally.columns):
         columns.dropped_at[column] = KEPT
         columns.is_forced[column] = False
-        columns.opening[column] = 0.0
     space.state.is_ranked = len(layout.positions) > 0
-    space.state.unit = largest * (layout.positions[0] if len(layout.positions) else 1.0)
-    space.state.cutoff -= space.state.unit * block.tally.columns
+    weight = layout.positions[0] if len(layout.positions) else 1.0
+    space.state.unit = max(highest, -lowest) * weight
+    space.state.cutoff += lowest * weight * block.tally.columns
 
 
 @kernel
@@ -167,6 +167,7 @@ def _clear(row: Row, measure: int) -> None:
     row.end_piece = 1
     row.activity = row.picks = row.turns = row.is_watched = 0
     row.if_empty = row.bound = row.opening = row.price = row.first_price = row.best_price = row.step = 0.0
+    row.usage = row.mean = 0.0
 
 
 @kernel
@@ -384,45 +385,3 @@ def _unit_of_functions(space: Space) -> float:
             piece = space.pieces[at]
             unit = max(unit, abs(piece.level), abs(piece.slope) * space.measures[row.measure].typical)
     return unit if unit else 1.0
-
-
-@kernel
-def _order_columns(space: Space) -> None:
-    block = space.block
-    order = space.columns.order
-    count = block.tally.columns
-    if space.state.is_ranked:
-        mask = index_mask(count)
-        highest = -np.inf
-        for column in range(count):
-            highest = max(highest, block.value[column])
-        for column in range(count):
-            block.keys[column] = pack(highest - block.value[column], column, mask)
-        sort_all(block.keys, count, block.sort_stack)
-        for place in range(count):
-            order[place] = block.keys[place] & mask
-    elif space.state.main >= 0:
-        _order_by_group(space)
-    else:
-        for column in range(count):
-            order[column] = column
-
-
-@kernel
-def _order_by_group(space: Space) -> None:
-    """A counting sort."""
-    block = space.block
-    row_of = block.row[space.state.main, : block.tally.columns]
-    start = block.keys
-    for number in range(block.tally.rows):
-        start[number] = 0
-    for number in row_of:
-        start[number] += 1
-    end = 0
-    for number in range(block.tally.rows):
-        size = start[number]
-        start[number] = end
-        end += size
-    for column in range(len(row_of)):
-        space.columns.order[np.uint64(start[row_of[column]])] = column
-        start[row_of[column]] += 1

@@ -1,6 +1,6 @@
 """What a call of the structured search is given, and the arrays that it works in."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,10 @@ from optrec.solvers.protocol import Solution
 MAX_COUNTED = 48
 """The table counts the picks if a slate has at most so many. Otherwise their number is priced like any other sum."""
 MAX_DEPTH = 200
+LANES = 24
+"""A lane holds what follows from one set of prices. Each set gives a bound, and the search uses the least."""
+BEST: Any = np.int64(0)
+"""The lane of the prices with the least bound on the whole branch. The rows have these during an enumeration."""
 KEPT = MAX_DEPTH + 1
 """In `Columns.dropped_at`, for a column that may still be picked."""
 type Indexes = NDArray[np.uint32]
@@ -49,11 +53,13 @@ class State:
     best_count: int
     cutoff: float
     """The least value worth finding."""
-    row_bounds: float
-    """The constant and the sum of the rows' bounds, with rounding error allowed for."""
     bound: float
-    bound_for_one_fewer: float
-    """On the slates that have room for a further pick, without that pick's own value."""
+    lanes: int
+    """How many have been charged."""
+    votes: int
+    """Each relaxed optimum adds to the usage of its columns and rows, and later ones add more. This is the total."""
+    is_hard: int
+    """Whether an enumeration with one lane has taken too long."""
     work: int
 
 
@@ -97,6 +103,9 @@ class Row:
     """The latest change of the price."""
     turns: int
     """How often the price has changed direction."""
+    usage: float
+    mean: float
+    """Those two are over the relaxed optima: the share in which it had picks, and its mean sum."""
     is_watched: int
     """Any other row has no picks, has its first price, and has a bound and a value of 0."""
 
@@ -127,6 +136,7 @@ class Branch:
     is_upper: int
     is_last: int
     """Whether the other side has been searched."""
+    merit: float
     bound: float
     watched: int
     """How many prices were saved."""
@@ -142,20 +152,32 @@ class Columns(NamedTuple):
     dropped_at: Ints
     """The depth of the branch that ruled it out."""
     is_forced: Bools
-    cost: Floats
-    """What it takes of its rows, at their prices."""
-    opening: Floats
-    """What it adds to the bound as its main group's first pick."""
     usage: Floats
     """The share of the relaxed optima that had it."""
 
 
+class Charges(NamedTuple):
+    """By lane."""
+
+    cost: Floats
+    """By column too: what it takes of its rows, at their prices."""
+    opening: Floats
+    """By column too: what it adds to the bound as its main group's first pick."""
+    row_bounds: Floats
+    """The constant and the sum of the rows' bounds, with rounding error allowed for."""
+    bound_for_one_fewer: Floats
+    """On the slates that have room for a further pick, without that pick's own value."""
+
+
 class Table(NamedTuple):
-    """By place in the list, and by the number of earlier picks: the most that the picks from there on add."""
+    """By lane, by place in the list, and by the number of earlier picks: the most that the picks from there on add."""
 
     closed: Floats
     opened: Floats
     """The second is for when the previous column's main group has a pick."""
+    before_closed: Floats
+    before_opened: Floats
+    """By count: the most that the picks before some place add."""
     position: Floats
     ending: Floats
     """By count: the weight of the next pick's value, and what a slate of so many gets for its size."""
@@ -167,7 +189,7 @@ class Path(NamedTuple):
     place: Ints
     column: Indexes
     outlook: Floats
-    """The picks' values less their costs, and the rows' bounds."""
+    """By lane too: the picks' values less their costs, and the rows' bounds."""
     leaving: Floats
     """What the outlook loses if the latest pick is the last of its main group."""
     row_bound: Floats
@@ -183,6 +205,7 @@ class Space(NamedTuple):
     pieces: list[Piece]
     watched: Indexes
     columns: Columns
+    charges: Charges
     table: Table
     path: Path
     best_picks: Indexes
@@ -215,8 +238,11 @@ class StructuredTask(NamedTuple):
     findings: Findings
 
 
-TUNE = np.zeros(16)
-TUNE[:8] = 12, 0.02, 0.05, 0.3, 1.0, 0.005, 3, 10000
+TUNE = np.zeros(32)
+TUNE[:8] = 14, 0.02, 0.05, 0.3, 1.0, 0.01, 2, 30000
+TUNE[8:13]=1000,1,2,5,4
+TUNE[16:22]=8,0.03,6,1,1,0
+TUNE[0]=100;TUNE[4]=1.1;TUNE[7]=60000
 
 
 def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
@@ -229,13 +255,14 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
     functions = np.where(layout.tables[:, :, BY_GROUP].any(axis=1), rows_by_measure[layout.measure], 1)
     pieces = 1 + int((functions * layout.tables[:, :, LENGTH].sum(axis=1))[layout.kind != HARD].sum())
     counts = MAX_COUNTED + 2
+    cells = (LANES, columns * counts)
 
     def indexes(count: int) -> Indexes:
         return np.zeros(count, dtype=np.uint32)
 
     return Space(
         state=records(State, 1)[0],
-        block=allocate_block(columns, layout.batch.totals, measures, rows, max(columns, rows), stop),
+        block=allocate_block(columns, layout.batch.totals, measures, rows, columns + rows, stop),
         loading=allocate_loading(columns, rows, int(groups.max()) + 2),
         measures=records(Measure, measures),
         rows=records(Row, rows),
@@ -247,15 +274,14 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             listed=indexes(columns),
             dropped_at=np.empty(columns, dtype=np.int64),
             is_forced=np.empty(columns, dtype=np.bool_),
-            cost=np.empty(columns),
-            opening=np.empty(columns),
             usage=np.empty(columns),
         ),
-        table=Table(np.empty(columns * counts), np.empty(columns * counts), np.empty(counts), np.empty(counts)),
+        charges=Charges(np.empty((LANES, columns)), np.empty((LANES, columns)), np.empty(LANES), np.empty(LANES)),
+        table=Table(np.empty(cells), np.empty(cells), *(np.empty(counts) for _ in range(4))),
         path=Path(
             place=np.empty(columns, dtype=np.int64),
             column=indexes(columns),
-            outlook=np.empty(columns),
+            outlook=np.empty((columns, LANES)),
             leaving=np.empty(columns),
             row_bound=np.empty((columns, measures)),
         ),

@@ -9,7 +9,7 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import Row, Space
+from optrec.solvers.native.structured.memory import BEST, LANES, Row, Space
 from optrec.solvers.native.structured.rows import add_pick, offer, reprice
 from optrec.solvers.native.structured.table import charge_columns, entry_threshold, fill, list_columns, trace
 
@@ -19,33 +19,60 @@ def find_prices(layout: Layout, space: Space) -> None:
     """Sets the bound, and leaves the rows and columns at the prices that gave it. It offers each relaxed optimum."""
     state = space.state
     for number in space.watched[: state.watched]:
-        space.rows[number].step = 0.0
-        space.rows[number].turns = 0
+        row = space.rows[number]
+        row.step = row.usage = row.mean = 0.0
+        row.turns = 0
     for column in space.columns.live[: state.live]:
         space.columns.usage[column] = 0.0
     state.bound = np.inf
-    rounds = 0
+    milestone = np.inf
+    rounds = last_round = 0
     while True:
         rounds += 1
-        bound = _relax(layout, space)
+        lane = 1 + (rounds - 1) % int(space.tune[18])
+        bound = _relax(layout, space, lane)
         if bound < state.cutoff:
+            state.bound = bound
             return
-        picks = trace(space)
+        if bound < state.bound:
+            state.bound = bound
+            space.charges.bound_for_one_fewer[BEST] = space.charges.bound_for_one_fewer[lane]
+            for number in space.watched[: state.watched]:
+                space.rows[number].best_price = space.rows[number].price
+        if bound < milestone:
+            milestone = bound - space.tune[17] * state.unit
+            last_round = min(rounds + space.tune[16], space.tune[0])
+        picks = trace(space, lane)
         for column in space.path.column[:picks]:
             add_pick(layout, space, column)
-            space.columns.usage[column] += rounds
+            space.columns.usage[column] += rounds**2
         offer(space, picks)
-        promise = _move_prices(layout, space)
+        promise = _move_prices(layout, space, rounds**2)
         space.tune[15] += 1
         if state.bound < state.cutoff:
             return
-        if rounds >= space.tune[0] or min(promise, state.bound - state.cutoff) < space.tune[1] * state.unit:
+        if rounds >= last_round or min(promise, state.bound - state.cutoff) < space.tune[1] * state.unit:
             break
-    for column in space.columns.live[: state.live]:
-        space.columns.usage[column] /= rounds * (rounds + 1) // 2
+    state.votes = rounds * (rounds + 1) * (2 * rounds + 1) // 6
     for number in space.watched[: state.watched]:
         set_price(layout, space, space.rows[number], space.rows[number].best_price)
-    charge_columns(layout, space)
+    state.lanes = min(rounds, int(space.tune[18])) + 1
+    charge_columns(layout, space, BEST)
+
+
+@kernel
+def add_steep_lanes(layout: Layout, space: Space) -> None:
+    """For multiples of each total's best price, which give the least bounds once most of that total has been used."""
+    state = space.state
+    for number in range(state.advance, layout.batch.totals):
+        row = space.rows[number]
+        for multiple in (space.tune[10], space.tune[11]):
+            if row.best_price != 0 and state.lanes < LANES:
+                set_price(layout, space, row, multiple * row.best_price)
+                charge_columns(layout, space, state.lanes)
+                space.charges.bound_for_one_fewer[state.lanes] = np.inf
+                state.lanes += 1
+        set_price(layout, space, row, row.best_price)
 
 
 @kernel
@@ -56,29 +83,26 @@ def set_price(layout: Layout, space: Space, row: Row, price: float) -> None:
 
 
 @kernel
-def _relax(layout: Layout, space: Space) -> float:
-    """The bound at the current prices, which are noted if it is the least so far."""
-    state = space.state
-    charge_columns(layout, space)
-    list_columns(space, entry_threshold(space))
-    fill(space)
-    bound = float(state.row_bounds + space.table.closed[0])
-    if bound < state.bound:
-        state.bound = bound
-        state.bound_for_one_fewer = state.row_bounds + space.table.closed[state.advance]
-        for number in space.watched[: state.watched]:
-            space.rows[number].best_price = space.rows[number].price
-    return bound
+def _relax(layout: Layout, space: Space, lane: int) -> float:
+    """The bound at the rows' prices."""
+    charges = space.charges
+    charge_columns(layout, space, lane)
+    list_columns(space, lane, entry_threshold(space, lane), space.columns.live[: space.state.live])
+    fill(space, lane)
+    charges.bound_for_one_fewer[lane] = charges.row_bounds[lane] + space.table.closed[lane, space.state.advance]
+    return float(charges.row_bounds[lane] + space.table.closed[lane, 0])
 
 
 @kernel
-def _move_prices(layout: Layout, space: Space) -> float:
+def _move_prices(layout: Layout, space: Space, votes: int) -> float:
     """Also empties the rows. Returns the most that the moves could take off the bound."""
     promise = 0.0
     for number in space.watched[: space.state.watched]:
         row = space.rows[number]
         error = row.activity - min(max(row.activity, row.low_target), row.high_target)
         is_content = error == 0 or (row.picks == 0 and row.is_content_empty)
+        row.usage += votes * (row.picks > 0)
+        row.mean += votes * float(row.activity)
         row.activity = row.picks = 0
         labels = layout.labels[row.measure]
         if is_content or (labels >= 0 and not layout.is_main[labels]):

@@ -13,6 +13,13 @@ from optrec.solvers.protocol import TOLERANCE
 
 NOISE = 2e-14
 """The share of its terms' sizes by which rounding may change a sum."""
+_FORCING = 8
+
+
+@kernel
+def greater(one: float, other: float) -> float:
+    """`max` would also test for NaN."""
+    return one if one > other else other
 
 
 @kernel
@@ -32,7 +39,7 @@ def best_within(space: Space, row: Row, low: int, high: int, price: float) -> fl
         end = min(high, piece.end)
         if start <= end:
             activity = end if piece.slope + price > 0 else start
-            best = max(best, _piece_value(piece, activity) + price * activity)
+            best = greater(best, _piece_value(piece, activity) + price * activity)
     return best
 
 
@@ -74,16 +81,17 @@ def reprice(layout: Layout, space: Space, row: Row) -> None:
     measure = space.measures[row.measure]
     measure.is_priced |= row.price != 0
     _set_targets(space, row, low, high, opened)
-    if layout.is_main[row.measure] and empty > -np.inf:
-        row.bound = empty
-        row.opening = opened - empty
+    if layout.is_main[row.measure]:
+        # A group that must have a pick is charged for having none. Any charge is valid, and this one nearly forces it.
+        row.bound = empty if empty > -np.inf else opened - _FORCING * space.state.unit
+        row.opening = opened - row.bound if row.bound > -np.inf else 0.0
         measure.has_openings |= row.opening != 0
     else:
         row.bound = max(empty, opened)
         row.opening = 0.0
         if empty > opened:
             row.low_target = row.high_target = 0
-    row.is_content_empty = empty >= row.bound
+    row.is_content_empty = empty >= row.bound > -np.inf
 
 
 @kernel

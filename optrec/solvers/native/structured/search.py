@@ -10,10 +10,11 @@ from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
 from optrec.solvers.native.structured.depth_first import enumerate_slates
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.load import load
-from optrec.solvers.native.structured.memory import KEPT, MAX_DEPTH, Branch, Row, Space, StructuredTask
+from optrec.solvers.native.structured.memory import KEPT, MAX_DEPTH, Branch, Space, StructuredTask
 from optrec.solvers.native.structured.pricing import find_prices, set_price
-from optrec.solvers.native.structured.rows import best_within, least_gain, reach, reprice, watch
-from optrec.solvers.native.structured.table import most_added
+from optrec.solvers.native.structured.rows import least_gain, reprice
+from optrec.solvers.native.structured.splits import choose_split, split_total
+from optrec.solvers.native.structured.table import list_promising
 from optrec.solvers.protocol import Status
 
 _UNKNOWN = int(Status.UNKNOWN)
@@ -104,7 +105,7 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
     branch.is_last = 0
     branch.bound = np.inf
     space.tune[13] += 1
-    if _split_total(layout, space, branch):
+    if split_total(layout, space, branch):
         return False
     if not _list_live_columns(layout, space, depth):
         return True
@@ -112,9 +113,8 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
     if state.bound < state.cutoff or enumerate_slates(layout, space, int(space.tune[7]) + 40 * state.live):
         return True
     branch.bound = state.bound
-    _drop_by_reduced_value(space, depth)
-    _split_by_column(space, branch)
-    if branch.column < 0:
+    _drop_hopeless_columns(space, depth)
+    if not choose_split(layout, space, branch):
         return enumerate_slates(layout, space, 2**60)  # every column is settled, so one slate is left
     return False
 
@@ -145,54 +145,14 @@ def _list_live_columns(layout: Layout, space: Space, depth: int) -> bool:
 
 
 @rare_kernel
-def _drop_by_reduced_value(space: Space, depth: int) -> None:
+def _drop_hopeless_columns(space: Space, depth: int) -> None:
     state = space.state
     columns = space.columns
-    if state.is_ranked:
-        return
+    list_promising(space, state.lanes, state.cutoff)
     for column in columns.live[: state.live]:
-        if state.bound_for_one_fewer + most_added(space, column) < state.cutoff and not columns.is_forced[column]:
-            columns.dropped_at[column] = depth
-
-
-@kernel
-def _split_total(layout: Layout, space: Space, branch: Branch) -> bool:
-    """No price bounds a jump well, so a total that has one within its reach is split there at once."""
-    for number in range(space.state.advance, layout.batch.totals):
-        row = space.rows[number]
-        low, high = reach(space, row)
-        for at in range(row.first_piece, row.end_piece):
-            piece = space.pieces[at]
-            if piece.is_break and low < piece.start <= high:
-                _split_row(space, branch, number, row, piece.start)
-                return True
-    return False
-
-
-@rare_kernel
-def _split_row(space: Space, branch: Branch, number: int, row: Row, split: int) -> None:
-    watch(space, number)
-    branch.row = number
-    branch.split = split
-    branch.floor = row.floor
-    branch.cap = row.cap
-    branch.is_upper = best_within(space, row, split, split, 0.0) >= best_within(space, row, split - 1, split - 1, 0.0)
-
-
-@rare_kernel
-def _split_by_column(space: Space, branch: Branch) -> None:
-    """Takes the costliest column of those on which the relaxed optima disagreed, or -1 if none is free."""
-    columns = space.columns
-    branch.row = branch.column = -1
-    highest = -1.0
-    for column in columns.live[: space.state.live]:
-        usage = columns.usage[column]
-        stake = abs(columns.cost[column]) + abs(columns.opening[column]) + 0.01 * space.state.unit
-        merit = stake * usage * (1.01 - usage)
-        if merit > highest and columns.dropped_at[column] == KEPT and not columns.is_forced[column]:
-            highest = merit
-            branch.column = column
-            branch.is_upper = usage > 0.5
+        columns.dropped_at[column] = depth
+    for column in columns.listed[: state.listed]:
+        columns.dropped_at[column] = KEPT
 
 
 @rare_kernel

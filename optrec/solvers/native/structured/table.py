@@ -9,73 +9,73 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import Space
-from optrec.solvers.native.structured.rows import NOISE
+from optrec.solvers.native.structured.memory import BEST, Indexes, Space
+from optrec.solvers.native.structured.rows import NOISE, greater
 
 
 @kernel
-def charge_columns(layout: Layout, space: Space) -> None:
-    """Brings the live columns' costs and openings, and the sum of the rows' bounds, up to date with the prices."""
+def charge_columns(layout: Layout, space: Space, lane: int) -> None:
+    """Puts in a lane the charges that follow from the rows' prices."""
     state = space.state
-    columns = space.columns
-    live = columns.live[: state.live]
+    live = space.columns.live[: state.live]
+    cost = space.charges.cost[lane]
+    opening = space.charges.opening[lane]
     for column in live:
-        columns.cost[column] = columns.opening[column] = 0.0
+        cost[column] = opening[column] = 0.0
     for number in range(state.advance, len(space.measures)):
         measure = space.measures[number]
         if measure.is_priced:
-            _charge_prices(layout, space, number)
+            _charge_prices(layout, space, number, lane)
         if measure.has_openings:
             row_of = space.block.row[number]
             for column in live:
-                columns.opening[column] += space.rows[row_of[column]].opening
+                opening[column] += space.rows[row_of[column]].opening
     total = state.constant
     size = abs(total) + state.unit * state.slots
     for number in space.watched[: state.watched]:
         row = space.rows[number]
         total += row.bound
         size += abs(row.bound) + abs(row.price) * (abs(row.high_target) + space.measures[row.measure].typical)
-    state.row_bounds = total + NOISE * size if total > -np.inf else total
+    space.charges.row_bounds[lane] = total + NOISE * size if total > -np.inf else total
     state.work -= state.live * len(space.measures) // 2 + 2 * state.watched
 
 
 @kernel
-def _charge_prices(layout: Layout, space: Space, measure: int) -> None:
+def _charge_prices(layout: Layout, space: Space, measure: int, lane: int) -> None:
     """A count of distinct labels has a price only if the labels are the main groups, so a first pick pays it."""
     columns = space.columns
     row_of = space.block.row[measure]
     weight = space.block.weight[measure]
     counts_labels = layout.labels[measure] >= 0
-    charges = columns.opening if counts_labels else columns.cost
+    charges = space.charges.opening[lane] if counts_labels else space.charges.cost[lane]
     sign = -1.0 if counts_labels else 1.0
     for column in columns.live[: space.state.live]:
         charges[column] += sign * space.rows[row_of[column]].price * weight[column]
 
 
 @kernel
-def most_added(space: Space, column: int) -> float:
+def most_added(space: Space, lane: int, column: int) -> float:
     """The most that a column adds to the relaxed value of any other picks, where positions count alike."""
-    opening = space.columns.opening[column]
-    return float(space.block.value[column] - space.columns.cost[column] + (opening if opening > 0 else 0.0))
+    at = np.uint64(lane)
+    gain = space.block.value[column] - space.charges.cost[at, column]
+    return float(gain + greater(space.charges.opening[at, column], 0.0))
 
 
 @kernel
-def list_columns(space: Space, threshold: float) -> None:
-    """Lists the live columns that can add so much."""
-    state = space.state
-    columns = space.columns
-    if state.is_ranked:
+def list_columns(space: Space, lane: int, threshold: float, columns: Indexes) -> None:
+    """Lists those of some columns that can add so much. They may be the list itself."""
+    if space.state.is_ranked:
         threshold = -np.inf
     count = np.uint32(0)
-    for column in columns.live[: state.live]:
-        columns.listed[count] = column
-        count = np.uint32(count + ((most_added(space, column) >= threshold) | columns.is_forced[column]))
-    state.listed = count
-    state.work -= state.live // 2
+    for column in columns:
+        space.columns.listed[count] = column
+        count = np.uint32(count + ((most_added(space, lane, column) >= threshold) | space.columns.is_forced[column]))
+    space.state.listed = count
+    space.state.work -= len(columns) // 2
 
 
 @kernel
-def entry_threshold(space: Space) -> float:
+def entry_threshold(space: Space, lane: int) -> float:
     """A column that adds less than this is in no relaxed optimum, as it could be dropped or replaced at a gain.
 
     The live columns are dealt into as many heaps as there are slots. A slate with such a column lacks the best of some
@@ -85,15 +85,15 @@ def entry_threshold(space: Space) -> float:
     columns = space.columns
     if not state.advance:
         return 0.0
+    cost = space.charges.cost[lane]
+    opening = space.charges.opening[lane]
     weakest = np.inf
     strongest = -np.inf
     for heap in range(state.slots):
         best = -np.inf
         for place in range(heap, state.live, state.slots):
             column = columns.live[np.uint64(place)]
-            opening = columns.opening[column]
-            least_added = space.block.value[column] - columns.cost[column] + (opening if opening < 0 else 0.0)
-            best = least_added if least_added > best else best
+            best = greater(space.block.value[column] - cost[column] - greater(-opening[column], 0.0), best)
         weakest = min(weakest, best)
         strongest = max(strongest, best)
     return max(weakest, min(strongest, 0.0)) if state.may_drop_losers else weakest
@@ -110,58 +110,100 @@ def starts_group(space: Space, place: int) -> bool:
 
 
 @kernel
-def fill(space: Space) -> None:
+def fill(space: Space, lane: int) -> None:
     state = space.state
     table = space.table
-    columns = space.columns
+    closed = table.closed[lane]
+    opened = table.opened[lane]
     width = state.width
     stride = width + 1
     end = state.listed * stride
     for count in range(width):
-        table.closed[end + count] = table.opened[end + count] = table.ending[count]
-    table.closed[end + width] = table.opened[end + width] = -np.inf
+        closed[end + count] = opened[end + count] = table.ending[count]
+    closed[end + width] = opened[end + width] = -np.inf
     for place in range(state.listed - 1, -1, -1):
-        column = columns.listed[place]
+        column = space.columns.listed[place]
         here = np.uint64(place * stride)
         skipped = np.uint64((place + 1) * stride)
         picked = np.uint64((place + 1) * stride + state.advance)
         value = space.block.value[column]
-        cost = columns.cost[column]
-        opening = columns.opening[column]
-        skipping = -np.inf if columns.is_forced[column] else 0.0
+        cost = space.charges.cost[lane, column]
+        opening = space.charges.opening[lane, column]
+        skipping = -np.inf if space.columns.is_forced[column] else 0.0
         is_first = starts_group(space, place)
         for count in range(np.uint64(width)):
-            taken = table.position[count] * value - cost + table.opened[picked + count]
-            closed = _greater(taken + opening, table.closed[skipped + count] + skipping)
-            opened = _greater(taken, table.opened[skipped + count] + skipping)
-            table.closed[here + count] = closed
-            table.opened[here + count] = closed if is_first else opened
-        table.opened[place * stride + width] = -np.inf
-    table.closed[width] = -np.inf
+            taken = table.position[count] * value - cost + opened[picked + count]
+            if_closed = greater(taken + opening, closed[skipped + count] + skipping)
+            if_opened = greater(taken, opened[skipped + count] + skipping)
+            closed[here + count] = if_closed
+            opened[here + count] = if_closed if is_first else if_opened
+        opened[place * stride + width] = -np.inf
+    closed[width] = -np.inf
     state.work -= state.listed * (2 + width // 2)
+    space.tune[28] += state.listed
 
 
 @kernel
-def _greater(one: float, other: float) -> float:
-    """`max` would also test for NaN."""
-    return one if one > other else other
-
-
-@kernel
-def trace(space: Space) -> int:
+def trace(space: Space, lane: int) -> int:
     """Puts the relaxed optimum's picks on the path, and returns how many they are."""
     state = space.state
-    table = space.table
     stride = state.width + 1
     picks = 0
     is_open = False
     for place in range(state.listed):
         column = space.columns.listed[place]
         is_open = is_open and not starts_group(space, place)
-        cells = table.opened if is_open else table.closed
+        cells = space.table.opened if is_open else space.table.closed
         at = place * stride + picks * state.advance
-        if cells[at] > cells[at + stride] or space.columns.is_forced[column]:
+        if cells[lane, at] > cells[lane, at + stride] or space.columns.is_forced[column]:
             space.path.column[picks] = column
             picks += 1
             is_open = True
     return picks
+
+
+@kernel
+def shorten_list(space: Space, lane: int, aim: float) -> None:
+    """Keeps the columns with which the relaxation reaches the aim, by a forward pass that meets the filled table."""
+    state = space.state
+    table = space.table
+    listed = space.columns.listed
+    closed = table.before_closed
+    opened = table.before_opened
+    for count in range(state.width + 1):
+        closed[count] = opened[count] = -np.inf
+    closed[0] = space.charges.row_bounds[lane]
+    kept = 0
+    for place in range(state.listed):
+        column = listed[place]
+        is_last = place + 1 == state.listed or starts_group(space, place + 1)
+        value = space.block.value[column]
+        cost = space.charges.cost[lane, column]
+        opening = space.charges.opening[lane, column]
+        after = table.opened[lane, (place + 1) * (state.width + 1) :]
+        most = -np.inf
+        for fewer in range(state.width - state.advance):
+            count = np.uint64(state.width - 1 - fewer)
+            earlier = np.uint64(state.width - 1 - fewer - state.advance)
+            taken = greater(closed[earlier] + opening, opened[earlier]) + table.position[earlier] * value - cost
+            most = greater(taken + after[count], most)
+            opened[count] = greater(taken, opened[count])
+        for count in range(state.width if is_last else 0):
+            closed[count] = greater(opened[count], closed[count])
+            opened[count] = -np.inf
+        listed[kept] = column
+        kept += most >= aim or space.columns.is_forced[column]
+    state.work -= state.listed * (2 + state.width)
+    state.listed = kept
+
+
+@kernel
+def list_promising(space: Space, lanes: int, aim: float) -> None:
+    """Lists the live columns that can be in a slate that reaches the aim."""
+    state = space.state
+    for lane in range(lanes):
+        columns = space.columns.listed[: state.listed] if lane else space.columns.live[: state.live]
+        list_columns(space, lane, aim - space.charges.bound_for_one_fewer[lane], columns)
+    if state.listed > space.tune[19] * state.slots and (state.is_hard or space.tune[21]):
+        fill(space, BEST)
+        shorten_list(space, BEST, aim)
