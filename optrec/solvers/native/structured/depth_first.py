@@ -13,7 +13,7 @@ from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, Space
 from optrec.solvers.native.structured.order import list_costliest_first
 from optrec.solvers.native.structured.pricing import add_steep_lanes
-from optrec.solvers.native.structured.rows import add_pick, best_within, offer, remove_pick, times, value_of, weight_of
+from optrec.solvers.native.structured.rows import add_to_row, best_within, offer, priced_measures, weight_of
 from optrec.solvers.native.structured.table import fill, list_promising
 
 
@@ -28,6 +28,8 @@ def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
         aim = state.bound - shortfall
         if aim - space.tune[20] * shortfall < state.cutoff or shortfall > state.unit * state.slots:
             aim = state.cutoff
+        if state.work < until:
+            return False
         if state.is_hard and lanes == 1:
             add_steep_lanes(layout, space)
             lanes = state.lanes
@@ -66,8 +68,8 @@ def _descend(layout: Layout, space: Space, lanes: int, aim: float, until: int) -
     place = 0
     while state.work >= until:
         wanted = max(aim, state.cutoff)
-        place = _next_pick(space, depth, place, wanted)
-        if place < state.listed and not _passes_other_lanes(space, lanes, depth, place, wanted):
+        place = _next_pick(layout, space, depth, place, wanted)
+        if place < state.listed and lanes > 1 and not _passes_other_lanes(space, lanes, depth, place, wanted):
             place = _place_after(space, place)
             continue
         if place < state.listed:
@@ -81,10 +83,10 @@ def _descend(layout: Layout, space: Space, lanes: int, aim: float, until: int) -
             return True
         else:
             depth -= 1
-            _unpick(layout, space, depth)
+            _unpick(space, depth)
             place = _place_after(space, path.place[depth])
     for earlier in range(depth - 1, -1, -1):
-        _unpick(layout, space, earlier)
+        _unpick(space, earlier)
     return False
 
 
@@ -117,14 +119,14 @@ def _passes_other_lanes(space: Space, lanes: int, depth: int, place: int, wanted
 
 @kernel
 def _is_in_open_group(space: Space, depth: int, column: int) -> bool:
-    main = space.state.main
-    if main < 0 or depth == 0:
+    if space.state.main < 0 or depth == 0:
         return False
-    return bool(space.block.row[main, column] == space.block.row[main, space.path.column[depth - 1]])
+    row_of = space.block.row[np.uint64(space.state.main)]
+    return bool(row_of[column] == row_of[space.path.column[np.uint64(depth - 1)]])
 
 
 @kernel
-def _next_pick(space: Space, depth: int, start: int, wanted: float) -> int:
+def _next_pick(layout: Layout, space: Space, depth: int, start: int, wanted: float) -> int:
     """The first place from `start` whose column may lead to a slate of the wanted value, or else the list's end."""
     state = space.state
     table = space.table
@@ -144,6 +146,7 @@ def _next_pick(space: Space, depth: int, start: int, wanted: float) -> int:
         else:
             is_promising = gain + space.charges.opening[BEST, column] >= outside
             is_hopeless = table.closed[BEST, np.uint64(at)] < outside
+        is_promising = is_promising and _fits(layout, space, column)
         if is_promising or is_hopeless or columns.is_forced[column]:
             state.work -= place - start + 1
             return place if is_promising else state.listed
@@ -152,42 +155,58 @@ def _next_pick(space: Space, depth: int, start: int, wanted: float) -> int:
 
 
 @kernel
+def _fits(layout: Layout, space: Space, column: int) -> bool:
+    """Whether it is within each cap that no later pick could make room under."""
+    fits = True
+    for number in priced_measures(space):
+        row = space.rows[space.block.row[number, column]]
+        is_within = row.activity + weight_of(layout, space, number, column) <= row.cap
+        fits &= is_within | (space.measures[number].lightest < 0)
+    return fits
+
+
+@kernel
 def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
     state = space.state
     path = space.path
-    column = space.columns.listed[place]
-    outlook = path.outlook[depth, BEST] - space.charges.cost[BEST, column]
-    outlook += space.table.position[depth * state.advance] * space.block.value[column]
+    column = space.columns.listed[np.uint64(place)]
+    at = np.uint64(depth)
+    outlook = path.outlook[at, BEST] - space.charges.cost[BEST, column]
+    outlook += space.table.position[np.uint64(depth * state.advance)] * space.block.value[column]
     if not _is_in_open_group(space, depth, column):
-        outlook -= path.leaving[depth]
-    for number in range(state.advance, len(space.measures)):
-        if layout.labels[number] >= 0:
-            outlook -= space.rows[space.block.row[number, column]].price * weight_of(layout, space, number, column)
-    add_pick(layout, space, column)
+        outlook -= path.leaving[at]
     left = min(state.slots - depth, state.listed - place) - 1
     leaving = 0.0
-    for number in range(state.advance, len(space.measures)):
+    for number in priced_measures(space):
         measure = space.measures[number]
         row = space.rows[space.block.row[number, column]]
-        low = row.activity + times(left, min(measure.lightest, 0))
-        high = row.activity + times(left, max(measure.heaviest, 0))
+        before = row.activity
+        path.row_bound[at, number] = row.bound
+        add_to_row(layout, space, number, column)
+        path.weight[at, number] = row.activity - before
+        if layout.labels[number] >= 0:
+            outlook -= row.price * path.weight[at, number]
+        low = row.activity + left * min(measure.lightest, 0)
+        high = row.activity + left * max(measure.heaviest, 0)
         bound = best_within(space, row, low, high, row.price)
         outlook += bound - row.bound
-        path.row_bound[depth, number] = row.bound
         row.bound = bound
         if layout.is_main[number] and bound > -np.inf:
-            leaving += bound - value_of(space, row) - row.price * row.activity
-    path.place[depth] = place
-    path.column[depth] = column
-    path.outlook[depth + 1, BEST] = outlook
-    path.leaving[depth + 1] = leaving
+            leaving += bound - best_within(space, row, row.activity, row.activity, row.price)
+    path.place[at] = place
+    path.column[at] = column
+    path.outlook[np.uint64(depth + 1), BEST] = outlook
+    path.leaving[np.uint64(depth + 1)] = leaving
     state.work -= 6 * len(space.measures)
     space.tune[14] += 1
 
 
 @kernel
-def _unpick(layout: Layout, space: Space, depth: int) -> None:
-    column = space.path.column[depth]
-    remove_pick(layout, space, column)
-    for number in range(len(space.measures) - 1, space.state.advance - 1, -1):
-        space.rows[space.block.row[number, column]].bound = space.path.row_bound[depth, number]
+def _unpick(space: Space, depth: int) -> None:
+    at = np.uint64(depth)
+    column = space.path.column[at]
+    for number in priced_measures(space):
+        row = space.rows[space.block.row[number, column]]
+        row.picks -= 1
+        row.activity -= space.path.weight[at, number]
+        row.bound = space.path.row_bound[at, number]

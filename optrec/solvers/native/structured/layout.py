@@ -34,7 +34,7 @@ class Layout(NamedTuple):
     batch: Batch
     """Its limits are the measures, with no bounds."""
     labels: Ints
-    """By measure. One that counts distinct labels names the measure whose groups are those labels; others have -1."""
+    """By measure. One that counts distinct labels names a later one whose groups are those labels; others have -1."""
     is_main: Ints
     """By measure, whether it has the main grouping."""
     measure: Ints
@@ -83,7 +83,7 @@ class Arrangement:
                 self._ranks = part
             else:
                 self._measure_for(part).parts[name] = part
-        self._measures.sort(key=lambda measure: not measure.is_total)
+        self._measures.sort(key=lambda measure: (not measure.is_total, not measure.is_total and not measure.labels))
         self.names = [name for measure in self._measures for name in measure.parts]
         """Of the parts, in the order that the layout has them."""
 

@@ -27,7 +27,7 @@ from optrec.solvers.native.structured.layout import (
     UPPER,
     Layout,
 )
-from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, Measure, Row, Space
+from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, NO_FUNCTION, Measure, Row, Space
 from optrec.solvers.native.structured.order import order_columns
 from optrec.solvers.native.structured.rows import best_within, empty_value, greater, reach, reprice, watch
 
@@ -136,15 +136,16 @@ def _load_measure_weights(layout: Layout, user: int, space: Space, number: int) 
     measure = space.measures[number]
     place = batch.layout[number, WEIGHT]
     weight = block.weight[number]
+    numbers = space.columns.weight[number, :count]
     measure.is_priced = measure.has_openings = 0
     if place[1] == 0 and batch.pool[place[0]] == 1:  # it counts the picks
         for column in range(count):
             weight[column] = 1
+            numbers[column] = 1.0
         measure.scale = measure.typical = 1.0
         measure.lightest = measure.heaviest = 1
         measure.margin = 0
         return
-    numbers = space.loading.weight[:count]
     gather(batch.pool, place, user, block.candidate, space.loading.item, numbers)
     measure.scale, measure.margin, _ = load_weights(block, number, numbers)
     lightest = heaviest = weight[0] if count else 0
@@ -153,6 +154,9 @@ def _load_measure_weights(layout: Layout, user: int, space: Space, number: int) 
         lightest = min(lightest, weight[column])
         heaviest = max(heaviest, weight[column])
         size += abs(weight[column])
+    for column in range(count):
+        numbers[column] = np.rint(numbers[column] * measure.scale)
+    space.state.is_declined |= max(heaviest, -lightest) > UNBOUNDED // 4 // max(count, 1)
     measure.lightest = lightest if layout.labels[number] < 0 else 0
     measure.heaviest = heaviest
     measure.typical = max(size / max(count, 1), 1.0)
@@ -163,11 +167,11 @@ def _clear(row: Row, measure: int) -> None:
     row.measure = measure
     row.floor = -UNBOUNDED
     row.cap = UNBOUNDED
-    row.first_piece = 0
-    row.end_piece = 1
+    row.first_piece = NO_FUNCTION
+    row.end_piece = NO_FUNCTION + 1
     row.activity = row.picks = row.turns = row.is_watched = 0
     row.if_empty = row.bound = row.opening = row.price = row.first_price = row.best_price = row.step = 0.0
-    row.usage = row.mean = 0.0
+    row.usage = row.voted_sum = 0.0
 
 
 @kernel
@@ -347,7 +351,7 @@ def _close_rows_without_columns(layout: Layout, space: Space, measure: int, firs
     for number in range(first, first + rows):
         if not occupied[number]:
             row = space.rows[number]
-            row.end_piece = row.first_piece
+            row.first_piece = row.end_piece = space.state.pieces
             reprice(layout, space, row)
 
 

@@ -18,6 +18,8 @@ LANES = 24
 """A lane holds what follows from one set of prices. Each set gives a bound, and the search uses the least."""
 BEST: Any = np.int64(0)
 """The lane of the prices with the least bound on the whole branch. The rows have these during an enumeration."""
+NO_FUNCTION = 0
+"""The piece of a row that has only a floor and a cap."""
 KEPT = MAX_DEPTH + 1
 """In `Columns.dropped_at`, for a column that may still be picked."""
 type Indexes = NDArray[np.uint32]
@@ -104,7 +106,7 @@ class Row:
     turns: int
     """How often the price has changed direction."""
     usage: float
-    mean: float
+    voted_sum: float
     """Those two are over the relaxed optima: the share in which it had picks, and its mean sum."""
     is_watched: int
     """Any other row has no picks, has its first price, and has a bound and a value of 0."""
@@ -152,6 +154,10 @@ class Columns(NamedTuple):
     dropped_at: Ints
     """The depth of the branch that ruled it out."""
     is_forced: Bools
+    weight: Floats
+    """By measure too. Floats can be priced in vector code."""
+    least_added: Floats
+    """Like `Charges.most_added`, for the latest prices."""
     usage: Floats
     """The share of the relaxed optima that had it."""
 
@@ -163,6 +169,8 @@ class Charges(NamedTuple):
     """By column too: what it takes of its rows, at their prices."""
     opening: Floats
     """By column too: what it adds to the bound as its main group's first pick."""
+    most_added: Floats
+    """By column too: the most that it adds to the relaxed value of any other picks, where positions count alike."""
     row_bounds: Floats
     """The constant and the sum of the rows' bounds, with rounding error allowed for."""
     bound_for_one_fewer: Floats
@@ -193,7 +201,8 @@ class Path(NamedTuple):
     leaving: Floats
     """What the outlook loses if the latest pick is the last of its main group."""
     row_bound: Floats
-    """By measure too: what the pick's row had before."""
+    weight: Ints
+    """Those two are by measure too: the bound of the pick's row before it, and what it added to that row."""
 
 
 class Space(NamedTuple):
@@ -242,7 +251,7 @@ TUNE = np.zeros(32)
 TUNE[:8] = 14, 0.02, 0.05, 0.3, 1.0, 0.01, 2, 30000
 TUNE[8:13]=1000,1,2,5,4
 TUNE[16:22]=8,0.03,6,1,1,0
-TUNE[0]=100;TUNE[4]=1.1;TUNE[7]=60000
+TUNE[22:25]=100,3000,0;TUNE[2]=0.08;TUNE[0]=100;TUNE[4]=1.1;TUNE[7]=60000
 
 
 def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
@@ -274,9 +283,11 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             listed=indexes(columns),
             dropped_at=np.empty(columns, dtype=np.int64),
             is_forced=np.empty(columns, dtype=np.bool_),
+            weight=np.empty((measures, columns)),
+            least_added=np.empty(columns),
             usage=np.empty(columns),
         ),
-        charges=Charges(np.empty((LANES, columns)), np.empty((LANES, columns)), np.empty(LANES), np.empty(LANES)),
+        charges=Charges(*(np.empty((LANES, columns)) for _ in range(3)), np.empty(LANES), np.empty(LANES)),
         table=Table(np.empty(cells), np.empty(cells), *(np.empty(counts) for _ in range(4))),
         path=Path(
             place=np.empty(columns, dtype=np.int64),
@@ -284,6 +295,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             outlook=np.empty((columns, LANES)),
             leaving=np.empty(columns),
             row_bound=np.empty((columns, measures)),
+            weight=np.empty((columns, measures), dtype=np.int64),
         ),
         best_picks=indexes(columns),
         branches=records(Branch, MAX_DEPTH),

@@ -10,7 +10,7 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, LANES, Row, Space
-from optrec.solvers.native.structured.rows import add_pick, offer, reprice
+from optrec.solvers.native.structured.rows import add_to_row, offer, priced_measures, reprice
 from optrec.solvers.native.structured.table import charge_columns, entry_threshold, fill, list_columns, trace
 
 
@@ -20,7 +20,7 @@ def find_prices(layout: Layout, space: Space) -> None:
     state = space.state
     for number in space.watched[: state.watched]:
         row = space.rows[number]
-        row.step = row.usage = row.mean = 0.0
+        row.step = row.usage = row.voted_sum = 0.0
         row.turns = 0
     for column in space.columns.live[: state.live]:
         space.columns.usage[column] = 0.0
@@ -44,7 +44,8 @@ def find_prices(layout: Layout, space: Space) -> None:
             last_round = min(rounds + space.tune[16], space.tune[0])
         picks = trace(space, lane)
         for column in space.path.column[:picks]:
-            add_pick(layout, space, column)
+            for measure in priced_measures(space):
+                add_to_row(layout, space, measure, column)
             space.columns.usage[column] += rounds**2
         offer(space, picks)
         promise = _move_prices(layout, space, rounds**2)
@@ -87,7 +88,7 @@ def _relax(layout: Layout, space: Space, lane: int) -> float:
     """The bound at the rows' prices."""
     charges = space.charges
     charge_columns(layout, space, lane)
-    list_columns(space, lane, entry_threshold(space, lane), space.columns.live[: space.state.live])
+    list_columns(space, lane, entry_threshold(space), space.columns.live[: space.state.live])
     fill(space, lane)
     charges.bound_for_one_fewer[lane] = charges.row_bounds[lane] + space.table.closed[lane, space.state.advance]
     return float(charges.row_bounds[lane] + space.table.closed[lane, 0])
@@ -102,15 +103,14 @@ def _move_prices(layout: Layout, space: Space, votes: int) -> float:
         error = row.activity - min(max(row.activity, row.low_target), row.high_target)
         is_content = error == 0 or (row.picks == 0 and row.is_content_empty)
         row.usage += votes * (row.picks > 0)
-        row.mean += votes * float(row.activity)
-        row.activity = row.picks = 0
+        row.voted_sum += votes * float(row.activity)
         labels = layout.labels[row.measure]
-        if is_content or (labels >= 0 and not layout.is_main[labels]):
-            continue
-        _choose_step(space, row, error)
-        price = _stopped_at_kink(space, row, row.price + row.step)
-        promise += abs((price - row.price) * error) if row.turns else np.inf
-        set_price(layout, space, row, price)
+        if not is_content and (labels < 0 or layout.is_main[labels]):
+            _choose_step(space, row, error)
+            price = _stopped_at_kink(space, row, row.price + row.step)
+            promise += abs((price - row.price) * error) if row.turns else np.inf
+            set_price(layout, space, row, price)
+        row.activity = row.picks = 0
     return promise
 
 
@@ -118,7 +118,8 @@ def _move_prices(layout: Layout, space: Space, votes: int) -> float:
 def _choose_step(space: Space, row: Row, error: int) -> None:
     typical = space.measures[row.measure].typical
     if row.step == 0:
-        share = min(space.tune[2] * np.sqrt(abs(error) / typical), 0.5)
+        overrun = abs(row.activity) / max(abs(row.activity - error), typical)
+        share = min(space.tune[2] * np.sqrt(abs(error) / typical) * max(overrun, 1.0) ** space.tune[24], 0.5)
         size = max(share * space.state.unit / typical, space.tune[3] * abs(row.price))
         row.step = size if error > 0 else -size
     elif (row.step > 0) != (error > 0):

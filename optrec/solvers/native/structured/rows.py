@@ -8,7 +8,7 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import Piece, Row, Space
+from optrec.solvers.native.structured.memory import NO_FUNCTION, Piece, Row, Space
 from optrec.solvers.protocol import TOLERANCE
 
 NOISE = 2e-14
@@ -32,6 +32,8 @@ def best_within(space: Space, row: Row, low: int, high: int, price: float) -> fl
     """The bound of a row that has picks, and a sum from `low` to `high`. It is the one reader of a row's function."""
     low = max(low, row.floor)
     high = min(high, row.cap)
+    if row.first_piece == NO_FUNCTION:
+        return greater(price * low, price * high) if low <= high else -np.inf
     best = -np.inf
     for number in range(row.first_piece, row.end_piece):
         piece = space.pieces[np.uint64(number)]
@@ -59,17 +61,9 @@ def reach(space: Space, row: Row) -> tuple[int, int]:
     """The least and the greatest sum that it can have with any picks."""
     measure = space.measures[row.measure]
     slots = max(space.state.slots, 1)
-    low = min(measure.lightest, times(slots, measure.lightest))
-    high = max(measure.heaviest, times(slots, measure.heaviest))
+    low = min(measure.lightest, slots * measure.lightest)
+    high = max(measure.heaviest, slots * measure.heaviest)
     return max(low, row.floor), min(high, row.cap)
-
-
-@kernel
-def times(count: int, weight: int) -> int:
-    """The product, held within the range of a sum of loaded weights."""
-    if abs(float(count) * weight) > 2.0**61:
-        return 2**61 if weight > 0 else -(2**61)
-    return count * weight
 
 
 @kernel
@@ -122,31 +116,26 @@ def watch(space: Space, number: int) -> None:
 @kernel
 def weight_of(layout: Layout, space: Space, measure: int, column: int) -> int:
     """What a column that is not among the picks would add to its row."""
-    block = space.block
     labels = layout.labels[measure]
-    if labels >= 0 and space.rows[block.row[labels, column]].picks:
+    if labels >= 0 and space.rows[space.block.row[np.uint64(labels), column]].picks:
         return 0
-    return int(block.weight[measure, column])
+    return int(space.block.weight[measure, column])
 
 
 @kernel
-def add_pick(layout: Layout, space: Space, column: int) -> None:
-    block = space.block
-    for measure in range(space.state.advance, len(space.measures)):
-        space.rows[block.row[measure, column]].activity += weight_of(layout, space, measure, column)
-    for measure in range(space.state.advance, len(space.measures)):
-        number = block.row[measure, column]
-        space.rows[number].picks += 1
-        watch(space, number)
+def add_to_row(layout: Layout, space: Space, measure: int, column: int) -> None:
+    """A pick must be added to the measures in their order, as a count of labels looks at a later one."""
+    number = space.block.row[measure, column]
+    row = space.rows[number]
+    row.activity += weight_of(layout, space, measure, column)
+    row.picks += 1
+    watch(space, number)
 
 
 @kernel
-def remove_pick(layout: Layout, space: Space, column: int) -> None:
-    block = space.block
-    for measure in range(space.state.advance, len(space.measures)):
-        space.rows[block.row[measure, column]].picks -= 1
-    for measure in range(space.state.advance, len(space.measures)):
-        space.rows[block.row[measure, column]].activity -= weight_of(layout, space, measure, column)
+def priced_measures(space: Space) -> range:
+    """All but the count, if the table has that. Unsigned indexes need no test for counting from the end."""
+    return range(np.uint64(space.state.advance), np.uint64(len(space.measures)))
 
 
 @kernel

@@ -7,6 +7,7 @@ function or else by one column, and each side gets prices of its own.
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.memory import UNBOUNDED
 from optrec.solvers.native.structured.depth_first import enumerate_slates
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.load import load
@@ -110,12 +111,17 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
     if not _list_live_columns(layout, space, depth):
         return True
     find_prices(layout, space)
-    if state.bound < state.cutoff or enumerate_slates(layout, space, int(space.tune[7]) + 40 * state.live):
+    if state.bound < state.cutoff:
+        return True
+    if not choose_split(layout, space, branch):
+        return enumerate_slates(layout, space, UNBOUNDED)  # every column is settled, so one slate is left
+    is_split_strong = branch.row >= 0 and branch.merit > space.tune[22] * state.unit
+    if enumerate_slates(layout, space, int(space.tune[23] if is_split_strong else space.tune[7]) + 40 * state.live):
         return True
     branch.bound = state.bound
     _drop_hopeless_columns(space, depth)
     if not choose_split(layout, space, branch):
-        return enumerate_slates(layout, space, 2**60)  # every column is settled, so one slate is left
+        return enumerate_slates(layout, space, UNBOUNDED)
     return False
 
 

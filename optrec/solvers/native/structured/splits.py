@@ -82,7 +82,7 @@ def _consider_jumps(space: Space, branch: Branch, number: int) -> None:
         start = space.pieces[at].start
         is_inside = max(row.floor, 0) < start <= high
         if space.pieces[at].is_break and is_inside and row.usage > 0:
-            share = min(row.mean / start, row.usage) / space.state.votes
+            share = min(row.voted_sum / start, row.usage) / space.state.votes
             stake = min(abs(_jump(space, row, start)), space.state.unit)
             if _improves(branch, space.tune[12] * 4 * stake, share):
                 _split_row(space, branch, number, start, share > 0.5)

@@ -10,26 +10,31 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, Indexes, Space
-from optrec.solvers.native.structured.rows import NOISE, greater
+from optrec.solvers.native.structured.rows import NOISE, greater, priced_measures
 
 
 @kernel
 def charge_columns(layout: Layout, space: Space, lane: int) -> None:
     """Puts in a lane the charges that follow from the rows' prices."""
     state = space.state
-    live = space.columns.live[: state.live]
+    count = space.block.tally.columns
     cost = space.charges.cost[lane]
     opening = space.charges.opening[lane]
-    for column in live:
+    for column in range(count):
         cost[column] = opening[column] = 0.0
-    for number in range(state.advance, len(space.measures)):
+    for number in priced_measures(space):
         measure = space.measures[number]
         if measure.is_priced:
             _charge_prices(layout, space, number, lane)
         if measure.has_openings:
             row_of = space.block.row[number]
-            for column in live:
+            for column in range(count):
                 opening[column] += space.rows[row_of[column]].opening
+    most_added = space.charges.most_added[lane]
+    for column in range(count):
+        most_added[column] = space.block.value[column] - cost[column] + greater(opening[column], 0.0)
+    for column in range(count):
+        space.columns.least_added[column] = most_added[column] - abs(opening[column])
     total = state.constant
     size = abs(total) + state.unit * state.slots
     for number in space.watched[: state.watched]:
@@ -37,28 +42,24 @@ def charge_columns(layout: Layout, space: Space, lane: int) -> None:
         total += row.bound
         size += abs(row.bound) + abs(row.price) * (abs(row.high_target) + space.measures[row.measure].typical)
     space.charges.row_bounds[lane] = total + NOISE * size if total > -np.inf else total
-    state.work -= state.live * len(space.measures) // 2 + 2 * state.watched
+    state.work -= count * len(space.measures) // 4 + 2 * state.watched
 
 
 @kernel
 def _charge_prices(layout: Layout, space: Space, measure: int, lane: int) -> None:
     """A count of distinct labels has a price only if the labels are the main groups, so a first pick pays it."""
-    columns = space.columns
-    row_of = space.block.row[measure]
-    weight = space.block.weight[measure]
+    weight = space.columns.weight[measure, : space.block.tally.columns]
     counts_labels = layout.labels[measure] >= 0
     charges = space.charges.opening[lane] if counts_labels else space.charges.cost[lane]
     sign = -1.0 if counts_labels else 1.0
-    for column in columns.live[: space.state.live]:
-        charges[column] += sign * space.rows[row_of[column]].price * weight[column]
-
-
-@kernel
-def most_added(space: Space, lane: int, column: int) -> float:
-    """The most that a column adds to the relaxed value of any other picks, where positions count alike."""
-    at = np.uint64(lane)
-    gain = space.block.value[column] - space.charges.cost[at, column]
-    return float(gain + greater(space.charges.opening[at, column], 0.0))
+    if measure < layout.batch.totals:
+        price = sign * space.rows[measure].price
+        for column in range(len(weight)):
+            charges[column] += price * weight[column]
+    else:
+        row_of = space.block.row[measure]
+        for column in range(len(weight)):
+            charges[column] += sign * space.rows[row_of[column]].price * weight[column]
 
 
 @kernel
@@ -66,16 +67,17 @@ def list_columns(space: Space, lane: int, threshold: float, columns: Indexes) ->
     """Lists those of some columns that can add so much. They may be the list itself."""
     if space.state.is_ranked:
         threshold = -np.inf
+    most_added = space.charges.most_added[lane]
     count = np.uint32(0)
     for column in columns:
         space.columns.listed[count] = column
-        count = np.uint32(count + ((most_added(space, lane, column) >= threshold) | space.columns.is_forced[column]))
+        count = np.uint32(count + ((most_added[column] >= threshold) | space.columns.is_forced[column]))
     space.state.listed = count
     space.state.work -= len(columns) // 2
 
 
 @kernel
-def entry_threshold(space: Space, lane: int) -> float:
+def entry_threshold(space: Space) -> float:
     """A column that adds less than this is in no relaxed optimum, as it could be dropped or replaced at a gain.
 
     The live columns are dealt into as many heaps as there are slots. A slate with such a column lacks the best of some
@@ -85,15 +87,12 @@ def entry_threshold(space: Space, lane: int) -> float:
     columns = space.columns
     if not state.advance:
         return 0.0
-    cost = space.charges.cost[lane]
-    opening = space.charges.opening[lane]
     weakest = np.inf
     strongest = -np.inf
     for heap in range(state.slots):
         best = -np.inf
         for place in range(heap, state.live, state.slots):
-            column = columns.live[np.uint64(place)]
-            best = greater(space.block.value[column] - cost[column] - greater(-opening[column], 0.0), best)
+            best = greater(columns.least_added[columns.live[np.uint64(place)]], best)
         weakest = min(weakest, best)
         strongest = max(strongest, best)
     return max(weakest, min(strongest, 0.0)) if state.may_drop_losers else weakest
@@ -106,7 +105,8 @@ def starts_group(space: Space, place: int) -> bool:
     if main < 0 or place == 0:
         return True
     listed = space.columns.listed
-    return bool(space.block.row[main, listed[place]] != space.block.row[main, listed[place - 1]])
+    row_of = space.block.row[np.uint64(main)]
+    return bool(row_of[listed[np.uint64(place)]] != row_of[listed[np.uint64(place - 1)]])
 
 
 @kernel
@@ -148,14 +148,16 @@ def trace(space: Space, lane: int) -> int:
     """Puts the relaxed optimum's picks on the path, and returns how many they are."""
     state = space.state
     stride = state.width + 1
+    opened = space.table.opened[lane]
+    closed = space.table.closed[lane]
     picks = 0
     is_open = False
     for place in range(state.listed):
         column = space.columns.listed[place]
         is_open = is_open and not starts_group(space, place)
-        cells = space.table.opened if is_open else space.table.closed
+        cells = opened if is_open else closed
         at = place * stride + picks * state.advance
-        if cells[lane, at] > cells[lane, at + stride] or space.columns.is_forced[column]:
+        if cells[np.uint64(at)] > cells[np.uint64(at + stride)] or space.columns.is_forced[column]:
             space.path.column[picks] = column
             picks += 1
             is_open = True
