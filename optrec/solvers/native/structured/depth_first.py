@@ -61,7 +61,7 @@ def _descend(layout: Layout, space: Space, lanes: int, aim: float, until: int) -
     """Finds the best slate, if that reaches the aim. Returns False if the work ran out."""
     state = space.state
     path = space.path
-    path.leaving[0] = 0.0
+    path.lost[0] = path.leaving[0] = 0.0
     space.tune[30] += 1
     offer(space, 0)
     depth = 0
@@ -105,6 +105,7 @@ def _passes_other_lanes(space: Space, lanes: int, depth: int, place: int, wanted
     value = space.table.position[count] * space.block.value[column]
     at = np.uint64((place + 1) * (state.width + 1) + count + state.advance)
     opens = not _is_in_open_group(space, depth, column)
+    wanted += space.path.lost[depth] + (space.path.leaving[depth] if opens else 0.0)
     before = space.path.outlook[depth]
     after = space.path.outlook[depth + 1]
     is_promising = True
@@ -171,10 +172,12 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
     path = space.path
     column = space.columns.listed[np.uint64(place)]
     at = np.uint64(depth)
+    lost = path.lost[at]
     outlook = path.outlook[at, BEST] - space.charges.cost[BEST, column]
     outlook += space.table.position[np.uint64(depth * state.advance)] * space.block.value[column]
     if not _is_in_open_group(space, depth, column):
         outlook -= path.leaving[at]
+        lost += path.leaving[at]
     left = min(state.slots - depth, state.listed - place) - 1
     leaving = 0.0
     for number in priced_measures(space):
@@ -190,12 +193,15 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
         high = row.activity + left * max(measure.heaviest, 0)
         bound = best_within(space, row, low, high, row.price)
         outlook += bound - row.bound
+        if number >= np.uint64(layout.batch.totals):
+            lost += row.bound + (row.opening if row.picks == 1 else 0.0) - bound
         row.bound = bound
         if layout.is_main[number] and bound > -np.inf:
             leaving += bound - best_within(space, row, row.activity, row.activity, row.price)
     path.place[at] = place
     path.column[at] = column
     path.outlook[np.uint64(depth + 1), BEST] = outlook
+    path.lost[np.uint64(depth + 1)] = lost
     path.leaving[np.uint64(depth + 1)] = leaving
     state.work -= 6 * len(space.measures)
     space.tune[14] += 1

@@ -198,6 +198,8 @@ class Path(NamedTuple):
     column: Indexes
     outlook: Floats
     """By lane too: the picks' values less their costs, and the rows' bounds."""
+    lost: Floats
+    """What the picks have taken off the bounds of rows other than the totals. All lanes have the same prices there."""
     leaving: Floats
     """What the outlook loses if the latest pick is the last of its main group."""
     row_bound: Floats
@@ -247,7 +249,8 @@ class StructuredTask(NamedTuple):
     findings: Findings
 
 
-TUNE = np.zeros(32)
+TUNE = np.zeros(48)
+TUNE[32:40]=0.5,0.8,1.25,2,5,-1,-1,-1;TUNE[25:27]=1.3,5
 TUNE[:8] = 14, 0.02, 0.05, 0.3, 1.0, 0.01, 2, 30000
 TUNE[8:13]=1000,1,2,5,4
 TUNE[16:22]=8,0.03,6,1,1,0
@@ -293,6 +296,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             place=np.empty(columns, dtype=np.int64),
             column=indexes(columns),
             outlook=np.empty((columns, LANES)),
+            lost=np.empty(columns),
             leaving=np.empty(columns),
             row_bound=np.empty((columns, measures)),
             weight=np.empty((columns, measures), dtype=np.int64),

@@ -9,9 +9,11 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import BEST, LANES, Row, Space
+from optrec.solvers.native.structured.memory import BEST, LANES, NO_FUNCTION, Row, Space
 from optrec.solvers.native.structured.rows import add_to_row, offer, priced_measures, reprice
 from optrec.solvers.native.structured.table import charge_columns, entry_threshold, fill, list_columns, trace
+
+_TRIAL = BEST + 1
 
 
 @kernel
@@ -26,29 +28,32 @@ def find_prices(layout: Layout, space: Space) -> None:
         space.columns.usage[column] = 0.0
     state.bound = np.inf
     milestone = np.inf
-    rounds = last_round = 0
+    rounds = last_round = streak = 0
     while True:
         rounds += 1
-        lane = 1 + (rounds - 1) % int(space.tune[18])
-        bound = _relax(layout, space, lane)
+        bound = _relax(layout, space, _TRIAL)
         if bound < state.cutoff:
             state.bound = bound
             return
         if bound < state.bound:
             state.bound = bound
-            space.charges.bound_for_one_fewer[BEST] = space.charges.bound_for_one_fewer[lane]
+            space.charges.bound_for_one_fewer[BEST] = space.charges.bound_for_one_fewer[_TRIAL]
             for number in space.watched[: state.watched]:
                 space.rows[number].best_price = space.rows[number].price
         if bound < milestone:
             milestone = bound - space.tune[17] * state.unit
             last_round = min(rounds + space.tune[16], space.tune[0])
-        picks = trace(space, lane)
+        picks = trace(space, _TRIAL)
         for column in space.path.column[:picks]:
             for measure in priced_measures(space):
                 add_to_row(layout, space, measure, column)
             space.columns.usage[column] += rounds**2
         offer(space, picks)
+        streak = streak + 1 if _is_underpriced(space) else 0
         promise = _move_prices(layout, space, rounds**2)
+        if streak >= 2 and rounds > space.tune[26]:
+            _raise_prices(layout, space)
+            promise = np.inf
         space.tune[15] += 1
         if state.bound < state.cutoff:
             return
@@ -57,7 +62,7 @@ def find_prices(layout: Layout, space: Space) -> None:
     state.votes = rounds * (rounds + 1) * (2 * rounds + 1) // 6
     for number in space.watched[: state.watched]:
         set_price(layout, space, space.rows[number], space.rows[number].best_price)
-    state.lanes = min(rounds, int(space.tune[18])) + 1
+    state.lanes = 1
     charge_columns(layout, space, BEST)
 
 
@@ -67,8 +72,8 @@ def add_steep_lanes(layout: Layout, space: Space) -> None:
     state = space.state
     for number in range(state.advance, layout.batch.totals):
         row = space.rows[number]
-        for multiple in (space.tune[10], space.tune[11]):
-            if row.best_price != 0 and state.lanes < LANES:
+        for multiple in space.tune[32:40]:
+            if multiple >= 0 and row.best_price != 0 and state.lanes < LANES:
                 set_price(layout, space, row, multiple * row.best_price)
                 charge_columns(layout, space, state.lanes)
                 space.charges.bound_for_one_fewer[state.lanes] = np.inf
@@ -100,18 +105,45 @@ def _move_prices(layout: Layout, space: Space, votes: int) -> float:
     promise = 0.0
     for number in space.watched[: space.state.watched]:
         row = space.rows[number]
-        error = row.activity - min(max(row.activity, row.low_target), row.high_target)
-        is_content = error == 0 or (row.picks == 0 and row.is_content_empty)
+        error = _error(row)
         row.usage += votes * (row.picks > 0)
         row.voted_sum += votes * float(row.activity)
         labels = layout.labels[row.measure]
-        if not is_content and (labels < 0 or layout.is_main[labels]):
+        if error and (labels < 0 or layout.is_main[labels]):
             _choose_step(space, row, error)
             price = _stopped_at_kink(space, row, row.price + row.step)
             promise += abs((price - row.price) * error) if row.turns else np.inf
             set_price(layout, space, row, price)
         row.activity = row.picks = 0
     return promise
+
+
+@kernel
+def _error(row: Row) -> int:
+    """How far its sum is above those that attain its bound."""
+    if row.picks == 0 and row.is_content_empty:
+        return 0
+    return row.activity - min(max(row.activity, row.low_target), row.high_target)
+
+
+@kernel
+def _is_underpriced(space: Space) -> bool:
+    """Whether the bound would fall if the prices of the hard limits all rose in proportion."""
+    slope = 0.0
+    for number in space.watched[: space.state.watched]:
+        row = space.rows[number]
+        slope += row.price * _error(row) if row.first_piece == NO_FUNCTION else 0.0
+    return slope > 0
+
+
+@kernel
+def _raise_prices(layout: Layout, space: Space) -> None:
+    """Where limits pull against each other, their prices must rise together, which separate steps do slowly."""
+    for number in space.watched[: space.state.watched]:
+        row = space.rows[number]
+        if row.first_piece == NO_FUNCTION:
+            row.step *= space.tune[25]
+            set_price(layout, space, row, row.price * space.tune[25])
 
 
 @kernel
