@@ -1,6 +1,6 @@
 """One user's slate under further rules, as a practitioner would write it for a MIP solver.
 
-The models are built from the tables, with no use of optrec's own rows. Each indicator has a row for each of its members.
+The models are built from the tables, with no use of optrec's own rows. An indicator has a row for each member.
 """
 
 from typing import Any, Self

@@ -14,6 +14,8 @@ from optrec.solvers.protocol import Solution
 
 SLATE_WORK = 30_000_000
 """The engine's steps for one block: about as long as HiGHS takes on a hard one."""
+_LINEARISED_WORK = 1_000_000
+"""For a block with auxiliary variables. The engine closes one of those soon or not at all, and HiGHS does better."""
 _JOB_STEPS = 3_000_000_000
 """The engine's steps for a whole job, beyond the few that each slate is sure of."""
 _JOB_MIP_WORK = 10_000_000
@@ -35,7 +37,8 @@ def structured_search(effort: Effort) -> StructuredSearch:
 def solve(program: Program, effort: Effort, *, pooled: bool) -> Solution:
     """Each block gets SLATE_WORK steps or, if `pooled`, up to so many from the steps for the whole job."""
     portion = effort.portion * max(len(program.value) / JOB_CANDIDATES, 1)
-    search = KernelSearch(effort, SLATE_WORK, program.start, total_work=int(portion * _JOB_STEPS) if pooled else None)
+    work = _LINEARISED_WORK if program.has_auxiliaries else SLATE_WORK
+    search = KernelSearch(effort, work, program.start, total_work=int(portion * _JOB_STEPS) if pooled else None)
     is_table_first = pooled and exact_spend.narrow_blocks(program).any()
     solution = (replace(search, total_work=0) if is_table_first else search)(program)[0]
     exact_spend.improve(program, solution, replace(effort, portion=portion))

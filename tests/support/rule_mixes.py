@@ -138,11 +138,15 @@ def _miss(limit, example, members):
     return max(over, under, 0)
 
 
-def random_mix(seed):
+def random_mix(seed, *, one_slate=False):
+    """With `one_slate`, one user has more candidates and shares nothing, and there are no packs."""
     rng = random.Random(seed)
     users = [{"user": name} for name in "ab"[: rng.choice([0, 1, 2, 2])]]
     several = rng.random() < 0.35
     count = (3 if several else 4) if len(users) == 2 else (4 if several else 6)
+    if one_slate:
+        users = [{"user": "a"}]
+        count = 4 if several else 7
     weights = rng.choice(
         [lambda: rng.randint(0, 4), lambda: rng.randint(1, 900) / 100, lambda: rng.randint(-3, 6), _long(rng)]
     )
@@ -167,7 +171,7 @@ def random_mix(seed):
     ]
 
     def per():
-        owner = ["user"] if users and rng.random() < 0.65 else []
+        owner = ["user"] if users and (one_slate or rng.random() < 0.65) else []
         return owner + rng.choice([[], [], ["aisle"], ["brand"], ["item"]])
 
     def by_group(keys, draw):
@@ -209,9 +213,9 @@ def random_mix(seed):
             by_group(keys, some_weight),
         )
     keys = {"maximize": "worth", "copies": "units", "candidates": "scores" if users else "items", "limits": limits}
-    if several and rng.random() < 0.5:
+    if several and not one_slate and rng.random() < 0.5:
         keys["pack"] = "case"
-    if rng.random() < 0.25:
+    if rng.random() < 0.25 and not (one_slate and several):
         keys["positions"] = rng.choice([[1, 0.5], [1, 0.8, 0.8], [2, 1, 0]])
     return Mix(items, users, scores, keys, terms)
 

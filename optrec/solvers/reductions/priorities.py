@@ -42,6 +42,20 @@ def settle(program: Program, effort: Effort, solve: Callable[[Program, Effort], 
 
 
 def solve_in_order(program: Program, effort: Effort, solve: Callable[[Program, Effort], Solution]) -> Solution:
+    """Most slates can meet every goal, so they are first solved as if they had to. Only the rest take the sequence."""
+    if program.single_block or program.allowed_misses or any(goal.shared for goal in program.goals.values()):
+        return _solve_sequence(program, effort, solve)
+    no_misses = dict.fromkeys(open_priorities(program), np.zeros(program.blocks))
+    strict = _with_met_goals_hard(replace(program, allowed_misses=no_misses))
+    solution = solve(replace(strict, allowed_misses={}), replace(effort, clock=effort.clock.share(0.7)))
+    rest = np.flatnonzero(~solution.answered)
+    solution.status[rest] = Status.UNKNOWN
+    solution.bound[rest] = np.inf
+    solution.improve(program, rest, lambda part: _solve_sequence(part, effort, solve))
+    return solution
+
+
+def _solve_sequence(program: Program, effort: Effort, solve: Callable[[Program, Effort], Solution]) -> Solution:
     """A block whose misses are not proven least has no bound, as the best answer may be quite another."""
     settled = settle(program, effort, solve)
     solution = solve(settled.program, effort)

@@ -1,7 +1,8 @@
 """Enumerates the slates that the table cannot rule out, a pick at a time along the list of columns.
 
-A node's bound is its outlook plus the table's cell for the columns that follow. Each pick narrows the sums that its rows
-can still reach, which lowers their bounds, and a main group's rows are valued exactly once the search has left it.
+A node's bound is its outlook plus the table's cell for the columns that follow, in the lane where that is least. Each
+pick narrows the sums that its rows can still reach, which lowers their bounds, and a main group's rows are valued
+exactly once the search has left it.
 
 The work rises steeply with the distance from the bound, so the search first aims just below it, and then ever lower.
 """
@@ -12,31 +13,30 @@ from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, Space
 from optrec.solvers.native.structured.order import list_costliest_first
-from optrec.solvers.native.structured.pricing import add_steep_lanes
+from optrec.solvers.native.structured.pricing import add_lanes
 from optrec.solvers.native.structured.rows import add_to_row, best_within, offer, priced_measures, weight_of
 from optrec.solvers.native.structured.table import fill, list_promising
+
+_FIRST_SHORTFALL = 0.01
+"""The first aim is this share of the unit below the bound. Each later one falls twice as far as the last."""
+_EASY_STEPS = 2_000
+"""A search that takes more is started again, with more lanes and a shorter list."""
 
 
 @kernel
 def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
-    """Returns whether it has shown, within so many steps, that nothing here beats the best slate."""
+    """Lowers the bound for so many steps. Returns whether it has shown that nothing here beats the best slate."""
     state = space.state
     until = state.work - steps
-    shortfall = space.tune[5] * state.unit
-    lanes = 1
+    shortfall = _FIRST_SHORTFALL * state.unit
     while state.bound >= state.cutoff:
         aim = state.bound - shortfall
-        if aim - space.tune[20] * shortfall < state.cutoff or shortfall > state.unit * state.slots:
+        if aim - shortfall < state.cutoff or shortfall > state.unit * state.slots:
             aim = state.cutoff
-        if state.work < until:
-            return False
-        if state.is_hard and lanes == 1:
-            add_steep_lanes(layout, space)
-            lanes = state.lanes
-        _prepare_tables(space, lanes, aim)
-        if _descend(layout, space, lanes, aim, until if state.is_hard else state.work - int(space.tune[8])):
+        _prepare_tables(layout, space, aim)
+        if _descend(layout, space, aim, until if state.is_hard else state.work - _EASY_STEPS):
             state.bound = np.nextafter(max(aim, state.cutoff), -np.inf)
-            shortfall *= space.tune[6]
+            shortfall *= 2
         elif state.is_hard:
             return False
         else:
@@ -45,31 +45,31 @@ def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
 
 
 @kernel
-def _prepare_tables(space: Space, lanes: int, aim: float) -> None:
-    """Lists the columns that can be in a slate that reaches the aim, and fills their tables."""
+def _prepare_tables(layout: Layout, space: Space, aim: float) -> None:
     state = space.state
-    list_promising(space, lanes, aim)
+    if state.is_hard and state.lanes == 1:
+        add_lanes(layout, space)
+    list_promising(space, aim)
     if state.is_hard:
         list_costliest_first(space)
-    for lane in range(lanes):
+    for lane in range(state.lanes):
         fill(space, lane)
         space.path.outlook[0, lane] = space.charges.row_bounds[lane]
 
 
 @kernel
-def _descend(layout: Layout, space: Space, lanes: int, aim: float, until: int) -> bool:
+def _descend(layout: Layout, space: Space, aim: float, until: int) -> bool:
     """Finds the best slate, if that reaches the aim. Returns False if the work ran out."""
     state = space.state
     path = space.path
     path.lost[0] = path.leaving[0] = 0.0
-    space.tune[30] += 1
     offer(space, 0)
     depth = 0
     place = 0
     while state.work >= until:
         wanted = max(aim, state.cutoff)
         place = _next_pick(layout, space, depth, place, wanted)
-        if place < state.listed and lanes > 1 and not _passes_other_lanes(space, lanes, depth, place, wanted):
+        if place < state.listed and state.lanes > 1 and not _passes_other_lanes(space, depth, place, wanted):
             place = _place_after(space, place)
             continue
         if place < state.listed:
@@ -97,7 +97,7 @@ def _place_after(space: Space, place: int) -> int:
 
 
 @kernel
-def _passes_other_lanes(space: Space, lanes: int, depth: int, place: int, wanted: float) -> bool:
+def _passes_other_lanes(space: Space, depth: int, place: int, wanted: float) -> bool:
     """Whether a pick may lead to a slate of the wanted value at all the other prices. It sets their outlooks."""
     state = space.state
     column = space.columns.listed[place]
@@ -109,12 +109,11 @@ def _passes_other_lanes(space: Space, lanes: int, depth: int, place: int, wanted
     before = space.path.outlook[depth]
     after = space.path.outlook[depth + 1]
     is_promising = True
-    for lane in range(np.uint64(1), np.uint64(lanes)):
+    for lane in range(np.uint64(1), np.uint64(state.lanes)):
         opening = space.charges.opening[lane, column] if opens else 0.0
         after[lane] = before[lane] + value - space.charges.cost[lane, column] + opening
         is_promising &= after[lane] + space.table.opened[lane, at] >= wanted
-    state.work -= lanes // 2
-    space.tune[29] += 1
+    state.work -= state.lanes // 2
     return is_promising
 
 
@@ -147,12 +146,22 @@ def _next_pick(layout: Layout, space: Space, depth: int, start: int, wanted: flo
         else:
             is_promising = gain + space.charges.opening[BEST, column] >= outside
             is_hopeless = table.closed[BEST, np.uint64(at)] < outside
-        is_promising = is_promising and _fits(layout, space, column)
+        is_promising = is_promising and _fits(layout, space, column) and not _skips_a_copy(space, depth, place)
         if is_promising or is_hopeless or columns.is_forced[column]:
             state.work -= place - start + 1
             return place if is_promising else state.listed
     state.work -= state.listed - start
     return state.listed
+
+
+@kernel
+def _skips_a_copy(space: Space, depth: int, place: int) -> bool:
+    """A candidate's copies are alike, so they are picked in the order of the list."""
+    if not space.state.has_copies or place == 0 or (depth > 0 and space.path.place[depth - 1] == place - 1):
+        return False
+    listed = space.columns.listed
+    is_copy = space.block.candidate[listed[place]] == space.block.candidate[listed[place - 1]]
+    return bool(is_copy and not space.columns.is_forced[listed[place]])
 
 
 @kernel
@@ -204,7 +213,6 @@ def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
     path.lost[np.uint64(depth + 1)] = lost
     path.leaving[np.uint64(depth + 1)] = leaving
     state.work -= 6 * len(space.measures)
-    space.tune[14] += 1
 
 
 @kernel

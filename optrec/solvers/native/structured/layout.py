@@ -54,6 +54,12 @@ def is_accepted(part: Grouped) -> bool:
     return isinstance(part, GroupedSum | PiecewiseTerm) or (isinstance(part, RankWeights) and part.is_total)
 
 
+def unit_values(program: Program) -> Floats:
+    """Under positions, a term has them in the program's place."""
+    ranks = [term for term in program.terms.values() if isinstance(term, RankWeights)]
+    return program.candidates.each(ranks[0].value) if ranks else program.value
+
+
 @dataclass(eq=False)
 class _Measure:
     weight: Field
@@ -116,9 +122,9 @@ class Arrangement:
     def _shared_measure(self, weight: Field, group: Field, groups: int, *, needs_function: bool) -> _Measure:
         for measure in self._measures:
             is_free = measure.labels is None and not (needs_function and measure.has_function)
-            if is_free and measure.groups == groups and _is_same(measure.group, group):
-                if _is_same(measure.weight, weight):
-                    return measure
+            has_same_groups = measure.groups == groups and _is_same(measure.group, group)
+            if is_free and has_same_groups and _is_same(measure.weight, weight):
+                return measure
         self._measures.append(_Measure(weight, group, groups))
         return self._measures[-1]
 
@@ -144,9 +150,7 @@ class Arrangement:
         if self._ranks:
             return None
         claims = [
-            (_claim(part), (measure.labels or measure))
-            for measure in self._measures
-            for part in measure.parts.values()
+            (_claim(part), (measure.labels or measure)) for measure in self._measures for part in measure.parts.values()
         ]
         claims = [(claim, measure) for claim, measure in claims if claim and not measure.is_total]
         return max(claims, key=lambda pair: pair[0])[1].group if claims else None
@@ -157,10 +161,8 @@ class Arrangement:
             str(number): replace(unbounded, weight=measure.weight, group=measure.group, groups=measure.groups)
             for number, measure in enumerate(self._measures)
         }
-        value = self._program.value
-        if self._ranks:
-            value = self._program.candidates.each(self._ranks.value)
-        batch = as_batch(Program(self._program.candidates, value, self._program.copies, sums), lean=1)
+        program = self._program
+        batch = as_batch(Program(program.candidates, unit_values(program), program.copies, sums), lean=1)
         for place, measure in zip(batch.layout, self._measures, strict=True):
             place[SIZE, 1] = any(part.needs_picks for part in measure.parts.values())
         return batch

@@ -49,7 +49,7 @@ def load(layout: Layout, user: int, space: Space) -> None:
     state = space.state
     block = space.block
     batch = layout.batch
-    count = load_columns(batch, user, block, space.loading.item)
+    count = _split_copies(space, load_columns(batch, user, block, space.loading.item))
     block.tally.columns = count
     block.tally.totals = batch.totals
     block.tally.rows = batch.totals + 1
@@ -72,6 +72,26 @@ def load(layout: Layout, user: int, space: Space) -> None:
     watch(space, batch.totals)
     _set_grain(layout, space)
     order_columns(space)
+
+
+@kernel
+def _split_copies(space: Space, candidates: int) -> int:
+    """Gives each copy a column of its own, and returns how many columns that makes."""
+    block = space.block
+    items = space.loading.item
+    count = 0
+    for column in range(candidates):
+        count += block.high[column]
+    space.state.has_copies = count > candidates
+    end = count
+    for column in range(candidates - 1 if count > candidates else -1, -1, -1):
+        start = end - block.high[column]
+        for copy in range(start, end):
+            block.candidate[copy] = block.candidate[column]
+            items[copy] = items[column]
+            block.high[copy] = 1
+        end = start
+    return count
 
 
 @kernel

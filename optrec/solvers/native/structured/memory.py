@@ -14,7 +14,7 @@ from optrec.solvers.protocol import Solution
 MAX_COUNTED = 48
 """The table counts the picks if a slate has at most so many. Otherwise their number is priced like any other sum."""
 MAX_DEPTH = 200
-LANES = 24
+LANES = 13
 """A lane holds what follows from one set of prices. Each set gives a bound, and the search uses the least."""
 BEST: Any = np.int64(0)
 """The lane of the prices with the least bound on the whole branch. The rows have these during an enumeration."""
@@ -37,7 +37,9 @@ class State:
     main: int
     """A measure with the main grouping, or -1."""
     is_ranked: int
+    has_copies: int
     is_declined: int
+    """Whether the block is left to another method."""
     may_drop_losers: int
     """Whether a second pick or a later one never pays for the count's sake alone."""
     pieces: int
@@ -56,10 +58,12 @@ class State:
     cutoff: float
     """The least value worth finding."""
     bound: float
+    bound_for_one_fewer: float
+    """At the best prices, on the slates that have room for a further pick."""
     lanes: int
     """How many have been charged."""
     votes: int
-    """Each relaxed optimum adds to the usage of its columns and rows, and later ones add more. This is the total."""
+    """Each relaxed optimum has some, and later ones have more. This is the total."""
     is_hard: int
     """Whether an enumeration with one lane has taken too long."""
     work: int
@@ -107,7 +111,7 @@ class Row:
     """How often the price has changed direction."""
     usage: float
     voted_sum: float
-    """Those two are over the relaxed optima: the share in which it had picks, and its mean sum."""
+    """The votes of the relaxed optima in which it had picks, and its sums in them times their votes."""
     is_watched: int
     """Any other row has no picks, has its first price, and has a bound and a value of 0."""
 
@@ -159,7 +163,7 @@ class Columns(NamedTuple):
     least_added: Floats
     """Like `Charges.most_added`, for the latest prices."""
     usage: Floats
-    """The share of the relaxed optima that had it."""
+    """The votes of the relaxed optima that had it."""
 
 
 class Charges(NamedTuple):
@@ -173,8 +177,6 @@ class Charges(NamedTuple):
     """By column too: the most that it adds to the relaxed value of any other picks, where positions count alike."""
     row_bounds: Floats
     """The constant and the sum of the rows' bounds, with rounding error allowed for."""
-    bound_for_one_fewer: Floats
-    """On the slates that have room for a further pick, without that pick's own value."""
 
 
 class Table(NamedTuple):
@@ -224,7 +226,6 @@ class Space(NamedTuple):
     saved_prices: Floats
     """By depth and watched row."""
     scratch: Floats
-    tune: Floats
 
 
 class Findings(NamedTuple):
@@ -249,16 +250,8 @@ class StructuredTask(NamedTuple):
     findings: Findings
 
 
-TUNE = np.zeros(48)
-TUNE[32:40]=0.5,0.8,1.25,2,5,-1,-1,-1;TUNE[25:27]=1.3,5
-TUNE[:8] = 14, 0.02, 0.05, 0.3, 1.0, 0.01, 2, 30000
-TUNE[8:13]=1000,1,2,5,4
-TUNE[16:22]=8,0.03,6,1,1,0
-TUNE[22:25]=100,3000,0;TUNE[2]=0.08;TUNE[0]=100;TUNE[4]=1.1;TUNE[7]=60000
-
-
 def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
-    """Room for any block of the layout that has at most so many columns."""
+    """Room for any block of the layout that has at most so many columns. Each copy of a candidate is a column."""
     columns += 1
     measures = len(layout.labels)
     groups, keeps_empty_groups = layout.batch.layout[:, SIZE, :2].T
@@ -290,7 +283,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             least_added=np.empty(columns),
             usage=np.empty(columns),
         ),
-        charges=Charges(*(np.empty((LANES, columns)) for _ in range(3)), np.empty(LANES), np.empty(LANES)),
+        charges=Charges(*(np.empty((LANES, columns)) for _ in range(3)), np.empty(LANES)),
         table=Table(np.empty(cells), np.empty(cells), *(np.empty(counts) for _ in range(4))),
         path=Path(
             place=np.empty(columns, dtype=np.int64),
@@ -305,5 +298,4 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
         branches=records(Branch, MAX_DEPTH),
         saved_prices=np.empty((MAX_DEPTH, rows)),
         scratch=np.empty(columns + counts + rows + 3 * pieces),
-        tune=TUNE,
     )

@@ -1,8 +1,8 @@
 """Looks for the prices that give the least bound.
 
-Each round solves the relaxed problem, and moves each row's price against the error in its sum. A price has a step of its
-own, which doubles until the direction first changes and is halved at each change, as in Rprop (Riedmiller and Braun,
-1993). That takes few rounds however many rows there are, and the bound is valid wherever it stops.
+Each round solves the relaxed problem, and moves each row's price against the error in its sum. A price has a step of
+its own, which doubles until the direction first changes and is halved at each change, as in Rprop (Riedmiller and
+Braun, 1993). That takes few rounds however many rows there are, and the bound is valid wherever it stops.
 """
 
 import numpy as np
@@ -14,69 +14,58 @@ from optrec.solvers.native.structured.rows import add_to_row, offer, priced_meas
 from optrec.solvers.native.structured.table import charge_columns, entry_threshold, fill, list_columns, trace
 
 _TRIAL = BEST + 1
+"""The lane of the prices that are being tried."""
+_FIRST_STEP = 0.08
+"""For an error of one typical weight, the first step changes a typical pick's cost by this share of the unit."""
+_NEGLIGIBLE = 0.025
+"""A fall of the bound by less than this share of the unit is left to the enumeration."""
+_PATIENCE = 8
+"""The rounds that may pass with no greater fall."""
+_MOST_ROUNDS = 100
+_FIRST_JOINT_ROUND = 7
+_JOINT_RISE = 1.4
+_MULTIPLES = (0.6, 1.5, 3.0)
 
 
 @kernel
 def find_prices(layout: Layout, space: Space) -> None:
-    """Sets the bound, and leaves the rows and columns at the prices that gave it. It offers each relaxed optimum."""
+    """Sets the bound. Unless that is below the cutoff, it leaves the rows and the best lane at the prices for it."""
     state = space.state
-    for number in space.watched[: state.watched]:
-        row = space.rows[number]
-        row.step = row.usage = row.voted_sum = 0.0
-        row.turns = 0
-    for column in space.columns.live[: state.live]:
-        space.columns.usage[column] = 0.0
-    state.bound = np.inf
+    _forget_rounds(space)
     milestone = np.inf
-    rounds = last_round = streak = 0
-    while True:
+    rounds = last_round = underpriced_rounds = 0
+    is_settled = False
+    while not is_settled:
         rounds += 1
-        bound = _relax(layout, space, _TRIAL)
-        if bound < state.cutoff:
-            state.bound = bound
-            return
-        if bound < state.bound:
-            state.bound = bound
-            space.charges.bound_for_one_fewer[BEST] = space.charges.bound_for_one_fewer[_TRIAL]
-            for number in space.watched[: state.watched]:
-                space.rows[number].best_price = space.rows[number].price
-        if bound < milestone:
-            milestone = bound - space.tune[17] * state.unit
-            last_round = min(rounds + space.tune[16], space.tune[0])
-        picks = trace(space, _TRIAL)
-        for column in space.path.column[:picks]:
-            for measure in priced_measures(space):
-                add_to_row(layout, space, measure, column)
-            space.columns.usage[column] += rounds**2
-        offer(space, picks)
-        streak = streak + 1 if _is_underpriced(space) else 0
-        promise = _move_prices(layout, space, rounds**2)
-        if streak >= 2 and rounds > space.tune[26]:
+        _relax(layout, space)
+        if state.bound >= state.cutoff:
+            _offer_relaxed_optimum(layout, space, rounds**2)
+        if state.bound < milestone:
+            milestone = state.bound - _NEGLIGIBLE * state.unit
+            last_round = min(rounds + _PATIENCE, _MOST_ROUNDS)
+        underpriced_rounds = underpriced_rounds + 1 if _is_underpriced(space) else 0
+        promise = _move_prices(layout, space)
+        if underpriced_rounds >= 2 and rounds >= _FIRST_JOINT_ROUND:
             _raise_prices(layout, space)
             promise = np.inf
-        space.tune[15] += 1
-        if state.bound < state.cutoff:
-            return
-        if rounds >= last_round or min(promise, state.bound - state.cutoff) < space.tune[1] * state.unit:
-            break
-    state.votes = rounds * (rounds + 1) * (2 * rounds + 1) // 6
-    for number in space.watched[: state.watched]:
-        set_price(layout, space, space.rows[number], space.rows[number].best_price)
-    state.lanes = 1
-    charge_columns(layout, space, BEST)
+        is_settled = rounds >= last_round or min(promise, state.bound - state.cutoff) < _NEGLIGIBLE * state.unit
+    if state.bound >= state.cutoff:
+        for number in space.watched[: state.watched]:
+            set_price(layout, space, space.rows[number], space.rows[number].best_price)
+        charge_columns(layout, space, BEST)
+        state.lanes = 1
 
 
 @kernel
-def add_steep_lanes(layout: Layout, space: Space) -> None:
-    """For multiples of each total's best price, which give the least bounds once most of that total has been used."""
+def add_lanes(layout: Layout, space: Space) -> None:
+    """For multiples of each total's best price, which give lesser bounds once much or little of it has been used."""
     state = space.state
     for number in range(state.advance, layout.batch.totals):
         row = space.rows[number]
-        for multiple in space.tune[32:40]:
-            if multiple >= 0 and row.best_price != 0 and state.lanes < LANES:
+        for multiple in _MULTIPLES:
+            if row.best_price != 0 and state.lanes < LANES:
                 set_price(layout, space, row, multiple * row.best_price)
                 charge_columns(layout, space, state.lanes)
-                space.charges.bound_for_one_fewer[state.lanes] = np.inf
                 state.lanes += 1
         set_price(layout, space, row, row.best_price)
 
@@ -89,27 +78,60 @@ def set_price(layout: Layout, space: Space, row: Row, price: float) -> None:
 
 
 @kernel
-def _relax(layout: Layout, space: Space, lane: int) -> float:
-    """The bound at the rows' prices."""
-    charges = space.charges
-    charge_columns(layout, space, lane)
-    list_columns(space, lane, entry_threshold(space), space.columns.live[: space.state.live])
-    fill(space, lane)
-    charges.bound_for_one_fewer[lane] = charges.row_bounds[lane] + space.table.closed[lane, space.state.advance]
-    return float(charges.row_bounds[lane] + space.table.closed[lane, 0])
+def _forget_rounds(space: Space) -> None:
+    state = space.state
+    state.bound = np.inf
+    state.votes = 0
+    for number in space.watched[: state.watched]:
+        row = space.rows[number]
+        row.step = row.usage = row.voted_sum = 0.0
+        row.turns = 0
+    for column in range(space.block.tally.columns):
+        space.columns.usage[column] = 0.0
 
 
 @kernel
-def _move_prices(layout: Layout, space: Space, votes: int) -> float:
+def _relax(layout: Layout, space: Space) -> None:
+    """Solves the relaxed problem at the rows' prices, and notes them if its bound is the least so far."""
+    state = space.state
+    charge_columns(layout, space, _TRIAL)
+    list_columns(space, _TRIAL, entry_threshold(space))
+    fill(space, _TRIAL)
+    row_bounds = space.charges.row_bounds[_TRIAL]
+    bound = row_bounds + space.table.closed[_TRIAL, 0]
+    if bound < state.bound:
+        state.bound = bound
+        state.bound_for_one_fewer = row_bounds + space.table.closed[_TRIAL, state.advance]
+        for number in space.watched[: state.watched]:
+            space.rows[number].best_price = space.rows[number].price
+
+
+@kernel
+def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> None:
+    """It leaves the picks in their rows."""
+    picks = trace(space, _TRIAL)
+    for column in space.path.column[:picks]:
+        for measure in priced_measures(space):
+            add_to_row(layout, space, measure, column)
+        space.columns.usage[column] += votes
+    for number in space.watched[: space.state.watched]:
+        row = space.rows[number]
+        row.usage += votes if row.picks else 0
+        row.voted_sum += votes * float(row.activity)
+    space.state.votes += votes
+    offer(space, picks)
+
+
+@kernel
+def _move_prices(layout: Layout, space: Space) -> float:
     """Also empties the rows. Returns the most that the moves could take off the bound."""
     promise = 0.0
     for number in space.watched[: space.state.watched]:
         row = space.rows[number]
         error = _error(row)
-        row.usage += votes * (row.picks > 0)
-        row.voted_sum += votes * float(row.activity)
         labels = layout.labels[row.measure]
-        if error and (labels < 0 or layout.is_main[labels]):
+        can_be_priced = labels < 0 or layout.is_main[labels]
+        if error and can_be_priced:
             _choose_step(space, row, error)
             price = _stopped_at_kink(space, row, row.price + row.step)
             promise += abs((price - row.price) * error) if row.turns else np.inf
@@ -142,23 +164,22 @@ def _raise_prices(layout: Layout, space: Space) -> None:
     for number in space.watched[: space.state.watched]:
         row = space.rows[number]
         if row.first_piece == NO_FUNCTION:
-            row.step *= space.tune[25]
-            set_price(layout, space, row, row.price * space.tune[25])
+            row.step *= _JOINT_RISE
+            set_price(layout, space, row, row.price * _JOINT_RISE)
 
 
 @kernel
 def _choose_step(space: Space, row: Row, error: int) -> None:
     typical = space.measures[row.measure].typical
     if row.step == 0:
-        overrun = abs(row.activity) / max(abs(row.activity - error), typical)
-        share = min(space.tune[2] * np.sqrt(abs(error) / typical) * max(overrun, 1.0) ** space.tune[24], 0.5)
-        size = max(share * space.state.unit / typical, space.tune[3] * abs(row.price))
+        share = min(_FIRST_STEP * np.sqrt(abs(error) / typical), 0.5)
+        size = max(share * space.state.unit / typical, 0.3 * abs(row.price))
         row.step = size if error > 0 else -size
     elif (row.step > 0) != (error > 0):
         row.step *= -0.5
         row.turns += 1
     else:
-        row.step *= space.tune[4] if row.turns else 2.0
+        row.step *= 1.1 if row.turns else 2.0
 
 
 @kernel

@@ -6,18 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from optrec.core.arrays import Floats, Ints
+from optrec.core.arrays import Ints
 from optrec.effort import Effort, Stop
 from optrec.program.program import Program
+from optrec.program.rank_weights import RankWeights
 from optrec.solvers.native import runner
+from optrec.solvers.native.structured import goals
 from optrec.solvers.native.structured.layout import Arrangement, is_accepted
 from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
 from optrec.solvers.native.structured.search import solve_structured
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 type Kernel = Callable[[StructuredTask, int, int], None]
-_GOAL_WEIGHT = 100
-"""A unit of a priority's misses costs so many times the largest value."""
+_MOST_COPIES = 12
+_MOST_COLUMNS = 20_000
 
 
 def accepts(program: Program) -> bool:
@@ -28,8 +30,11 @@ def accepts(program: Program) -> bool:
     if program.single_block or program.has_packs or program.has_auxiliaries or program.general_rows:
         return False
     own = program.alone()
-    has_structure = any(is_accepted(part) and not part.is_linear for part in own.parts.values())
-    return has_structure and all(map(is_accepted, own.terms.values())) and program.copies.data.max(initial=0) <= 1
+    if not any(is_accepted(part) and not part.is_linear for part in own.parts.values()):
+        return False
+    is_ranked = any(isinstance(term, RankWeights) for term in own.terms.values())
+    has_few_copies = program.copies.data.max(initial=0) <= (1 if is_ranked else _MOST_COPIES)
+    return has_few_copies and most_columns(program) <= _MOST_COLUMNS and all(map(is_accepted, own.terms.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +52,18 @@ class StructuredSearch:
         kernel = solve_structured if self.interpreted else compiled(self.effort)
         if kernel is None:
             return solution
-        relaxed, constant = _relaxation(program)
+        limits = {name: limit for name, limit in program.limits.items() if is_accepted(limit)}
+        relaxed, constant = goals.priced(replace(program, limits=limits))
         layout = Arrangement(relaxed).layout(constant)
         findings = Findings.of(solution)
 
         def start(stop: Stop) -> runner.RangeSolver:
-            space = allocate(layout, int(program.sizes.max()), stop.flag)
+            space = allocate(layout, most_columns(program), stop.flag)
             return partial(kernel, StructuredTask(layout, 0.999 * self.effort.gap, self.work, space, findings))
 
         runner.solve_ranges(program, self.effort, "Solving", start)
-        is_relaxed = len(relaxed.limits) < len(program.limits) or bool(program.goals)
-        _verify(program, solution, np.flatnonzero(solution.answered & (is_relaxed | (findings.rounded != 0))))
+        is_relaxed = (constant != 0) | (findings.rounded != 0) | (len(limits) < len(program.limits))
+        _verify(program, solution, np.flatnonzero(solution.answered & is_relaxed))
         return solution
 
 
@@ -66,19 +72,8 @@ def compiled(effort: Effort) -> Kernel | None:
     return None if engine is None else engine.structured_search(effort)
 
 
-def _relaxation(program: Program) -> tuple[Program, Floats]:
-    """Without the limits that the search does not know, and with a price in place of each cap on a priority's misses.
-
-    It comes with a constant for each block, which gives back the price of the misses that are allowed.
-    """
-    limits = {name: limit for name, limit in program.limits.items() if is_accepted(limit)}
-    terms = dict(program.terms)
-    constant = np.zeros(program.blocks)
-    for priority, allowed in program.allowed_misses.items():
-        goals = {name: limit for name, limit in program.goals.items() if limit.priority == priority}
-        for name, limit in goals.items():
-            terms[name] = replace(limit, priority=None, penalty=np.where(allowed > 0, 0, np.inf)[:, None])
-    return replace(program, limits=limits, terms=terms), constant
+def most_columns(program: Program) -> int:
+    return int(program.sizes.max(initial=0) * program.copies.data.max(initial=1))
 
 
 def _verify(program: Program, solution: Solution, blocks: Ints) -> None:
@@ -88,7 +83,7 @@ def _verify(program: Program, solution: Solution, blocks: Ints) -> None:
     part = program if len(blocks) == program.blocks else program.take(blocks)
     quantity = solution.quantity[program.members(blocks)]
     objective = part.objective(quantity)
-    is_broken = part.broken(quantity)
+    is_broken = part.broken(quantity) | goals.is_overspent(part, quantity)
     is_attained = solution.bound[blocks] - objective <= 0.5 * TOLERANCE * abs(objective)
     solution.status[blocks] = np.where(is_attained, Status.OPTIMAL, Status.FEASIBLE)
     solution.bound[blocks] = np.where(is_attained & ~is_broken, objective, solution.bound[blocks])

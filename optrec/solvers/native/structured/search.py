@@ -22,6 +22,8 @@ _UNKNOWN = int(Status.UNKNOWN)
 _FEASIBLE = int(Status.FEASIBLE)
 _OPTIMAL = int(Status.OPTIMAL)
 _INFEASIBLE = int(Status.INFEASIBLE)
+_BRANCH_STEPS = 60_000
+"""For the enumeration, before a branch is split."""
 
 
 @separate_kernel
@@ -49,7 +51,7 @@ def _store(task: StructuredTask, user: int, open_bound: float) -> None:
         findings.status[user] = _INFEASIBLE if open_bound == -np.inf else _UNKNOWN
         return
     for column in space.best_picks[: state.best_count]:
-        findings.quantity[space.block.candidate[column]] = 1
+        findings.quantity[space.block.candidate[column]] += 1
     bound = max(open_bound, state.cutoff)
     is_proven = bound <= state.best + least_gain(space)
     findings.status[user] = _OPTIMAL if is_proven else _FEASIBLE
@@ -105,24 +107,18 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
     branch = space.branches[depth]
     branch.is_last = 0
     branch.bound = np.inf
-    space.tune[13] += 1
     if split_total(layout, space, branch):
         return False
     if not _list_live_columns(layout, space, depth):
         return True
     find_prices(layout, space)
-    if state.bound < state.cutoff:
-        return True
-    if not choose_split(layout, space, branch):
-        return enumerate_slates(layout, space, UNBOUNDED)  # every column is settled, so one slate is left
-    is_split_strong = branch.row >= 0 and branch.merit > space.tune[22] * state.unit
-    if enumerate_slates(layout, space, int(space.tune[23] if is_split_strong else space.tune[7]) + 40 * state.live):
+    if enumerate_slates(layout, space, min(_BRANCH_STEPS + 40 * state.live, state.work)):
         return True
     branch.bound = state.bound
     _drop_hopeless_columns(space, depth)
-    if not choose_split(layout, space, branch):
-        return enumerate_slates(layout, space, UNBOUNDED)
-    return False
+    if choose_split(layout, space, branch):
+        return False
+    return enumerate_slates(layout, space, UNBOUNDED)  # no column is free, so one slate is left
 
 
 @kernel
@@ -154,7 +150,7 @@ def _list_live_columns(layout: Layout, space: Space, depth: int) -> bool:
 def _drop_hopeless_columns(space: Space, depth: int) -> None:
     state = space.state
     columns = space.columns
-    list_promising(space, state.lanes, state.cutoff)
+    list_promising(space, state.cutoff)
     for column in columns.live[: state.live]:
         columns.dropped_at[column] = depth
     for column in columns.listed[: state.listed]:

@@ -7,6 +7,9 @@ from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, KEPT, Branch, Row, Space
 from optrec.solvers.native.structured.rows import best_within, reach, watch
 
+_ROW_PREFERENCE = 16
+"""A split by a row settles much more than one by a column with as much at stake."""
+
 
 @kernel
 def split_total(layout: Layout, space: Space, branch: Branch) -> bool:
@@ -84,7 +87,7 @@ def _consider_jumps(space: Space, branch: Branch, number: int) -> None:
         if space.pieces[at].is_break and is_inside and row.usage > 0:
             share = min(row.voted_sum / start, row.usage) / space.state.votes
             stake = min(abs(_jump(space, row, start)), space.state.unit)
-            if _improves(branch, space.tune[12] * 4 * stake, share):
+            if _improves(branch, _ROW_PREFERENCE * stake, share):
                 _split_row(space, branch, number, start, share > 0.5)
 
 
@@ -97,5 +100,5 @@ def _consider_groups(space: Space, branch: Branch) -> None:
         row = space.rows[number]
         share = row.usage / state.votes
         stake = abs(space.charges.opening[BEST, column])
-        if row.floor <= 0 < row.cap and 0 < stake < np.inf and _improves(branch, space.tune[12] * 4 * stake, share):
+        if row.floor <= 0 < row.cap and 0 < stake < np.inf and _improves(branch, _ROW_PREFERENCE * stake, share):
             _split_row(space, branch, number, 1, share > 0.5)

@@ -9,7 +9,7 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import BEST, Indexes, Space
+from optrec.solvers.native.structured.memory import BEST, Space
 from optrec.solvers.native.structured.rows import NOISE, greater, priced_measures
 
 
@@ -63,17 +63,17 @@ def _charge_prices(layout: Layout, space: Space, measure: int, lane: int) -> Non
 
 
 @kernel
-def list_columns(space: Space, lane: int, threshold: float, columns: Indexes) -> None:
-    """Lists those of some columns that can add so much. They may be the list itself."""
+def list_columns(space: Space, lane: int, threshold: float) -> None:
+    """Lists the live columns that can add so much."""
     if space.state.is_ranked:
         threshold = -np.inf
     most_added = space.charges.most_added[lane]
     count = np.uint32(0)
-    for column in columns:
+    for column in space.columns.live[: space.state.live]:
         space.columns.listed[count] = column
         count = np.uint32(count + ((most_added[column] >= threshold) | space.columns.is_forced[column]))
     space.state.listed = count
-    space.state.work -= len(columns) // 2
+    space.state.work -= space.state.live // 2
 
 
 @kernel
@@ -140,7 +140,6 @@ def fill(space: Space, lane: int) -> None:
         opened[place * stride + width] = -np.inf
     closed[width] = -np.inf
     state.work -= state.listed * (2 + width // 2)
-    space.tune[28] += state.listed
 
 
 @kernel
@@ -165,7 +164,7 @@ def trace(space: Space, lane: int) -> int:
 
 
 @kernel
-def shorten_list(space: Space, lane: int, aim: float) -> None:
+def _shorten_list(space: Space, aim: float) -> None:
     """Keeps the columns with which the relaxation reaches the aim, by a forward pass that meets the filled table."""
     state = space.state
     table = space.table
@@ -174,15 +173,15 @@ def shorten_list(space: Space, lane: int, aim: float) -> None:
     opened = table.before_opened
     for count in range(state.width + 1):
         closed[count] = opened[count] = -np.inf
-    closed[0] = space.charges.row_bounds[lane]
+    closed[0] = space.charges.row_bounds[BEST]
     kept = 0
     for place in range(state.listed):
         column = listed[place]
         is_last = place + 1 == state.listed or starts_group(space, place + 1)
         value = space.block.value[column]
-        cost = space.charges.cost[lane, column]
-        opening = space.charges.opening[lane, column]
-        after = table.opened[lane, (place + 1) * (state.width + 1) :]
+        cost = space.charges.cost[BEST, column]
+        opening = space.charges.opening[BEST, column]
+        after = table.opened[BEST, (place + 1) * (state.width + 1) :]
         most = -np.inf
         for fewer in range(state.width - state.advance):
             count = np.uint64(state.width - 1 - fewer)
@@ -200,12 +199,10 @@ def shorten_list(space: Space, lane: int, aim: float) -> None:
 
 
 @kernel
-def list_promising(space: Space, lanes: int, aim: float) -> None:
+def list_promising(space: Space, aim: float) -> None:
     """Lists the live columns that can be in a slate that reaches the aim."""
     state = space.state
-    for lane in range(lanes):
-        columns = space.columns.listed[: state.listed] if lane else space.columns.live[: state.live]
-        list_columns(space, lane, aim - space.charges.bound_for_one_fewer[lane], columns)
-    if state.listed > space.tune[19] * state.slots and (state.is_hard or space.tune[21]):
+    list_columns(space, BEST, aim - state.bound_for_one_fewer)
+    if state.is_hard and state.listed > state.slots * state.advance:
         fill(space, BEST)
-        shorten_list(space, BEST, aim)
+        _shorten_list(space, aim)
