@@ -37,6 +37,8 @@ class Layout(NamedTuple):
     """By measure. One that counts distinct labels names a later one whose groups are those labels; others have -1."""
     is_main: Ints
     """By measure, whether it has the main grouping."""
+    differs_by_group: Ints
+    """By measure, whether any table of its parts does."""
     measure: Ints
     kind: Ints
     tables: Ints
@@ -97,12 +99,14 @@ class Arrangement:
         measures = self._measures
         parts = [part for measure in measures for part in measure.parts.values()]
         tables, pool = _pooled([_tables(part) for part in parts])
+        owner = _ints([number for number, measure in enumerate(measures) for _ in measure.parts])
         main = self._main_grouping()
         return Layout(
             batch=self._batch(),
             labels=_ints([-1 if measure.labels is None else measures.index(measure.labels) for measure in measures]),
             is_main=_ints([main is not None and _is_same(measure.group, main) for measure in measures]),
-            measure=_ints([number for number, measure in enumerate(measures) for _ in measure.parts]),
+            differs_by_group=_ints([tables[owner == number, :, BY_GROUP].any() for number in range(len(measures))]),
+            measure=owner,
             kind=_ints([_kind(part) for part in parts]),
             tables=tables,
             pool=pool,

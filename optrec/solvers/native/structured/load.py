@@ -130,13 +130,9 @@ def _load_measure(layout: Layout, user: int, space: Space, number: int) -> None:
         block.tally.rows += rows
     if layout.is_main[number]:
         space.state.main = number
-    differs_by_group = False
-    for part in range(len(layout.kind)):
-        for table in range(layout.tables.shape[1]):
-            differs_by_group |= layout.measure[part] == number and layout.tables[part, table, BY_GROUP] != 0
     worst = 0.0
     for at in range(rows):
-        if at == 0 or differs_by_group:
+        if at == 0 or layout.differs_by_group[number]:
             worst = _load_row(layout, user, space, number, first + at, loading.group_of_row[at])
         else:
             space.rows[first + at] = space.rows[first]

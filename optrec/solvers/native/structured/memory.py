@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import SIZE
 from optrec.solvers.native.memory import Block, Loading, allocate_block, allocate_loading, records
-from optrec.solvers.native.structured.layout import BY_GROUP, HARD, LENGTH, Layout
+from optrec.solvers.native.structured.layout import HARD, LENGTH, Layout
 from optrec.solvers.protocol import Solution
 
 MAX_COUNTED = 48
@@ -257,7 +257,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
     groups, keeps_empty_groups = layout.batch.layout[:, SIZE, :2].T
     rows_by_measure = np.where(keeps_empty_groups, groups, np.minimum(groups, columns))
     rows = int(rows_by_measure.sum()) + 2
-    functions = np.where(layout.tables[:, :, BY_GROUP].any(axis=1), rows_by_measure[layout.measure], 1)
+    functions = np.where(layout.differs_by_group, rows_by_measure, 1)[layout.measure]
     pieces = 1 + int((functions * layout.tables[:, :, LENGTH].sum(axis=1))[layout.kind != HARD].sum())
     counts = MAX_COUNTED + 2
     cells = (LANES, columns * counts)
