@@ -102,15 +102,23 @@ def _with_greedy(program: Program, solution: Solution, effort: Effort) -> Soluti
     return solution
 
 
-def _structured(program: Program, effort: Effort, is_small_job: bool) -> Solution | None:
+def _structured(program: Program, effort: Effort, is_small_job: bool, *, pooled: bool = False) -> Solution | None:
+    """Short slates under any rules have a search of their own, which is far quicker than any of the linear model."""
     if not structured.accepts(program):
         return None
-    search = small_jobs.structured_search if is_small_job else many_blocks.structured_search
-    return search(effort)(program)
+    if is_small_job:
+        return small_jobs.search_structured(program, effort)
+    return many_blocks.search_structured(program, effort, pooled=pooled)
 
 
 NATIVE = Solver("native", _native, structured_method=_structured, uses_engine=True, prices_shared_limits=True)
-AUTO = replace(NATIVE, name="auto", method=_auto, small_job_method=_auto_for_small_job)
+AUTO = replace(
+    NATIVE,
+    name="auto",
+    method=_auto,
+    small_job_method=_auto_for_small_job,
+    structured_method=partial(_structured, pooled=True),
+)
 HIGHS = Solver("highs", highs.solve, accepts=Feature.GENERAL_ROWS)
 GREEDY = Solver("greedy", greedy.solve, uses_engine=True)
 SOLVERS = {solver.name: solver for solver in (AUTO, NATIVE, HIGHS, GREEDY)}

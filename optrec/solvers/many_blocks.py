@@ -30,13 +30,19 @@ _GROWTH = 4
 """A slate is searched again only if it can have so many times more work than before."""
 
 
-def structured_search(effort: Effort) -> StructuredSearch:
-    return StructuredSearch(effort, SLATE_WORK)
+def search_structured(program: Program, effort: Effort, *, pooled: bool) -> Solution:
+    """The blocks get their steps as they do in `solve`."""
+    total_work = int(_portion(program, effort) * _JOB_STEPS) if pooled else None
+    return StructuredSearch(effort, SLATE_WORK, total_work=total_work)(program)
+
+
+def _portion(program: Program, effort: Effort) -> float:
+    return effort.portion * max(len(program.value) / JOB_CANDIDATES, 1)
 
 
 def solve(program: Program, effort: Effort, *, pooled: bool) -> Solution:
     """Each block gets SLATE_WORK steps or, if `pooled`, up to so many from the steps for the whole job."""
-    portion = effort.portion * max(len(program.value) / JOB_CANDIDATES, 1)
+    portion = _portion(program, effort)
     work = _LINEARISED_WORK if program.has_auxiliaries else SLATE_WORK
     search = KernelSearch(effort, work, program.start, total_work=int(portion * _JOB_STEPS) if pooled else None)
     is_table_first = pooled and exact_spend.narrow_blocks(program).any()

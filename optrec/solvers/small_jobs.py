@@ -16,8 +16,8 @@ _MIP_WORK = 1_000_000
 """About half a second of HiGHS."""
 
 
-def structured_search(effort: Effort) -> StructuredSearch:
-    return StructuredSearch(effort, _ENGINE_WORK, interpreted=not is_loaded())
+def search_structured(program: Program, effort: Effort) -> Solution:
+    return StructuredSearch(effort, _ENGINE_WORK, interpreted=not is_loaded())(program)
 
 
 def solve(program: Program, effort: Effort) -> Solution:

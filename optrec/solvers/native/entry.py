@@ -12,7 +12,7 @@ from optrec.solvers.native.load import load, scale_values
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.search import relax_afresh, search
 from optrec.solvers.native.simplex import row_price
-from optrec.solvers.native.task import Answers, ClosedBy, Leftover, Task
+from optrec.solvers.native.task import Answers, ClosedBy, Leftover, Task, spare_left
 from optrec.solvers.protocol import TOLERANCE, Status
 
 _UNKNOWN = int(Status.UNKNOWN)
@@ -40,8 +40,7 @@ def solve_blocks(task: Task, first: int, last: int) -> None:
         if len(multipliers.shortlist):
             mark_shortlist(task)
         closed_by = search(space, plan.work > 0)
-        spare_used = max(allowed - tally.work - plan.least, 0)
-        spare = max(spare - spare_used, 0)
+        spare = spare_left(plan, spare, allowed - tally.work)
         answers.closed_by[user] = closed_by.value
         closed = closed_by != ClosedBy.NOTHING
         if not multipliers.settling:

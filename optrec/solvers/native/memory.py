@@ -324,7 +324,7 @@ def _record_type(layout: type) -> np.dtype[np.void]:
 
 def records[T](layout: type[T], count: int) -> list[T]:
     """An array of NumPy records of zeros, with a class's annotated fields. Kernels index it as they would a list."""
-    return cast(list[T], np.zeros(count, _record_type(layout)))
+    return cast(list[T], np.zeros(count, _record_type(cast(Any, layout))))
 
 
 def _record[T](layout: type[T]) -> T:

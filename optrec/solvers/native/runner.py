@@ -99,7 +99,7 @@ class KernelSearch:
 
     def _run(self, program: Program, lean: int, solve_range: Kernels) -> KernelRun:
         effort = self.effort
-        blocks, single_block = program.blocks, program.single_block
+        single_block = program.single_block
         batch = as_batch(program, lean)
         solution = Solution.blank(program, "native")
         if self.start is not None:
@@ -107,8 +107,7 @@ class KernelSearch:
         # A little inside the gap, so that rounding cannot put a finished block outside it.
         gap = 0.999 * effort.gap
         plan = SearchPlan(gap, self.work, greedy_first=self.work == 0 or single_block, resuming=self.start is not None)
-        if self.total_work is not None:
-            plan = plan._replace(least=_LEAST_WORK, spare=self.total_work // blocks)
+        plan = pooled(plan, self.total_work, program.blocks)
         if single_block:
             answers = blank_answers(solution, len(program.value), program.row_count)
         else:
@@ -125,6 +124,11 @@ class KernelSearch:
             solution.baseline = float(answers.greedy[0]) if np.isfinite(answers.greedy[0]) else None
             solution.prices = by_limit(program, answers.prices)
         return KernelRun(solution, answers.leftover, np.flatnonzero(answers.rounded), answers.closed_by)
+
+
+def pooled(plan: SearchPlan, total_work: int | None, blocks: int) -> SearchPlan:
+    """The plan under which so many blocks share the total work, if there is one."""
+    return plan if total_work is None else plan._replace(least=_LEAST_WORK, spare=total_work // blocks)
 
 
 def solve_ranges(program: Program, effort: Effort, title: str, start: Callable[[Stop], RangeSolver]) -> None:
@@ -177,7 +181,7 @@ def _compile(effort: Effort) -> CompiledEngine:
     task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
     layout = Arrangement(nothing).layout(np.zeros(1))
     findings = Findings.of(Solution.blank(nothing, ""))
-    engine = CompiledEngine(task, StructuredTask(layout, 0.0, 0, allocate(layout, 1, Stop().flag), findings), effort)
+    engine = CompiledEngine(task, StructuredTask(layout, task.plan, allocate(layout, 1, Stop().flag), findings), effort)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
     np.empty(30 << 20, dtype=np.uint8)
     return engine

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers.multipliers import Multipliers
 from optrec.solvers.native.batch import Batch
+from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.memory import UNBOUNDED, Workspace
 
 
@@ -39,6 +40,12 @@ class SearchPlan(NamedTuple):
     """The steps that each block is sure of, if that is less than `work`."""
     spare: int = 0
     """The further steps for each block. Those of a range of blocks are pooled, for whichever need them first."""
+
+
+@kernel
+def spare_left(plan: SearchPlan, spare: int, used: int) -> int:
+    """What is left of a pool of spare steps after a block has used so many."""
+    return max(spare - max(used - plan.least, 0), 0)
 
 
 class Leftover(NamedTuple):

@@ -9,6 +9,7 @@ from optrec.core.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import SIZE
 from optrec.solvers.native.memory import Block, Loading, allocate_block, allocate_loading, records
 from optrec.solvers.native.structured.layout import HARD, LENGTH, Layout
+from optrec.solvers.native.task import SearchPlan
 from optrec.solvers.protocol import Solution
 
 MAX_COUNTED = 48
@@ -243,9 +244,8 @@ class Findings(NamedTuple):
 
 class StructuredTask(NamedTuple):
     layout: Layout
-    gap: float
-    work: int
-    """The steps for each block."""
+    plan: SearchPlan
+    """Only its gap and its work count here."""
     space: Space
     findings: Findings
 
@@ -260,7 +260,9 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
     functions = np.where(layout.differs_by_group, rows_by_measure, 1)[layout.measure]
     pieces = 1 + int((functions * layout.tables[:, :, LENGTH].sum(axis=1))[layout.kind != HARD].sum())
     counts = MAX_COUNTED + 2
-    cells = (LANES, columns * counts)
+
+    def by_lane(count: int) -> Floats:
+        return np.empty((LANES, count))
 
     def indexes(count: int) -> Indexes:
         return np.zeros(count, dtype=np.uint32)
@@ -283,8 +285,8 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             least_added=np.empty(columns),
             usage=np.empty(columns),
         ),
-        charges=Charges(*(np.empty((LANES, columns)) for _ in range(3)), np.empty(LANES)),
-        table=Table(np.empty(cells), np.empty(cells), *(np.empty(counts) for _ in range(4))),
+        charges=Charges(by_lane(columns), by_lane(columns), by_lane(columns), np.empty(LANES)),
+        table=Table(by_lane(columns * counts), by_lane(columns * counts), *(np.empty(counts) for _ in range(4))),
         path=Path(
             place=np.empty(columns, dtype=np.int64),
             column=indexes(columns),

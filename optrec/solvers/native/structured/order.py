@@ -37,7 +37,7 @@ def _sort_falling(space: Space, columns: Indexes, numbers: Floats) -> None:
     for column in columns:
         highest = max(highest, numbers[column])
     for place in range(len(columns)):
-        keys[place] = pack(highest - numbers[columns[place]], np.int64(columns[place]), mask)
+        keys[place] = pack(highest - numbers[columns[place]], int(np.int64(columns[place])), mask)
     sort_all(keys, len(columns), space.block.sort_stack)
     for place in range(len(columns)):
         columns[place] = keys[place] & mask

@@ -15,9 +15,11 @@ from optrec.solvers.native.structured import goals
 from optrec.solvers.native.structured.layout import Arrangement, is_accepted
 from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
 from optrec.solvers.native.structured.search import solve_structured
+from optrec.solvers.native.task import SearchPlan
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
 type Kernel = Callable[[StructuredTask, int, int], None]
+_ANY_GAP = 1e30
 _MOST_COPIES = 12
 _MOST_COLUMNS = 20_000
 
@@ -41,13 +43,24 @@ def accepts(program: Program) -> bool:
 class StructuredSearch:
     effort: Effort
     work: int
-    """The steps for each block, each of which takes 2 or 3 nanoseconds."""
+    """The steps for each block, each of which takes about 3 nanoseconds."""
     interpreted: bool = False
     """Whether to run the kernels as plain Python, which checks every index."""
+    total_work: int | None = None
+    """The steps that all the blocks share, beyond the few that each is sure of. None lets each take `work`."""
 
     def __call__(self, program: Program) -> Solution:
         """Every answer keeps its limits exactly. If the search cannot be compiled, every block stays open."""
         program = program.alone()
+        if program.terms or program.value.any():
+            return self._search(program, 0.999 * self.effort.gap)
+        # With nothing to maximise, no prices have a lesser bound than those of 0, so the search would have no guide.
+        solution = self._search(program.maximising(1), _ANY_GAP)
+        solution.status[solution.answered] = Status.OPTIMAL
+        solution.bound[solution.status != Status.INFEASIBLE] = 0
+        return solution
+
+    def _search(self, program: Program, gap: float) -> Solution:
         solution = Solution.blank(program, "native")
         kernel = solve_structured if self.interpreted else compiled(self.effort)
         if kernel is None:
@@ -56,10 +69,11 @@ class StructuredSearch:
         relaxed, constant = goals.priced(replace(program, limits=limits))
         layout = Arrangement(relaxed).layout(constant)
         findings = Findings.of(solution)
+        plan = runner.pooled(SearchPlan(gap, self.work, False, False), self.total_work, program.blocks)
 
         def start(stop: Stop) -> runner.RangeSolver:
             space = allocate(layout, most_columns(program), stop.flag)
-            return partial(kernel, StructuredTask(layout, 0.999 * self.effort.gap, self.work, space, findings))
+            return partial(kernel, StructuredTask(layout, plan, space, findings))
 
         runner.solve_ranges(program, self.effort, "Solving", start)
         is_relaxed = (constant != 0) | (findings.rounded != 0) | (len(limits) < len(program.limits))

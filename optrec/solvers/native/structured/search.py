@@ -16,6 +16,7 @@ from optrec.solvers.native.structured.pricing import find_prices, set_price
 from optrec.solvers.native.structured.rows import least_gain, reprice
 from optrec.solvers.native.structured.splits import choose_split, split_total
 from optrec.solvers.native.structured.table import list_promising
+from optrec.solvers.native.task import spare_left
 from optrec.solvers.protocol import Status
 
 _UNKNOWN = int(Status.UNKNOWN)
@@ -29,13 +30,16 @@ _BRANCH_STEPS = 60_000
 @separate_kernel
 def solve_structured(task: StructuredTask, first: int, last: int) -> None:
     space = task.space
+    plan = task.plan
+    spare = plan.spare * (last - first)
     for user in range(first, last):
         if space.block.stop[0]:
             return
         load(task.layout, user, space)
-        space.state.gap = task.gap
-        space.state.work = task.work
+        space.state.gap = plan.gap
+        space.state.work = allowed = min(plan.work, plan.least + spare)
         bound = np.inf if space.state.is_declined else _branch_and_bound(task.layout, space)
+        spare = spare_left(plan, spare, allowed - space.state.work)
         _store(task, user, bound)
 
 
@@ -141,7 +145,7 @@ def _list_live_columns(layout: Layout, space: Space, depth: int) -> bool:
     for column in columns.order[:count]:
         columns.live[live] = column
         live = np.uint32(live + (columns.dropped_at[column] == KEPT))
-    space.state.live = live
+    space.state.live = int(live)
     space.state.work -= count
     return True
 

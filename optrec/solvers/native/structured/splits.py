@@ -33,7 +33,7 @@ def choose_split(layout: Layout, space: Space, branch: Branch) -> bool:
     if branch.merit < 0:
         return False
     for number in space.watched[: space.state.watched]:
-        _consider_jumps(space, branch, np.int64(number))
+        _consider_jumps(space, branch, int(np.int64(number)))
     if space.state.main >= 0 and space.measures[space.state.main].lightest > 0:
         _consider_groups(space, branch)
     return True
@@ -96,7 +96,7 @@ def _consider_groups(space: Space, branch: Branch) -> None:
     """Whether a main group has any pick."""
     state = space.state
     for column in space.columns.live[: state.live]:
-        number = np.int64(space.block.row[state.main, column])
+        number = int(np.int64(space.block.row[state.main, column]))
         row = space.rows[number]
         share = row.usage / state.votes
         stake = abs(space.charges.opening[BEST, column])

@@ -72,7 +72,7 @@ def list_columns(space: Space, lane: int, threshold: float) -> None:
     for column in space.columns.live[: space.state.live]:
         space.columns.listed[count] = column
         count = np.uint32(count + ((most_added[column] >= threshold) | space.columns.is_forced[column]))
-    space.state.listed = count
+    space.state.listed = int(count)
     space.state.work -= space.state.live // 2
 
 
@@ -184,11 +184,11 @@ def _shorten_list(space: Space, aim: float) -> None:
         after = table.opened[BEST, (place + 1) * (state.width + 1) :]
         most = -np.inf
         for fewer in range(state.width - state.advance):
-            count = np.uint64(state.width - 1 - fewer)
+            later = np.uint64(state.width - 1 - fewer)
             earlier = np.uint64(state.width - 1 - fewer - state.advance)
             taken = greater(closed[earlier] + opening, opened[earlier]) + table.position[earlier] * value - cost
-            most = greater(taken + after[count], most)
-            opened[count] = greater(taken, opened[count])
+            most = greater(taken + after[later], most)
+            opened[later] = greater(taken, opened[later])
         for count in range(state.width if is_last else 0):
             closed[count] = greater(opened[count], closed[count])
             opened[count] = -np.inf
