@@ -112,7 +112,7 @@ def test_a_recommender_and_a_live_model_keep_it():
 def test_the_check_does_not_trust_the_formulation(monkeypatch):
     monkeypatch.setattr(DistinctCount, "linearise", lambda *_: None)
     with pytest.raises(CheckError):
-        optrec.solve(SHOP, THREE_BRANDS)
+        optrec.solve(SHOP, THREE_BRANDS, solver="highs")
 
 
 @pytest.mark.parametrize(
