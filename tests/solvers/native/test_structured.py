@@ -1,5 +1,6 @@
 """The structured search, with nothing to fall back on: against brute force, and against HiGHS on lifelike slates."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
@@ -87,7 +88,8 @@ def test_it_proves_lifelike_slates_and_agrees_with_a_hand_written_model(shop, na
     largest_profit = abs(shop.tables["items"].numbers("profit")).max()
     for user in (3, 20, 41):
         slate = SlateModel(rules.candidates_of(shop, user), largest_profit).cap("category", 2)
-        expected = HIGHS.solve(rule.by_hand(slate).matrix(), 60).answer.objective
+        with ThreadPoolExecutor(1) as pool:  # a run of HiGHS fixes its thread's scheduler
+            expected = pool.submit(HIGHS.solve, rule.by_hand(slate).matrix(), 60).result().answer.objective
         assert solution.objective(program)[user] == pytest.approx(expected, rel=1e-6)
     some = np.array([20])
     assert interpreted(program.take(some)).quantity.tolist() == solution.part(program, some).quantity.tolist()
