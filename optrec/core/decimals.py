@@ -181,6 +181,16 @@ def sum_within(weights: list[float], quantities: list[int], lower: float, upper:
     return decimal(lower) <= _exact_sum(weights, quantities) <= decimal(upper)
 
 
+def short_sum(weights: list[float], quantities: list[int] | None = None) -> float:
+    """The float nearest to one short decimal sum of weight × quantity. Without quantities, each is 1."""
+    quantities = [1] * len(weights) if quantities is None else quantities
+    amount = math.fsum(map(mul, weights, quantities))
+    is_exact = (
+        all(map(float.is_integer, weights)) and math.fsum(map(abs, weights)) * max(quantities, default=0) < LARGEST
+    )
+    return amount if is_exact or not math.isfinite(amount) else float(_exact_sum(weights, quantities))
+
+
 def _exact_sum(weights: list[float], quantities: list[int]) -> Decimal:
     with localcontext(_EXACT):
         return sum(map(mul, map(decimal, weights), quantities), Decimal(0))

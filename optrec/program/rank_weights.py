@@ -17,7 +17,7 @@ class RankWeights(Grouped):
     """A limit must keep each group to as many picks as there are weights."""
 
     value: Field
-    """Of one unit. The program's own value is 0."""
+    """Of one unit, by candidate. The program's own value is 0."""
     weights: tuple[float, ...]
     """They never rise."""
 

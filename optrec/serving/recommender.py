@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -154,11 +155,15 @@ class Recommender:
             return None
         values = [float(f"{value * units:.14g}") for value, units in zip(picked.value, picked.quantity, strict=True)]
         ranked = sorted(range(len(values)), key=values.__getitem__, reverse=True)
+        best_first = [values[at] for at in ranked]
+        if self._model.positions:
+            best_first = [float(f"{value:.14g}") for value in map(mul, best_first, self._model.positions)]
         return Slate(
             [self._ids[places[at]] for at in ranked],
             [picked.quantity[at] for at in ranked],
-            [values[at] for at in ranked],
+            best_first,
             "optimal",
+            adjustment=picked.adjustment,
         )
 
     def _route(self, candidates: Sequence[Any], columns: dict[str, Any]) -> Route | None:

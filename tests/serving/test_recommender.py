@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import optrec
+from benchmarks.suites import rules
 from optrec import InputError, Model, Recommender, synthetic
+from optrec.serving import buffers
+from tests.support.rule_mixes import random_mix
 from tests.support.truth import about, random_problem
 
 SHOP = synthetic.shop(60, 50, 200, seed=5)
@@ -51,6 +54,58 @@ def test_random_models_agree_with_brute_force(seed):
     recommend = Recommender(shop, model)
     for user, (_, arguments, columns) in zip(problem.users, requests(shop, model), strict=True):
         assert recommend(*arguments, **columns).objective == about(problem.best([user]))
+
+
+@pytest.mark.parametrize("name", rules.RULES)
+def test_further_rules_give_the_batch_slate_without_the_batch_pipeline(name, monkeypatch):
+    shop = optrec.Instance(SHOP.items.assign(maker=np.arange(len(SHOP.items)) % 23), SHOP.users, SHOP.scores)
+    model = rules.model_of(rules.RULES[name], has_variety=True)
+    batch = optrec.solve(shop, model, solver="native")
+    recommend = Recommender(shop, model)
+    monkeypatch.setattr("optrec.solving.pipeline.solve", pytest.fail)
+    outcomes = batch.outcomes.set_index("user")
+    for user, arguments, columns in requests(shop, model):
+        if outcomes.loc[user, "status"] == "optimal":
+            slate, picks = recommend(*arguments, **columns), batch.picks[batch.picks["user"] == user]
+            assert slate.items == picks["item"].tolist()
+            assert slate.values == pytest.approx(picks["value"].tolist())
+            assert slate.objective == pytest.approx(outcomes.loc[user, "objective"])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_mixes_of_rules_agree_with_brute_force(seed):
+    mix = random_mix(seed, one_slate=True)
+    shop, model = mix.instance(), mix.model()
+    own = {name: number for name, number in mix.users[0].items() if name != "user" and name in model.names()}
+    recommend = Recommender(optrec.Instance(shop.items.drop(columns="worth")), model)
+    slate = recommend([row["item"] for row in mix.scores], worth=[row["worth"] for row in mix.scores], **own)
+    assert slate.objective == (mix.best and pytest.approx(float(mix.best[-1]), rel=1e-9, abs=1e-9))
+
+
+@pytest.mark.parametrize("rule", ["at most 3 makers", "budget with a penalty", "a fee for each maker"])
+def test_a_search_that_ignores_a_rule_is_caught(rule, monkeypatch):
+    shop = optrec.Instance(SHOP.items.assign(maker=np.arange(len(SHOP.items)) % 23), SHOP.users, SHOP.scores)
+    model = rules.model_of(rules.RULES[rule], has_variety=False)
+    _, arguments, columns = next(requests(shop, model))
+    columns["budget"] = 8
+    expected = Recommender(shop, model)(*arguments, **columns)
+    allocate = buffers.allocate
+
+    def allocate_and_spoil(layout, *rest):
+        space = allocate(layout, *rest)
+        layout.measure[(layout.measure > 0) & ((layout.kind > 0) | (layout.labels[layout.measure] >= 0))] = -1
+        return space
+
+    monkeypatch.setattr(buffers, "allocate", allocate_and_spoil)
+    assert Recommender(shop, model)(*arguments, **columns).objective == pytest.approx(expected.objective)
+
+
+def test_a_request_with_a_negative_penalty_is_refused():
+    recommend = Recommender(SHOP, VARIETY.limit("budget", sum="price", per=["user"], max="budget", penalty="strain"))
+    _, arguments, columns = next(requests(SHOP, VARIETY))
+    assert recommend(*arguments, **columns, strain=0.1).status == "optimal"
+    with pytest.raises(InputError, match="from 0 to 1e15"):
+        recommend(*arguments, **columns, strain=-0.1)
 
 
 def test_the_usual_call_does_not_go_through_the_batch_pipeline(monkeypatch):

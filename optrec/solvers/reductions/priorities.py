@@ -45,14 +45,18 @@ def solve_in_order(program: Program, effort: Effort, solve: Callable[[Program, E
     """Most slates can meet every goal, so they are first solved as if they had to. Only the rest take the sequence."""
     if program.single_block or program.allowed_misses or any(goal.shared for goal in program.goals.values()):
         return _solve_sequence(program, effort, solve)
-    no_misses = dict.fromkeys(open_priorities(program), np.zeros(program.blocks))
-    strict = _with_met_goals_hard(replace(program, allowed_misses=no_misses))
-    solution = solve(replace(strict, allowed_misses={}), replace(effort, clock=effort.clock.share(0.7)))
+    solution = solve(with_no_misses(program), replace(effort, clock=effort.clock.share(0.7)))
     rest = np.flatnonzero(~solution.answered)
     solution.status[rest] = Status.UNKNOWN
     solution.bound[rest] = np.inf
     solution.improve(program, rest, lambda part: _solve_sequence(part, effort, solve))
     return solution
+
+
+def with_no_misses(program: Program) -> Program:
+    """The program in which every limit that has a priority is a hard one."""
+    no_misses = dict.fromkeys(open_priorities(program), np.zeros(program.blocks))
+    return replace(_with_met_goals_hard(replace(program, allowed_misses=no_misses)), allowed_misses={})
 
 
 def _solve_sequence(program: Program, effort: Effort, solve: Callable[[Program, Effort], Solution]) -> Solution:

@@ -59,7 +59,7 @@ def is_accepted(part: Grouped) -> bool:
 def unit_values(program: Program) -> Floats:
     """Under positions, a term has them in the program's place."""
     ranks = [term for term in program.terms.values() if isinstance(term, RankWeights)]
-    return program.candidates.each(ranks[0].value) if ranks else program.value
+    return program.candidates.spread(ranks[0].value) if ranks else program.value
 
 
 @dataclass(eq=False)
