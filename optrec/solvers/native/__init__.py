@@ -21,5 +21,7 @@ arrays of `memory`. A block meets the kernels in this order:
 
 They share `block`, which moves the current point and keeps the best answer, and `keys`, which sorts.
 
+`structured` is a search of its own, for slates whose rules are not plain sums.
+
 `kernel` marks a function for compiling. `compiled` does that, with `cache_key`, `linking`, `pipeline` and `references`.
 """
