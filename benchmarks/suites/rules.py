@@ -74,7 +74,7 @@ RULES = {
 
 def rows(setting: Setting) -> Iterator[Finding]:
     source, shop = _shop(setting)
-    users = shop_cases.spread(len(shop.tables["users"]), setting.pick(1, 3, 40))
+    users = shop_cases.spread(len(shop.tables["users"]), setting.pick(1, 8, 80))
     yield remark(f"The shop is the {source} {shop}. The sample is {len(users)}.")
     candidates = {user: candidates_of(shop, user) for user in users}
     largest_profit = float(abs(shop.tables["items"].numbers("profit")).max())
