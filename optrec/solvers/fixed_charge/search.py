@@ -96,12 +96,12 @@ class _Tree:
         self._wait(root)
         self._keep(self.program.start, "native")
         self._branch()
-        if self.waiting or len(self.leaves) > _FEW_LEAVES:
+        if not self.incumbent.is_within(WIDE_GAP):
+            self.incumbent.run()
+        elif self.waiting or len(self.leaves) > _FEW_LEAVES:
             self._finish(root)
         else:
             self._finish_leaves()
-        if not self.incumbent.is_within(WIDE_GAP):
-            self.incumbent.run()
         return self.solution
 
     def _branch(self) -> None:
@@ -155,23 +155,27 @@ class _Tree:
         return _Priced(bound + rounding, node.state, relaxed)
 
     def _solve_leaf(self, leaf: _Priced) -> float:
-        """Gives the engine a core with the indicators rounded, and perhaps a larger one. Returns the leaf's bound."""
+        """Gives the engine a core with the indicators rounded, and perhaps larger ones. Returns the leaf's bound."""
         size = _CORE + _CORE_FOR_A_ROW * int(np.count_nonzero(leaf.relaxed.prices))
         rounded = np.where(leaf.relaxed.share > 0.5, OPEN, CLOSED)
         self._ask_engine(leaf._replace(state=np.where(leaf.state == FREE, rounded, leaf.state)), size)
         in_doubt = ~self._is_ruled_out(leaf, losses(self.structure, leaf.state, leaf.relaxed))
         may_prove = in_doubt.sum() <= size and self.incumbent.rounded_down(leaf.bound) > self.best
-        return self._ask_engine(leaf, 4 * size) if may_prove or not self._is_close(leaf.bound) else leaf.bound
+        if self._is_close(leaf.bound) and not may_prove:
+            return leaf.bound
+        bound = self._ask_engine(leaf, 3 * size, moved=size)
+        return bound if self.best > -np.inf else self._ask_engine(leaf, 12 * size, moved=4 * size)
 
-    def _ask_engine(self, node: _Priced, size: int) -> float:
-        """Frees so many columns of least loss, and returns a bound on the node."""
+    def _ask_engine(self, node: _Priced, size: int, moved: int = 0) -> float:
+        """Frees `size` columns of least loss, and `moved` more in families that solved a knapsack. Returns a bound."""
         loss = losses(self.structure, node.state, node.relaxed)
         is_ruled_out = self._is_ruled_out(node, loss)
-        # The members of a family that had to solve a knapsack are hard to change for the better, so they come last.
+        # A family that had to solve a knapsack has many members with no loss, which must not crowd out the others.
         is_moved = node.relaxed.own_price[self.families.family] > 0
         is_moved[self.families.start[:-1]] = False
         is_free = np.zeros(len(loss), dtype=np.bool_)
         is_free[np.lexsort([loss, is_moved, is_ruled_out])[:size]] = True
+        is_free[np.lexsort([loss, ~is_moved, is_ruled_out])[:moved]] = True
         core = Core.of(self.structure, node.state, node.relaxed, is_free & ~is_ruled_out)
         found, _ = KernelSearch(replace(self.effort, gap=0.0), _CORE_WORK)(RowGrouping.of(core.program).program)
         self.work += _CORE_WORK
@@ -188,7 +192,7 @@ class _Tree:
                 self._update_bound()
 
     def _finish(self, root: _Node) -> None:
-        if self.incumbent.is_within(WIDE_GAP) and not self._is_done():
+        if not self._is_done():
             self.incumbent.adopt(None, self.incumbent.rounded_down(self._ask_highs(root)), "highs")
 
     def _ask_highs(self, node: _Node) -> float:
