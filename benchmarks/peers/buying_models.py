@@ -51,7 +51,7 @@ class HandModel:
         self._highs.addRows(count, *bounds, rows.nnz, rows.indptr[:-1], rows.indices, rows.data.astype(float))
 
     def run(self, limit: float) -> Trace:
-        """For at most so many CPU seconds."""
+        """Only the answers that it finds within so many CPU seconds count."""
         improvements = []
         start = time.process_time()
 
@@ -60,10 +60,13 @@ class HandModel:
 
         self._highs.cbMipImprovingSolution.subscribe(note)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.process_time() - start > limit))
+        self._highs.setOptionValue("time_limit", 2.0 * limit)  # its heuristics can go minutes without the callback
         self._highs.run()
         info = self._highs.getInfo()
         improvements.append((time.process_time() - start, -info.objective_function_value))
-        return Trace(ObjectiveAndBound(-info.objective_function_value, -info.mip_dual_bound), improvements)
+        in_time = [(seconds, found) for seconds, found in improvements if seconds <= limit]
+        best = max((found for _, found in in_time), default=-np.inf)
+        return Trace(ObjectiveAndBound(best, -info.mip_dual_bound), in_time)
 
 
 def plan(instance: Instance, *, row_for_each_product: bool) -> HandModel:

@@ -1,7 +1,7 @@
 """Synthetic buying plans with suppliers, and published facility location problems as `shopbot` lists. HiGHS gets a
-hand-written model and 60 seconds. For a plan, its time is that to come within 0.05% of its own last answer, with the
-better of two models. For a published problem it is that to find the optimum, or else the whole limit. optrec has no
-options, and its time is that of the whole solve. Times are CPU seconds on one thread.
+hand-written model. For a plan, its time is that to come within 0.05% of its own answer after 60 seconds, with the
+better of two models. For a published problem it is that to find the optimum, or else its limit of 20 seconds. optrec
+has no options, and its time is that of the whole solve. Times are CPU seconds on one thread.
 """
 
 import gzip
@@ -29,19 +29,20 @@ def rows(setting: Setting) -> Iterator[Row]:
     products = setting.pick(30, 5_000, 5_000)
     optrec.solve(synthetic.PLANS["case-packs"](setting.pick(30, 2_500, 2_500), 0), threads=1)  # loads the kernels
     for family in FAMILIES:
-        for seed in setting.pick([2], [2], [2, 3]):
+        seeds = 1 if family == "uncertain-demand" else setting.pick(1, 1, 3)  # on that one, HiGHS takes all its time
+        for seed in range(2, 2 + seeds):
             yield _plan(f"{family}, seed {seed}", synthetic.PLANS[family](products, seed), limit)
     if folder := setting.folder("public/ufl"):
         listing = pd.read_csv(folder / "optima.csv").head(setting.pick(1, 100, 100))
         for name, optimum in zip(listing["instance"], listing["optimum"], strict=True):
-            yield _published(name, _read(folder / f"{name}.txt.gz", setting.scratch), -optimum, limit / 2)
+            yield _published(name, _read(folder / f"{name}.txt.gz", setting.scratch), -optimum, limit / 3)
 
 
 def _plan(case: str, instance: Instance, limit: float) -> Row:
     ours = _ours(instance)
     strong = buying_models.plan(instance, row_for_each_product=True).run(limit)
     target = strong.answer.objective - _NEAR * abs(strong.answer.objective)
-    seconds = strong.seconds_to(target)
+    seconds = min(strong.seconds_to(target), limit)
     seconds = min(seconds, buying_models.plan(instance, row_for_each_product=False).run(seconds).seconds_to(target))
     note = f"optrec {ours.answers['objective'][0]:,.2f}, HiGHS {strong.answer.objective:,.2f}"
     return Row(case, ours, [Entry("HiGHS", Cost(seconds), answers([strong.answer]))], note)
