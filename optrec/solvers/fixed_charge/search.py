@@ -13,7 +13,7 @@ from optrec.core.arrays import Bools, Floats, Ints, offsets_of, sums
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import highs
-from optrec.solvers.cores import WIDE_GAP, CoreSearch
+from optrec.solvers.cores import FIRST_CORE, WIDE_GAP, CoreSearch
 from optrec.solvers.fixed_charge import dual
 from optrec.solvers.fixed_charge.core import Core, losses
 from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, Relaxed
@@ -96,12 +96,12 @@ class _Tree:
         self._wait(root)
         self._keep(self.program.start, "native")
         self._branch()
-        if not self.incumbent.is_within(WIDE_GAP):
-            self.incumbent.run()
-        elif self.waiting or len(self.leaves) > _FEW_LEAVES:
+        if self.waiting or len(self.leaves) > _FEW_LEAVES:
             self._finish(root)
         else:
             self._finish_leaves()
+        if not self.incumbent.is_within(WIDE_GAP):
+            self.incumbent.run()
         return self.solution
 
     def _branch(self) -> None:
@@ -202,6 +202,8 @@ class _Tree:
             return priced.bound
         loss = losses(self.structure, node.state, priced.relaxed)
         is_free = ~self._is_ruled_out(priced, loss)
+        if is_free.sum() > FIRST_CORE and not self.incumbent.is_within(WIDE_GAP):
+            return priced.bound  # a search by parts does better on so many, and comes next
         core = Core.of(self.structure, node.state, priced.relaxed, is_free)
         best = np.append(self.solution.quantity[self.structure.matrix.candidate], 1)[self.families.column]
         program = core.starting_from(best) if self.best > -np.inf else core.program
