@@ -175,11 +175,11 @@ class Arrangement:
 def _claim(part: Grouped) -> int:
     """How weakly prices alone would bound a part. With 0, they bound it as well as its linear relaxation does."""
     if isinstance(part, DistinctCount):
-        return 4 if (part.upper < np.inf).any() else 2
+        return 4 if (part.upper < np.inf).any() else 3
     if isinstance(part, PiecewiseTerm):
-        return 3 if part.jump.any() else 1
+        return 2 if part.jump.any() else 1
     assert isinstance(part, GroupedLimit)
-    return 0 if part.or_none is None else 3
+    return 0 if part.or_none is None else 2
 
 
 def _is_same(one: Field, other: Field) -> bool:

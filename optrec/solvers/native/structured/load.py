@@ -318,15 +318,12 @@ def _load_count(layout: Layout, space: Space, row: Row) -> None:
     state.slots = max(min(state.slots, row.cap), 0)
     state.advance = state.slots <= MAX_COUNTED
     state.width = state.slots + 1 if state.advance else 1
-    state.may_drop_losers = 1
     state.is_declined |= state.is_ranked and not (state.advance and state.slots <= len(layout.positions))
     table.ending[0] = empty_value(row) if state.advance else 0.0
     for count in range(state.width):
         table.position[count] = layout.positions[count] if count < len(layout.positions) else 1.0
         if count:
             table.ending[count] = best_within(space, row, count, count, 0.0)
-        if count > 1 and table.ending[count] > table.ending[count - 1]:
-            state.may_drop_losers = 0
 
 
 @rare_kernel

@@ -41,8 +41,6 @@ class State:
     has_copies: int
     is_declined: int
     """Whether the block is left to another method."""
-    may_drop_losers: int
-    """Whether a second pick or a later one never pays for the count's sake alone."""
     pieces: int
     watched: int
     live: int
@@ -161,8 +159,6 @@ class Columns(NamedTuple):
     is_forced: Bools
     weight: Floats
     """By measure too. Floats can be priced in vector code."""
-    least_added: Floats
-    """Like `Charges.most_added`, for the latest prices."""
     usage: Floats
     """The votes of the relaxed optima that had it."""
 
@@ -282,7 +278,6 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             dropped_at=np.empty(columns, dtype=np.int64),
             is_forced=np.empty(columns, dtype=np.bool_),
             weight=np.empty((measures, columns)),
-            least_added=np.empty(columns),
             usage=np.empty(columns),
         ),
         charges=Charges(by_lane(columns), by_lane(columns), by_lane(columns), np.empty(LANES)),

@@ -11,7 +11,7 @@ from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, LANES, NO_FUNCTION, Row, Space
 from optrec.solvers.native.structured.rows import add_to_row, offer, priced_measures, reprice
-from optrec.solvers.native.structured.table import charge_columns, entry_threshold, fill, list_columns, trace
+from optrec.solvers.native.structured.table import charge_columns, solve_relaxation, trace
 
 _TRIAL = BEST + 1
 """The lane of the prices that are being tried."""
@@ -95,13 +95,12 @@ def _relax(layout: Layout, space: Space) -> None:
     """Solves the relaxed problem at the rows' prices, and notes them if its bound is the least so far."""
     state = space.state
     charge_columns(layout, space, _TRIAL)
-    list_columns(space, _TRIAL, entry_threshold(space))
-    fill(space, _TRIAL)
+    one_fewer = solve_relaxation(space, _TRIAL)
     row_bounds = space.charges.row_bounds[_TRIAL]
     bound = row_bounds + space.table.closed[_TRIAL, 0]
     if bound < state.bound:
         state.bound = bound
-        state.bound_for_one_fewer = row_bounds + space.table.closed[_TRIAL, state.advance]
+        state.bound_for_one_fewer = row_bounds + one_fewer
         for number in space.watched[: state.watched]:
             space.rows[number].best_price = space.rows[number].price
 

@@ -33,8 +33,6 @@ def charge_columns(layout: Layout, space: Space, lane: int) -> None:
     most_added = space.charges.most_added[lane]
     for column in range(count):
         most_added[column] = space.block.value[column] - cost[column] + greater(opening[column], 0.0)
-    for column in range(count):
-        space.columns.least_added[column] = most_added[column] - abs(opening[column])
     total = state.constant
     size = abs(total) + state.unit * state.slots
     for number in space.watched[: state.watched]:
@@ -77,25 +75,76 @@ def list_columns(space: Space, lane: int, threshold: float) -> None:
 
 
 @kernel
-def entry_threshold(space: Space) -> float:
-    """A column that adds less than this is in no relaxed optimum, as it could be dropped or replaced at a gain.
+def solve_relaxation(space: Space, lane: int) -> float:
+    """Fills the table for enough of the best columns to hold an optimum. Returns a bound for one pick fewer.
 
-    The live columns are dealt into as many heaps as there are slots. A slate with such a column lacks the best of some
-    heap, which is worth more.
+    A slate with so many picks that are not listed is worth at most the table's cell for that count, and the threshold
+    for each of them. So the list is enough if no such sum is above the table's optimum.
     """
     state = space.state
-    columns = space.columns
-    if not state.advance:
-        return 0.0
+    closed = space.table.closed[lane]
+    if not state.advance or state.is_ranked:
+        list_columns(space, lane, 0.0)
+        fill(space, lane)
+        return float(closed[state.advance])
+    _reward_only_leaders(space, lane)
+    threshold = _likely_threshold(space, lane)
+    listed = -1
+    list_columns(space, lane, threshold)
+    while state.listed > listed:
+        listed = state.listed
+        fill(space, lane)
+        safe = threshold
+        for count in range(1, state.width):
+            if closed[count] > -np.inf:
+                safe = min(safe, (closed[0] - closed[count]) / count)
+        if safe < threshold:
+            threshold = safe
+            list_columns(space, lane, threshold)
+    one_fewer = closed[1]
+    for count in range(2, state.width):
+        one_fewer = greater(closed[count] + (count - 1) * threshold, one_fewer)
+    return float(one_fewer)
+
+
+@kernel
+def _reward_only_leaders(space: Space, lane: int) -> None:
+    """An optimum that earns a reward for opening a group has that group's best column, or one that is forced."""
+    opening = space.charges.opening[lane, : space.block.tally.columns]
+    has_rewards = False
+    for column in range(len(opening)):
+        has_rewards |= opening[column] > 0
+    if not has_rewards:
+        return
+    most_added = space.charges.most_added[lane]
+    live = space.columns.live[: space.state.live]
+    row_of = space.block.row[space.state.main]
+    leader_of = space.block.sort_stack
+    group = leader = np.uint32(0)  # row 0 is a total, and so no group
+    best = -np.inf
+    for column in live:
+        merit = np.inf if space.columns.is_forced[column] else most_added[column]
+        leads = (row_of[column] != group) | (merit > best)
+        group = row_of[column]
+        best = merit if leads else best
+        leader = column if leads else leader
+        leader_of[group] = leader
+    for column in live:
+        most_added[column] -= greater(opening[column], 0.0) if leader_of[row_of[column]] != column else 0.0
+
+
+@kernel
+def _likely_threshold(space: Space, lane: int) -> float:
+    """Deals the live columns into a heap for each slot. About three for each slot are as good as every heap's best."""
+    state = space.state
+    most_added = space.charges.most_added[lane]
     weakest = np.inf
-    strongest = -np.inf
     for heap in range(state.slots):
-        best = -np.inf
+        best = 0.0
         for place in range(heap, state.live, state.slots):
-            best = greater(columns.least_added[columns.live[np.uint64(place)]], best)
+            best = greater(most_added[space.columns.live[np.uint64(place)]], best)
         weakest = min(weakest, best)
-        strongest = max(strongest, best)
-    return max(weakest, min(strongest, 0.0)) if state.may_drop_losers else weakest
+    return weakest
 
 
 @kernel
