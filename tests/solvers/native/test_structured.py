@@ -33,7 +33,7 @@ HANDICAPS = {
         (search, "_BRANCH_STEPS", -(10**6)),
         (pricing, "_MOST_ROUNDS", 3),
     ],
-    "no count": [(load, "MAX_COUNTED", 3), (pricing, "_MOST_ROUNDS", 2)],
+    "no count": [(load, "MAX_COUNTED", 1), (pricing, "_MOST_ROUNDS", 2)],
 }
 """Each leaves to one part of the search what another would close, on slates small enough for brute force."""
 
@@ -93,6 +93,15 @@ def test_it_proves_lifelike_slates_and_agrees_with_a_hand_written_model(shop, na
         assert solution.objective(program)[user] == pytest.approx(expected, rel=1e-6)
     some = np.array([20])
     assert interpreted(program.take(some)).quantity.tolist() == solution.part(program, some).quantity.tolist()
+
+
+@pytest.mark.parametrize("name", ["at most 3 makers", "a fee for each department"])
+def test_it_proves_positions_together_with_a_main_grouping(shop, name):
+    model = Model.define(extends="win-win", positions=[1, 0.7, 0.7, 0.4, 0.2], **rules.RULES[name].keys)
+    program = formulate(Scope(shop, model)).take(np.arange(4))
+    solution = StructuredSearch(Effort(), WORK)(program)
+    assert (solution.status == Status.OPTIMAL).all()
+    assert solution.objective(program) == pytest.approx(choice.HIGHS(program, Effort()).objective(program), rel=1e-6)
 
 
 @pytest.mark.parametrize(("work", "gap"), [(0, 0), (3_000, 0), (WORK, 0.05)])

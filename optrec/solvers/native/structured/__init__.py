@@ -13,6 +13,7 @@ table then bounds a depth-first search.
     load          turns a block into rows and their functions
     order         orders the columns
     rows          values and bounds one row, and adds a pick to its rows
+    ranks         bounds and values positions
     table         the dynamic program
     pricing       looks for the prices that give the least bound
     depth_first   enumerates the slates that the table cannot rule out

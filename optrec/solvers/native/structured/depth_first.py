@@ -63,7 +63,7 @@ def _descend(layout: Layout, space: Space, aim: float, until: int) -> bool:
     state = space.state
     path = space.path
     path.lost[0] = path.leaving[0] = 0.0
-    offer(space, 0)
+    offer(layout, space, 0)
     depth = 0
     place = 0
     while state.work >= until:
@@ -78,7 +78,7 @@ def _descend(layout: Layout, space: Space, aim: float, until: int) -> bool:
             place += 1
             outlook = path.outlook[depth, BEST] - path.leaving[depth]
             if outlook + space.table.ending[depth * state.advance] >= state.cutoff:
-                offer(space, depth)
+                offer(layout, space, depth)
         elif depth == 0:
             return True
         else:

@@ -150,9 +150,7 @@ class Arrangement:
         return Field(level, pair), len(pairs)
 
     def _main_grouping(self) -> Field | None:
-        """The one for which it matters most whether a group has any pick. Positions need an order of their own."""
-        if self._ranks:
-            return None
+        """The one for which it matters most whether a group has any pick."""
         claims = [
             (_claim(part), (measure.labels or measure)) for measure in self._measures for part in measure.parts.values()
         ]

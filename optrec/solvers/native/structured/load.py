@@ -57,6 +57,8 @@ def load(layout: Layout, user: int, space: Space) -> None:
     state.pieces = state.watched = state.is_declined = state.is_hard = state.advance = 0
     state.slots = count
     state.main = -1
+    for measure in range(len(space.measures)):
+        state.main = measure if layout.is_main[measure] else state.main
     state.constant = layout.constant[user]
     state.best = -np.inf
     state.cutoff = state.constant
@@ -106,7 +108,8 @@ def _load_values(layout: Layout, space: Space) -> None:
     for column in range(block.tally.columns):
         columns.dropped_at[column] = KEPT
         columns.is_forced[column] = False
-    space.state.is_ranked = len(layout.positions) > 0
+    for rank in range(len(layout.positions)):
+        space.ranks.threshold[rank] = 0.0
     weight = layout.positions[0] if len(layout.positions) else 1.0
     space.state.unit = max(highest, -lowest) * weight
     space.state.cutoff += lowest * weight * block.tally.columns
@@ -128,8 +131,6 @@ def _load_measure(layout: Layout, user: int, space: Space, number: int) -> None:
         first = block.tally.rows
         rows = load_groups(block, loading, number, place[SIZE, 0], place[SIZE, 1] != 0)
         block.tally.rows += rows
-    if layout.is_main[number]:
-        space.state.main = number
     worst = 0.0
     for at in range(rows):
         if at == 0 or layout.differs_by_group[number]:
@@ -318,10 +319,14 @@ def _load_count(layout: Layout, space: Space, row: Row) -> None:
     state.slots = max(min(state.slots, row.cap), 0)
     state.advance = state.slots <= MAX_COUNTED
     state.width = state.slots + 1 if state.advance else 1
-    state.is_declined |= state.is_ranked and not (state.advance and state.slots <= len(layout.positions))
+    has_positions = len(layout.positions) > 0
+    state.is_in_rank_order = has_positions and state.advance != 0 and state.main < 0
+    state.has_thresholds = has_positions and not state.is_in_rank_order
+    state.is_declined |= has_positions and state.slots > len(layout.positions)
     table.ending[0] = empty_value(row) if state.advance else 0.0
+    weighted = len(layout.positions) if state.is_in_rank_order else 0
     for count in range(state.width):
-        table.position[count] = layout.positions[count] if count < len(layout.positions) else 1.0
+        table.position[count] = layout.positions[count] if count < weighted else 1.0
         if count:
             table.ending[count] = best_within(space, row, count, count, 0.0)
 

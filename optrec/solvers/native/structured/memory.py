@@ -37,7 +37,10 @@ class State:
     """How many counts the table has, besides one that is out of reach."""
     main: int
     """A measure with the main grouping, or -1."""
-    is_ranked: int
+    is_in_rank_order: int
+    """Whether the columns are by falling value, so that the table can weigh each pick by its position."""
+    has_thresholds: int
+    """Whether there are positions, but the table cannot weigh them. See `ranks`."""
     has_copies: int
     is_declined: int
     """Whether the block is left to another method."""
@@ -149,7 +152,7 @@ class Branch:
 
 class Columns(NamedTuple):
     order: Indexes
-    """All of them: by falling value under positions, and otherwise group by group."""
+    """All of them: one main group after another, or in rank order."""
     live: Indexes
     """Those that this branch may pick, in that order."""
     listed: Indexes
@@ -171,7 +174,7 @@ class Charges(NamedTuple):
     opening: Floats
     """By column too: what it adds to the bound as its main group's first pick."""
     most_added: Floats
-    """By column too: the most that it adds to the relaxed value of any other picks, where positions count alike."""
+    """By column too: the most that it adds to the relaxed value of any other picks. It is void in rank order."""
     row_bounds: Floats
     """The constant and the sum of the rows' bounds, with rounding error allowed for."""
 
@@ -188,6 +191,14 @@ class Table(NamedTuple):
     position: Floats
     ending: Floats
     """By count: the weight of the next pick's value, and what a slate of so many gets for its size."""
+
+
+class Ranks(NamedTuple):
+    threshold: Floats
+    best_threshold: Floats
+    """By rank from 1. They go with the rows' prices, and with their best prices."""
+    value: Floats
+    """Those of a slate's picks, best first."""
 
 
 class Path(NamedTuple):
@@ -217,6 +228,7 @@ class Space(NamedTuple):
     columns: Columns
     charges: Charges
     table: Table
+    ranks: Ranks
     path: Path
     best_picks: Indexes
     branches: list[Branch]
@@ -282,6 +294,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
         ),
         charges=Charges(by_lane(columns), by_lane(columns), by_lane(columns), np.empty(LANES)),
         table=Table(by_lane(columns * counts), by_lane(columns * counts), *(np.empty(counts) for _ in range(4))),
+        ranks=Ranks(np.empty(len(layout.positions)), np.empty(len(layout.positions)), np.empty(columns)),
         path=Path(
             place=np.empty(columns, dtype=np.int64),
             column=indexes(columns),

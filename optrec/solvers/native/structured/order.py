@@ -13,7 +13,7 @@ def order_columns(space: Space) -> None:
     order = space.columns.order[: space.block.tally.columns]
     for column in range(len(order)):
         order[column] = column
-    if space.state.is_ranked:
+    if space.state.is_in_rank_order:
         _sort_falling(space, order, space.block.value)
     else:
         _gather_groups(space, order)
@@ -22,7 +22,7 @@ def order_columns(space: Space) -> None:
 @kernel
 def list_costliest_first(space: Space) -> None:
     """A fraction of a costly column is what makes a bound loose, so an enumeration is shorter if those come first."""
-    if not space.state.is_ranked:
+    if not space.state.is_in_rank_order:
         listed = space.columns.listed[: space.state.listed]
         _sort_falling(space, listed, space.charges.cost[BEST])
         _gather_groups(space, listed)

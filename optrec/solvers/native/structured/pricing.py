@@ -10,6 +10,7 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, LANES, NO_FUNCTION, Row, Space
+from optrec.solvers.native.structured.ranks import move_thresholds
 from optrec.solvers.native.structured.rows import add_to_row, offer, priced_measures, reprice
 from optrec.solvers.native.structured.table import charge_columns, solve_relaxation, trace
 
@@ -38,13 +39,16 @@ def find_prices(layout: Layout, space: Space) -> None:
     while not is_settled:
         rounds += 1
         _relax(layout, space)
-        if state.bound >= state.cutoff:
-            _offer_relaxed_optimum(layout, space, rounds**2)
+        if state.bound < state.cutoff:
+            return
+        picks = _offer_relaxed_optimum(layout, space, rounds**2)
         if state.bound < milestone:
             milestone = state.bound - _NEGLIGIBLE * state.unit
             last_round = min(rounds + _PATIENCE, _MOST_ROUNDS)
         underpriced_rounds = underpriced_rounds + 1 if _is_underpriced(space) else 0
         promise = _move_prices(layout, space)
+        if state.has_thresholds:
+            promise += move_thresholds(layout, space, picks, rounds)
         if underpriced_rounds >= 2 and rounds >= _FIRST_JOINT_ROUND:
             _raise_prices(layout, space)
             promise = np.inf
@@ -52,6 +56,8 @@ def find_prices(layout: Layout, space: Space) -> None:
     if state.bound >= state.cutoff:
         for number in space.watched[: state.watched]:
             set_price(layout, space, space.rows[number], space.rows[number].best_price)
+        for rank in range(len(layout.positions)):
+            space.ranks.threshold[rank] = space.ranks.best_threshold[rank]
         charge_columns(layout, space, BEST)
         state.lanes = 1
 
@@ -103,11 +109,13 @@ def _relax(layout: Layout, space: Space) -> None:
         state.bound_for_one_fewer = row_bounds + one_fewer
         for number in space.watched[: state.watched]:
             space.rows[number].best_price = space.rows[number].price
+        for rank in range(len(layout.positions)):
+            space.ranks.best_threshold[rank] = space.ranks.threshold[rank]
 
 
 @kernel
-def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> None:
-    """It leaves the picks in their rows."""
+def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> int:
+    """It leaves the picks in their rows and on the path, and returns how many they are."""
     picks = trace(space, _TRIAL)
     for column in space.path.column[:picks]:
         for measure in priced_measures(space):
@@ -118,7 +126,8 @@ def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> None:
         row.usage += votes if row.picks else 0
         row.voted_sum += votes * float(row.activity)
     space.state.votes += votes
-    offer(space, picks)
+    offer(layout, space, picks)
+    return picks
 
 
 @kernel

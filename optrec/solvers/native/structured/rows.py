@@ -9,6 +9,7 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import NO_FUNCTION, Piece, Row, Space
+from optrec.solvers.native.structured.ranks import value_of_picks
 from optrec.solvers.protocol import TOLERANCE
 
 NOISE = 2e-14
@@ -139,7 +140,7 @@ def priced_measures(space: Space) -> range:
 
 
 @kernel
-def offer(space: Space, count: int) -> None:
+def offer(layout: Layout, space: Space, count: int) -> None:
     """Keeps the first picks of the path, which the rows must hold, if they are the best slate so far."""
     state = space.state
     objective = state.constant + space.table.ending[count * state.advance]
@@ -147,8 +148,7 @@ def offer(space: Space, count: int) -> None:
         objective += value_of(space, space.rows[number])
         if objective == -np.inf:
             return
-    for depth in range(count):
-        objective += space.table.position[depth * state.advance] * space.block.value[space.path.column[depth]]
+    objective += value_of_picks(layout, space, count)
     state.work -= state.watched + count
     if objective > state.best:
         state.best = objective

@@ -1,8 +1,9 @@
 """The relaxed problem, in which rows only charge their prices, by a dynamic program from the last column to the first.
 
 Its state is the number of picks so far, and whether the current main group has one. So it is exact for the size of the
-slate, for positions, and for whatever a main group adds or costs by having any pick. The last makes its bound as tight
-as a linear model with a row for each member of each group.
+slate, and for whatever a main group adds or costs by having any pick. That makes its bound as tight as a linear model
+with a row for each member of each group. With no main grouping the columns can be in rank order, and it is then exact
+for positions.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from optrec.solvers.native.kernel import kernel
 from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, Space
+from optrec.solvers.native.structured.ranks import charge_ranks
 from optrec.solvers.native.structured.rows import NOISE, greater, priced_measures
 
 
@@ -22,6 +24,7 @@ def charge_columns(layout: Layout, space: Space, lane: int) -> None:
     opening = space.charges.opening[lane]
     for column in range(count):
         cost[column] = opening[column] = 0.0
+    total = state.constant + (charge_ranks(layout, space, lane) if state.has_thresholds else 0.0)
     for number in priced_measures(space):
         measure = space.measures[number]
         if measure.is_priced:
@@ -33,7 +36,6 @@ def charge_columns(layout: Layout, space: Space, lane: int) -> None:
     most_added = space.charges.most_added[lane]
     for column in range(count):
         most_added[column] = space.block.value[column] - cost[column] + greater(opening[column], 0.0)
-    total = state.constant
     size = abs(total) + state.unit * state.slots
     for number in space.watched[: state.watched]:
         row = space.rows[number]
@@ -63,7 +65,7 @@ def _charge_prices(layout: Layout, space: Space, measure: int, lane: int) -> Non
 @kernel
 def list_columns(space: Space, lane: int, threshold: float) -> None:
     """Lists the live columns that can add so much."""
-    if space.state.is_ranked:
+    if space.state.is_in_rank_order:
         threshold = -np.inf
     most_added = space.charges.most_added[lane]
     count = np.uint32(0)
@@ -83,7 +85,7 @@ def solve_relaxation(space: Space, lane: int) -> float:
     """
     state = space.state
     closed = space.table.closed[lane]
-    if not state.advance or state.is_ranked:
+    if not state.advance or state.is_in_rank_order:
         list_columns(space, lane, 0.0)
         fill(space, lane)
         return float(closed[state.advance])
