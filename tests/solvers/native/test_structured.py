@@ -95,9 +95,9 @@ def test_it_proves_lifelike_slates_and_agrees_with_a_hand_written_model(shop, na
     assert interpreted(program.take(some)).quantity.tolist() == solution.part(program, some).quantity.tolist()
 
 
-@pytest.mark.parametrize("name", ["at most 3 makers", "a fee for each department"])
-def test_it_proves_positions_together_with_a_main_grouping(shop, name):
-    model = Model.define(extends="win-win", positions=[1, 0.7, 0.7, 0.4, 0.2], **rules.RULES[name].keys)
+@pytest.mark.parametrize("other", [{"positions": [1, 0.7, 0.7, 0.4]}, rules.RULES["a fee for each department"].keys])
+def test_it_proves_a_count_of_makers_together_with_another_rule(shop, other):
+    model = Model.define(extends="win-win", **rules.RULES["at most 3 makers"].keys, **other).set(slots=6)
     program = formulate(Scope(shop, model)).take(np.arange(4))
     solution = StructuredSearch(Effort(), WORK)(program)
     assert (solution.status == Status.OPTIMAL).all()

@@ -155,7 +155,8 @@ class Arrangement:
             (_claim(part), (measure.labels or measure)) for measure in self._measures for part in measure.parts.values()
         ]
         claims = [(claim, measure) for claim, measure in claims if claim and not measure.is_total]
-        return max(claims, key=lambda pair: pair[0])[1].group if claims else None
+        # Splits can make up for a grouping that is not the main one, if its groups are few.
+        return max(claims, key=lambda pair: (pair[0], pair[1].groups))[1].group if claims else None
 
     def _batch(self) -> Batch:
         unbounded = GroupedSum.total(_ONE)

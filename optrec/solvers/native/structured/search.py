@@ -14,7 +14,7 @@ from optrec.solvers.native.structured.load import load
 from optrec.solvers.native.structured.memory import KEPT, MAX_DEPTH, Branch, Space, StructuredTask
 from optrec.solvers.native.structured.pricing import find_prices, set_price
 from optrec.solvers.native.structured.rows import least_gain, reprice
-from optrec.solvers.native.structured.splits import choose_split, split_total
+from optrec.solvers.native.structured.splits import choose_split, split_total, split_unpaid_charge
 from optrec.solvers.native.structured.table import list_promising
 from optrec.solvers.native.task import spare_left
 from optrec.solvers.protocol import Status
@@ -116,6 +116,9 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
     if not _list_live_columns(layout, space, depth):
         return True
     find_prices(layout, space)
+    if state.bound >= state.cutoff and split_unpaid_charge(layout, space, branch):
+        branch.bound = state.bound
+        return False
     if enumerate_slates(layout, space, min(_BRANCH_STEPS + 40 * state.live, state.work)):
         return True
     branch.bound = state.bound

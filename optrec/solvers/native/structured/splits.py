@@ -7,6 +7,8 @@ from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import BEST, KEPT, Branch, Row, Space
 from optrec.solvers.native.structured.rows import best_within, reach, watch
 
+_LARGE_CHARGE = 0.05
+"""As a share of the unit."""
 _ROW_PREFERENCE = 16
 """A split by a row settles much more than one by a column with as much at stake."""
 
@@ -23,6 +25,28 @@ def split_total(layout: Layout, space: Space, branch: Branch) -> bool:
                 _split_row(space, branch, number, piece.start, _jump(space, row, piece.start) >= 0)
                 return True
     return False
+
+
+@kernel
+def split_unpaid_charge(layout: Layout, space: Space, branch: Branch) -> bool:
+    """Outside the main grouping, a bound leaves out nearly all of a charge, so a large one is split on at once."""
+    state = space.state
+    largest = _LARGE_CHARGE * state.unit
+    is_found = False
+    for number in space.watched[: state.watched]:
+        row = space.rows[number]
+        if layout.is_main[row.measure] or row.usage == 0:
+            continue
+        for at in range(row.first_piece, row.end_piece):
+            start = space.pieces[at].start
+            if space.pieces[at].is_break and max(row.floor, 0) < start <= row.cap:
+                share = _share_reaching(space, row, start)
+                unpaid = -share * _jump(space, row, start)
+                if unpaid > largest:
+                    largest = unpaid
+                    is_found = True
+                    _split_row(space, branch, int(np.int64(number)), start, share > 0.5)
+    return is_found
 
 
 @rare_kernel
@@ -42,6 +66,12 @@ def choose_split(layout: Layout, space: Space, branch: Branch) -> bool:
 @kernel
 def _jump(space: Space, row: Row, start: int) -> float:
     return best_within(space, row, start, start, 0.0) - best_within(space, row, start - 1, start - 1, 0.0)
+
+
+@kernel
+def _share_reaching(space: Space, row: Row, start: int) -> float:
+    """About what share of the relaxed optima gave the row this sum or more."""
+    return min(row.voted_sum / start, row.usage) / space.state.votes
 
 
 @rare_kernel
@@ -85,7 +115,7 @@ def _consider_jumps(space: Space, branch: Branch, number: int) -> None:
         start = space.pieces[at].start
         is_inside = max(row.floor, 0) < start <= high
         if space.pieces[at].is_break and is_inside and row.usage > 0:
-            share = min(row.voted_sum / start, row.usage) / space.state.votes
+            share = _share_reaching(space, row, start)
             stake = min(abs(_jump(space, row, start)), space.state.unit)
             if _improves(branch, _ROW_PREFERENCE * stake, share):
                 _split_row(space, branch, number, start, share > 0.5)
