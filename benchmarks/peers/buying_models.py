@@ -4,6 +4,7 @@ Each supplier has one 0/1 variable, which serves its fee, its minimum order and 
 """
 
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import highspy
@@ -34,29 +35,31 @@ class Trace(NamedTuple):
 class HandModel:
     """Maximises over whole variables from 0."""
 
-    def __init__(self, value: Any, upper: Any) -> None:
+    def __init__(self, value: Any, upper: Any, **options: Any) -> None:
         self._highs = highspy.Highs()
-        for name, setting in {"output_flag": False, "threads": 1, "mip_rel_gap": _GAP}.items():
+        for name, setting in {"output_flag": False, "threads": 1, "mip_rel_gap": _GAP, **options}.items():
             self._highs.setOptionValue(name, setting)
         self.count = len(value)
         self._highs.addCols(self.count, -np.asarray(value, float), np.zeros(self.count), upper, 0, [], [], [])
         self._highs.changeColsIntegrality(self.count, np.arange(self.count), np.ones(self.count, dtype=np.uint8))
 
-    def add_rows(self, *parts: tuple[Any, Any, Any], lower: float = -np.inf, upper: float = np.inf) -> None:
+    def add_rows(self, *parts: tuple[Any, Any, Any], lower: Any = -np.inf, upper: Any = np.inf) -> None:
         """Each part has the rows, the columns and the weights of some entries."""
         row, column, weight = np.hstack([np.broadcast_arrays(*part) for part in parts])
         rows = sparse.csr_array((weight, (row.astype(int), column.astype(int))))
         count = rows.shape[0]
-        bounds = np.full(count, float(lower)), np.full(count, float(upper))
+        bounds = np.full(count, lower, dtype=float), np.full(count, upper, dtype=float)
         self._highs.addRows(count, *bounds, rows.nnz, rows.indptr[:-1], rows.indices, rows.data.astype(float))
 
-    def run(self, limit: float) -> Trace:
-        """Only the answers that it finds within so many CPU seconds count."""
+    def run(self, limit: float, report: Callable[[tuple[float, float]], None] | None = None) -> Trace:
+        """Only the answers that it finds within so many CPU seconds count. `report` hears of each one at once."""
         improvements = []
         start = time.process_time()
 
         def note(event: Any) -> None:
             improvements.append((time.process_time() - start, -event.data_out.objective_function_value))
+            if report is not None:
+                report(improvements[-1])
 
         self._highs.cbMipImprovingSolution.subscribe(note)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.process_time() - start > limit))

@@ -29,6 +29,7 @@ SUITES = {
     "plans": Suite("Plans with many groups or big-M rows", quick=False),
     "buying": Suite("Buying from suppliers", quick=False),
     "shared": Suite("Shared limits"),
+    "chains": Suite("Chains and campaigns", quick=False),
     "assignment": Suite("Generalised assignment", quick=False),
     "scale": Suite("Many users"),
     "threads": Suite("Threads"),

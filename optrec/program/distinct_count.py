@@ -7,10 +7,11 @@ import numpy as np
 
 from optrec.core.arrays import Floats, Ints, distinct_keys
 from optrec.program.builder import Builder
+from optrec.program.coupling import Coupling
 from optrec.program.fields import Field
 from optrec.program.grouped import GroupedPicks
 from optrec.program.limits import GroupedLimit
-from optrec.program.rows import Entries
+from optrec.program.rows import Entries, SharedSum
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,6 +22,10 @@ class DistinctCount(GroupedLimit):
     """Each candidate's, as a number from 0, or -1 if it is blank."""
     counted: frozenset[tuple[int, int]] = frozenset()
     """The (group, label) pairs that other users' picks have already counted."""
+
+    @property
+    def always_holds(self) -> bool:
+        return not ((self.lower > 0).any() or (self.upper < np.inf).any())
 
     def amounts(self, picks: GroupedPicks) -> tuple[Floats, Ints]:
         """One pick of each label weighs 1, and the others nothing."""
@@ -43,6 +48,22 @@ class DistinctCount(GroupedLimit):
             only_if_any=bool((self.lower > 0).any()),
         )
         return Entries.of(place, indicator)
+
+    def as_shared_sum(self, coupling: Coupling, name: str) -> SharedSum:
+        """Each label in each group gets a switch: a gate under a max, and one that needs a pick under a min."""
+        if self.always_holds:
+            return SharedSum.of_switches(self.groups)
+        members = coupling.members(self)
+        labelled, pair, place = self._pairs(members)
+        group = coupling.by_candidate(members.column[labelled], pair)
+        if (self.upper < np.inf).any():
+            switch = coupling.gates(group, len(place))
+        else:
+            switch = coupling.add_switches(np.ones(len(place), dtype=np.bool_))
+        if (self.lower > 0).any():
+            picks = SharedSum(group, len(place), Field.constant(1.0))
+            coupling.add_rows(name, "used", picks.plus(np.arange(len(place)), switch, -1), lower=0)
+        return SharedSum.of_switches(self.groups, Entries.of(place, switch))
 
     def given(self, others: GroupedPicks) -> Self:
         theirs = zip(others.place.tolist(), others.rows.of(self.label).tolist(), strict=True)

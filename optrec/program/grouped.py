@@ -13,6 +13,7 @@ from optrec.program.fields import Field, Level, Sample
 
 if TYPE_CHECKING:
     from optrec.program.builder import Builder
+    from optrec.program.coupling import Coupling
 
 
 class GroupedPicks(NamedTuple):
@@ -82,6 +83,10 @@ class Grouped(ABC):
     @abstractmethod
     def linearise(self, builder: Builder, name: str) -> None:
         """Restates it with auxiliary variables and linear rows."""
+
+    def decompose(self, coupling: Coupling, name: str) -> None:
+        """For one that is shared: restates it as rows and switches, so that it can be priced. This default cannot."""
+        coupling.is_complete = False
 
     @abstractmethod
     def given(self, others: GroupedPicks) -> Self:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -11,10 +12,11 @@ from optrec.core.arrays import Bools, Floats, Ints
 from optrec.program.fields import Field
 from optrec.program.grouped import Grouped, GroupedPicks, look_up
 from optrec.program.hinges import Hinges
-from optrec.program.rows import Entries
+from optrec.program.rows import Entries, SharedSum
 
 if TYPE_CHECKING:
     from optrec.program.builder import Builder
+    from optrec.program.coupling import Coupling
 
 
 class Use(NamedTuple):
@@ -64,6 +66,11 @@ class GroupedLimit(Grouped):
     @abstractmethod
     def as_sums(self, builder: Builder, name: str, members: GroupedPicks) -> Entries:
         """The measure of each listed group as a linear sum, after adding any variables and rows that this needs."""
+
+    def as_shared_sum(self, coupling: Coupling, name: str) -> SharedSum:
+        """The measure of a shared limit, after adding any switches and rows that this needs. This default cannot."""
+        coupling.is_complete = False
+        return SharedSum(self.group, self.groups, Field.constant(0.0))
 
     @property
     def needs_picks(self) -> bool:
@@ -129,6 +136,31 @@ class GroupedLimit(Grouped):
         floor[exempt] = 0
         return measure.plus(Entries(exempt, is_open, -lower[exempt])).summed(), floor
 
+    def decompose(self, coupling: Coupling, name: str) -> None:
+        """A row has one price, so bounds that cross, or that depend on a switch, each get a row of their own."""
+        measure = self.as_shared_sum(coupling, name)
+        lower, upper = self.all_bounds()
+        or_none = self.or_none if (lower > 0).any() else None
+        every = np.arange(self.groups)
+        penalty = None if self.penalty is None else look_up(self.penalty, 0 * every, every)
+        add_rows = partial(coupling.add_rows, name, penalty=penalty, priority=self.priority)
+        if or_none is None and (lower <= upper).all():
+            add_rows("", measure, lower, upper)
+            return
+        capped = floored = measure
+        if or_none is not None:
+            # With y for whether the group has a pick: lower × y <= measure <= upper × y.
+            is_open = coupling.gates(self.group, self.groups)
+            is_exempt = look_up(or_none, 0 * every, every) & (lower > 0)
+            is_scaled = is_exempt & (upper >= 0) & (upper < np.inf)
+            floored = measure.plus(every[is_exempt], is_open[is_exempt], -lower[is_exempt])
+            capped = measure.plus(every[is_scaled], is_open[is_scaled], -upper[is_scaled])
+            lower = np.where(is_exempt, 0.0, lower)
+            upper = np.where(is_scaled, 0.0, upper)
+        add_rows("min", floored, lower=lower)
+        if (upper < np.inf).any():
+            add_rows("", capped, upper=upper)
+
     def given(self, others: GroupedPicks) -> Self:
         weight, quantity = self.amounts(others)
         lower, upper = self.all_bounds()
@@ -155,6 +187,9 @@ class GroupedSum(GroupedLimit):
 
     def as_sums(self, builder: Builder, name: str, members: GroupedPicks) -> Entries:
         return Entries(members.place, members.column, members.rows.of(self.weight))
+
+    def as_shared_sum(self, coupling: Coupling, name: str) -> SharedSum:
+        return SharedSum(self.group, self.groups, self.weight)
 
     @classmethod
     def total(cls, weight: Field, lower: Floats | float = -np.inf, upper: Floats | float = np.inf) -> GroupedSum:

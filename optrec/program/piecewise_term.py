@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 
 from optrec.core import decimals
-from optrec.core.arrays import Floats, Ints, sums
-from optrec.program.builder import Builder
+from optrec.core.arrays import Bools, Floats, Ints, sums
+from optrec.program.builder import Builder, qualified
+from optrec.program.coupling import Coupling
 from optrec.program.fields import Field
-from optrec.program.grouped import Grouped, GroupedPicks
+from optrec.program.grouped import Grouped, GroupedPicks, look_up
 from optrec.program.hinges import Hinges
-from optrec.program.rows import Entries
+from optrec.program.rows import Entries, SharedSum
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,6 +71,60 @@ class PiecewiseTerm(Grouped):
         for at in range(self.jump.shape[-1]):
             jumps.add(f"step{at}", members.look_up(self.threshold)[:, at], members.look_up(self.jump)[:, at])
 
+    def decompose(self, coupling: Coupling, name: str) -> None:
+        """Each bend is a soft cap on the sum, and each jump has a switch."""
+        every = np.arange(self.groups)
+        base, slope, breakpoint, bend = (
+            look_up(table, 0 * every, every) for table in (self.base, self.slope, self.breakpoint, self.bend)
+        )
+        measure = SharedSum(self.group, self.groups, self.weight)
+        coupling.constant += float(base.sum() - (bend * np.maximum(-breakpoint, 0)).sum())
+        if slope.any():
+            coupling.add_rows(name, "slope", measure)
+            coupling.slopes[qualified(name, "slope")] = slope
+        for at in range(bend.shape[-1]):
+            cap = np.where(bend[:, at] < 0, breakpoint[:, at], np.inf)
+            coupling.add_rows(name, f"bend{at}", measure, upper=cap, penalty=-bend[:, at])
+        for at in range(self.jump.shape[-1]):
+            self._decompose_jump(coupling, name, at)
+
+    def _decompose_jump(self, coupling: Coupling, name: str, at: int) -> None:
+        """As in `_Jumps`, the switch must be on whenever the sum is on the side that is worth less."""
+        members = coupling.members(self)
+        threshold, jump = members.look_up(self.threshold)[:, at], members.look_up(self.jump)[:, at]
+        weight = members.rows.of(self.weight)
+        extreme = weight * members.quantity
+        least = sums(members.place, np.minimum(extreme, 0), self.groups)
+        most = sums(members.place, np.maximum(extreme, 0), self.groups)
+        lightest = np.full(self.groups, np.inf)
+        np.minimum.at(lightest, members.place, np.where(weight != 0, weight, np.inf))
+        matters = _matters(threshold, jump, least, most)
+        coupling.constant -= float(jump[matters & (threshold <= 0)].sum())
+
+        is_fee = matters & (jump < 0) & (threshold > 0) & (threshold <= lightest)
+        if is_fee.any():
+            counts = weight != 0
+            group = self.group if counts.all() else coupling.by_candidate(members.column[counts], members.place[counts])
+            switch = coupling.gates(group, self.groups)
+            coupling.switch_value[switch[is_fee]] += jump[is_fee]
+        rows = np.flatnonzero(matters & ~is_fee)
+        if not len(rows):
+            return
+        is_reward = jump[rows] > 0
+        step = np.full(len(rows), decimals.step(weight))
+        reached = -_rounded_down(-threshold[rows], step)
+        below = _rounded_down(np.nextafter(threshold[rows], -np.inf), step)
+        lower = np.full(self.groups, -np.inf)
+        upper = np.full(self.groups, np.inf)
+        lower[rows[is_reward]] = reached[is_reward]
+        upper[rows[~is_reward]] = below[~is_reward]
+        big_m = np.where(is_reward, reached - least[rows], below - most[rows]) * (1 + 1e-9)
+        switch = coupling.add_switches(np.ones(len(rows), dtype=np.bool_))
+        coupling.switch_value[switch] = -abs(jump[rows])
+        coupling.constant += float(jump[rows[is_reward]].sum())
+        measure = SharedSum(self.group, self.groups, self.weight).plus(rows, switch, big_m)
+        coupling.add_rows(name, f"step{at}", measure, lower, upper)
+
     def _sums(self, picks: GroupedPicks) -> Floats:
         anything = np.full(picks.size, np.inf)
         return decimals.exact_sums(picks.rows.of(self.weight), picks.quantity, picks.place, -anything, anything).total
@@ -92,8 +147,7 @@ class _Jumps:
 
     def add(self, role: str, threshold: Floats, jump: Floats) -> None:
         """Thresholds come in rising order."""
-        noise = 1e-12 * (self.most - self.least)
-        matters = (jump != 0) & (threshold > self.least - noise) & (threshold <= self.most + noise)
+        matters = _matters(threshold, jump, self.least, self.most)
         self.builder.constant -= sums(self.block, np.where(matters & (threshold <= 0), jump, 0), self.builder.blocks)
         is_any_pick = matters & (threshold > 0) & (threshold <= self.lightest)
         self._add_any_pick(role, np.flatnonzero(is_any_pick), jump)
@@ -112,14 +166,14 @@ class _Jumps:
 
     def _add_charges(self, role: str, rows: Ints, threshold: Floats, jump: Floats) -> None:
         """The sum is below the threshold, unless the variable is 1."""
-        below = self._rounded_down(np.nextafter(threshold[rows], -np.inf), rows)
+        below = _rounded_down(np.nextafter(threshold[rows], -np.inf), self.step[rows])
         variable = self._add_switches(f"{role}_reached", rows, 1, below, self.most[rows] - below)
         self.builder.add_value(variable, jump[rows])
         self.last_charge[rows] = variable
 
     def _add_rewards(self, role: str, rows: Ints, threshold: Floats, jump: Floats) -> None:
         """The sum reaches the threshold, unless the variable is 1 and forfeits the jump."""
-        reached = -self._rounded_down(-threshold[rows], rows)
+        reached = -_rounded_down(-threshold[rows], self.step[rows])
         variable = self._add_switches(f"{role}_missed", rows, -1, reached, reached - self.least[rows])
         self.builder.add_value(variable, -jump[rows])
         self.builder.constant += sums(self.block[rows], jump[rows], self.builder.blocks)
@@ -143,8 +197,14 @@ class _Jumps:
         self.builder.add_rows(self.name, role, switched, self.block[rows], lower, upper)
         return variable
 
-    def _rounded_down(self, bound: Floats, rows: Ints) -> Floats:
-        """To a multiple of each sum's step, if it has one."""
-        step = self.step[rows]
-        nearest = decimals.rounded(np.rint(bound / np.where(step > 0, step, 1)) * step, decimals.WRITTEN_DIGITS)
-        return np.where(step > 0, np.where(nearest > bound, decimals.add(nearest, -step), nearest), bound)
+
+def _matters(threshold: Floats, jump: Floats, least: Floats, most: Floats) -> Bools:
+    """Whether each sum can fall on either side of its threshold."""
+    noise = 1e-12 * (most - least)
+    return (jump != 0) & (threshold > least - noise) & (threshold <= most + noise)
+
+
+def _rounded_down(bound: Floats, step: Floats) -> Floats:
+    """To a multiple of each sum's step, if it has one."""
+    nearest = decimals.rounded(np.rint(bound / np.where(step > 0, step, 1)) * step, decimals.WRITTEN_DIGITS)
+    return np.where(step > 0, np.where(nearest > bound, decimals.add(nearest, -step), nearest), bound)

@@ -9,6 +9,7 @@ import numpy as np
 
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, distinct_keys, ranges, rising, sums
+from optrec.program.fields import Field
 
 
 class Entries(NamedTuple):
@@ -49,6 +50,25 @@ class Entries(NamedTuple):
         """The least and the most that each of `count` sums can be, for x from 0 to `upper`."""
         extreme = self.weight * upper[self.column]
         return sums(self.row, np.minimum(extreme, 0), count), sums(self.row, np.maximum(extreme, 0), count)
+
+
+NO_ENTRIES = Entries.of(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64))
+
+
+class SharedSum(NamedTuple):
+    """For each group, a sum over its picks plus a sum over switches. See `coupling`."""
+
+    group: Field
+    groups: int
+    weight: Field
+    switches: Entries = NO_ENTRIES
+
+    @classmethod
+    def of_switches(cls, groups: int, switches: Entries = NO_ENTRIES) -> SharedSum:
+        return cls(Field.constant(-1), groups, Field.constant(0.0), switches)
+
+    def plus(self, row: Ints, switch: Ints, weight: Floats | float) -> SharedSum:
+        return self._replace(switches=self.switches.plus(Entries.of(row, switch, weight)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,12 @@ from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.fixed_charge import families
 from optrec.solvers.native import runner
+from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.native.structured import runner as structured
-from optrec.solvers.protocol import Feature, Solution
+from optrec.solvers.protocol import Feature, Solution, Status
+from optrec.solvers.reductions import priorities
 from optrec.solvers.reductions.chain import Chain
-from optrec.solvers.shared import monolithic, pricing
+from optrec.solvers.shared import goals, monolithic, switching
 from optrec.solvers.shared.coupled import Coupled
 from optrec.solvers.solver import Solver
 
@@ -33,6 +35,8 @@ SMALL_COUPLED = 3_000
 """Under shared limits, HiGHS gets a whole problem of so few candidates first, and usually proves it."""
 MEDIUM_COUPLED = 100_000
 """With so few, HiGHS takes over as soon as pricing stalls. If the gap is still wide, it takes ten times as many."""
+_LARGE_SLATE = 500
+_ROUGH_WORK = 1_000_000
 
 
 def with_default_effort(effort: Effort) -> Effort:
@@ -142,7 +146,7 @@ def warm_up(solver: Solver, effort: Effort) -> None:
 
 def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
     """Those of a single block's linear relaxation, for a solver that gave none."""
-    if program.goals:
+    if priorities.open_priorities(program):
         return {}
     chain = Chain.of(program, Feature.NONE)
     relaxed = Solution.blank(chain.program, "highs")
@@ -152,6 +156,22 @@ def shadow_prices(program: Program, effort: Effort) -> dict[str, Floats]:
 
 def can_price(solver: Solver, effort: Effort) -> bool:
     return solver.prices_shared_limits and runner.is_available(effort)
+
+
+def reduced_for_sharing(program: Program, solver: Solver, *, is_part: bool) -> tuple[Chain, bool]:
+    """A partition's program as `solve_coupled` takes it, and whether it is fit for pricing, which runs the engine."""
+    is_plain = all(part.is_linear for part in program.parts.values() if part.shared) and not program.goals
+    if solver.prices_shared_limits and (is_plain or is_part or len(program.value) > SMALL_COUPLED):
+        return goals.reduced_for_pricing(program), True
+    return Chain.of(program, ~Feature.NONE), is_plain
+
+
+def rough_slates(program: Program, solver: Solver, effort: Effort) -> Solution | None:
+    """A quick start for pricing, where the users' own blocks are large. None if it leaves a user with no answer."""
+    if len(program.value) <= max(_LARGE_SLATE * program.blocks, SMALL_COUPLED) or not can_price(solver, effort):
+        return None
+    solution, _ = KernelSearch(effort, _ROUGH_WORK)(program)
+    return solution if solution.status.min() > Status.UNKNOWN else None
 
 
 def solve_coupled(problem: Coupled, solver: Solver, effort: Effort) -> None:
@@ -172,11 +192,38 @@ def solve_coupled(problem: Coupled, solver: Solver, effort: Effort) -> None:
     if not problem.can_be_priced:
         _solve_whole(problem, solver, priced)
         return
-    if problem.incumbent.partial_solutions is not problem.own_slates and can_price(solver, effort):
-        _price(problem, priced)
+    if not (is_kept_already and problem.rows.is_hard.all()) and can_price(solver, effort):
+        _price_in_stages(problem, priced)
     if not problem.is_settled(priced.gap) and _is_worth_merging(problem, bounded):
-        search = Solver("highs", partial(cores.solve, bound=problem.incumbent.bound))
-        _solve_whole(problem, search, bounded.settling_for(SHARED_GAP), judge=HIGHS)
+        _search_merged(problem, bounded.settling_for(SHARED_GAP))
+    if problem.incumbent.partial_solutions is None and not is_small and can_price(solver, effort):
+        goals.find_closest(problem, priced, partial(switching.improve, patience=1))
+
+
+def _price_in_stages(problem: Coupled, effort: Effort) -> None:
+    if problem.rows.has_goals:
+        goals.solve_in_order(problem, effort, partial(switching.improve, patience=2))
+    else:
+        _price(problem, effort)
+
+
+def _search_merged(problem: Coupled, effort: Effort) -> None:
+    """HiGHS goes on from what pricing left. It changes switches only as a last resort, or if the user insists."""
+    incumbent = problem.incumbent
+    if len(incumbent.switches.level):
+        whole = monolithic.Monolithic.of(problem)
+        constant = problem.rows.given(incumbent.switches.level).constant
+        search = Solver("highs", partial(cores.solve, bound=incumbent.bound - constant))
+        share = 1.0 if effort.bounded else 0.5
+        solution = search(whole.with_switches_fixed(), replace(effort, clock=effort.clock.share(share)))
+        if solution.answered[0]:
+            solution.status[0] = Status.FEASIBLE
+            solution.bound[0] = np.inf
+            whole.adopt(solution)
+        if problem.is_settled(effort.gap) or (effort.bounded and incumbent.partial_solutions is not None):
+            return
+    bound = np.inf if problem.rows.has_goals else incumbent.bound
+    _solve_whole(problem, Solver("highs", partial(cores.solve, bound=bound)), effort, judge=HIGHS)
 
 
 def _solve_whole(problem: Coupled, solver: Solver, effort: Effort, judge: Solver | None = None) -> None:
@@ -184,7 +231,7 @@ def _solve_whole(problem: Coupled, solver: Solver, effort: Effort, judge: Solver
     whole = monolithic.Monolithic.of(problem)
     solution = solver(whole.program, effort)
     if whole.adopt(solution) and (solution.prices or not problem.incumbent.prices.any()):
-        whole.adopt_prices(solution.prices or shadow_prices(whole.program, effort))
+        whole.adopt_prices(solution.prices or shadow_prices(whole.within_misses_of(solution), effort))
     whole.explain_infeasibility(solution, judge or solver, HIGHS, effort)
 
 
@@ -196,12 +243,16 @@ def _price(problem: Coupled, effort: Effort) -> None:
         patience = 1
     elif problem.size == np.inf and effort.clock.left < np.inf:
         patience = None
-    pricing.improve(problem, effort, patience)
+    switching.improve(problem, effort, patience)
 
 
 def _is_worth_merging(problem: Coupled, effort: Effort) -> bool:
     if problem.size == np.inf or effort.clock.left <= 0:
         return False
+    if problem.rows.has_goals and problem.incumbent.partial_solutions is not None:
+        return False
     if not effort.bounded or not runner.is_available(effort):
         return True
+    if problem.rows.has_switches:
+        return problem.size <= (MEDIUM_COUPLED / 10 if problem.incumbent.partial_solutions else MEDIUM_COUPLED)
     return problem.size <= (10 * MEDIUM_COUPLED if problem.incumbent.gap > cores.WIDE_GAP else MEDIUM_COUPLED)

@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from optrec.core.arrays import Floats
 
-PRICE, RHO, SURCHARGE, USED, LOWER, UPPER = range(6)
-"""The columns of `Multipliers.rows`. The price rises by rho for each unit used, and the surcharge
-is paid on each unit beyond a bound."""
+PRICE, RHO, SURCHARGE, USED, LOWER, UPPER, PENALTY = range(7)
+COLUMNS = 7
+"""The columns of `Multipliers.rows`. The price rises by rho for each unit used, but never above the penalty, which is
+infinite for a hard row. The surcharge is paid on each unit beyond a bound."""
 
 
 class Multipliers(NamedTuple):
@@ -28,4 +29,4 @@ class Multipliers(NamedTuple):
     """What values count for. At 0, the blocks just use as little as they can."""
 
 
-NO_MULTIPLIERS = Multipliers(np.zeros((0, 6)), np.zeros(0, dtype=np.bool_), np.zeros(0, dtype=np.bool_))
+NO_MULTIPLIERS = Multipliers(np.zeros((0, COLUMNS)), np.zeros(0, dtype=np.bool_), np.zeros(0, dtype=np.bool_))

@@ -11,9 +11,11 @@ from optrec.core.location import Location
 from optrec.effort import Effort
 from optrec.model.model import Model
 from optrec.model.scope import Bests, Scope
+from optrec.program.coupling import Coupling
+from optrec.program.program import Program
 from optrec.solvers import choice, cores, greedy
-from optrec.solvers.protocol import Feature, Solution, Status
-from optrec.solvers.reductions.chain import Chain, PickMap
+from optrec.solvers.protocol import Solution, Status
+from optrec.solvers.reductions.chain import PickMap
 from optrec.solvers.shared.coupled import SubproblemHandle
 from optrec.solvers.shared.shared_bounds import SharedBounds
 from optrec.solvers.shared.subproblem import PartialSolution, Subproblem
@@ -72,26 +74,27 @@ class Job:
         return self._partition_result(number, problem.scope, answer), answer.outcome
 
     def open(self, partition: Partition) -> Opening:
-        """The first step under shared limits. Pricing runs the engine, so its subproblem is reduced for that."""
+        """The first step under shared limits."""
         problem, is_late = self._prepare(partition)
-        is_linear = all(part.is_linear for part in problem.program.parts.values() if part.shared)
-        can_be_priced = is_linear and not problem.program.goals
-        is_priced = can_be_priced and self.solver.prices_shared_limits
-        chain = Chain.of(problem.program, Feature.NONE if is_priced else ~Feature.NONE)
+        chain, can_be_priced = choice.reduced_for_sharing(problem.program, self.solver, is_part=self.is_large)
         program = chain.program
         solution = Solution.blank(program, "")
         if not is_late:
-            solution = problem.solve(self._opening_effort(), program.alone())
+            solution = self._own_slates(problem, program, can_be_priced)
             problem.withdraw_unproven(solution, program)
         answer = Answer.of(program, solution, self._reasons(problem, solution))
-        subproblem = Subproblem(program, solution.status == Status.INFEASIBLE)
+        absent = solution.status == Status.INFEASIBLE
+        coupling = Coupling(program, absent)
+        subproblem = Subproblem.of(program, absent, coupling)
+        if can_be_priced:
+            subproblem = subproblem.with_cells(coupling)
         return Opening(
             answer,
             subproblem if self.spill is None else Spilled.of(subproblem, self.spill),
-            PartialSolution.of_picks(program, answer.candidate, answer.quantity)._replace(objective=answer.objective),
+            subproblem.holding(answer.candidate, answer.quantity)._replace(objective=answer.objective),
             chain.pick_map,
-            SharedBounds.of(program),
-            can_be_priced,
+            SharedBounds.of(coupling),
+            can_be_priced and coupling.is_complete,
             0.0 if program.terms else decimals.step(program.value),
             problem.scope.bests,
         )
@@ -115,6 +118,14 @@ class Job:
 
     def _reasons(self, problem: Problem, solution: Solution) -> dict[int, Reason]:
         return problem.reasons(np.flatnonzero(solution.status == Status.INFEASIBLE), self._aside)
+
+    def _own_slates(self, problem: Problem, program: Program, can_be_priced: bool) -> Solution:
+        """Rough ones will do if they miss a shared limit, as pricing then changes them anyway."""
+        effort = self._opening_effort()
+        rough = choice.rough_slates(program.alone(), self.solver, effort) if can_be_priced else None
+        if rough is not None and (self.is_large or program.broken(rough.quantity).any() or program.terms):
+            return rough
+        return problem.solve(effort, program.alone())
 
     def _opening_effort(self) -> Effort:
         """The users' own slates are only a start. Most of the gap and effort is for the rest."""

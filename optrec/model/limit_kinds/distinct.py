@@ -12,6 +12,7 @@ from optrec.model.limit import LimitKind
 from optrec.model.scope import Scope
 from optrec.program.distinct_count import DistinctCount
 from optrec.program.fields import Field, Sample
+from optrec.program.limits import GroupedLimit
 
 
 class DistinctKind(LimitKind):
@@ -20,16 +21,19 @@ class DistinctKind(LimitKind):
     def parse(self, source: Any, origin: str) -> Expression:
         operand = parse(source, origin)
         if not isinstance(operand.tree, Name):
-            raise operand.fault('distinct takes the name of one column or definition, such as distinct = "brand".')
+            raise operand.fault(f'{self.key} takes the name of one column or definition, such as {self.key} = "brand".')
         return operand
 
     def describe(self, operand: Expression) -> str:
         return f"the number of different values of {operand.text}"
 
-    def formulate(self, operand: Expression, scope: Scope, copies: Field, **common: Any) -> DistinctCount:
+    def formulate(self, operand: Expression, scope: Scope, copies: Field, **common: Any) -> GroupedLimit:
+        return DistinctCount(label=self.labels(operand, scope), **common)
+
+    def labels(self, operand: Expression, scope: Scope) -> Field:
         column = evaluator.key_column(operand, scope)
         codes, _ = column.table.labels(column.name)
-        return DistinctCount(label=Field(column.level, codes.astype(np.int64)), **common)
+        return Field(column.level, codes.astype(np.int64))
 
     def amounts(
         self, operand: Expression, scope: Scope, picks: Sample, quantity: Ints, group: Ints

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from optrec.core.arrays import Floats
-from optrec.solvers.multipliers import LOWER, PRICE, RHO, SURCHARGE, UPPER, USED, Multipliers
+from optrec.solvers.multipliers import LOWER, PENALTY, PRICE, RHO, SURCHARGE, UPPER, USED, Multipliers
 from optrec.solvers.native.batch import FIRST_ROW, GROUP, WEIGHT, Batch
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
 from optrec.solvers.native.load import gather, number_of
@@ -20,14 +20,19 @@ from optrec.solvers.native.task import Task
 
 @kernel
 def _cost(rows: Floats, row: Any, used: float) -> float:
-    """What a row costs in all, up to a constant, when so much of it is used."""
+    """What a row costs in all, up to a constant, when so much of it is used.
+
+    Its slope is the price at that use, so it is quadratic until the price reaches the penalty, and then linear.
+    """
     price = rows[row, PRICE]
     rho = rows[row, RHO]
     over = used - rows[row, UPPER]
     under = rows[row, LOWER] - used
     push = max(price + rho * over, 0.0)
-    pull = min(price - rho * under, 0.0)
-    return float((push * push + pull * pull) / (2 * rho) + rows[row, SURCHARGE] * max(max(over, under), 0.0))
+    pull = max(rho * under - price, 0.0)
+    uncapped = max(push, pull)
+    capped = min(uncapped, rows[row, PENALTY])
+    return float(capped * (uncapped - capped / 2) / rho + rows[row, SURCHARGE] * max(max(over, under), 0.0))
 
 
 @separate_kernel
@@ -68,10 +73,36 @@ def charge(task: Task, user: int) -> None:
                 if multipliers.settling:
                     is_held = task.answers.quantity[np.uint64(block.candidate[column])] > 0
                     before = rows[row, USED] - crowd * weight * is_held
-                    cost = _cost(rows, row, before + crowd * weight) - _cost(rows, row, before)
-                    block.value[column] -= cost / crowd
+                    block.value[column] -= _quote(multipliers, row, before, weight)
+                    if is_held:
+                        _requote_options(task, column, row, before)
                 else:
                     block.value[column] -= rows[row, PRICE] * weight
+
+
+@kernel
+def _quote(multipliers: Multipliers, row: Any, used: float, weight: float) -> float:
+    """What it costs to add this weight to a row of which so much is used."""
+    rows, crowd = multipliers.rows, multipliers.crowd
+    return (_cost(rows, row, used + crowd * weight) - _cost(rows, row, used)) / crowd
+
+
+@kernel
+def _requote_options(task: Task, held: int, row: Any, used_without: float) -> None:
+    """Another option of a held item would take its place in the row, and not come on top of it."""
+    block, loading = task.space.block, task.space.loading
+    multipliers = task.multipliers
+    for direction in (-1, 1):
+        column = held + direction
+        while 0 <= column < block.tally.columns and loading.item[column] == loading.item[held]:
+            is_held = task.answers.quantity[np.uint64(block.candidate[column])] > 0
+            if is_held:
+                break
+            if loading.group[column] == loading.group[held] and block.high[column]:
+                weight = loading.weight[column]
+                on_top = _quote(multipliers, row, multipliers.rows[row, USED], weight)
+                block.value[column] += on_top - _quote(multipliers, row, used_without, weight)
+            column += direction
 
 
 @separate_kernel

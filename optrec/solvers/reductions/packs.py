@@ -10,6 +10,7 @@ from optrec.core.arrays import Floats, Ints
 from optrec.program.fields import Field, Level
 from optrec.program.grouped import Grouped
 from optrec.program.limits import GroupedSum
+from optrec.program.piecewise_term import PiecewiseTerm
 from optrec.program.program import Program
 from optrec.solvers.protocol import Solution
 
@@ -35,7 +36,8 @@ class PackScaling:
         pack = each(original.pack).astype(np.int64)
 
         def scaled(part: Grouped) -> Grouped:
-            assert isinstance(part, GroupedSum)
+            if not isinstance(part, GroupedSum | PiecewiseTerm):
+                return part  # a shared count of labels, which no quantity changes
             return replace(part, weight=Field(Level.ROW, _product(each(part.weight), pack)))
 
         rows = {

@@ -47,15 +47,46 @@ class Monolithic:
         objective = float(solution.objective(self.program)[0])
         if not solution.answered[0] or objective < incumbent.objective:
             return False
-        quantity = np.zeros(len(self.apart.value), dtype=np.int64)
-        quantity[self.members] = solution.quantity
         incumbent.solver = solution.solver[0]
-        unshared = float(self.apart.objective(quantity)[~self.problem.subproblems[0].opened().absent].sum())
-        incumbent.partial_solutions = [PartialSolution.of(self.apart, quantity)._replace(objective=unshared)]
+        incumbent.partial_solutions = [self._holding(solution)]
         incumbent.objective = objective
+        incumbent.has_least_misses = True  # or else the solution has no bound
         if solution.status[0] == Status.OPTIMAL:
             incumbent.bound = objective
         return True
+
+    def with_switches_fixed(self) -> Program:
+        """What is left to choose under the incumbent's switches. Its objective lacks the rows' constant."""
+        subproblem = self.problem.subproblems[0].opened()
+        switches = self.problem.incumbent.switches
+        rows = self.problem.rows.given(switches.level)
+        program = subproblem.restricted(switches)
+        limits = dict(program.limits)
+        terms = {}
+        lower, upper, penalty = (rows.runs(numbers) for numbers in (rows.lower, rows.upper, rows.penalty))
+        for name in rows.names:
+            limits[name] = replace(limits[name], lower=lower[name][None], upper=upper[name][None])
+            if (penalty[name] < np.inf).any():
+                terms[name] = replace(limits.pop(name), penalty=penalty[name][None])
+        program = replace(program, limits=limits, terms=terms).take(np.flatnonzero(~subproblem.absent))
+        return replace(program.merged(), start=self.program.start)
+
+    def within_misses_of(self, solution: Solution) -> Program:
+        """The program in which no priority may be missed by more than in this solution."""
+        allowed: dict[int, Floats] = {}
+        for limit in self.program.goals.values():
+            assert limit.priority is not None
+            misses = self.program.use(limit, solution.quantity).miss.sum(keepdims=True)
+            allowed[limit.priority] = allowed.get(limit.priority, 0.0) + misses
+        return replace(self.program, allowed_misses=allowed)
+
+    def _holding(self, solution: Solution) -> PartialSolution:
+        subproblem = self.problem.subproblems[0].opened()
+        quantity = np.zeros(len(self.apart.value), dtype=np.int64)
+        quantity[self.members] = solution.quantity
+        picked = np.flatnonzero(quantity)
+        unshared = float(self.apart.objective(quantity)[~subproblem.absent].sum())
+        return subproblem.holding(picked, quantity[picked])._replace(objective=unshared)
 
     def adopt_prices(self, prices: dict[str, Floats]) -> None:
         self.problem.incumbent.prices = self.problem.rows.joined(prices)
@@ -66,7 +97,7 @@ class Monolithic:
         if solution.status[0] != Status.INFEASIBLE or incumbent.partial_solutions is not None:
             return
         incumbent.solver = solution.solver[0]
-        incumbent.conflict = names = self.problem.rows.names
+        incumbent.conflict = names = list(self.apart.shared_limits)
         if len(names) > 1:
             needed = deletion_filter.filtered(self.program.maximising(0), names, partial(judge, effort=effort))
             incumbent.conflict = [name for name in names if needed[name][0]]
@@ -75,7 +106,7 @@ class Monolithic:
 
     def _least_excess(self, solver: Solver, effort: Effort) -> Floats | None:
         """Makes the shared limits soft, and their misses the whole objective."""
-        shared = {name: self.program.limits[name] for name in self.problem.rows.names}
+        shared = {name: self.program.limits[name] for name in self.apart.shared_limits}
         if not all(limit.has_measurable_misses for limit in shared.values()):
             return None
         own = {name: limit for name, limit in self.program.limits.items() if name not in shared}
@@ -85,7 +116,7 @@ class Monolithic:
         if not nearest.answered[0]:
             return None
         uses = {name: self.program.use(limit, nearest.quantity) for name, limit in shared.items()}
-        return self.problem.rows.joined({name: use.signed_miss for name, use in uses.items()})
+        return self.problem.rows.joined({name: use.signed_miss for name, use in uses.items()}, missing=0.0)
 
     def _softened(self, limit: GroupedLimit) -> GroupedLimit:
         """Misses are counted in typical weights, so that limits in different units matter alike."""

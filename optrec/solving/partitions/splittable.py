@@ -18,7 +18,7 @@ def splittable(instance: Instance, model: Model) -> bool:
     calls = (call for expression in model.expressions() for call in calls_in(expression.tree))
     try:
         across = any(_looks_across_users(call, scope) for call in calls)
-        if across or (model.shares_limits and model.has_priorities):
+        if across:
             return False
         return all(_term_splits(term, scope) for term in model.terms.values()) and all(
             _splits(limit, scope) for limit in model.limits.values()
@@ -36,7 +36,7 @@ def _looks_across_users(call: Call, scope: Scope) -> bool:
 def _splits(limit: Limit, scope: Scope) -> bool:
     keys = [key.tree for key in limit.per if not is_user(key.tree)]
     bounds = [bound.tree for bound in (limit.min, limit.max) if bound]
-    if not limit.per_user and (limit.is_soft or not limit.adds_over_users):
+    if not limit.per_user and not limit.kind.adds_over_users:
         return False
     if not limit.per_user and any(_goes_by_user(node, scope) for node in keys + bounds):
         return False

@@ -103,9 +103,11 @@ def added(parts: Sequence[Any]) -> Tally:
     used = decimals.column_sums([part.used for part in parts])
     lightest = np.min([part.lightest for part in parts], axis=0)
     signed = np.any([part.signed for part in parts], axis=0)
-    miss = misses(decimals.Sums(used, used < first.lower, used > first.upper), first.lower, first.upper)
-    broken = not first.is_soft and bool(((used < first.lower) | (used > first.upper)).any())
-    return replace(first, used=used, lightest=lightest, signed=signed, miss=miss, broken=broken)
+    is_exempt = np.all([part.is_exempt for part in parts], axis=0)
+    found = decimals.Sums(used, (used < first.lower) & ~is_exempt, used > first.upper)
+    miss = misses(found, first.lower, first.upper)
+    broken = not first.is_soft and bool((found.below | found.above).any())
+    return replace(first, used=used, lightest=lightest, signed=signed, is_exempt=is_exempt, miss=miss, broken=broken)
 
 
 def limits_table(tallies: Mapping[str, Tally], prices: Mapping[str, Floats]) -> pd.DataFrame:

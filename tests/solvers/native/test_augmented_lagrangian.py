@@ -6,7 +6,7 @@ import pytest
 
 import optrec
 from optrec.effort import Effort
-from optrec.solvers.multipliers import LOWER, PRICE, RHO, UPPER, USED, Multipliers
+from optrec.solvers.multipliers import COLUMNS, LOWER, PENALTY, PRICE, RHO, UPPER, USED, Multipliers
 from optrec.solvers.native.runner import KernelSearch
 from tests.solvers.native.blocks import program_of
 
@@ -31,7 +31,8 @@ def search(score, multipliers, start=None):
 
 
 def at_prices(price, **keys):
-    rows = np.zeros((ITEMS, 6))
+    rows = np.zeros((ITEMS, COLUMNS))
+    rows[:, PENALTY] = np.inf
     rows[:, PRICE] = price
     rows[:, RHO] = 50
     rows[:, LOWER] = -np.inf
