@@ -24,6 +24,7 @@ def chain(shop: Instance, *, tight: bool) -> HandModel:
     """The variables are the order sizes, then whether each product is listed, then whether it is common."""
     table = _joined(shop)
     stores = shop.users
+    assert stores is not None
     products = len(shop.items)
     value = np.append((table["price"] - table["cost"]) * table["demand"], np.zeros(2 * products))
     model = _model(value, tight=tight)
@@ -115,5 +116,7 @@ def _setting(shop: Instance, name: str) -> float:
 
 def _joined(shop: Instance) -> pd.DataFrame:
     """The scores with their items' columns, and with `u` and `i` for the positions of the user and the item."""
+    assert shop.users is not None
+    assert shop.scores is not None
     users = shop.users[["user"]].assign(u=np.arange(len(shop.users)))
     return shop.scores.merge(users, on="user").merge(shop.items.assign(i=np.arange(len(shop.items))), on="item")

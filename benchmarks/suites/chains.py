@@ -1,7 +1,7 @@
 """Synthetic plans in which users share 0/1 decisions: the range of a chain, and which offers of a campaign run. HiGHS
 gets two hand-written models, a tight one and a compact one, and 60 seconds for each. Its time is that to come within
-0.05% of the better of its two last answers, or the whole limit if it has none that earns anything. optrec has no options,
-and its time is that of the whole solve. Times are CPU seconds on one thread.
+0.05% of the better of its two last answers, or the whole limit if it has none that earns anything. optrec has no
+options, and its time is that of the whole solve. Times are CPU seconds on one thread.
 """
 
 import time

@@ -201,7 +201,7 @@ class _Jumps:
 def _matters(threshold: Floats, jump: Floats, least: Floats, most: Floats) -> Bools:
     """Whether each sum can fall on either side of its threshold."""
     noise = 1e-12 * (most - least)
-    return (jump != 0) & (threshold > least - noise) & (threshold <= most + noise)
+    return np.asarray((jump != 0) & (threshold > least - noise) & (threshold <= most + noise))
 
 
 def _rounded_down(bound: Floats, step: Floats) -> Floats:

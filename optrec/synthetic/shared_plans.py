@@ -41,7 +41,7 @@ def chain(stores: int = 50, products: int = 300, seed: int = 0) -> Instance:
     wanted = np.outer(size, goods["demand"]) * rng.lognormal(0.5, 0.7, (stores, products))
     scores = users[["user"]].merge(items[["item"]], how="cross").assign(wanted=wanted.ravel())
     scores = scores.merge(pd.DataFrame({"option": _UNITS_ORDERED}), how="cross")
-    wanted = scores.pop("wanted")
+    wanted = scores.pop("wanted").to_numpy()
     scores["units"] = scores["option"]
     scores["demand"] = (wanted * (1 - np.exp(-scores["units"] / wanted))).round(1)
     instance = Instance(items, users, scores)

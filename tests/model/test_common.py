@@ -58,7 +58,7 @@ def test_the_check_counts_only_what_every_user_has():
 
 
 def test_an_explanation_names_the_common_range():
-    explanation = optrec.explain("two-stores", "Harbour", item="rye", picks=optrec.solve("two-stores"))
+    explanation = optrec.explain("two-stores", user="Harbour", item="rye", picks=optrec.solve("two-stores"))
     assert "common_range" in str(explanation)
 
 

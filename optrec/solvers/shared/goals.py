@@ -191,7 +191,7 @@ def find_closest(problem: Coupled, effort: Effort, search: Search) -> None:
     if known is None or rows.has_switches or (abs(excess) / problem.unit).sum() < (abs(known) / problem.unit).sum():
         incumbent.least_excess = excess
     if closest.bound < -TOLERANCE and not incumbent.conflict:
-        every = [name for name, part in rows.by_limit(1.0 * is_counted).items() if part.any()]
+        every = [name for name, part in rows.by_limit(is_counted.astype(np.float64)).items() if part.any()]
         incumbent.conflict = (
             pricing.conflict(Rounds.of(elastic, effort), closest.prices) if not rows.has_switches else []
         )

@@ -82,7 +82,7 @@ class Rounds:
         """It starts from the users' own slates and the incumbent's prices."""
         scales = Scales.of(problem)
         can_be_on = problem.rows.can_be_on
-        switches = Switches(0.5 * can_be_on, ~can_be_on)
+        switches = Switches(np.where(can_be_on, 0.5, 0.0), ~can_be_on)
         prices = np.nan_to_num(problem.incumbent.prices)
         return cls(problem, effort, scales, switches, list(problem.own_slates), prices, FIRST_RHO * scales.rho)
 

@@ -149,4 +149,5 @@ class SharedBounds:
         """The prices after a step of the method of multipliers."""
         for_cap = prices + rho * (used - self.upper)
         for_floor = prices + rho * (used - self.lower)
-        return np.clip(np.maximum(for_cap, 0) + np.minimum(for_floor, 0), -self.penalty, self.penalty)
+        moved = np.maximum(for_cap, 0) + np.minimum(for_floor, 0)
+        return np.asarray(np.clip(moved, -self.penalty, self.penalty))

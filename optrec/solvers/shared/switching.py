@@ -31,92 +31,81 @@ _DIVE_SHARE = 0.4
 _WORK = 20_000_000
 _LEAST_ROUNDS, _MOST_ROUNDS = 100, 400
 """By default it visits so many candidates in all, within so many rounds."""
+_INSISTING = 5
+"""With a time limit or a gap of the user's, it may take so many times the most rounds."""
 _MOST_UNDECIDED = 30
 """With more switches than this between 0 and 1, a few branches would neither lower the bound nor find much."""
 _LEVEL_STEPS = 30
-_MOST_PRICED = 3
-"""How many settings of the switches it prices in full, if the better ones turn out to have no answer."""
+_MOST_FLIPS = 4
+"""A setting that turns out to have no answer is changed by so many switches at most, one at a time."""
 
 
 def improve(problem: Coupled, effort: Effort, patience: int | None) -> None:
     """Pricing for a problem with or without switches. See `pricing.improve`."""
     rounds = Rounds.of(problem, effort)
     if problem.rows.has_switches:
-        _Search(rounds).run(patience)
+        _Search(rounds, patience).run()
     else:
         pricing.improve(rounds, problem.incumbent, patience)
 
 
 class _Search:
-    def __init__(self, root: Rounds) -> None:
+    def __init__(self, root: Rounds, patience: int | None) -> None:
         self.root = root
+        self.patience = patience
         self.problem = root.problem
-        self.effort = root.effort
+        self.incumbent = root.problem.incumbent
+        self.effort = replace(root.effort, clock=root.effort.clock.share(0.6))
+        """The rest of the time is for pricing the last setting."""
         self.rows = root.problem.rows
         self.counts_switches = root.problem.weights[0] == 0
         """The rows in which no candidate weighs anything."""
         self.rounds_done = 0
-        self.leaves: list[tuple[float, Rounds]] = []
-        """The best settings so far, best first, each with an estimate of what it is worth."""
+        self.priced: set[bytes] = set()
+        """The settings that have been priced in full."""
 
-    def run(self, patience: int | None) -> None:
-        incumbent = self.problem.incumbent
-        clock = self.effort.clock
-        self.effort = replace(self.effort, clock=clock.share(0.6))
-        bound = self._branch_and_bound()
-        incumbent.bound = min(incumbent.bound, bound)
+    def run(self) -> None:
+        """Takes the node with the highest bound first."""
+        incumbent = self.incumbent
         incumbent.solver = incumbent.solver or "native"
-        for estimate, leaf in self.leaves:
-            # More cycles of pricing cannot close a gap that comes from the switches.
-            is_within_reach = relative_gap(incumbent.bound - estimate, estimate) <= 2 * self.effort.gap
-            found = Incumbent(incumbent.bound, np.zeros(len(leaf.prices)))
-            pricing.improve(leaf, found, patience if is_within_reach else 0)
-            incumbent.adopt(found)
-            incumbent.switches = incumbent.switches if incumbent.partial_solutions else self.leaves[0][1].switches
-            if found.partial_solutions is not None or clock.spent:
-                return
-
-    def _branch_and_bound(self) -> float:
-        """Takes the node with the highest bound first, and returns the highest bound that is left."""
         order = itertools.count()
         self._relax(self.root, _ROOT_STEPS)
         queue = [(-self.root.bound(self.root.prices), next(order), self.root)]
         is_undecided = abs(self.root.switches.level - 0.5) < 0.5 - _WHOLE_WITHIN
-        is_branching_worthwhile = is_undecided.sum() <= _MOST_UNDECIDED
-        closed = -np.inf
+        is_worth_branching = is_undecided.sum() <= _MOST_UNDECIDED
+        closed = -np.inf  # the highest bound of the nodes that cannot be split
         next_dive = 0
         for visited in itertools.count():
-            negated, _, node = queue[0]
-            if visited == next_dive:
+            negated, _, node = heapq.heappop(queue)
+            incumbent.bound = min(incumbent.bound, max(closed, -negated))
+            if visited == next_dive and not self.problem.is_close(incumbent, self.effort.gap):
                 next_dive = 2 * visited + 2
                 self._dive(replace(node))
-            if self._is_done(-negated) or (self.leaves and not is_branching_worthwhile):
-                break
-            heapq.heappop(queue)
+            has_answer = incumbent.partial_solutions is not None
+            if self._is_done() or (has_answer and (closed >= -negated or not is_worth_branching)):
+                return
             children = self._children(node)
             if children is None:
                 closed = max(closed, -negated)
             for child in children or []:
                 heapq.heappush(queue, (max(negated, -child.bound(child.prices)), next(order), child))
-            if not queue or closed >= -queue[0][0]:
-                return closed
-        return max(closed, -queue[0][0])
+            if not queue:
+                incumbent.bound = min(incumbent.bound, closed)
+                return
 
-    def _is_done(self, bound: float) -> bool:
-        candidates = min(self.problem.size, _WORK)
-        if self.rounds_done >= np.clip(_WORK / candidates, _LEAST_ROUNDS, _MOST_ROUNDS) or self.effort.clock.left <= 0:
-            return True
-        if not self.leaves:
-            return False
-        estimate, leaf = self.leaves[0]
-        return bound - estimate <= max(self.effort.gap * self.problem.magnitude(leaf.held, estimate), self.problem.step)
+    def _is_done(self) -> bool:
+        most_rounds = np.clip(_WORK / min(self.problem.size, _WORK), _LEAST_ROUNDS, _MOST_ROUNDS)
+        if self.effort.insists or self.effort.clock.left < np.inf:
+            most_rounds = _INSISTING * _MOST_ROUNDS
+        is_spent = self.rounds_done >= most_rounds or self.effort.clock.left <= 0
+        return bool(is_spent) or self.problem.is_close(self.incumbent, self.effort.gap)
 
     def _children(self, node: Rounds) -> list[Rounds] | None:
         """Fixes the least decided switch either way. None if it cannot, so that the node's own bound stands."""
         level = node.switches.level
         free = np.flatnonzero(~node.switches.is_fixed)
         if not len(free):
-            self._keep(node)
+            self._price(node)
             return None
         doubt = np.minimum(level, 1 - level) + 1e-3
         stake = abs(node.link_gains(0.0)[0]) + abs(self.rows.switch_gain(node.prices))
@@ -143,7 +132,7 @@ class _Search:
             if self.effort.clock.left > 0:
                 self._relax(rounds, _DIVE_STEPS)
         self._relax(rounds, _DIVE_STEPS)
-        self._keep(rounds)
+        self._price(rounds)
 
     def _round_off(self, rounds: Rounds, chosen: Ints) -> bool:
         """Fixes these switches or, if some user cannot comply, fewer. A lone one may be fixed the other way."""
@@ -168,7 +157,7 @@ class _Search:
         """Whether the free switches could still keep each hard row that counts only switches."""
         rows = self.rows
         fixed = rows.shift(switches.level * switches.is_fixed)
-        least, most = rows.entries.reach(1.0 * ~switches.is_fixed, len(fixed))
+        least, most = rows.entries.reach(np.where(switches.is_fixed, 0.0, 1.0), len(fixed))
         is_broken = (fixed + least > rows.upper) | (fixed + most < rows.lower)
         return not (is_broken & rows.is_hard & self.counts_switches).any()
 
@@ -183,18 +172,42 @@ class _Search:
         rounds.switches = switches
         return True
 
-    def _keep(self, leaf: Rounds) -> None:
-        """Its estimate is its Lagrangian value, with the picks that it holds."""
-        if not self._can_hold(leaf.switches):
-            return
+    def _price(self, leaf: Rounds) -> None:
+        """Prices a setting in full, if it looks better than the incumbent.
+
+        If it has no answer, the prices rise without end, and the switch that they speak against most is flipped.
+        """
+        incumbent = self.incumbent
+        for _ in range(_MOST_FLIPS + 1):
+            key = leaf.switches.level.tobytes()
+            estimate = self._estimate(leaf)
+            if key in self.priced or estimate <= incumbent.objective or not self._can_hold(leaf.switches):
+                return
+            self.priced.add(key)
+            # More cycles of pricing cannot close a gap that comes from the switches.
+            is_within_reach = relative_gap(incumbent.bound - estimate, estimate) <= 2 * self.effort.gap
+            found = Incumbent(incumbent.bound, np.zeros(len(leaf.prices)))
+            ended = replace(leaf)
+            pricing.improve(ended, found, self.patience if is_within_reach else 0)
+            incumbent.adopt(found)
+            if found.partial_solutions is not None or self.effort.clock.left <= 0:
+                return
+            level = leaf.switches.level
+            gain = self.rows.switch_gain(ended.prices) * (1 - 2 * level)
+            switch = np.where(self.rows.can_be_on, gain, -np.inf).argmax(keepdims=True)
+            leaf = replace(leaf)
+            if not self._fix(leaf, leaf.switches.fixing(switch, 1 - level[switch])):
+                return
+            self._relax(leaf, _NODE_STEPS)
+
+    def _estimate(self, leaf: Rounds) -> float:
+        """The Lagrangian value of the picks that it holds."""
         rows = leaf.rows
         used = leaf.used
         estimate = leaf.own_value + rows.constant + dot(rows.slope, used)
         estimate -= dot(leaf.prices * ~self.counts_switches, used - rows.bound_at(leaf.prices))
         is_counted = self.counts_switches & ~rows.is_hard
-        estimate -= dot(rows.penalty[is_counted], abs(rows.excess(used))[is_counted])
-        if not any(np.array_equal(leaf.switches.level, other.switches.level) for _, other in self.leaves):
-            self.leaves = sorted([*self.leaves, (estimate, leaf)], key=lambda pair: -pair[0])[:_MOST_PRICED]
+        return estimate - dot(rows.penalty[is_counted], abs(rows.excess(used))[is_counted])
 
     def _relax(self, rounds: Rounds, steps: Floats) -> None:
         """Multipliers and levels swing about their best values, so it ends with their means over its second half."""
