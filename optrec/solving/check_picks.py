@@ -109,4 +109,5 @@ def _together(usages: tuple[Usage, ...]) -> Usage:
     if len(usages) == 1:
         return first
     total = decimals.column_sums([usage.sums.total for usage in usages])
-    return replace(first, sums=decimals.Sums(total, total < first.lower, total > first.upper))
+    is_exempt = np.all([usage.is_exempt for usage in usages], axis=0)
+    return replace(first, sums=decimals.Sums(total, (total < first.lower) & ~is_exempt, total > first.upper))
