@@ -57,9 +57,10 @@ def test_the_check_counts_only_what_every_user_has():
     assert problems == ["the number of values of item that every user picks is 0, below the min of 1"]
 
 
-def test_an_explanation_names_the_common_range():
+def test_an_explanation_keeps_the_common_range():
+    """Rye must replace the oil, as the tea is all that both stores carry."""
     explanation = optrec.explain("two-stores", user="Harbour", item="rye", picks=optrec.solve("two-stores"))
-    assert "common_range" in str(explanation)
+    assert "Forcing it in costs 6" in str(explanation)
 
 
 @pytest.mark.parametrize(
