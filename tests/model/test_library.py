@@ -125,7 +125,8 @@ def slates(picks):
 
 
 def test_every_model_has_an_example():
-    assert set(bundled.models()) - {"buying", "shopbot"} == PUBLISHED | set(EXAMPLES)
+    with_instances = {"buying", "shopbot", "chain", "campaign", "mailer"}
+    assert set(bundled.models()) - with_instances == PUBLISHED | set(EXAMPLES)
 
 
 def test_the_answer_is_the_one_worked_by_hand(case, exact_solver):

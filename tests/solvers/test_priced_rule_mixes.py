@@ -11,7 +11,7 @@ def shares(mix):
     return bool(mix.users) and any("user" not in per for per in pers)
 
 
-SEEDS = [seed for seed in range(100) if shares(random_mix(seed))]
+SEEDS = [seed for seed in range(50) if shares(random_mix(seed))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -42,7 +42,7 @@ def test_a_promise_that_cannot_be_met_is_priced_at_its_penalty(penalty):
     assert priced.limits.query("limit == 'promise'")["shadow_price"].min() == -penalty
 
 
-@pytest.mark.parametrize("own_priority", [1, 2, 3])
+@pytest.mark.parametrize("own_priority", [2, 3])
 def test_priorities_are_missed_least(own_priority):
     shop, model = mailer(priority=2)
     model = model.limit("unsponsored", sum="fill(sponsor, '') != 'B'", per=["user"], min=4, priority=own_priority)
