@@ -20,11 +20,11 @@ _FIRST_STEP = 0.08
 """For an error of one typical weight, the first step changes a typical pick's cost by this share of the unit."""
 _NEGLIGIBLE = 0.025
 """A fall of the bound by less than this share of the unit is left to the enumeration."""
-_PATIENCE = 8
+_PATIENCE = 14
 """The rounds that may pass with no greater fall."""
 _MOST_ROUNDS = 100
-_FIRST_JOINT_ROUND = 7
-_JOINT_RISE = 1.4
+_FIRST_JOINT_ROUND = 6
+_JOINT_RISE = 1.6
 _MULTIPLES = (0.6, 1.5, 3.0)
 
 
@@ -51,6 +51,8 @@ def find_prices(layout: Layout, space: Space) -> None:
             promise += move_thresholds(layout, space, picks, rounds)
         if underpriced_rounds >= 2 and rounds >= _FIRST_JOINT_ROUND:
             _raise_prices(layout, space)
+        # While no slate is known, there may be none, and only rising prices can show that.
+        if underpriced_rounds >= (2 if state.best > -np.inf else 1) and rounds >= _FIRST_JOINT_ROUND:
             promise = np.inf
         is_settled = rounds >= last_round or min(promise, state.bound - state.cutoff) < _NEGLIGIBLE * state.unit
     if state.bound >= state.cutoff:
