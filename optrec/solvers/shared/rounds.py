@@ -75,7 +75,7 @@ class Rounds:
     prices: Floats
     rho: Floats
     thorough: bool = False
-    """See `Subproblem.settle`."""
+    """See `Subproblem.settle`. Narrow rounds never are, as there may be many."""
 
     @classmethod
     def of(cls, problem: Coupled, effort: Effort) -> Self:
@@ -130,7 +130,7 @@ class Rounds:
                 switches=self.switches,
                 effort=effort,
                 short=short,
-                thorough=self.thorough,
+                thorough=self.thorough and not narrow,
             )
             for at, settled in enumerate(problem.each(settle, held[some], partitions=some), first):
                 used = used + settled.used - held[at].used
