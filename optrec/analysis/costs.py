@@ -29,7 +29,8 @@ def limit_costs(shop: Instance, model: Model, result: Result, search: SolveSetti
     rows = each_and_together(names, costs)
     binding = result.limits.groupby("limit")[["binding", "groups"]].sum()
     binding = binding[[not model.limits[name].is_ban for name in binding.index]]  # a ban is always at its bound
-    gains = [key for key in PROFITS if key in base]
+    # A selection's profit leaves out its terms, so a gain in it would overstate what the rule costs.
+    gains = [] if model.terms and model.candidates == "items" else [key for key in PROFITS if key in base]
     if model.candidates == "scores":
         gains.append("served")
     frame = pd.DataFrame(rows, columns=["limit", *COST, *gains, "status"])

@@ -177,7 +177,10 @@ def _turns(shop: Instance, model: Model, search: SolveSettings, count: int) -> p
     richest, busiest = sweep_totals(shop, [model, most_units], search, "Finding the ends")
     floors = [0]
     if richest["served"]:
-        spaced = np.linspace(richest["units"], max(richest["units"], busiest["units"]), count)
+        most = max(richest["units"], busiest["units"])
+        if model.terms:  # a term, and no limit, may be all that stops a plan from ordering without end
+            most = min(most, 2 * richest["units"])
+        spaced = np.linspace(richest["units"], most, count)
         floors = sorted({round(floor) for floor in spaced})
     floored = [with_total_floor(model, "1", floor) for floor in floors[1:]]
     found = [richest, *sweep_totals(shop, floored, search, "Sweeping turns")]

@@ -72,7 +72,8 @@ def _plan_point(frame: pd.DataFrame, result: Result) -> dict[str, float]:
 
 def totals(result: Result, columns: Sequence[str]) -> Chapter | None:
     found = [totals_table(result.totals(by)) for by in columns]
-    return Chapter("totals", "Where it comes from", [], text_tables=found) if found else None
+    notes = ["These are the picks' own figures, before any terms."] if "terms" in result.summary else []
+    return Chapter("totals", "Where it comes from", [], text_tables=found, notes=notes) if found else None
 
 
 def unserved(shop: Instance, model: Model, result: Result, search: SolveSettings, labels: RuleLabels) -> Chapter:

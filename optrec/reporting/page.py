@@ -189,7 +189,7 @@ def _body(
             found.append(gain.gain(result, plans, labels))
         if isinstance(frame, str):
             found.append(Chapter("frontier", "The frontier", [frame]))
-        else:
+        elif len(frame) > 1 or frame.attrs["parameter"] != "least_units":  # else the limits fix the units
             found.append(chapters.frontier(frame, result))
         found.append(terms(scope.model, result, labels))
         found.append(gain.price_mix(plans))
