@@ -127,12 +127,16 @@ class _Tree:
         is_settled = (node.state == FREE) & (abs(relaxed.gain) >= priced.bound - self.best)
         state = np.where(is_settled, np.where(relaxed.gain > 0, OPEN, CLOSED), node.state)
         doubt = np.where(state == FREE, np.minimum(relaxed.share, 1 - relaxed.share), 0)
+        family = int(np.argmax(np.where(doubt > _SURE, doubt * self.worth, -1)))
         if doubt.max() <= _SURE:
             bound = min(bound, self._solve_leaf(priced._replace(state=state)))
-            if not self._prunes(bound):
+            if self._prunes(bound):
+                return None
+            if self._is_close(bound, WIDE_GAP) or not (state == FREE).any():
                 self.leaves.append(_Node(bound, state, relaxed.prices))
-            return None
-        family = int(np.argmax(np.where(doubt > _SURE, doubt * self.worth, -1)))
+                return None
+            # A sliver of one family can be worth much to the relaxation. That family gains about nothing by opening.
+            family = int(np.argmin(np.where(state == FREE, abs(relaxed.gain), np.inf)))
 
         def child(side: int) -> _Node:
             fixed = state.copy()
@@ -233,8 +237,8 @@ class _Tree:
     def _may_settle(self) -> bool:
         return self.effort.bounded and self.effort.gap > 0
 
-    def _is_close(self, bound: float) -> bool:
-        return bound <= self.best or (self.best > -np.inf and bound <= self.best + _CLOSE_GAP * abs(self.best))
+    def _is_close(self, bound: float, gap: float = _CLOSE_GAP) -> bool:
+        return bound <= self.best or (self.best > -np.inf and bound <= self.best + gap * abs(self.best))
 
     def _wait(self, node: _Node) -> None:
         heapq.heappush(self.waiting, (-node.bound, next(self.numbers), node))
