@@ -132,7 +132,7 @@ class _Tree:
             bound = min(bound, self._solve_leaf(priced._replace(state=state)))
             if self._prunes(bound):
                 return None
-            if self._is_close(bound, WIDE_GAP) or not (state == FREE).any():
+            if self._is_close(bound) or not (state == FREE).any():
                 self.leaves.append(_Node(bound, state, relaxed.prices))
                 return None
             # A sliver of one family can be worth much to the relaxation. That family gains about nothing by opening.
@@ -237,8 +237,8 @@ class _Tree:
     def _may_settle(self) -> bool:
         return self.effort.bounded and self.effort.gap > 0
 
-    def _is_close(self, bound: float, gap: float = _CLOSE_GAP) -> bool:
-        return bound <= self.best or (self.best > -np.inf and bound <= self.best + gap * abs(self.best))
+    def _is_close(self, bound: float) -> bool:
+        return bound <= self.best or (self.best > -np.inf and bound <= self.best + _CLOSE_GAP * abs(self.best))
 
     def _wait(self, node: _Node) -> None:
         heapq.heappush(self.waiting, (-node.bound, next(self.numbers), node))
