@@ -27,7 +27,7 @@ _PROHIBITIVE = 10
 """No slate is worth more than this."""
 
 
-class Rule(NamedTuple):
+class RuleCase(NamedTuple):
     keys: dict[str, Any]
     """Of optrec's model."""
     by_hand: Callable[[SlateModel], SlateModel]
@@ -42,31 +42,31 @@ def _term(value: str, *per: str) -> dict[str, Any]:
 
 
 RULES = {
-    "at least 8 makers": Rule(
+    "at least 8 makers": RuleCase(
         _limit("makers", distinct="maker", min=8), lambda slate: slate.at_least_distinct("maker", 8)
     ),
-    "at most 3 makers": Rule(
+    "at most 3 makers": RuleCase(
         _limit("makers", distinct="maker", max=3), lambda slate: slate.at_most_distinct("maker", 3)
     ),
-    "budget with a penalty": Rule(
+    "budget with a penalty": RuleCase(
         _limit("budget", sum="price", max="budget", penalty=0.05), lambda slate: slate.soft_budget(0.05)
     ),
-    "budget with a priority": Rule(
+    "budget with a priority": RuleCase(
         _limit("budget", sum="price", max="budget", priority=1), lambda slate: slate.soft_budget(100 * _PROHIBITIVE)
     ),
-    "one a category, with a penalty": Rule(
+    "one a category, with a penalty": RuleCase(
         _limit("single", "category", max=1, penalty=0.05), lambda slate: slate.soft_cap("category", 1, 0.05)
     ),
-    "one a category, with a priority": Rule(
+    "one a category, with a priority": RuleCase(
         _limit("single", "category", max=1, priority=1), lambda slate: slate.soft_cap("category", 1, _PROHIBITIVE)
     ),
-    "ten positions": Rule({"positions": _POSITIONS}, lambda slate: slate.positions(_POSITIONS)),
-    "a fee for each maker": Rule(_term("-0.05 * (picked(1) > 0)", "maker"), lambda slate: slate.fee("maker", 0.05)),
-    "a fee for each department": Rule(
+    "ten positions": RuleCase({"positions": _POSITIONS}, lambda slate: slate.positions(_POSITIONS)),
+    "a fee for each maker": RuleCase(_term("-0.05 * (picked(1) > 0)", "maker"), lambda slate: slate.fee("maker", 0.05)),
+    "a fee for each department": RuleCase(
         _term("-0.1 * (picked(1) > 0)", "department"), lambda slate: slate.fee("department", 0.1)
     ),
-    "free shipping from 25": Rule(_term("-0.3 * (picked(price) < 25)"), lambda slate: slate.shipping(0.3, 25)),
-    "free shipping from 5 in each department": Rule(
+    "free shipping from 25": RuleCase(_term("-0.3 * (picked(price) < 25)"), lambda slate: slate.shipping(0.3, 25)),
+    "free shipping from 5 in each department": RuleCase(
         _term("-0.1 * (0 < picked(price) < 5)", "department"), lambda slate: slate.shipping_by("department", 0.1, 5)
     ),
 }
@@ -90,7 +90,7 @@ def rows(setting: Setting) -> Iterator[Finding]:
             yield Row(case, ours, run_installed(problems, 1, HIGHS, CP_SAT), _request_time(shop, model, users))
 
 
-def model_of(rule: Rule, *, has_variety: bool) -> Model:
+def model_of(rule: RuleCase, *, has_variety: bool) -> Model:
     model = Model.define(extends="win-win", **rule.keys).set(slots=SLOTS)
     return model.limit("variety", per=["user", "category"], max=2) if has_variety else model
 

@@ -12,9 +12,9 @@ from optrec.data.instance import Instance
 from optrec.data.naming import ROLES, SUFFIXES, WORKBOOKS, refuse_similar_sheets, table_files, unzipped_name
 from optrec.data.partitioned_table import is_one_table
 from optrec.data.previous import read_runs
-from optrec.data.published import read_published
 from optrec.data.read_options import ReadOptions
 from optrec.data.reading import read_scores, read_table
+from optrec.data.research_formats import read_published
 from optrec.data.table import column_name, column_names
 from optrec.data.workbook import sheet_names
 

@@ -9,7 +9,7 @@ import numpy as np
 from optrec.core import decimals
 from optrec.core.arrays import Floats, Ints, sums
 from optrec.program.grouped import Grouped, GroupedPicks
-from optrec.program.hinges import Cost
+from optrec.program.hinges import LinearCost
 from optrec.program.program import CONTINUOUS, INTEGER, PICK, Program
 from optrec.program.rows import Entries, SparseRows
 
@@ -60,7 +60,7 @@ class Builder:
         """What each block's objective has, whatever is picked."""
         self.rows: dict[str, SparseRows] = {}
         self.variables: dict[str, Ints] = {}
-        self._misses: dict[int, list[Cost]] = {}
+        self._misses: dict[int, list[LinearCost]] = {}
         self._indicators: list[_Indicators] = []
         self._pack = program.candidates.each(program.pack)
         self.upper -= self.upper % self._pack
@@ -103,7 +103,7 @@ class Builder:
         """Adds to what a unit of each of these distinct columns is worth."""
         self.value[column] = decimals.add(self.value[column], amount)
 
-    def charge(self, cost: Cost, priority: int | None = None) -> None:
+    def charge(self, cost: LinearCost, priority: int | None = None) -> None:
         """Takes a cost from the objective or, with a priority, counts it among that priority's misses."""
         if priority is not None:
             self._misses.setdefault(priority, []).append(cost)
@@ -169,7 +169,7 @@ class Builder:
         self.add_value(column, self.constant[block])
         self.add_rows(OBJECTIVE, "constant", Entries.of(np.arange(len(block)), column), block, lower=1)
 
-    def _cap_misses(self, role: str, costs: list[Cost], allowed: Floats) -> None:
+    def _cap_misses(self, role: str, costs: list[LinearCost], allowed: Floats) -> None:
         entries = reduce(Entries.plus, (cost.entries for cost in costs))
         room = decimals.add(allowed, -np.sum([cost.constant for cost in costs], axis=0))
         rounding = np.sum([cost.rounding for cost in costs], axis=0) + 1e-14 * allowed

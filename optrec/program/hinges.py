@@ -17,7 +17,7 @@ _MOST_WHOLE_UNITS = 2.0**16
 """With a wider range than this, a MIP solver is better off taking a slack variable as continuous."""
 
 
-class Cost(NamedTuple):
+class LinearCost(NamedTuple):
     """For each block: a constant, plus a linear sum. The rows of the entries are blocks."""
 
     constant: Floats
@@ -38,7 +38,7 @@ class Hinges(NamedTuple):
     sign: int = 1
     """1 if beyond means above, and -1 if it means below."""
 
-    def linearise(self, builder: Builder, name: str) -> Cost:
+    def linearise(self, builder: Builder, name: str) -> LinearCost:
         """Gives each sum a row, with a slack variable for each segment between its breakpoints.
 
         Later segments cost more, so a solver fills them in order.
@@ -69,7 +69,7 @@ class Hinges(NamedTuple):
         builder.add_rows(name, side, with_slack, self.block, lower, upper)
         price = decimals.rounded(slope[is_used] * unit[row], decimals.WRITTEN_DIGITS)
         noise = 1e-13 * (abs(start[is_used]) + 1)  # breakpoints were rounded when they were put in units
-        return Cost(
+        return LinearCost(
             constant=sums(self.block, unavoidable, builder.blocks),
             entries=Entries(self.block[row], slack, price),
             rounding=sums(self.block[row], price * np.where(is_exact[row], noise, 1), builder.blocks),

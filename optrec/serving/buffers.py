@@ -16,9 +16,9 @@ from optrec.solvers.many_blocks import SLATE_WORK
 from optrec.solvers.multipliers import NO_MULTIPLIERS
 from optrec.solvers.native import batch as batches
 from optrec.solvers.native import runner
-from optrec.solvers.native.structured import layout as layouts
 from optrec.solvers.native.structured import runner as structured
-from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
+from optrec.solvers.native.structured import slate_layout
+from optrec.solvers.native.structured.memory import SlateFindings, StructuredTask, allocate
 from optrec.solvers.native.task import SearchPlan, Task
 from optrec.solvers.protocol import Solution, features_of
 
@@ -58,7 +58,7 @@ def allocator(template: Program, varying: Mapping[str, int]) -> Allocator | None
     if not features_of(template):
         engine = runner.compiled(Effort())
         return engine and partial(_for_engine, engine, template, varying)
-    is_accepted = structured.accepts(template) and all(map(layouts.is_accepted, template.limits.values()))
+    is_accepted = structured.accepts(template) and all(map(slate_layout.is_accepted, template.limits.values()))
     search = structured.compiled(Effort()) if is_accepted else None
     return search and partial(_for_structured_search, search, template, varying)
 
@@ -103,19 +103,19 @@ def _for_structured_search(
     search: structured.Kernel, template: Program, varying: Mapping[str, int], room: int
 ) -> Buffers:
     program = _blank(template, varying, room)
-    arrangement = layouts.Arrangement(program)
+    arrangement = slate_layout.Arrangement(program)
     layout = arrangement.layout(np.zeros(1))
     batch = layout.batch
     solution = Solution.blank(program, "native")
     slots = {}
     for name, measure, tables in zip(arrangement.names, layout.measure, layout.tables, strict=True):
         lower, upper, penalty = (
-            layout.pool[tables[table, layouts.START] : tables[table + 1, layouts.START]]
-            for table in (layouts.LOWER, layouts.UPPER, layouts.PENALTY)
+            layout.pool[tables[table, slate_layout.START] : tables[table + 1, slate_layout.START]]
+            for table in (slate_layout.LOWER, slate_layout.UPPER, slate_layout.PENALTY)
         )
         slots[name] = Slots(batch.pool[batch.layout[measure, batches.WEIGHT, 0] :][:room], lower, upper, penalty)
-    task = StructuredTask(layout, _PLAN, allocate(layout, room, Stop().flag), Findings.of(solution))
-    return _buffers(program, layouts.unit_values(program), batch, slots, solution, partial(search, task, 0, 1))
+    task = StructuredTask(layout, _PLAN, allocate(layout, room, Stop().flag), SlateFindings.of(solution))
+    return _buffers(program, slate_layout.unit_values(program), batch, slots, solution, partial(search, task, 0, 1))
 
 
 def _buffers(

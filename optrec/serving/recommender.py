@@ -20,9 +20,9 @@ from optrec.model.expression import parse
 from optrec.model.model import Model
 from optrec.model.scope import Scope
 from optrec.program.fields import Sample
+from optrec.serving.precomputed_expressions import ITEMS, Request, Unstaged
 from optrec.serving.route import Route
 from optrec.serving.slate_check import PairCheck
-from optrec.serving.staged import ITEMS, Request, Unstaged
 from optrec.solving import pipeline
 from optrec.solving.audit.grouping import Grouping
 from optrec.solving.result.limit_tallies import group_labels

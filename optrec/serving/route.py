@@ -20,8 +20,8 @@ from optrec.program.grouped import Grouped
 from optrec.program.limits import GroupedSum
 from optrec.program.piecewise_term import PiecewiseTerm
 from optrec.serving.buffers import Buffers, Slots, allocator
+from optrec.serving.precomputed_expressions import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
 from optrec.serving.slate_check import Check, TermCheck, limit_check
-from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, best_key, reader
 from optrec.solvers.protocol import TOLERANCE, Status, features_of
 from optrec.solvers.reductions import priorities
 from optrec.solving.ideal_point import reachable

@@ -20,7 +20,7 @@ from optrec.model.limit import SUM, Limit
 from optrec.model.limit_kinds.distinct import DistinctKind
 from optrec.model.term import PICKED, Term, depends_on_picks
 from optrec.program.fields import Sample
-from optrec.serving.staged import ITEMS, Reader, Request, Staged, Unstaged, reader
+from optrec.serving.precomputed_expressions import ITEMS, Reader, Request, Staged, Unstaged, reader
 from optrec.solving.audit.listing import Keys
 
 type Members = dict[int, list[int]]
@@ -35,7 +35,7 @@ class Check(Protocol):
         """
 
 
-class _Groups:
+class _ItemGroups:
     """Those of a rule that groups by items alone."""
 
     def __init__(self, keys: Keys) -> None:
@@ -67,7 +67,7 @@ def limit_check(
     limit: Limit, staged: Staged, lower: Reader | None, upper: Reader | None, penalty: Reader | None
 ) -> Check:
     """A bound or a penalty has a Reader only if it depends on the request."""
-    groups = _Groups(Keys.of(limit, staged.scope))
+    groups = _ItemGroups(Keys.of(limit, staged.scope))
     lows = lower or groups.numbers(limit.min, -np.inf).tolist()
     highs = upper or groups.numbers(limit.max, np.inf).tolist()
     is_distinct = isinstance(limit.kind, DistinctKind)
@@ -91,7 +91,7 @@ type _ByGroup = Reader | list[float]
 """One number for all the groups from a request, or else one for each group."""
 
 
-def _for_each_group(numbers: _ByGroup, request: Request, groups: _Groups) -> list[float]:
+def _for_each_group(numbers: _ByGroup, request: Request, groups: _ItemGroups) -> list[float]:
     return numbers if isinstance(numbers, list) else numbers(request).tolist() * groups.count
 
 
@@ -99,7 +99,7 @@ def _for_each_group(numbers: _ByGroup, request: Request, groups: _Groups) -> lis
 class _SumCheck:
     """For a hard limit on a sum."""
 
-    groups: _Groups
+    groups: _ItemGroups
     weight: Reader | None
     """None if the limit counts picks."""
     lower: _ByGroup
@@ -139,7 +139,7 @@ class _SumCheck:
 class _MissCheck:
     """For any other limit. A hard one has an infinite penalty."""
 
-    groups: _Groups
+    groups: _ItemGroups
     weight: Reader | None
     labels: Ints | None
     """By item, if the limit counts distinct ones."""
@@ -176,7 +176,7 @@ class TermCheck:
     """Evaluates a term's expression as it is written. Outside `picked`, it may use nothing of the request."""
 
     def __init__(self, term: Term, staged: Staged) -> None:
-        self._groups = _Groups(Keys.of(term, staged.scope))
+        self._groups = _ItemGroups(Keys.of(term, staged.scope))
         self._operands: dict[Node, Reader] = {}
         self._evaluate = self._compiled(term.value.tree, term.value, staged)
         nothing = dict.fromkeys(self._operands, np.zeros(self._groups.count))

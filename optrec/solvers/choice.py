@@ -10,7 +10,7 @@ from optrec.core.errors import InputError, suggest
 from optrec.effort import Effort, Progress
 from optrec.program.matrix import flatten
 from optrec.program.program import Program
-from optrec.solvers import cores, exact_spend, greedy, highs, many_blocks, single_block, small_jobs
+from optrec.solvers import exact_spend, greedy, highs, many_blocks, neighbourhood_search, single_block, small_jobs
 from optrec.solvers.adapters.adapter import adapter
 from optrec.solvers.adapters.library import LIBRARIES
 from optrec.solvers.fixed_charge import families
@@ -43,7 +43,7 @@ def with_default_effort(effort: Effort) -> Effort:
     """Bounds the work, unless the user gave a time limit or a gap."""
     if effort.insists or effort.clock.left < np.inf:
         return effort
-    return replace(effort, mip_work=cores.DEFAULT_WORK)
+    return replace(effort, mip_work=neighbourhood_search.DEFAULT_WORK)
 
 
 def for_one_of(parts: int, candidates: int, effort: Effort) -> Effort:
@@ -75,7 +75,7 @@ def _without_engine(program: Program, effort: Effort) -> Solution:
     solution = Solution.blank(program, "highs")
     exact_spend.improve(program, solution, effort)
     if program.single_block:
-        cores.CoreSearch(program, solution, effort).run()
+        neighbourhood_search.CoreSearch(program, solution, effort).run()
         solution.baseline = greedy.baseline(program, effort)
     else:
         solution.improve_open(program, effort.gap, partial(highs.solve, effort=effort))
@@ -213,7 +213,7 @@ def _search_merged(problem: Coupled, effort: Effort) -> None:
     if len(incumbent.switches.level):
         whole = monolithic.Monolithic.of(problem)
         constant = problem.rows.given(incumbent.switches.level).constant
-        search = Solver("highs", partial(cores.solve, bound=incumbent.bound - constant))
+        search = Solver("highs", partial(neighbourhood_search.solve, bound=incumbent.bound - constant))
         share = 1.0 if effort.bounded else 0.5
         solution = search(whole.with_switches_fixed(), replace(effort, clock=effort.clock.share(share)))
         if solution.answered[0]:
@@ -223,7 +223,7 @@ def _search_merged(problem: Coupled, effort: Effort) -> None:
         if problem.is_settled(effort.gap) or (effort.bounded and incumbent.partial_solutions is not None):
             return
     bound = np.inf if problem.rows.has_goals else incumbent.bound
-    _solve_whole(problem, Solver("highs", partial(cores.solve, bound=bound)), effort, judge=HIGHS)
+    _solve_whole(problem, Solver("highs", partial(neighbourhood_search.solve, bound=bound)), effort, judge=HIGHS)
 
 
 def _solve_whole(problem: Coupled, solver: Solver, effort: Effort, judge: Solver | None = None) -> None:
@@ -255,4 +255,6 @@ def _is_worth_merging(problem: Coupled, effort: Effort) -> bool:
         return True
     if problem.rows.has_switches:
         return problem.size <= (MEDIUM_COUPLED / 10 if problem.incumbent.partial_solutions else MEDIUM_COUPLED)
-    return problem.size <= (10 * MEDIUM_COUPLED if problem.incumbent.gap > cores.WIDE_GAP else MEDIUM_COUPLED)
+    return problem.size <= (
+        10 * MEDIUM_COUPLED if problem.incumbent.gap > neighbourhood_search.WIDE_GAP else MEDIUM_COUPLED
+    )

@@ -21,8 +21,8 @@ from optrec.effort import Effort, Stop
 from optrec.program.matrix import Matrix, flatten
 from optrec.program.program import Program
 from optrec.program.rows import SparseRows
-from optrec.solvers import continuous, integer_scaling, mip
-from optrec.solvers.backend import BackendRun
+from optrec.solvers import continuous_variables, integer_scaling, mip
+from optrec.solvers.mip_backend import BackendRun
 from optrec.solvers.protocol import Solution
 
 # Its tolerances stay as they are: with tighter ones it prunes answers that it should keep.
@@ -58,7 +58,7 @@ def solve(program: Program, effort: Effort) -> Solution:
 
 def relax(matrix: Matrix, effort: Effort) -> tuple[Floats, dict[str, Floats]]:
     """The quantities at the optimum of the linear relaxation, and each limit's prices by row. NaN if there is none."""
-    given, unit, _ = continuous.rescaled(matrix)
+    given, unit, _ = continuous_variables.rescaled(matrix)
     value, scale, _ = integer_scaling.objective(given.value) if given.value.any() else (given.value, 1.0, True)
     lp = Highs(effort, Stop())
     lp.add_columns(value, given.copies)

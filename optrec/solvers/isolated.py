@@ -24,7 +24,7 @@ import numpy as np
 from optrec.core.arrays import Bools, Floats
 from optrec.effort import Effort, Progress, Stop
 from optrec.program.rows import SparseRows
-from optrec.solvers.backend import Backend, BackendFactory, BackendRun
+from optrec.solvers.mip_backend import Backend, BackendFactory, BackendRun
 
 _WAIT_SECONDS = 1.0
 """How long after the time limit the process may take to send its answer."""

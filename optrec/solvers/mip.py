@@ -10,9 +10,9 @@ from optrec.core.arrays import Floats, Ints
 from optrec.effort import Effort, Stop
 from optrec.program.matrix import Matrix, flatten, with_implied_bounds
 from optrec.program.program import Program
-from optrec.solvers import continuous, integer_scaling
-from optrec.solvers.backend import Backend, BackendFactory
+from optrec.solvers import continuous_variables, integer_scaling
 from optrec.solvers.isolated import Isolated
+from optrec.solvers.mip_backend import Backend, BackendFactory
 from optrec.solvers.native.runner import KernelSearch, is_available
 from optrec.solvers.protocol import TOLERANCE, Feature, Solution, Status
 from optrec.solvers.reductions.chain import Chain
@@ -121,7 +121,7 @@ class _ExactModel:
         self.backend = backend
         self.columns = len(matrix.value)
         self.spelt: set[tuple[str, int, int]] = set()
-        given, self.unit, self.inexact = continuous.rescaled(matrix)
+        given, self.unit, self.inexact = continuous_variables.rescaled(matrix)
         value, self.scale, self.is_whole = integer_scaling.objective(given.value, may_be_whole=not self.inexact)
         self.value = value * self.unit
         self.dual_bound = float(np.maximum(self.value, 0) @ matrix.copies)
@@ -146,7 +146,7 @@ class _ExactModel:
             if run.x is None:
                 return None, bound
             x = np.clip(np.rint(run.x[: len(matrix.value)]), 0, matrix.copies).astype(np.int64)
-            x = continuous.with_least_slack(matrix, x)
+            x = continuous_variables.with_least_slack(matrix, x)
             broken = matrix.broken(x)
             if not broken:
                 return x, bound

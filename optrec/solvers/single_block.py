@@ -7,9 +7,9 @@ import numpy as np
 from optrec.effort import Effort
 from optrec.program.matrix import has_big_m_rows
 from optrec.program.program import Program
-from optrec.solvers import cores, exact_spend, relaxation, shrink
-from optrec.solvers.cores import CoreSearch
+from optrec.solvers import exact_spend, neighbourhood_search, relaxation, shrink
 from optrec.solvers.native.runner import KernelSearch
+from optrec.solvers.neighbourhood_search import CoreSearch
 from optrec.solvers.protocol import Solution
 
 SHORT_WORK = 60_000_000
@@ -75,8 +75,8 @@ class _Turns:
     def _ask_highs(self) -> None:
         """The engine's relaxation picks the first core, unless a wide gap suggests that it had too many rows."""
         search = CoreSearch(self.program, self.solution, self.effort)
-        if search.is_within(cores.WIDE_GAP):
-            self._solve_core(replace(self._turn(0.3), mip_work=cores.DEFAULT_WORK))
+        if search.is_within(neighbourhood_search.WIDE_GAP):
+            self._solve_core(replace(self._turn(0.3), mip_work=neighbourhood_search.DEFAULT_WORK))
             if self.effort.bounded:
                 return
         search.run()
@@ -87,5 +87,5 @@ class _Turns:
         best = float(self.solution.objective(self.program)[0])
         conceded = best + 0.999 * self.effort.gap * abs(best) if np.isfinite(best) else best
         guide = relaxation.Guide(self.leftover.point, self.leftover.loss, float(self.leftover.bound[0]), conceded)
-        size = cores.FIRST_CORE + 4 * min(self.rows, cores.FIRST_CORE // 2)
+        size = neighbourhood_search.FIRST_CORE + 4 * min(self.rows, neighbourhood_search.FIRST_CORE // 2)
         CoreSearch(self.program, self.solution, effort).solve_core(guide, size, effort)

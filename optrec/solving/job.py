@@ -13,7 +13,7 @@ from optrec.model.model import Model
 from optrec.model.scope import Bests, Scope
 from optrec.program.coupling import Coupling
 from optrec.program.program import Program
-from optrec.solvers import choice, cores, greedy
+from optrec.solvers import choice, greedy, neighbourhood_search
 from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.reductions.chain import PickMap
 from optrec.solvers.shared.coupled import SubproblemHandle
@@ -132,7 +132,7 @@ class Job:
         effort = replace(self.effort, gap=self.effort.gap / 20, insists=False)
         if not self.solver.prices_shared_limits:
             return effort
-        return replace(effort, mip_work=cores.DEFAULT_WORK, portion=effort.portion * _OPENING_PORTION)
+        return replace(effort, mip_work=neighbourhood_search.DEFAULT_WORK, portion=effort.portion * _OPENING_PORTION)
 
     def _partition_result(self, number: int, scope: Scope, answer: Answer) -> PartitionResult:
         result = checked_partition(scope, answer, self.keep)

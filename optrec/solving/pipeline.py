@@ -17,7 +17,7 @@ from optrec.data.instance import Instance
 from optrec.data.table import column_name
 from optrec.effort import Effort, Progress
 from optrec.model.model import Model
-from optrec.solvers import choice, cores
+from optrec.solvers import choice, neighbourhood_search
 from optrec.solvers.protocol import TOLERANCE
 from optrec.solvers.solver import Solver
 from optrec.solving.job import Job
@@ -121,7 +121,7 @@ def _scratch(draft: saving.ResultDraft | None, workers: Workers, stack: ExitStac
 
 def _how_to_go_on(result: Result, solver: str, effort: Effort) -> list[str]:
     """A note for a search that ended with a wide gap, or with no verdict."""
-    acceptable = effort.gap + TOLERANCE if effort.insists else cores.WIDE_GAP
+    acceptable = effort.gap + TOLERANCE if effort.insists else neighbourhood_search.WIDE_GAP
     is_wide = result.status == "feasible" and result.summary["gap"] > acceptable
     if not (is_wide or result.status == "unknown") or solver == "greedy" or effort.clock.interrupted:
         return []

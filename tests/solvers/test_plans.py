@@ -12,7 +12,7 @@ from optrec import Instance, Model, synthetic
 from optrec.effort import Effort
 from optrec.model.scope import Scope
 from optrec.program.matrix import flatten
-from optrec.solvers import cores, highs, relaxation
+from optrec.solvers import highs, neighbourhood_search, relaxation
 from optrec.solvers.protocol import Feature, Status
 from optrec.solvers.reductions.chain import Chain
 from optrec.solving.pipeline import bind
@@ -65,11 +65,11 @@ def test_stores_that_share_a_warehouse_reach_the_gap_asked_for():
 
 @pytest.mark.parametrize("seed", range(60))
 def test_the_search_by_parts_agrees_with_brute_force(seed, monkeypatch):
-    monkeypatch.setattr(cores, "FIRST_CORE", 4)
-    monkeypatch.setattr(cores, "_FIRST_NEIGHBOURHOOD", 1)
+    monkeypatch.setattr(neighbourhood_search, "FIRST_CORE", 4)
+    monkeypatch.setattr(neighbourhood_search, "_FIRST_NEIGHBOURHOOD", 1)
     problem = random_problem(seed, selection=True, items=7)
     program, best = one_block(problem.instance(), problem.model()), problem.best(problem.users)
-    solution = cores.solve(program, Effort(), np.inf)
+    solution = neighbourhood_search.solve(program, Effort(), np.inf)
     assert solution.status[0] == (Status.INFEASIBLE if best is None else Status.OPTIMAL)
     assert best is None or solution.objective(program)[0] == about(best)
 
@@ -106,7 +106,7 @@ def little_effort(monkeypatch):
         monkeypatch.setattr(f"optrec.solvers.single_block.{name}", 1)
     monkeypatch.setattr("optrec.solvers.single_block.first_work", lambda _: 1)
     monkeypatch.setattr("optrec.solvers.solver.SMALL_BLOCKS", 0)
-    monkeypatch.setattr(cores, "DEFAULT_WORK", 0)
+    monkeypatch.setattr(neighbourhood_search, "DEFAULT_WORK", 0)
     monkeypatch.setattr(highs, "_LEAST_ROOT_WORK", 0)
 
 

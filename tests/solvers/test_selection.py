@@ -91,7 +91,7 @@ def test_cores_for_highs_keep_a_bound_for_the_whole(monkeypatch, seed):
         "first_work": lambda _: 1,
     }.items():
         monkeypatch.setattr(f"optrec.solvers.single_block.{name}", value)
-    monkeypatch.setattr("optrec.solvers.cores.FIRST_CORE", 2)
+    monkeypatch.setattr("optrec.solvers.neighbourhood_search.FIRST_CORE", 2)
     bounded, exact = (optrec.solve(Instance(items), model, solver=name) for name in ("auto", "native"))
     assert bounded.objective <= best <= bounded.bound
     assert (exact.status, exact.objective) == ("optimal", best)

@@ -11,8 +11,8 @@ import pytest
 import optrec
 from optrec import Instance, Model, synthetic
 from optrec.effort import Effort, Stop
-from optrec.solvers.backend import BackendRun
 from optrec.solvers.isolated import Isolated
+from optrec.solvers.mip_backend import BackendRun
 
 
 def callers_own_run():

@@ -16,8 +16,8 @@ from optrec.program.program import Program
 from optrec.program.rows import SparseRows
 from optrec.solvers import highs, mip
 from optrec.solvers.adapters.library import LibrarySettings, family, load
-from optrec.solvers.backend import BackendRun
 from optrec.solvers.linear import Inequality, Linear
+from optrec.solvers.mip_backend import BackendRun
 from optrec.solvers.protocol import Solution, Status
 
 _LARGEST_WEIGHT = 2.0**14

@@ -14,13 +14,13 @@ from optrec.core.arrays import Bools, Floats, Ints, distinct_keys, sums
 from optrec.program.fields import Candidates, Field, Level
 from optrec.program.program import CONTINUOUS, INTEGER, Program
 from optrec.program.rows import Entries, SparseRows
-from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, Relaxed
+from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, DualPoint
 from optrec.solvers.fixed_charge.families import Structure
 
 _FIRST = np.zeros(1, dtype=np.int64)
 
 
-def losses(structure: Structure, state: Ints, relaxed: Relaxed) -> Floats:
+def losses(structure: Structure, state: Ints, relaxed: DualPoint) -> Floats:
     """By column, the least that an answer falls short of the bound if it differs there from the relaxation's point."""
     families = structure.families
     family = families.family
@@ -49,7 +49,7 @@ class Core:
     is_free: Bools
 
     @classmethod
-    def of(cls, structure: Structure, state: Ints, relaxed: Relaxed, is_free: Bools) -> Self:
+    def of(cls, structure: Structure, state: Ints, relaxed: DualPoint, is_free: Bools) -> Self:
         families = structure.families
         head = families.start[families.family]
         is_open = (state == OPEN) | ((state == FREE) & (relaxed.gain > 0))

@@ -12,7 +12,9 @@ from optrec.core.arrays import Floats, Ints
 from optrec.core.jit import compiled, inner
 from optrec.solvers.fixed_charge.families import LARGEST_EXACT, Families, OwnRows, PricedRows
 
-CLOSED, FREE, OPEN = -1, 0, 1
+CLOSED = -1
+FREE = 0
+OPEN = 1
 """The states of a family's indicator at a node of the search."""
 _MOMENTUM = 0.8
 _MEMORY = 0.95
@@ -26,7 +28,7 @@ _FULL_COVER = 5_000
 """The steps for each covering knapsack, during the descent and at its end."""
 
 
-class Moves(NamedTuple):
+class CoverMoves(NamedTuple):
     """Changes that bring a family's best point nearer to its own row. The arrays fit the largest family."""
 
     column: Ints
@@ -39,11 +41,11 @@ class Moves(NamedTuple):
     best_units: Floats
 
     @classmethod
-    def blank(cls, size: int) -> Moves:
+    def blank(cls, size: int) -> CoverMoves:
         return cls(np.zeros(size, dtype=np.int64), *np.zeros((5, size)))
 
 
-class Relaxed(NamedTuple):
+class DualPoint(NamedTuple):
     """The relaxation at some prices."""
 
     prices: Floats
@@ -63,21 +65,21 @@ class Relaxed(NamedTuple):
     """By family, how much more it would then gain."""
     order: Ints
     """Each family's columns in the order of their moves. It changes little from one step to the next."""
-    moves: Moves
+    moves: CoverMoves
 
     @classmethod
-    def blank(cls, families: Families, prices: Floats) -> Relaxed:
+    def blank(cls, families: Families, prices: Floats) -> DualPoint:
         columns, count = len(families.value), len(families.start) - 1
         reduced, point = np.zeros((2, columns))
         gain, share, own_price, own_gap = np.zeros((4, count))
         order = np.arange(columns)
-        moves = Moves.blank(LARGEST_EXACT)
+        moves = CoverMoves.blank(LARGEST_EXACT)
         return cls(prices.copy(), reduced, point, gain, share, np.zeros(len(prices)), own_price, own_gap, order, moves)
 
 
 @compiled
 def descend(
-    families: Families, own: OwnRows, rows: PricedRows, state: Ints, lengths: Floats, relaxed: Relaxed
+    families: Families, own: OwnRows, rows: PricedRows, state: Ints, lengths: Floats, relaxed: DualPoint
 ) -> float:
     """Lowers the bound by a subgradient step of each length, and leaves `relaxed` at the best prices that it met.
 
@@ -117,10 +119,12 @@ def descend(
 
 @inner
 def _evaluate(
-    families: Families, own: OwnRows, rows: PricedRows, state: Ints, relaxed: Relaxed, is_last: bool
+    families: Families, own: OwnRows, rows: PricedRows, state: Ints, relaxed: DualPoint, is_last: bool
 ) -> float:
     """The bound at the prices, without the allowance for rounding. It fills in the rest of `relaxed`."""
-    prices, gain, excess = relaxed.prices, relaxed.gain, relaxed.excess
+    prices = relaxed.prices
+    gain = relaxed.gain
+    excess = relaxed.excess
     for family in range(len(state)):
         gain[family] = 0.0
     for row in range(len(prices)):
@@ -145,7 +149,7 @@ def _evaluate(
 
 
 @inner
-def _choose(families: Families, rows: PricedRows, family: int, relaxed: Relaxed) -> float:
+def _choose(families: Families, rows: PricedRows, family: int, relaxed: DualPoint) -> float:
     """Takes the best column of each choice if it pays, and returns what those and the indicator are worth."""
     head = families.start[family]
     total = 0.0
@@ -169,7 +173,7 @@ def _choose(families: Families, rows: PricedRows, family: int, relaxed: Relaxed)
 
 
 @inner
-def _keep_own_row(families: Families, own: OwnRows, family: int, relaxed: Relaxed, steps: int) -> float:
+def _keep_own_row(families: Families, own: OwnRows, family: int, relaxed: DualPoint, steps: int) -> float:
     """Moves the family's point until it keeps its own row, and returns the least that this can cost."""
     head, end = families.start[family], families.start[family + 1]
     relaxed.own_price[family] = 0.0
@@ -193,7 +197,7 @@ def _keep_own_row(families: Families, own: OwnRows, family: int, relaxed: Relaxe
 
 
 @inner
-def _list_moves(families: Families, own: OwnRows, first: int, end: int, relaxed: Relaxed) -> int:
+def _list_moves(families: Families, own: OwnRows, first: int, end: int, relaxed: DualPoint) -> int:
     """Sorts the columns by insertion, lists those that can move towards the row, and returns how many."""
     order, moves = relaxed.order, relaxed.moves
     for at in range(first + 1, end):
@@ -218,12 +222,12 @@ def _list_moves(families: Families, own: OwnRows, first: int, end: int, relaxed:
 
 
 @inner
-def _rate(own: OwnRows, relaxed: Relaxed, column: int) -> float:
+def _rate(own: OwnRows, relaxed: DualPoint, column: int) -> float:
     return float(-relaxed.reduced[column] / own.weight[column]) if own.weight[column] else 0.0
 
 
 @inner
-def _fractional_cover(moves: Moves, first: int, count: int, deficit: float) -> tuple[float, float]:
+def _fractional_cover(moves: CoverMoves, first: int, count: int, deficit: float) -> tuple[float, float]:
     """The least cost of covering a deficit with fractions of the moves from `first`, and the last rate paid."""
     cost = 0.0
     for move in range(first, count):
@@ -236,7 +240,7 @@ def _fractional_cover(moves: Moves, first: int, count: int, deficit: float) -> t
 
 
 @inner
-def _whole_cover(moves: Moves, count: int, deficit: float, steps: int) -> float:
+def _whole_cover(moves: CoverMoves, count: int, deficit: float, steps: int) -> float:
     """The least cost in whole units, by depth-first branch and bound (Horowitz and Sahni, 1974).
 
     The moves must suffice. `best_units` gets the best cover found. If the steps run out first, the result is 0.
@@ -274,7 +278,7 @@ def _whole_cover(moves: Moves, count: int, deficit: float, steps: int) -> float:
 
 
 @inner
-def _add_use(families: Families, rows: PricedRows, family: int, is_open: bool, relaxed: Relaxed) -> None:
+def _add_use(families: Families, rows: PricedRows, family: int, is_open: bool, relaxed: DualPoint) -> None:
     """A closed family still uses the rows that it owns, so that their prices show what opening it would cost."""
     for column in range(families.start[family], families.start[family + 1]):
         if relaxed.point[column] > 0:

@@ -13,12 +13,12 @@ from optrec.core.arrays import Bools, Floats, Ints, offsets_of, sums
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import highs
-from optrec.solvers.cores import FIRST_CORE, WIDE_GAP, CoreSearch
 from optrec.solvers.fixed_charge import dual
 from optrec.solvers.fixed_charge.core import Core, losses
-from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, Relaxed
+from optrec.solvers.fixed_charge.dual import CLOSED, FREE, OPEN, DualPoint
 from optrec.solvers.fixed_charge.families import Structure
 from optrec.solvers.native.runner import KernelSearch
+from optrec.solvers.neighbourhood_search import FIRST_CORE, WIDE_GAP, CoreSearch
 from optrec.solvers.protocol import Solution, Status
 from optrec.solvers.reductions.row_grouping import RowGrouping
 
@@ -54,7 +54,7 @@ class _Priced(NamedTuple):
 
     bound: float
     state: Ints
-    relaxed: Relaxed
+    relaxed: DualPoint
 
 
 def solve(program: Program, structure: Structure, effort: Effort) -> Solution:
@@ -149,7 +149,7 @@ class _Tree:
 
     def _relax(self, node: _Node, lengths: Floats) -> _Priced:
         rows = self.structure.priced
-        relaxed = Relaxed.blank(self.families, node.prices)
+        relaxed = DualPoint.blank(self.families, node.prices)
         bound = dual.descend(self.families, self.structure.own, rows, node.state, lengths, relaxed)
         columns = np.diff(self.families.start)[node.state != CLOSED].sum()
         entries = columns * len(rows.row) // len(relaxed.point)
@@ -262,7 +262,7 @@ class _Tree:
         self.incumbent.adopt(None, self.incumbent.rounded_down(bound), "native")
         self.incumbent.show_gap()
 
-    def _shadow_prices(self, relaxed: Relaxed) -> dict[str, Floats]:
+    def _shadow_prices(self, relaxed: DualPoint) -> dict[str, Floats]:
         """A row that a family owns has a price only as far as the family is open."""
         matrix, _, rows, own, priced = self.structure
         prices = np.zeros(len(rows))

@@ -12,16 +12,17 @@ arrays of `memory`. A block meets the kernels in this order:
     strategies                 classifies the block, and holds the table of work budgets
     reduced_cost_enumeration   tries small changes to the relaxation's optimum
     lagrangian_dfs             searches a short slate depth first, from its highest price down
-    core_dp                    the knapsack dynamic program
+    knapsack_dp                the knapsack dynamic program, over an expanding core
     tabu                       finds good answers under many limits
     reduce                     fixes variables and tightens rows
     dense_dp                   a dynamic program in a dense table, for flat margins
     group_relaxation           a search that the table guides
     branch_and_bound           what is left
 
-They share `block`, which moves the current point and keeps the best answer, and `keys`, which sorts.
+They share `block`, which moves the current point and keeps the best answer, and `packed_sort`, which sorts.
 
 `structured` is a search of its own, for slates whose rules are not plain sums.
 
-`kernel` marks a function for compiling. `compiled` does that, with `cache_key`, `linking`, `pipeline` and `references`.
+`kernel` marks a function for compiling. `compiled` does that, with `cache_key`, `linking`, `optimisation_passes` and
+`pass_by_reference`.
 """

@@ -4,8 +4,8 @@ import numpy as np
 
 from optrec.core.arrays import Ints
 from optrec.solvers.native.block import exhausted, lower_dual_bound, withhold_work
-from optrec.solvers.native.core_dp import choose_tracked_rows, solve_core_dp
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.knapsack_dp import choose_tracked_rows, solve_core_dp
 from optrec.solvers.native.memory import MAX_DEPTH, Block, Simplex, Workspace
 from optrec.solvers.native.reduce import bring_back, core_threshold, set_aside_above, whole_count_row
 from optrec.solvers.native.reduced_cost_enumeration import enumerate_by_reduced_cost

@@ -20,9 +20,9 @@ from optrec.solvers.native.entry import solve_blocks
 from optrec.solvers.native.greedy import pick_greedily
 from optrec.solvers.native.kernel import KERNELS, Kind, NotCompiled
 from optrec.solvers.native.linking import Slot, c_signature
-from optrec.solvers.native.pipeline import Deferred
+from optrec.solvers.native.optimisation_passes import Deferred
+from optrec.solvers.native.pass_by_reference import by_reference, references_within
 from optrec.solvers.native.reduced_cost_enumeration import enumerate_by_reduced_cost
-from optrec.solvers.native.references import by_reference, references_within
 from optrec.solvers.native.simplex import relax, restart
 from optrec.solvers.native.structured.memory import StructuredTask
 from optrec.solvers.native.structured.search import solve_structured
@@ -70,7 +70,7 @@ def _forwarder(kernel: Any) -> FunctionType:
     return forwarder
 
 
-class _Call(threading.local):
+class _KernelCall(threading.local):
     """What a thread is solving, for the stubs that it may reach."""
 
     effort: Effort
@@ -89,7 +89,7 @@ class CompiledEngine:
         references = references_within(task_type) | references_within(self._structured_type)
         self._key = cache_key(list(references))
         self._lock = threading.Lock()
-        self._call = _Call()
+        self._call = _KernelCall()
         self._has_announced = False
         self._failed: set[Any] = set()
         self._slots: dict[Any, Slot] = {}

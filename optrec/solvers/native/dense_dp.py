@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from optrec.solvers.native.block import gcd, lower_dual_bound, move, offer
 from optrec.solvers.native.group_relaxation import search_group_relaxation
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel, vector_kernel
-from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.memory import STAGE_END, STAGE_MOST, Block, DenseTable, Moves, Simplex, Workspace
+from optrec.solvers.native.packed_sort import index_mask, pack, sort_all
 from optrec.solvers.native.reduce import bring_back, set_aside, set_aside_above
 from optrec.solvers.native.task import ClosedBy
 

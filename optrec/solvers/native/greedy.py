@@ -9,8 +9,8 @@ import numpy as np
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import move, offer_point
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
-from optrec.solvers.native.keys import index_mask, pack, partition
 from optrec.solvers.native.memory import UNBOUNDED, Block, Workspace
+from optrec.solvers.native.packed_sort import index_mask, pack, partition
 
 _FOR_VALUE = -1
 """In place of a limit whose floors are to be met: take whatever adds value."""

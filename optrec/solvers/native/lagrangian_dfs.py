@@ -14,8 +14,8 @@ import numpy as np
 from optrec.core.arrays import Floats
 from optrec.solvers.native.block import NO_MOVES, move, offer
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel, vector_kernel
-from optrec.solvers.native.keys import index_mask, pack, sort_all
 from optrec.solvers.native.memory import MAX_DFS_PICKS, Block, DepthFirst, Simplex, Workspace
+from optrec.solvers.native.packed_sort import index_mask, pack, sort_all
 from optrec.solvers.native.simplex import row_price
 
 _MULTIPLES = np.array([0, 0.2, 0.4, 0.6, 0.75, 0.87, 0.95, 1, 1.05, 1.15, 1.35, 1.7, 2.5, 4, 8, 24])

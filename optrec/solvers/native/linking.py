@@ -15,7 +15,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
-from optrec.solvers.native.references import Reference
+from optrec.solvers.native.pass_by_reference import Reference
 
 
 class Slot:

@@ -5,8 +5,8 @@ import numpy as np
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import gcd, move
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel, vector_kernel
-from optrec.solvers.native.keys import index_mask, pack, select, unpack
 from optrec.solvers.native.memory import MAX_COMPARED, UNBOUNDED, Block, Dominance, Simplex, Workspace
+from optrec.solvers.native.packed_sort import index_mask, pack, select, unpack
 
 
 @separate_kernel

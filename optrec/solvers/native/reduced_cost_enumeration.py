@@ -10,7 +10,6 @@ import numpy as np
 
 from optrec.solvers.native.block import add_moves, offer, offer_point
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
-from optrec.solvers.native.keys import NEGLIGIBLE, index_mask, pack, sort_more, start_sort, unpack
 from optrec.solvers.native.memory import (
     FILLS,
     FREES,
@@ -22,6 +21,7 @@ from optrec.solvers.native.memory import (
     Simplex,
     Workspace,
 )
+from optrec.solvers.native.packed_sort import NEGLIGIBLE, index_mask, pack, sort_more, start_sort, unpack
 from optrec.solvers.native.simplex import row_price
 
 

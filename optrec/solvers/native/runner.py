@@ -19,8 +19,8 @@ from optrec.solvers.native import memory
 from optrec.solvers.native.batch import SIZE, Batch, as_batch, by_limit
 from optrec.solvers.native.entry import solve_blocks
 from optrec.solvers.native.kernel import NotCompiled
-from optrec.solvers.native.structured.layout import Arrangement
-from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
+from optrec.solvers.native.structured.memory import SlateFindings, StructuredTask, allocate
+from optrec.solvers.native.structured.slate_layout import Arrangement
 from optrec.solvers.native.task import Answers, Leftover, SearchPlan, Task
 from optrec.solvers.protocol import Solution, Status
 
@@ -180,7 +180,7 @@ def _compile(effort: Effort) -> CompiledEngine:
     answers = blank_answers(Solution.blank(nothing, ""), 0, 0)
     task = Task(batch, SearchPlan(0.0, 0, False, False), NO_MULTIPLIERS, workspace(batch, 1, 1, 0, Stop()), answers)
     layout = Arrangement(nothing).layout(np.zeros(1))
-    findings = Findings.of(Solution.blank(nothing, ""))
+    findings = SlateFindings.of(Solution.blank(nothing, ""))
     engine = CompiledEngine(task, StructuredTask(layout, task.plan, allocate(layout, 1, Stop().flag), findings), effort)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse and spares them fresh pages.
     np.empty(30 << 20, dtype=np.uint8)

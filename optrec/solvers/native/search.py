@@ -8,9 +8,9 @@ import numpy as np
 
 from optrec.solvers.native.block import exhausted, lower_dual_bound, withhold_work
 from optrec.solvers.native.branch_and_bound import bound_by_count, branch_and_bound, search_core
-from optrec.solvers.native.core_dp import solve_core_dp
 from optrec.solvers.native.dense_dp import solve_dense_dp
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
+from optrec.solvers.native.knapsack_dp import solve_core_dp
 from optrec.solvers.native.lagrangian_dfs import solve_lagrangian_dfs
 from optrec.solvers.native.memory import Block, Simplex, Workspace
 from optrec.solvers.native.reduce import reduce

@@ -11,8 +11,8 @@ import numpy as np
 from optrec.core.arrays import Floats
 from optrec.solvers.native.block import move, update_objective
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
-from optrec.solvers.native.keys import index_mask, pack, weighted_select
 from optrec.solvers.native.memory import UNBOUNDED, Block, Simplex
+from optrec.solvers.native.packed_sort import index_mask, pack, weighted_select
 
 _FEASIBLE = 1e-9
 

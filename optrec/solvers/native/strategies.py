@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from optrec.solvers.native.core_dp import budget_row, choose_tracked_rows
 from optrec.solvers.native.dense_dp import MAX_COUNT
 from optrec.solvers.native.kernel import kernel, rare_kernel
+from optrec.solvers.native.knapsack_dp import budget_row, choose_tracked_rows
 from optrec.solvers.native.lagrangian_dfs import short_count
 from optrec.solvers.native.memory import Block, Simplex, Tally, Workspace
 from optrec.solvers.native.simplex import row_price

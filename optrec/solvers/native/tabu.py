@@ -9,8 +9,8 @@ import numpy as np
 
 from optrec.solvers.native.block import add_moves, exhausted, offer, withhold_work
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
-from optrec.solvers.native.keys import index_mask, sort_more, start_sort, unpack
 from optrec.solvers.native.memory import MAX_MOVES, Block, Enumeration, Moves, Simplex, Tabu, Workspace
+from optrec.solvers.native.packed_sort import index_mask, sort_more, start_sort, unpack
 from optrec.solvers.native.reduced_cost_enumeration import choose_sides, column_of, rank_columns, sign_of, tabulate_use
 
 _FEWEST_WALKS = 12

@@ -7,10 +7,10 @@ from typing import Protocol, Self
 from optrec.core.arrays import Ints
 from optrec.program.program import Program
 from optrec.solvers.protocol import Feature, Solution, features_of
+from optrec.solvers.reductions.concave_segments import Segmentation
 from optrec.solvers.reductions.linearisation import Linearisation
 from optrec.solvers.reductions.packs import PackScaling
 from optrec.solvers.reductions.row_grouping import RowGrouping
-from optrec.solvers.reductions.segments import Segmentation
 
 
 class Reduction(Protocol):

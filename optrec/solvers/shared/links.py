@@ -36,7 +36,7 @@ NO_SWITCHES = Switches(np.zeros(0), np.zeros(0, dtype=np.bool_))
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class LinkCells:
     """Those of one link."""
 
     link: Link

@@ -16,7 +16,7 @@ from optrec.solvers.multipliers import Multipliers
 from optrec.solvers.native.runner import KernelSearch
 from optrec.solvers.protocol import Status
 from optrec.solvers.shared import links
-from optrec.solvers.shared.links import Cells, Switches
+from optrec.solvers.shared.links import LinkCells, Switches
 
 _SETTLING_WORK, _BOUNDING_WORK = 30_000, 2_000_000
 """The engine's steps for each user."""
@@ -48,7 +48,7 @@ class Subproblem:
     """Which users have no feasible slate of their own."""
     priced: Program
     """The same with a plain sum for each run of shared rows, and with the rows' slopes in its values."""
-    cells: list[Cells]
+    cells: list[LinkCells]
 
     @classmethod
     def of(cls, program: Program, absent: Bools, coupling: Coupling) -> Self:
@@ -63,7 +63,7 @@ class Subproblem:
 
     def with_cells(self, coupling: Coupling) -> Subproblem:
         """Only pricing needs them."""
-        return replace(self, cells=[Cells.of(link, self.priced, self.absent) for link in coupling.links])
+        return replace(self, cells=[LinkCells.of(link, self.priced, self.absent) for link in coupling.links])
 
     def opened(self) -> Subproblem:
         return self

@@ -18,7 +18,7 @@ from optrec.program.builder import OBJECTIVE, PACK, PRIORITY, SEPARATOR
 from optrec.program.matrix import IMPLIED, flatten, with_implied_bounds
 from optrec.program.program import Program
 from optrec.solvers import choice
-from optrec.solvers.continuous import rescaled
+from optrec.solvers.continuous_variables import rescaled
 from optrec.solvers.linear import Linear
 from optrec.solvers.protocol import features_of
 from optrec.solvers.reductions import priorities

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from optrec.solvers.native import branch_and_bound, core_dp, dense_dp, search, strategies, tabu
+from optrec.solvers.native import branch_and_bound, dense_dp, knapsack_dp, search, strategies, tabu
 from optrec.solvers.native.task import ClosedBy
 from tests.solvers.native.blocks import Block, Limit
 
@@ -84,13 +84,13 @@ def test_branching_on_the_count_of_a_knapsack(only):
 @pytest.mark.parametrize(("size", "copies"), [(25, 1), (150, 1), (12, 9)])
 def test_core_dp_on_knapsacks(size, copies, only, monkeypatch):
     only(core_dp=10, branching=1)
-    monkeypatch.setattr(core_dp, "_FIRST_CORE", 8)
+    monkeypatch.setattr(knapsack_dp, "_FIRST_CORE", 8)
     blocks = (knapsack(seed, size, copies) for seed in range(2))
     assert ClosedBy.CORE_DP in closers(blocks, Block.best_by_table)
 
 
 def finds_but_proves_nothing(*arguments):
-    core_dp.solve_core_dp(*arguments)
+    knapsack_dp.solve_core_dp(*arguments)
     return False
 
 

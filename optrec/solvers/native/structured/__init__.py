@@ -6,15 +6,15 @@ which counts the picks, and knows either each pick's position or which groups of
 table then bounds a depth-first search.
 
     runner        runs the kernels over a Program
-    layout        says which Programs it accepts, and lays one out as arrays
+    slate_layout  says which Programs it accepts, and lays one out as arrays
     goals         restates the limits that have a priority
     memory        the task, and the arrays that the kernels work in
     search        the entry point, and branch and bound
     load          turns a block into rows and their functions
     order         orders the columns
-    rows          values and bounds one row, and adds a pick to its rows
+    group_rows    values and bounds one row, and adds a pick to its rows
     ranks         bounds and values positions
-    table         the dynamic program
+    bound_table   the dynamic program
     pricing       looks for the prices that give the least bound
     depth_first   enumerates the slates that the table cannot rule out
     splits        chooses how to branch

@@ -10,12 +10,12 @@ The work rises steeply with the distance from the bound, so the search first aim
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel
-from optrec.solvers.native.structured.layout import Layout
+from optrec.solvers.native.structured.bound_table import fill, list_promising
+from optrec.solvers.native.structured.group_rows import add_to_row, best_within, offer, priced_measures, weight_of
 from optrec.solvers.native.structured.memory import BEST, Space
 from optrec.solvers.native.structured.order import list_costliest_first
 from optrec.solvers.native.structured.pricing import add_lanes
-from optrec.solvers.native.structured.rows import add_to_row, best_within, offer, priced_measures, weight_of
-from optrec.solvers.native.structured.table import fill, list_promising
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 
 _FIRST_SHORTFALL = 0.01
 """The first aim is this share of the unit below the bound. Each later one falls twice as far as the last."""
@@ -24,7 +24,7 @@ _EASY_STEPS = 2_000
 
 
 @kernel
-def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
+def enumerate_slates(layout: SlateLayout, space: Space, steps: int) -> bool:
     """Lowers the bound for so many steps. Returns whether it has shown that nothing here beats the best slate."""
     state = space.state
     until = state.work - steps
@@ -45,7 +45,7 @@ def enumerate_slates(layout: Layout, space: Space, steps: int) -> bool:
 
 
 @kernel
-def _prepare_tables(layout: Layout, space: Space, aim: float) -> None:
+def _prepare_tables(layout: SlateLayout, space: Space, aim: float) -> None:
     state = space.state
     if state.is_hard and state.lanes == 1:
         add_lanes(layout, space)
@@ -58,7 +58,7 @@ def _prepare_tables(layout: Layout, space: Space, aim: float) -> None:
 
 
 @kernel
-def _descend(layout: Layout, space: Space, aim: float, until: int) -> bool:
+def _descend(layout: SlateLayout, space: Space, aim: float, until: int) -> bool:
     """Finds the best slate, if that reaches the aim. Returns False if the work ran out."""
     state = space.state
     path = space.path
@@ -126,7 +126,7 @@ def _is_in_open_group(space: Space, depth: int, column: int) -> bool:
 
 
 @kernel
-def _next_pick(layout: Layout, space: Space, depth: int, start: int, wanted: float) -> int:
+def _next_pick(layout: SlateLayout, space: Space, depth: int, start: int, wanted: float) -> int:
     """The first place from `start` whose column may lead to a slate of the wanted value, or else the list's end."""
     state = space.state
     table = space.table
@@ -165,7 +165,7 @@ def _skips_a_copy(space: Space, depth: int, place: int) -> bool:
 
 
 @kernel
-def _fits(layout: Layout, space: Space, column: int) -> bool:
+def _fits(layout: SlateLayout, space: Space, column: int) -> bool:
     """Whether it is within each cap that no later pick could make room under."""
     fits = True
     for number in priced_measures(space):
@@ -176,7 +176,7 @@ def _fits(layout: Layout, space: Space, column: int) -> bool:
 
 
 @kernel
-def _pick(layout: Layout, space: Space, depth: int, place: int) -> None:
+def _pick(layout: SlateLayout, space: Space, depth: int, place: int) -> None:
     state = space.state
     path = space.path
     column = space.columns.listed[np.uint64(place)]

@@ -7,7 +7,7 @@ import numpy as np
 from optrec.core.arrays import Bools, Floats, Ints, sums
 from optrec.program.limits import GroupedLimit
 from optrec.program.program import Program
-from optrec.solvers.native.structured.layout import unit_values
+from optrec.solvers.native.structured.slate_layout import unit_values
 
 _ROUNDING = 1e-14
 """The share by which a sum of misses may be off."""

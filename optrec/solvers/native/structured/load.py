@@ -8,7 +8,10 @@ from optrec.solvers.native.batch import GROUP, SIZE, WEIGHT
 from optrec.solvers.native.kernel import kernel, rare_kernel
 from optrec.solvers.native.load import gather, load_columns, load_groups, load_weights, whole_cap, whole_scale
 from optrec.solvers.native.memory import UNBOUNDED
-from optrec.solvers.native.structured.layout import (
+from optrec.solvers.native.structured.group_rows import best_within, empty_value, greater, reach, reprice, watch
+from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, NO_FUNCTION, GroupRow, Measure, Space
+from optrec.solvers.native.structured.order import order_columns
+from optrec.solvers.native.structured.slate_layout import (
     BASE,
     BEND,
     BREAKPOINT,
@@ -25,11 +28,8 @@ from optrec.solvers.native.structured.layout import (
     START,
     THRESHOLD,
     UPPER,
-    Layout,
+    SlateLayout,
 )
-from optrec.solvers.native.structured.memory import KEPT, MAX_COUNTED, NO_FUNCTION, Measure, Row, Space
-from optrec.solvers.native.structured.order import order_columns
-from optrec.solvers.native.structured.rows import best_within, empty_value, greater, reach, reprice, watch
 
 _CENTS = 100
 _MOST_GRAINS = 1e10
@@ -45,7 +45,7 @@ class _Cell(NamedTuple):
 
 
 @kernel
-def load(layout: Layout, user: int, space: Space) -> None:
+def load(layout: SlateLayout, user: int, space: Space) -> None:
     state = space.state
     block = space.block
     batch = layout.batch
@@ -97,7 +97,7 @@ def _split_copies(space: Space, candidates: int) -> int:
 
 
 @kernel
-def _load_values(layout: Layout, space: Space) -> None:
+def _load_values(layout: SlateLayout, space: Space) -> None:
     block = space.block
     columns = space.columns
     lowest = highest = 0.0
@@ -116,7 +116,7 @@ def _load_values(layout: Layout, space: Space) -> None:
 
 
 @kernel
-def _load_measure(layout: Layout, user: int, space: Space, number: int) -> None:
+def _load_measure(layout: SlateLayout, user: int, space: Space, number: int) -> None:
     block = space.block
     loading = space.loading
     batch = layout.batch
@@ -146,7 +146,7 @@ def _load_measure(layout: Layout, user: int, space: Space, number: int) -> None:
 
 
 @kernel
-def _load_measure_weights(layout: Layout, user: int, space: Space, number: int) -> None:
+def _load_measure_weights(layout: SlateLayout, user: int, space: Space, number: int) -> None:
     block = space.block
     batch = layout.batch
     count = block.tally.columns
@@ -180,7 +180,7 @@ def _load_measure_weights(layout: Layout, user: int, space: Space, number: int) 
 
 
 @kernel
-def _clear(row: Row, measure: int) -> None:
+def _clear(row: GroupRow, measure: int) -> None:
     row.measure = measure
     row.floor = -UNBOUNDED
     row.cap = UNBOUNDED
@@ -192,13 +192,13 @@ def _clear(row: Row, measure: int) -> None:
 
 
 @kernel
-def _number(layout: Layout, cell: _Cell, table: int, at: int) -> float:
+def _number(layout: SlateLayout, cell: _Cell, table: int, at: int) -> float:
     place = layout.tables[cell.part, table]
     return float(layout.pool[place[START] + cell.user * place[BY_BLOCK] + cell.group * place[BY_GROUP] + at])
 
 
 @rare_kernel
-def _load_row(layout: Layout, user: int, space: Space, number: int, at: int, group: int) -> float:
+def _load_row(layout: SlateLayout, user: int, space: Space, number: int, at: int, group: int) -> float:
     """Returns the most that the row can take from the objective."""
     row = space.rows[at]
     measure = space.measures[number]
@@ -255,7 +255,7 @@ def _add_piece(space: Space, start: int, end: int, level: float, slope: float, a
 
 
 @rare_kernel
-def _add_soft_limit(layout: Layout, space: Space, row: Row, cell: _Cell) -> None:
+def _add_soft_limit(layout: SlateLayout, space: Space, row: GroupRow, cell: _Cell) -> None:
     measure = space.measures[row.measure]
     lower = _number(layout, cell, LOWER, 0)
     upper = _number(layout, cell, UPPER, 0)
@@ -276,7 +276,7 @@ def _add_soft_limit(layout: Layout, space: Space, row: Row, cell: _Cell) -> None
 
 
 @rare_kernel
-def _add_term(layout: Layout, space: Space, row: Row, cell: _Cell) -> None:
+def _add_term(layout: SlateLayout, space: Space, row: GroupRow, cell: _Cell) -> None:
     """Where weights were rounded, the pieces overlap by the margin, and a sum gets the better of two."""
     measure = space.measures[row.measure]
     row.if_empty = _number(layout, cell, BASE, 0)
@@ -312,7 +312,7 @@ def _add_term(layout: Layout, space: Space, row: Row, cell: _Cell) -> None:
 
 
 @rare_kernel
-def _load_count(layout: Layout, space: Space, row: Row) -> None:
+def _load_count(layout: SlateLayout, space: Space, row: GroupRow) -> None:
     """If a slate is short, the table counts its picks and values their number, so the row takes no further part."""
     state = space.state
     table = space.table
@@ -332,7 +332,7 @@ def _load_count(layout: Layout, space: Space, row: Row) -> None:
 
 
 @rare_kernel
-def _first_price(space: Space, row: Row) -> float:
+def _first_price(space: Space, row: GroupRow) -> float:
     """Most groups have one pick at most, so this is the price at which the bound is exact for one light pick."""
     low, high = reach(space, row)
     at_low = best_within(space, row, low, low, 0.0)
@@ -348,7 +348,7 @@ def _first_price(space: Space, row: Row) -> float:
 
 
 @rare_kernel
-def _largest_value(space: Space, row: Row) -> float:
+def _largest_value(space: Space, row: GroupRow) -> float:
     """The greatest size that the row's function has where it is finite."""
     low, high = reach(space, row)
     largest = abs(row.if_empty) if row.if_empty > -np.inf else 0.0
@@ -360,7 +360,7 @@ def _largest_value(space: Space, row: Row) -> float:
 
 
 @rare_kernel
-def _close_rows_without_columns(layout: Layout, space: Space, measure: int, first: int, rows: int) -> None:
+def _close_rows_without_columns(layout: SlateLayout, space: Space, measure: int, first: int, rows: int) -> None:
     occupied = space.loading.occupied
     for number in range(first, first + rows):
         occupied[number] = False
@@ -374,7 +374,7 @@ def _close_rows_without_columns(layout: Layout, space: Space, measure: int, firs
 
 
 @rare_kernel
-def _set_grain(layout: Layout, space: Space) -> None:
+def _set_grain(layout: SlateLayout, space: Space) -> None:
     """Also gives a block whose values are all 0 a unit, and makes the cutoff less than any slate's value."""
     state = space.state
     numbers = space.scratch

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from optrec.core.arrays import Bools, Floats, Ints
 from optrec.solvers.native.batch import SIZE
 from optrec.solvers.native.memory import Block, Loading, allocate_block, allocate_loading, records
-from optrec.solvers.native.structured.layout import HARD, LENGTH, Layout
+from optrec.solvers.native.structured.slate_layout import HARD, LENGTH, SlateLayout
 from optrec.solvers.native.task import SearchPlan
 from optrec.solvers.protocol import Solution
 
@@ -22,11 +22,11 @@ BEST: Any = np.int64(0)
 NO_FUNCTION = 0
 """The piece of a row that has only a floor and a cap."""
 KEPT = MAX_DEPTH + 1
-"""In `Columns.dropped_at`, for a column that may still be picked."""
+"""In `SlateColumns.dropped_at`, for a column that may still be picked."""
 type Indexes = NDArray[np.uint32]
 
 
-class State:
+class SearchState:
     """A block's scalars."""
 
     slots: int
@@ -83,7 +83,7 @@ class Piece:
     """Whether the function jumps at the start."""
 
 
-class Row:
+class GroupRow:
     """One group of one measure. A bound here is on its function plus its price times its sum."""
 
     measure: int
@@ -150,7 +150,7 @@ class Branch:
     """How many prices were saved."""
 
 
-class Columns(NamedTuple):
+class SlateColumns(NamedTuple):
     order: Indexes
     """All of them: one main group after another, or in rank order."""
     live: Indexes
@@ -179,7 +179,7 @@ class Charges(NamedTuple):
     """The constant and the sum of the rows' bounds, with rounding error allowed for."""
 
 
-class Table(NamedTuple):
+class BoundTable(NamedTuple):
     """By lane, by place in the list, and by the number of earlier picks: the most that the picks from there on add."""
 
     closed: Floats
@@ -218,16 +218,16 @@ class Path(NamedTuple):
 
 
 class Space(NamedTuple):
-    state: State
+    state: SearchState
     block: Block
     loading: Loading
     measures: list[Measure]
-    rows: list[Row]
+    rows: list[GroupRow]
     pieces: list[Piece]
     watched: Indexes
-    columns: Columns
+    columns: SlateColumns
     charges: Charges
-    table: Table
+    table: BoundTable
     ranks: Ranks
     path: Path
     best_picks: Indexes
@@ -237,7 +237,7 @@ class Space(NamedTuple):
     scratch: Floats
 
 
-class Findings(NamedTuple):
+class SlateFindings(NamedTuple):
     quantity: Ints
     status: NDArray[np.int8]
     bound: Floats
@@ -245,20 +245,20 @@ class Findings(NamedTuple):
     """By block: whether some weight or bound had too many digits, so that the answer needs an exact check."""
 
     @classmethod
-    def of(cls, solution: Solution) -> Findings:
+    def of(cls, solution: Solution) -> SlateFindings:
         """Findings that fill in this solution."""
         return cls(solution.quantity, solution.status, solution.bound, np.zeros_like(solution.status))
 
 
 class StructuredTask(NamedTuple):
-    layout: Layout
+    layout: SlateLayout
     plan: SearchPlan
     """Only its gap and its work count here."""
     space: Space
-    findings: Findings
+    findings: SlateFindings
 
 
-def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
+def allocate(layout: SlateLayout, columns: int, stop: NDArray[np.uint8]) -> Space:
     """Room for any block of the layout that has at most so many columns. Each copy of a candidate is a column."""
     columns += 1
     measures = len(layout.labels)
@@ -276,14 +276,14 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
         return np.zeros(count, dtype=np.uint32)
 
     return Space(
-        state=records(State, 1)[0],
+        state=records(SearchState, 1)[0],
         block=allocate_block(columns, layout.batch.totals, measures, rows, columns + rows, stop),
         loading=allocate_loading(columns, rows, int(groups.max()) + 2),
         measures=records(Measure, measures),
-        rows=records(Row, rows),
+        rows=records(GroupRow, rows),
         pieces=records(Piece, pieces),
         watched=indexes(rows),
-        columns=Columns(
+        columns=SlateColumns(
             order=indexes(columns),
             live=indexes(columns),
             listed=indexes(columns),
@@ -293,7 +293,7 @@ def allocate(layout: Layout, columns: int, stop: NDArray[np.uint8]) -> Space:
             usage=np.empty(columns),
         ),
         charges=Charges(by_lane(columns), by_lane(columns), by_lane(columns), np.empty(LANES)),
-        table=Table(by_lane(columns * counts), by_lane(columns * counts), *(np.empty(counts) for _ in range(4))),
+        table=BoundTable(by_lane(columns * counts), by_lane(columns * counts), *(np.empty(counts) for _ in range(4))),
         ranks=Ranks(np.empty(len(layout.positions)), np.empty(len(layout.positions)), np.empty(columns)),
         path=Path(
             place=np.empty(columns, dtype=np.int64),

@@ -4,7 +4,7 @@ import numpy as np
 
 from optrec.core.arrays import Floats
 from optrec.solvers.native.kernel import kernel
-from optrec.solvers.native.keys import index_mask, pack, sort_all
+from optrec.solvers.native.packed_sort import index_mask, pack, sort_all
 from optrec.solvers.native.structured.memory import BEST, Indexes, Space
 
 

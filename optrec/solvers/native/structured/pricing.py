@@ -8,11 +8,11 @@ Braun, 1993). That takes few rounds however many rows there are, and the bound i
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel
-from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import BEST, LANES, NO_FUNCTION, Row, Space
+from optrec.solvers.native.structured.bound_table import charge_columns, solve_relaxation, trace
+from optrec.solvers.native.structured.group_rows import add_to_row, offer, priced_measures, reprice
+from optrec.solvers.native.structured.memory import BEST, LANES, NO_FUNCTION, GroupRow, Space
 from optrec.solvers.native.structured.ranks import move_thresholds
-from optrec.solvers.native.structured.rows import add_to_row, offer, priced_measures, reprice
-from optrec.solvers.native.structured.table import charge_columns, solve_relaxation, trace
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 
 _TRIAL = BEST + 1
 """The lane of the prices that are being tried."""
@@ -29,7 +29,7 @@ _MULTIPLES = (0.6, 1.5, 3.0)
 
 
 @kernel
-def find_prices(layout: Layout, space: Space) -> None:
+def find_prices(layout: SlateLayout, space: Space) -> None:
     """Sets the bound. Unless that is below the cutoff, it leaves the rows and the best lane at the prices for it."""
     state = space.state
     _forget_rounds(space)
@@ -65,7 +65,7 @@ def find_prices(layout: Layout, space: Space) -> None:
 
 
 @kernel
-def add_lanes(layout: Layout, space: Space) -> None:
+def add_lanes(layout: SlateLayout, space: Space) -> None:
     """For multiples of each total's best price, which give lesser bounds once much or little of it has been used."""
     state = space.state
     for number in range(state.advance, layout.batch.totals):
@@ -79,7 +79,7 @@ def add_lanes(layout: Layout, space: Space) -> None:
 
 
 @kernel
-def set_price(layout: Layout, space: Space, row: Row, price: float) -> None:
+def set_price(layout: SlateLayout, space: Space, row: GroupRow, price: float) -> None:
     if price != row.price:
         row.price = price
         reprice(layout, space, row)
@@ -99,7 +99,7 @@ def _forget_rounds(space: Space) -> None:
 
 
 @kernel
-def _relax(layout: Layout, space: Space) -> None:
+def _relax(layout: SlateLayout, space: Space) -> None:
     """Solves the relaxed problem at the rows' prices, and notes them if its bound is the least so far."""
     state = space.state
     charge_columns(layout, space, _TRIAL)
@@ -116,7 +116,7 @@ def _relax(layout: Layout, space: Space) -> None:
 
 
 @kernel
-def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> int:
+def _offer_relaxed_optimum(layout: SlateLayout, space: Space, votes: int) -> int:
     """It leaves the picks in their rows and on the path, and returns how many they are."""
     picks = trace(space, _TRIAL)
     for column in space.path.column[:picks]:
@@ -133,7 +133,7 @@ def _offer_relaxed_optimum(layout: Layout, space: Space, votes: int) -> int:
 
 
 @kernel
-def _move_prices(layout: Layout, space: Space) -> float:
+def _move_prices(layout: SlateLayout, space: Space) -> float:
     """Also empties the rows. Returns the most that the moves could take off the bound."""
     promise = 0.0
     for number in space.watched[: space.state.watched]:
@@ -151,7 +151,7 @@ def _move_prices(layout: Layout, space: Space) -> float:
 
 
 @kernel
-def _error(row: Row) -> int:
+def _error(row: GroupRow) -> int:
     """How far its sum is above those that attain its bound."""
     if row.picks == 0 and row.is_content_empty:
         return 0
@@ -169,7 +169,7 @@ def _is_underpriced(space: Space) -> bool:
 
 
 @kernel
-def _raise_prices(layout: Layout, space: Space) -> None:
+def _raise_prices(layout: SlateLayout, space: Space) -> None:
     """Where limits pull against each other, their prices must rise together, which separate steps do slowly."""
     for number in space.watched[: space.state.watched]:
         row = space.rows[number]
@@ -179,7 +179,7 @@ def _raise_prices(layout: Layout, space: Space) -> None:
 
 
 @kernel
-def _choose_step(space: Space, row: Row, error: int) -> None:
+def _choose_step(space: Space, row: GroupRow, error: int) -> None:
     typical = space.measures[row.measure].typical
     if row.step == 0:
         share = min(_FIRST_STEP * np.sqrt(abs(error) / typical), 0.5)
@@ -193,7 +193,7 @@ def _choose_step(space: Space, row: Row, error: int) -> None:
 
 
 @kernel
-def _stopped_at_kink(space: Space, row: Row, price: float) -> float:
+def _stopped_at_kink(space: Space, row: GroupRow, price: float) -> float:
     """The best price often cancels the slope of a piece, as 0 does for a limit with room to spare."""
     for number in range(row.first_piece, row.end_piece):
         kink = -space.pieces[number].slope

@@ -6,15 +6,15 @@ between the kth value and the next (Ogryczak and Tamir, 2003). Each rank has suc
 """
 
 from optrec.solvers.native.kernel import kernel, rare_kernel, vector_kernel
-from optrec.solvers.native.structured.layout import Layout
 from optrec.solvers.native.structured.memory import Space
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 
 _LEAST_RATE = 0.3
 """A threshold moves at least this share of the way to its target."""
 
 
 @kernel
-def value_of_picks(layout: Layout, space: Space, count: int) -> float:
+def value_of_picks(layout: SlateLayout, space: Space, count: int) -> float:
     """The exact worth of the first picks of the path, without what their rows add."""
     total = 0.0
     if len(layout.positions):
@@ -41,7 +41,7 @@ def _sort_values(space: Space, count: int) -> None:
 
 
 @vector_kernel
-def charge_ranks(layout: Layout, space: Space, lane: int) -> float:
+def charge_ranks(layout: SlateLayout, space: Space, lane: int) -> float:
     """Sets each column's cost to its value less its worth under the thresholds. Returns the bound's constant."""
     slots = max(space.state.slots, 1)
     cost = space.charges.cost[lane]
@@ -60,7 +60,7 @@ def charge_ranks(layout: Layout, space: Space, lane: int) -> float:
 
 
 @rare_kernel
-def move_thresholds(layout: Layout, space: Space, count: int, rounds: int) -> float:
+def move_thresholds(layout: SlateLayout, space: Space, count: int, rounds: int) -> float:
     """Towards those that suit the first picks of the path. Returns about how much that could take off the bound."""
     ranks = space.ranks
     _sort_values(space, count)

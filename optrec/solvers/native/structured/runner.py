@@ -12,9 +12,9 @@ from optrec.program.program import Program
 from optrec.program.rank_weights import RankWeights
 from optrec.solvers.native import runner
 from optrec.solvers.native.structured import goals
-from optrec.solvers.native.structured.layout import Arrangement, is_accepted
-from optrec.solvers.native.structured.memory import Findings, StructuredTask, allocate
+from optrec.solvers.native.structured.memory import SlateFindings, StructuredTask, allocate
 from optrec.solvers.native.structured.search import solve_structured
+from optrec.solvers.native.structured.slate_layout import Arrangement, is_accepted
 from optrec.solvers.native.task import SearchPlan
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 
@@ -68,7 +68,7 @@ class StructuredSearch:
         limits = {name: limit for name, limit in program.limits.items() if is_accepted(limit)}
         relaxed, constant = goals.priced(replace(program, limits=limits))
         layout = Arrangement(relaxed).layout(constant)
-        findings = Findings.of(solution)
+        findings = SlateFindings.of(solution)
         plan = runner.pooled(SearchPlan(gap, self.work, False, False), self.total_work, program.blocks)
 
         def start(stop: Stop) -> runner.RangeSolver:

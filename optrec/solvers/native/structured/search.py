@@ -8,14 +8,14 @@ import numpy as np
 
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
 from optrec.solvers.native.memory import UNBOUNDED
+from optrec.solvers.native.structured.bound_table import list_promising
 from optrec.solvers.native.structured.depth_first import enumerate_slates
-from optrec.solvers.native.structured.layout import Layout
+from optrec.solvers.native.structured.group_rows import least_gain, reprice
 from optrec.solvers.native.structured.load import load
 from optrec.solvers.native.structured.memory import KEPT, MAX_DEPTH, Branch, Space, StructuredTask
 from optrec.solvers.native.structured.pricing import find_prices, set_price
-from optrec.solvers.native.structured.rows import least_gain, reprice
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 from optrec.solvers.native.structured.splits import choose_split, split_total, split_unpaid_charge
-from optrec.solvers.native.structured.table import list_promising
 from optrec.solvers.native.task import spare_left
 from optrec.solvers.protocol import Status
 
@@ -63,7 +63,7 @@ def _store(task: StructuredTask, user: int, open_bound: float) -> None:
 
 
 @kernel
-def _branch_and_bound(layout: Layout, space: Space) -> float:
+def _branch_and_bound(layout: SlateLayout, space: Space) -> float:
     """Returns a bound on the slates that it left unsearched, which is minus infinity if there are none."""
     state = space.state
     depth = 0
@@ -105,7 +105,7 @@ def _open_bound(space: Space, depth: int) -> float:
 
 
 @kernel
-def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
+def _search_branch(layout: SlateLayout, space: Space, depth: int) -> bool:
     """Returns whether that closed it. If not, the branch at this depth says how to split it."""
     state = space.state
     branch = space.branches[depth]
@@ -129,7 +129,7 @@ def _search_branch(layout: Layout, space: Space, depth: int) -> bool:
 
 
 @kernel
-def _list_live_columns(layout: Layout, space: Space, depth: int) -> bool:
+def _list_live_columns(layout: SlateLayout, space: Space, depth: int) -> bool:
     """Leaves out those that break a cap on their own. Returns False if such a one is forced."""
     columns = space.columns
     count = space.block.tally.columns
@@ -172,7 +172,7 @@ def _save(space: Space, depth: int) -> None:
 
 
 @rare_kernel
-def _enter(layout: Layout, space: Space, depth: int) -> None:
+def _enter(layout: SlateLayout, space: Space, depth: int) -> None:
     """Goes into the current side of a branch, with the prices that the branch had."""
     branch = space.branches[depth]
     for at in range(space.state.watched):
@@ -190,7 +190,7 @@ def _enter(layout: Layout, space: Space, depth: int) -> None:
 
 
 @rare_kernel
-def _leave(layout: Layout, space: Space, depth: int) -> None:
+def _leave(layout: SlateLayout, space: Space, depth: int) -> None:
     branch = space.branches[depth]
     columns = space.columns
     for column in range(space.block.tally.columns):

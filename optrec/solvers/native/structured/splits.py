@@ -3,9 +3,9 @@
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel, rare_kernel
-from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import BEST, KEPT, Branch, Row, Space
-from optrec.solvers.native.structured.rows import best_within, reach, watch
+from optrec.solvers.native.structured.group_rows import best_within, reach, watch
+from optrec.solvers.native.structured.memory import BEST, KEPT, Branch, GroupRow, Space
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 
 _LARGE_CHARGE = 0.05
 """As a share of the unit."""
@@ -14,7 +14,7 @@ _ROW_PREFERENCE = 16
 
 
 @kernel
-def split_total(layout: Layout, space: Space, branch: Branch) -> bool:
+def split_total(layout: SlateLayout, space: Space, branch: Branch) -> bool:
     """No price bounds a jump well, so a total that has one within its reach is split there at once."""
     for number in range(space.state.advance, layout.batch.totals):
         row = space.rows[number]
@@ -28,7 +28,7 @@ def split_total(layout: Layout, space: Space, branch: Branch) -> bool:
 
 
 @kernel
-def split_unpaid_charge(layout: Layout, space: Space, branch: Branch) -> bool:
+def split_unpaid_charge(layout: SlateLayout, space: Space, branch: Branch) -> bool:
     """Outside the main grouping, a bound leaves out nearly all of a charge, so a large one is split on at once."""
     state = space.state
     largest = _LARGE_CHARGE * state.unit
@@ -50,7 +50,7 @@ def split_unpaid_charge(layout: Layout, space: Space, branch: Branch) -> bool:
 
 
 @rare_kernel
-def choose_split(layout: Layout, space: Space, branch: Branch) -> bool:
+def choose_split(layout: SlateLayout, space: Space, branch: Branch) -> bool:
     """Splits where the relaxed optima disagree and the most is at stake. Returns False if no column is free."""
     branch.merit = -1.0
     _consider_columns(space, branch)
@@ -64,12 +64,12 @@ def choose_split(layout: Layout, space: Space, branch: Branch) -> bool:
 
 
 @kernel
-def _jump(space: Space, row: Row, start: int) -> float:
+def _jump(space: Space, row: GroupRow, start: int) -> float:
     return best_within(space, row, start, start, 0.0) - best_within(space, row, start - 1, start - 1, 0.0)
 
 
 @kernel
-def _share_reaching(space: Space, row: Row, start: int) -> float:
+def _share_reaching(space: Space, row: GroupRow, start: int) -> float:
     """About what share of the relaxed optima gave the row this sum or more."""
     return min(row.voted_sum / start, row.usage) / space.state.votes
 

@@ -15,8 +15,8 @@ import numpy as np
 from optrec.core.arrays import Floats, Ints
 from optrec.solvers.native.block import add_moves, exhausted, offer
 from optrec.solvers.native.kernel import kernel, rare_kernel, separate_kernel
-from optrec.solvers.native.keys import index_mask, sort_more, start_sort, unpack
 from optrec.solvers.native.memory import FILLS, FREES, MAX_FIELDS, Block, Moves, Simplex, States, Workspace
+from optrec.solvers.native.packed_sort import index_mask, sort_more, start_sort, unpack
 from optrec.solvers.native.reduced_cost_enumeration import column_of, rank_columns, sign_of
 from optrec.solvers.native.simplex import row_price
 

@@ -7,9 +7,9 @@ unit of its weight, so the payments cancel the second term, and the bound holds 
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel
-from optrec.solvers.native.structured.layout import Layout
-from optrec.solvers.native.structured.memory import NO_FUNCTION, Piece, Row, Space
+from optrec.solvers.native.structured.memory import NO_FUNCTION, GroupRow, Piece, Space
 from optrec.solvers.native.structured.ranks import value_of_picks
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 from optrec.solvers.protocol import TOLERANCE
 
 NOISE = 2e-14
@@ -29,7 +29,7 @@ def _piece_value(piece: Piece, activity: int) -> float:
 
 
 @kernel
-def best_within(space: Space, row: Row, low: int, high: int, price: float) -> float:
+def best_within(space: Space, row: GroupRow, low: int, high: int, price: float) -> float:
     """The bound of a row that has picks, and a sum from `low` to `high`. It is the one reader of a row's function."""
     low = max(low, row.floor)
     high = min(high, row.cap)
@@ -47,18 +47,18 @@ def best_within(space: Space, row: Row, low: int, high: int, price: float) -> fl
 
 
 @kernel
-def empty_value(row: Row) -> float:
+def empty_value(row: GroupRow) -> float:
     return row.if_empty if row.floor <= 0 <= row.cap else -np.inf
 
 
 @kernel
-def value_of(space: Space, row: Row) -> float:
+def value_of(space: Space, row: GroupRow) -> float:
     """With the picks that it has now."""
     return best_within(space, row, row.activity, row.activity, 0.0) if row.picks else empty_value(row)
 
 
 @kernel
-def reach(space: Space, row: Row) -> tuple[int, int]:
+def reach(space: Space, row: GroupRow) -> tuple[int, int]:
     """The least and the greatest sum that it can have with any picks."""
     measure = space.measures[row.measure]
     slots = max(space.state.slots, 1)
@@ -68,7 +68,7 @@ def reach(space: Space, row: Row) -> tuple[int, int]:
 
 
 @kernel
-def reprice(layout: Layout, space: Space, row: Row) -> None:
+def reprice(layout: SlateLayout, space: Space, row: GroupRow) -> None:
     """Sets the bound and the targets of a row that has no picks, after its price, floor or cap has changed."""
     low, high = reach(space, row)
     opened = best_within(space, row, low, high, row.price)
@@ -90,7 +90,7 @@ def reprice(layout: Layout, space: Space, row: Row) -> None:
 
 
 @kernel
-def _set_targets(space: Space, row: Row, low: int, high: int, bound: float) -> None:
+def _set_targets(space: Space, row: GroupRow, low: int, high: int, bound: float) -> None:
     row.low_target = high
     row.high_target = low
     for number in range(row.first_piece, row.end_piece):
@@ -115,7 +115,7 @@ def watch(space: Space, number: int) -> None:
 
 
 @kernel
-def weight_of(layout: Layout, space: Space, measure: int, column: int) -> int:
+def weight_of(layout: SlateLayout, space: Space, measure: int, column: int) -> int:
     """What a column that is not among the picks would add to its row."""
     labels = layout.labels[measure]
     if labels >= 0 and space.rows[space.block.row[np.uint64(labels), column]].picks:
@@ -124,7 +124,7 @@ def weight_of(layout: Layout, space: Space, measure: int, column: int) -> int:
 
 
 @kernel
-def add_to_row(layout: Layout, space: Space, measure: int, column: int) -> None:
+def add_to_row(layout: SlateLayout, space: Space, measure: int, column: int) -> None:
     """A pick must be added to the measures in their order, as a count of labels looks at a later one."""
     number = space.block.row[measure, column]
     row = space.rows[number]
@@ -140,7 +140,7 @@ def priced_measures(space: Space) -> range:
 
 
 @kernel
-def offer(layout: Layout, space: Space, count: int) -> None:
+def offer(layout: SlateLayout, space: Space, count: int) -> None:
     """Keeps the first picks of the path, which the rows must hold, if they are the best slate so far."""
     state = space.state
     objective = state.constant + space.table.ending[count * state.advance]

@@ -9,14 +9,14 @@ for positions.
 import numpy as np
 
 from optrec.solvers.native.kernel import kernel
-from optrec.solvers.native.structured.layout import Layout
+from optrec.solvers.native.structured.group_rows import NOISE, greater, priced_measures
 from optrec.solvers.native.structured.memory import BEST, Space
 from optrec.solvers.native.structured.ranks import charge_ranks
-from optrec.solvers.native.structured.rows import NOISE, greater, priced_measures
+from optrec.solvers.native.structured.slate_layout import SlateLayout
 
 
 @kernel
-def charge_columns(layout: Layout, space: Space, lane: int) -> None:
+def charge_columns(layout: SlateLayout, space: Space, lane: int) -> None:
     """Puts in a lane the charges that follow from the rows' prices."""
     state = space.state
     count = space.block.tally.columns
@@ -46,7 +46,7 @@ def charge_columns(layout: Layout, space: Space, lane: int) -> None:
 
 
 @kernel
-def _charge_prices(layout: Layout, space: Space, measure: int, lane: int) -> None:
+def _charge_prices(layout: SlateLayout, space: Space, measure: int, lane: int) -> None:
     """A count of distinct labels has a price only if the labels are the main groups, so a first pick pays it."""
     weight = space.columns.weight[measure, : space.block.tally.columns]
     counts_labels = layout.labels[measure] >= 0

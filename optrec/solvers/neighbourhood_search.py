@@ -15,7 +15,7 @@ from optrec.core.arrays import Ints
 from optrec.effort import Effort
 from optrec.program.program import Program
 from optrec.solvers import highs, relaxation, shrink
-from optrec.solvers.neighbourhoods import neighbourhoods
+from optrec.solvers.neighbourhood_sets import neighbourhoods
 from optrec.solvers.protocol import TOLERANCE, Solution, Status
 from optrec.solvers.relaxation import Guide
 

@@ -28,7 +28,7 @@ _ONE = Field.constant(1.0)
 _TOTAL = Field.constant(0)
 
 
-class Layout(NamedTuple):
+class SlateLayout(NamedTuple):
     """A measure is a grouped sum, and a part is a limit or a term on one. The first measure counts all the picks."""
 
     batch: Batch
@@ -63,11 +63,11 @@ def unit_values(program: Program) -> Floats:
 
 
 @dataclass(eq=False)
-class _Measure:
+class _MeasureFields:
     weight: Field
     group: Field
     groups: int
-    labels: _Measure | None = None
+    labels: _MeasureFields | None = None
     parts: dict[str, Grouped] = field(default_factory=dict)
 
     @property
@@ -84,7 +84,7 @@ class Arrangement:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._measures = [_Measure(_ONE, _TOTAL, 1)]
+        self._measures = [_MeasureFields(_ONE, _TOTAL, 1)]
         self._ranks: RankWeights | None = None
         for name, part in program.parts.items():
             if isinstance(part, RankWeights):
@@ -95,13 +95,13 @@ class Arrangement:
         self.names = [name for measure in self._measures for name in measure.parts]
         """Of the parts, in the order that the layout has them."""
 
-    def layout(self, constant: Floats) -> Layout:
+    def layout(self, constant: Floats) -> SlateLayout:
         measures = self._measures
         parts = [part for measure in measures for part in measure.parts.values()]
         tables, pool = _pooled([_tables(part) for part in parts])
         owner = _ints([number for number, measure in enumerate(measures) for _ in measure.parts])
         main = self._main_grouping()
-        return Layout(
+        return SlateLayout(
             batch=self._batch(),
             labels=_ints([-1 if measure.labels is None else measures.index(measure.labels) for measure in measures]),
             is_main=_ints([main is not None and _is_same(measure.group, main) for measure in measures]),
@@ -114,22 +114,22 @@ class Arrangement:
             constant=constant,
         )
 
-    def _measure_for(self, part: Grouped) -> _Measure:
+    def _measure_for(self, part: Grouped) -> _MeasureFields:
         if isinstance(part, DistinctCount):
             labels = self._shared_measure(_ONE, *self._labels_within_groups(part), needs_function=False)
             has_label = Field(part.label.level, part.label.data >= 0)
-            self._measures.append(_Measure(has_label, part.group, part.groups, labels))
+            self._measures.append(_MeasureFields(has_label, part.group, part.groups, labels))
             return self._measures[-1]
         assert isinstance(part, GroupedSum | PiecewiseTerm)
         return self._shared_measure(part.weight, part.group, part.groups, needs_function=_kind(part) != HARD)
 
-    def _shared_measure(self, weight: Field, group: Field, groups: int, *, needs_function: bool) -> _Measure:
+    def _shared_measure(self, weight: Field, group: Field, groups: int, *, needs_function: bool) -> _MeasureFields:
         for measure in self._measures:
             is_free = measure.labels is None and not (needs_function and measure.has_function)
             has_same_groups = measure.groups == groups and _is_same(measure.group, group)
             if is_free and has_same_groups and _is_same(measure.weight, weight):
                 return measure
-        self._measures.append(_Measure(weight, group, groups))
+        self._measures.append(_MeasureFields(weight, group, groups))
         return self._measures[-1]
 
     def _labels_within_groups(self, part: DistinctCount) -> tuple[Field, int]:
