@@ -115,13 +115,17 @@ def _structured(program: Program, effort: Effort, is_small_job: bool, *, pooled:
     return many_blocks.search_structured(program, effort, pooled=pooled)
 
 
+def _auto_structured(program: Program, effort: Effort, is_small_job: bool) -> Solution | None:
+    return _structured(program, effort, is_small_job, pooled=True)
+
+
 NATIVE = Solver("native", _native, structured_method=_structured, uses_engine=True, prices_shared_limits=True)
 AUTO = replace(
     NATIVE,
     name="auto",
     method=_auto,
     small_job_method=_auto_for_small_job,
-    structured_method=partial(_structured, pooled=True),
+    structured_method=_auto_structured,
 )
 HIGHS = Solver("highs", highs.solve, accepts=Feature.GENERAL_ROWS)
 GREEDY = Solver("greedy", greedy.solve, uses_engine=True)

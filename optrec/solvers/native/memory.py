@@ -239,12 +239,12 @@ class States(NamedTuple):
     trail: Ints
     history: Ints
     field: Ints
-    """By tracked row: the columns that `core_dp` names."""
+    """By tracked row: the columns that `knapsack_dp` names."""
     field_price: Floats
     shift: Ints
     """What each move adds to a code."""
     ahead: Floats
-    """By stage: what the moves from there on can do at best. `core_dp` names the columns."""
+    """By stage: what the moves from there on can do at best. `knapsack_dp` names the columns."""
 
 
 class Shape:

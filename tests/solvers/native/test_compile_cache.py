@@ -49,5 +49,5 @@ print(result.status, result.picks["item"].tolist())
     assert cold.stdout == warm.stdout
     assert (cold.stderr.count("Compiling"), warm.stderr.count("Compiling")) == (1, 0)
     cached = {file.name.partition(".")[0] for file in tmp_path.rglob("*.nbc")}
-    assert "core_dp" in cached
+    assert "knapsack_dp" in cached
     assert not cached & {"tabu", "dense_dp", "lagrangian_dfs", "augmented_lagrangian"}
