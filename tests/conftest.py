@@ -1,6 +1,7 @@
 import shutil
 import signal
 
+import highspy
 import pandas as pd
 import pytest
 
@@ -69,6 +70,12 @@ def installed(solver):
     if name in PROGRAMS:
         program(PROGRAMS[name])
     return solver
+
+
+@pytest.fixture(autouse=True)
+def _fresh_highs():
+    """HiGHS fixes a thread's number of workers at its first run there, and then refuses any other number."""
+    highspy.Highs.resetGlobalScheduler(True)
 
 
 @pytest.fixture(params=ADAPTERS)

@@ -64,7 +64,8 @@ class HandModel:
         self._highs.cbMipImprovingSolution.subscribe(note)
         self._highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(time.process_time() - start > limit))
         self._highs.setOptionValue("time_limit", 2.0 * limit)  # its heuristics can go minutes without the callback
-        self._highs.run()
+        if self._highs.run() == highspy.HighsStatus.kError:
+            raise RuntimeError("HiGHS failed on the hand-written model")
         info = self._highs.getInfo()
         improvements.append((time.process_time() - start, -info.objective_function_value))
         in_time = [(seconds, found) for seconds, found in improvements if seconds <= limit]

@@ -5,7 +5,6 @@ import math
 import sys
 from dataclasses import replace
 
-import highspy
 import numpy as np
 import pytest
 
@@ -24,8 +23,6 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives the
 def bench(cli, tmp_path, monkeypatch):
     models = {name: shop_cases.common_models()[name] for name in ("basic", "house-rules")}
     monkeypatch.setattr(shop_cases, "common_models", lambda: models)
-
-    highspy.Highs.resetGlobalScheduler(True)  # an earlier test may have fixed this thread's number of HiGHS threads
 
     def run(suites, *more):
         code, output, _ = cli("bench", "--tiny", "--only", suites, "--out", tmp_path / "out", *more)

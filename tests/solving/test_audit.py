@@ -12,7 +12,7 @@ from optrec import CheckError, Instance, Model, Recommender
 from optrec.core import decimals
 from optrec.model import formulation, groups
 from optrec.program.fields import Field
-from optrec.serving import route
+from optrec.serving import buffers
 from optrec.solving.audit.summing import sums_against
 
 ITEMS = pd.DataFrame({"item": list("abcdef"), "category": "tea", "brand": list("xyxyxy"), "price": 0.1, "profit": 1})
@@ -60,16 +60,20 @@ def test_a_recommender_finds_it_too(plant, monkeypatch):
 
 
 def test_a_recommender_does_not_take_its_bounds_from_the_solver(monkeypatch):
-    recommend = Recommender(ITEMS, ONE_OF_A_CATEGORY)
-    make_buffers = route._ThreadBuffers.__init__
+    make_buffers = buffers._for_engine
+    overwritten = []
 
-    def overwritten(self, *arguments):
-        make_buffers(self, *arguments)
-        for slots in self.slots:
+    def with_loose_bounds(*arguments):
+        made = make_buffers(*arguments)
+        for name, slots in made.slots.items():
             slots.upper[:] = 99
+            overwritten.append(name)
+        return made
 
-    monkeypatch.setattr(route._ThreadBuffers, "__init__", overwritten)
+    monkeypatch.setattr(buffers, "_for_engine", with_loose_bounds)
+    recommend = Recommender(ITEMS, ONE_OF_A_CATEGORY)
     assert len(recommend(ITEMS["item"], [0.5] * 6).items) == 1
+    assert overwritten
 
 
 def test_a_fault_in_the_solvers_sums_does_not_reach_the_check(monkeypatch):
