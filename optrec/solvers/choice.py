@@ -200,7 +200,8 @@ def solve_coupled(problem: Coupled, solver: Solver, effort: Effort) -> None:
         _price_in_stages(problem, priced)
     if not problem.is_settled(priced.gap) and _is_worth_merging(problem, bounded):
         _search_merged(problem, bounded.settling_for(SHARED_GAP))
-    if problem.incumbent.partial_solutions is None and not is_small and can_price(solver, effort):
+    has_no_answer = problem.incumbent.partial_solutions is None
+    if has_no_answer and not is_small and not effort.clock.spent and can_price(solver, effort):
         goals.find_closest(problem, priced, partial(switching.improve, patience=1))
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import optrec
 from optrec import Instance, Model, synthetic
+from optrec.solvers.shared.subproblem import Subproblem
 
 USERS = 160
 
@@ -88,3 +89,11 @@ def test_partitions_come_as_close_as_the_whole(keys, monkeypatch):
     assert parted.objective == pytest.approx(whole.objective, rel=2e-3)
     assert parted.bound >= whole.objective - 1e-6
     assert optrec.check(shop, parted.picks, model).ok
+
+
+def test_a_setting_that_fails_after_the_time_limit_is_not_followed_by_others(monkeypatch):
+    monkeypatch.setattr("optrec.core.clock.GRACE", 0.0)
+    attempts = []
+    monkeypatch.setattr(Subproblem, "comply", lambda *_, switches, **__: attempts.append(switches))
+    result = optrec.solve(synthetic.chain(10, 120, seed=1), time_limit=1e-6, threads=1)
+    assert (result.status, len(attempts)) == ("unknown", 1)

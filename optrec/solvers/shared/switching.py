@@ -137,6 +137,8 @@ class _Search:
     def _round_off(self, rounds: Rounds, chosen: Ints) -> bool:
         """Fixes these switches or, if some user cannot comply, fewer. A lone one may be fixed the other way."""
         while not self._fix(rounds, self._rounded(rounds.switches, chosen)):
+            if self.root.effort.clock.spent:
+                return False
             if len(chosen) == 1:
                 other_way = 1 - self._rounded(rounds.switches, chosen).level[chosen]
                 return self._fix(rounds, rounds.switches.fixing(chosen, other_way))
