@@ -9,7 +9,7 @@ import pytest
 import optrec
 from optrec import CheckError, InputError, Instance, Model
 from optrec.program.distinct_count import DistinctCount
-from tests.support import readers
+from tests.support import agreement
 
 ITEMS = pd.DataFrame(
     {
@@ -61,10 +61,7 @@ def random_case(seed):
 
 
 def test_every_solver_agrees_with_brute_force(every_exact_solver):
-    for seed in range(12 if ":" in every_exact_solver else 60):
-        shop, model, best = random_case(seed)
-        result = optrec.solve(shop, model, solver=every_exact_solver)
-        assert (result.status, result.objective) == ("infeasible" if best is None else "optimal", best), seed
+    agreement.assert_solver_finds_the_optima(random_case, every_exact_solver)
 
 
 def test_greedy_keeps_it_and_bounds_the_best():
@@ -76,10 +73,7 @@ def test_greedy_keeps_it_and_bounds_the_best():
 
 @pytest.mark.parametrize("name", ["model.lp", "model.mps"])
 def test_an_exported_file_has_the_same_optimum(name, tmp_path):
-    for seed in range(15):
-        shop, model, best = random_case(seed)
-        found = readers.highs(optrec.export(shop, tmp_path / name, model).path)
-        assert found is None if best is None else abs(found) == pytest.approx(abs(best))
+    agreement.assert_exports_have_the_optima(random_case, tmp_path / name)
 
 
 def test_a_blank_is_no_brand():

@@ -13,7 +13,7 @@ from optrec.data import files
 from optrec.model.limit_kinds.pair_rules import BrokenRules
 from optrec.program.cliques import clique_cover
 from optrec.solving.partitions import cut
-from tests.support import readers
+from tests.support import agreement
 
 ITEMS = pd.DataFrame({"item": ["cola", "lemonade", "pods", "machine", "tea"], "profit": [6, 5, 7, -1, 2], "price": 1})
 PAIRS = pd.DataFrame({"item": ["lemonade", "pods"], "other": ["cola", "machine"], "rule": ["conflicts", "needs"]})
@@ -62,10 +62,7 @@ def random_case(seed):
 
 
 def test_every_solver_agrees_with_brute_force(every_exact_solver):
-    for seed in range(10 if ":" in every_exact_solver else 60):
-        shop, model, best = random_case(seed)
-        result = optrec.solve(shop, model, solver=every_exact_solver)
-        assert (result.status, result.objective) == ("infeasible" if best is None else "optimal", best), seed
+    agreement.assert_solver_finds_the_optima(random_case, every_exact_solver)
 
 
 def test_greedy_keeps_the_rules_and_bounds_the_best():
@@ -77,10 +74,7 @@ def test_greedy_keeps_the_rules_and_bounds_the_best():
 
 @pytest.mark.parametrize("name", ["model.lp", "model.mps"])
 def test_an_exported_file_has_the_same_optimum(name, tmp_path):
-    for seed in range(15):
-        shop, model, best = random_case(seed)
-        found = readers.highs(optrec.export(shop, tmp_path / name, model).path)
-        assert found is None if best is None else abs(found) == pytest.approx(abs(best))
+    agreement.assert_exports_have_the_optima(random_case, tmp_path / name)
 
 
 def test_cliques_cover_the_edges_and_nothing_else():
